@@ -1,0 +1,1 @@
+"""The database: revisions and decisions, ordered by one head row."""

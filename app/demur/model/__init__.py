@@ -1,0 +1,1 @@
+"""A fitted model as arrays: scoring, uncertainty criteria and the bundle format."""

@@ -1,0 +1,36 @@
+"""The scored rows that a bundle keeps, so that a policy can be solved without refitting."""
+
+from dataclasses import dataclass
+
+from demur.arrays import Floats, Ints
+from demur.model.scores import Scores
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Rows that no network, tree or density was trained on, with every score.
+
+    labels  (n,) the index of each row's true class
+    lots    (n,) the index of each row's lot, from 0 without gaps; None if rows are independent
+    """
+
+    scores: Scores
+    labels: Ints
+    lots: Ints | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that the solver may know of a model.
+
+    class_shares  (N,) the class mix that the posteriors assume; every share is positive
+    draws         rows drawn from the mixtures, with the `mixture` posterior and novelty only
+    table_rows    how many rows the table had, or None if the certify rows came as their own file
+    """
+
+    classes: tuple[str, ...]
+    class_shares: Floats
+    tune: HeldOut
+    certify: HeldOut
+    draws: Scores | None = None
+    table_rows: int | None = None

@@ -1,0 +1,1 @@
+"""Use cases: decide and log, change the policy."""

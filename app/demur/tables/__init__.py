@@ -1,0 +1,1 @@
+"""From a user's file to a typed table, and the feature schema that encodes it."""

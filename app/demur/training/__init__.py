@@ -1,0 +1,1 @@
+"""Fits a model: networks, mixtures, trees, their blend and the learned rejector."""
