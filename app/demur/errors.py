@@ -33,3 +33,57 @@ class SolveTimeout(DemurError):
     """A solve that reached its time limit."""
 
     code = "solve_timeout"
+
+
+class NotFound(DemurError):
+    """An id that names nothing."""
+
+    code = "not_found"
+
+
+class Forbidden(DemurError):
+    """A caller who may not do this."""
+
+    code = "forbidden"
+
+
+class PolicyRefused(DemurError):
+    """A well-formed policy that cannot be met. Its `code` fact says which way."""
+
+    code = "infeasible"
+
+
+class StaleRevision(DemurError):
+    """A change that was meant for a revision which is no longer the active one."""
+
+    code = "stale_revision"
+
+
+class ModelMismatch(DemurError):
+    """A request or command that expects another model than the active one."""
+
+    code = "model_mismatch"
+
+
+class CursorAhead(DemurError):
+    """A cursor past the end of the log."""
+
+    code = "cursor_ahead"
+
+
+class NotPending(DemurError):
+    """A scheduled change that has been settled already."""
+
+    code = "not_pending"
+
+
+class Overloaded(DemurError):
+    """A queue that is full. Trying again later may work."""
+
+    code = "overloaded"
+
+
+class StorageUnavailable(DemurError):
+    """A database that cannot be reached, read or written."""
+
+    code = "storage_unavailable"
