@@ -1,0 +1,73 @@
+"""A menu: the answers that a rule may give, and the events by which they are charged.
+
+Every cost and rate is linear in a rule, so each is an (F, N) array: what each of a menu's F
+events is charged on a row of each true class. A *tally* is the matching (F, N) array of how often
+each event happens, and the product of the two, summed, is the cost or the rate.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from demur.arrays import Bools, Floats, Ints
+
+KINDS = ("label", "subset", "reject")
+LABEL, SUBSET, REJECT = range(3)
+
+# Event 0 of every menu is a subset's doubt, 1 − max p. When a limit on subsets binds, a great many
+# pairs tie with a reject; a slight charge on doubt puts them in an order that noise cannot upset.
+DOUBT = 0
+# A larger answer must win by this much, which sends equal costs to the smaller one.
+TIE = 1e-9
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The answers to n rows, in the compact form that the solver works with.
+
+    option   (n,) in the menu's own numbering
+    rows     (m,) the rows that got a subset
+    members  (m, N) their subsets
+    """
+
+    option: Ints
+    rows: Ints
+    members: Bools
+
+
+@dataclass(frozen=True)
+class Option:
+    """One possible answer to a row, with its Lagrangian cost."""
+
+    kind: str
+    members: tuple[int, ...]
+    cost: float
+
+
+class Menu(Protocol):
+    @property
+    def rejects(self) -> bool:
+        """Whether a reject is on the menu."""
+
+    def choose(self, weights: Floats, posterior: Floats, barred: Bools) -> Choice:
+        """The cheapest answer to each row, or a reject where `barred` (n,) is set."""
+
+    def unfold(self, choice: Choice) -> tuple[Ints, Bools]:
+        """Each answer's kind (n,) and classes (n, N), with no class for a reject."""
+
+    def tally(self, choice: Choice, mass: Floats) -> Floats:
+        """Events (F, N), where row i is of class j with weight mass[i, j]."""
+
+    def losses(self, charges: Floats, choice: Choice, labels: Ints) -> Floats:
+        """What each row (n,) is charged, given its true class."""
+
+    def extremes(self, charges: Floats) -> tuple[Floats, Floats]:
+        """Bounds (N,) from below and above on what any answer is charged, by true class."""
+
+    def options(self, weights: Floats, posterior: Floats, count: int) -> list[Option]:
+        """Answers to one row (N,), smaller ones first, among which are the `count` best."""
+
+
+def doubt(mass: Floats) -> Floats:
+    """The tally (N,) of the DOUBT event over rows (m, N) that got a subset."""
+    total: Floats = (1 - mass.max(axis=1)) @ mass
+    return total
