@@ -1,0 +1,1 @@
+"""Small problems to try demur on, which need no file."""

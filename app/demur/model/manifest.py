@@ -1,0 +1,120 @@
+"""The manifest that binds a bundle's files into one model, and gives it its id."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from demur.errors import InvalidInput
+from demur.model import parts
+from demur.model.evidence import Evidence
+from demur.model.model import Model
+from demur.model.scorer import Scorer
+from demur.tables.cells import quote_all
+from demur.tables.schema import Feature, Schema
+
+MANIFEST = "manifest.json"
+FORMAT = "demur-bundle"
+FORMAT_VERSION = 1
+
+
+def build_model(
+    schema: Schema, scorer: Scorer, evidence: Evidence, card: Mapping[str, Any]
+) -> Model:
+    """Write these as a bundle in memory and read it back: a new model is as a loaded one is."""
+    files = parts.write_scorer(scorer) | parts.write_evidence(evidence)
+    manifest = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "classes": evidence.classes,
+        "class_shares": evidence.class_shares.tolist(),
+        "table_rows": evidence.table_rows,
+        "features": [
+            {"name": feature.name, "kind": feature.kind, "categories": feature.categories}
+            for feature in schema.features
+        ],
+        "ignored": schema.ignored,
+        "card": dict(card),
+        "files": {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)},
+    }
+    text = json.dumps({"id": _identify(manifest), **manifest}, indent=1, allow_nan=False)
+    files[MANIFEST] = f"{text}\n".encode()
+    return read_model(files.__getitem__, "The new model")
+
+
+def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
+    """Check a bundle and load it. `read_file` raises KeyError for a file that is not there.
+
+    Nothing but the manifest is parsed until every hash has matched.
+    """
+    try:
+        files = {MANIFEST: read_file(MANIFEST)}
+    except KeyError:
+        raise InvalidInput(
+            f"{name} is not a model bundle: it has no {MANIFEST}. `demur fit` writes one."
+        ) from None
+    manifest = _check_manifest(files[MANIFEST], name)
+    for file, digest in manifest["files"].items():
+        try:
+            files[file] = read_file(file)
+        except KeyError:
+            raise damaged(name, f"{file} is missing") from None
+        if hashlib.sha256(files[file]).hexdigest() != digest:
+            raise damaged(name, f"{file} has changed since it was written")
+
+    features = tuple(
+        Feature(feature["name"], feature["kind"], tuple(feature["categories"]))
+        for feature in manifest["features"]
+    )
+    evidence = Evidence(
+        classes=tuple(manifest["classes"]),
+        class_shares=np.array(manifest["class_shares"]),
+        tune=parts.read_held_out(files[parts.TUNE]),
+        certify=parts.read_held_out(files[parts.CERTIFY]),
+        draws=parts.read_draws(files[parts.DRAWS]) if parts.DRAWS in files else None,
+        table_rows=manifest["table_rows"],
+    )
+    schema = Schema(features, tuple(manifest["ignored"]))
+    scorer = parts.read_scorer(files)
+    return Model(manifest["id"], schema, scorer, evidence, manifest["card"], files)
+
+
+def parse_manifest(data: bytes) -> dict[str, Any] | None:
+    """A manifest of any format version, unchecked; None if these bytes are not one of demur's."""
+    try:
+        manifest = json.loads(data)
+    except ValueError:
+        return None
+    return manifest if isinstance(manifest, dict) and manifest.get("format") == FORMAT else None
+
+
+def damaged(name: str, cause: str) -> InvalidInput:
+    return InvalidInput(f"{name} is damaged: {cause}. Restore it from a copy, or fit it again.")
+
+
+def _check_manifest(data: bytes, name: str) -> dict[str, Any]:
+    manifest = parse_manifest(data)
+    if manifest is None:
+        raise damaged(name, f"{MANIFEST} is not the manifest of a model bundle")
+    version = manifest.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InvalidInput(
+            f"{name} has bundle format {version}, and this demur reads up to format "
+            f"{FORMAT_VERSION}. Upgrade demur."
+        )
+    if manifest.get("id") != _identify(manifest):
+        raise damaged(name, f"{MANIFEST} does not match its id")
+    if unknown := sorted(set(manifest["files"]) - parts.FILE_NAMES):
+        raise InvalidInput(
+            f"{name} has parts that this demur does not know: {quote_all(unknown)}. Upgrade demur."
+        )
+    return manifest
+
+
+def _identify(manifest: Mapping[str, Any]) -> str:
+    """A hash of all else in the manifest, and so of every file."""
+    content = {key: value for key, value in manifest.items() if key != "id"}
+    canonical = json.dumps(content, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()[:12]

@@ -1,0 +1,67 @@
+"""A fitted model: its features, its scorer and its evidence, under one id."""
+
+from collections.abc import Collection, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from demur.arrays import Floats
+from demur.errors import InvalidInput
+from demur.model.evidence import Evidence
+from demur.model.scorer import Scorer
+from demur.model.scores import Criterion, Scores
+from demur.tables.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Made by `demur.model.bundle`, always from the files of a bundle.
+
+    card   how the model was fitted and how well it did, as JSON
+    files  the bundle's bytes, kept so that no later version of demur can change the id by
+           writing the same model in another way
+    """
+
+    id: str
+    schema: Schema = field(repr=False)
+    scorer: Scorer = field(repr=False)
+    evidence: Evidence = field(repr=False)
+    card: Mapping[str, Any] = field(repr=False)
+    files: Mapping[str, bytes] = field(repr=False)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.evidence.classes
+
+    def score(self, x: Floats, criteria: Collection[Criterion] = ()) -> Scores:
+        """Scores of rows (n, d) from `schema.encode`. Safe to call from several threads.
+
+        Every posterior, task ambiguity, novelty, `mean_kl`, `disagree_beta`, `fusion_beta` and
+        `learned` are always there if the model can give them; `criteria` asks for more.
+        """
+        x = np.asarray(x, dtype=np.float64)
+        if x.ndim != 2 or x.shape[1] != len(self.schema.features):
+            raise InvalidInput(
+                f"The model takes rows of {len(self.schema.features)} features, "
+                f"not an array of shape {x.shape}.",
+                field="features",
+            )
+        return self.scorer.score(x, criteria)
+
+    def describe(self) -> dict[str, Any]:
+        """The body of GET /model."""
+        features: list[dict[str, Any]] = [
+            {"name": feature.name, "kind": feature.kind}
+            | ({"categories": list(feature.categories)} if feature.kind == "category" else {})
+            for feature in self.schema.features
+        ]
+        return {
+            "id": self.id,
+            "classes": list(self.classes),
+            "features": features,
+            "ignored": list(self.schema.ignored),
+            "posteriors": list(self.evidence.tune.scores.posteriors),
+            **deepcopy(dict(self.card)),
+        }

@@ -1,0 +1,118 @@
+"""The fitted parts of a model, and the one path from encoded rows to their scores."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from demur.arrays import Floats
+from demur.model.blend import Blend
+from demur.model.criteria import Opinions
+from demur.model.ensemble import Ensemble
+from demur.model.inputs import NetworkInputs, Scaler
+from demur.model.mixtures import Mixtures, Projection
+from demur.model.novelty import Novelty
+from demur.model.rejector import Rejector
+from demur.model.scores import Criterion, Posterior, Scores
+from demur.model.trees import Trees
+
+ALWAYS: tuple[Criterion, ...] = ("mean_kl", "disagree_beta", "fusion_beta")
+CHUNK_ROWS = 128  # A chunk's activations should stay in the cache,
+CHUNK_VALUES = 2**21  # and its memory be bounded however large the model.
+
+
+@dataclass(frozen=True)
+class Readings:
+    """What each source says of n rows, before the parts fitted on the tune rows have their say."""
+
+    opinions: Opinions | None = None
+    mixture: Floats | None = None
+    log_density: Floats | None = None
+    trees: Floats | None = None
+
+    @property
+    def sources(self) -> dict[str, Floats]:
+        """The posteriors that the blend pools, in the order of its weights."""
+        ensemble = self.opinions.mean if self.opinions else None
+        named = (("ensemble", ensemble), ("mixture", self.mixture), ("trees", self.trees))
+        return {name: source for name, source in named if source is not None}
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Any part may be absent, and the scores that need it are then absent too."""
+
+    scaler: Scaler | None = None
+    inputs: NetworkInputs | None = None
+    ensemble: Ensemble | None = None
+    projection: Projection | None = None
+    mixtures: Mixtures | None = None
+    trees: Trees | None = None
+    blend: Blend | None = None
+    novelty: Novelty | None = None
+    rejector: Rejector | None = None
+
+    def score(self, x: Floats, criteria: Collection[Criterion] = ()) -> Scores:
+        """Scores of the rows x (n, d), with these criteria beside those of every decision."""
+        if len(x) <= self._chunk_rows:
+            return self._conclude(self.read(x), criteria)
+        return _join([self._conclude(self.read(chunk), criteria) for chunk in self.chunks(x)])
+
+    def chunks(self, x: Floats) -> list[Floats]:
+        """The rows in pieces of a size that suits `read`."""
+        return [x[start : start + self._chunk_rows] for start in range(0, len(x), self._chunk_rows)]
+
+    def read(self, x: Floats) -> Readings:
+        """Run the networks, the mixtures and the trees on one chunk of rows."""
+        opinions = mixture = log_density = None
+        if self.scaler:
+            z = self.scaler.standardise(x)
+            if self.inputs and self.ensemble:
+                opinions = Opinions(self.ensemble.logits(self.inputs.expand(x, z)))
+            if self.projection and self.mixtures:
+                points, log_rest = self.projection.project(z)
+                mixture, log_density = self.mixtures.evaluate(points)
+                log_density += log_rest
+        trees = self.trees.posterior(x) if self.trees else None
+        return Readings(opinions, mixture, log_density, trees)
+
+    def _conclude(self, readings: Readings, wanted: Collection[Criterion]) -> Scores:
+        posteriors: dict[Posterior, Floats] = {}
+        criteria: dict[Criterion, Floats] = {}
+        task_ambiguity = novelty = None
+        if self.blend:
+            posteriors["blend"] = self.blend.posterior(readings.sources.values())
+        if opinions := readings.opinions:
+            posteriors["ensemble"] = opinions.mean
+            task_ambiguity = opinions.task_ambiguity
+            for name in (*wanted, *ALWAYS):
+                if name != "learned" and name not in criteria:
+                    criteria[name] = opinions.criterion(name)
+            if self.rejector:
+                criteria["learned"] = self.rejector.safety(opinions.plane())
+        if readings.mixture is not None:
+            posteriors["mixture"] = readings.mixture
+        if self.novelty and readings.log_density is not None:
+            novelty = self.novelty.share_denser(readings.log_density)
+        return Scores(posteriors, criteria, task_ambiguity, novelty)
+
+    @cached_property
+    def _chunk_rows(self) -> int:
+        widths = [bias.size for bias in self.ensemble.biases] if self.ensemble else []
+        widths.append(self.mixtures.means.size if self.mixtures else 1)
+        return max(1, min(CHUNK_ROWS, CHUNK_VALUES // max(widths)))
+
+
+def _join(chunks: Sequence[Scores]) -> Scores:
+    def join(parts: list[Floats | None]) -> Floats | None:
+        present = [part for part in parts if part is not None]
+        return np.concatenate(present) if present else None
+
+    first = chunks[0]
+    return Scores(
+        {name: np.concatenate([c.posteriors[name] for c in chunks]) for name in first.posteriors},
+        {name: np.concatenate([c.criteria[name] for c in chunks]) for name in first.criteria},
+        join([chunk.task_ambiguity for chunk in chunks]),
+        join([chunk.novelty for chunk in chunks]),
+    )

@@ -1,0 +1,143 @@
+"""The features that a model takes, and how a request's values become one row of numbers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any, Literal
+
+from demur.errors import InvalidInput
+from demur.tables.cells import parse_number, quote, quote_all, spell
+
+Kind = Literal["number", "category"]
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column. A category's code is its place in `categories`, the commonest first."""
+
+    name: str
+    kind: Kind
+    categories: tuple[str, ...] = ()
+
+    @cached_property
+    def codes(self) -> Mapping[str, float]:
+        return {category: float(code) for code, category in enumerate(self.categories)}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The features in column order, and the columns that may be sent but are not used."""
+
+    features: tuple[Feature, ...]
+    ignored: tuple[str, ...] = ()
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.features)
+
+    def encode(self, features: Mapping[str, Any] | Sequence[Any]) -> tuple[list[float], list[str]]:
+        """One row of x, and its warnings. Missing values and unseen categories become NaN."""
+        row: list[float] = []
+        warnings: list[str] = []
+        for feature, value in zip(self.features, self._in_order(features), strict=True):
+            if feature.kind == "category":
+                row.append(_encode_category(feature, value, warnings))
+            elif type(value) is float and math.isfinite(value):
+                row.append(value)
+            else:
+                row.append(_encode_number(feature, value))
+        return row, warnings
+
+    def decode(self, row: Sequence[float]) -> dict[str, float | str | None]:
+        """The named values that `encode` turns into this row."""
+        values: dict[str, float | str | None] = {}
+        for feature, value in zip(self.features, row, strict=True):
+            if math.isnan(value):
+                values[feature.name] = None
+            elif feature.kind == "category":
+                values[feature.name] = feature.categories[int(value)]
+            else:
+                values[feature.name] = float(value)
+        return values
+
+    def _in_order(self, features: object) -> Sequence[Any]:
+        if isinstance(features, Mapping):
+            try:
+                values = [features[name] for name in self.names]
+            except KeyError:
+                raise self._wrong_names(features) from None
+            if len(features) > len(values) and not self._known.issuperset(features):
+                raise self._wrong_names(features)
+            return values
+        if not isinstance(features, Sequence) or isinstance(features, str | bytes):
+            raise InvalidInput(
+                f"features must be an object of named values or a list, not {quote(features)}.",
+                field="features",
+            )
+        if len(features) != len(self.features):
+            raise InvalidInput(
+                f"features has {len(features)} values, but the model takes {len(self.features)}, "
+                f"in this order: {quote_all(list(self.names))}.",
+                field="features",
+            )
+        return features
+
+    @cached_property
+    def _known(self) -> frozenset[str]:
+        return frozenset(self.names + self.ignored)
+
+    def _wrong_names(self, features: Mapping[str, Any]) -> InvalidInput:
+        """Names both sides at once, since a misspelt name is one of each."""
+        absent = [name for name in self.names if name not in features]
+        unknown = [name for name in features if name not in self._known]
+        faults = []
+        if absent:
+            faults.append(f"Missing features: {quote_all(absent)}; send null for an unknown value.")
+        if unknown:
+            faults.append(f"The model has no feature named {quote_all(unknown)}.")
+        return InvalidInput(" ".join(faults), field=f"features.{(absent or unknown)[0]}")
+
+
+def _encode_number(feature: Feature, value: object) -> float:
+    if value is None:
+        return math.nan
+    number = None
+    if isinstance(value, str):
+        number = parse_number(value)
+    elif isinstance(value, int | Real) and not isinstance(value, bool):
+        try:
+            number = float(value)
+        except OverflowError:
+            value = math.inf
+    if number is None or math.isinf(number):
+        raise InvalidInput(
+            f"Feature {quote(feature.name)} must be a finite number or null, not {quote(value)}.",
+            field=f"features.{feature.name}",
+        )
+    return number
+
+
+def _encode_category(feature: Feature, value: object, warnings: list[str]) -> float:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return math.nan
+    if not isinstance(value, str | Real):
+        raise InvalidInput(
+            f"Feature {quote(feature.name)} is a category: send text or null, not {quote(value)}.",
+            field=f"features.{feature.name}",
+        )
+    text = spell(value)
+    # Tables spell JSON's true as True, true or TRUE, and its 7.0 as 7 or 7.0.
+    spellings = (
+        (text,) if isinstance(value, str) else (text, text.lower(), text.upper(), f"{text}.0")
+    )
+    for spelling in spellings:
+        if spelling in feature.codes:
+            return feature.codes[spelling]
+    if text:
+        warnings.append(
+            f"Feature {quote(feature.name)} has the unseen category {quote(text)}, "
+            "which is treated as missing."
+        )
+    return math.nan

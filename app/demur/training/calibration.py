@@ -1,0 +1,63 @@
+"""The two small models that are fitted on the tune rows: the blend and the learned rejector.
+
+Both have few parameters and a prior, because the solver takes the tune rows' scores for those of
+unseen rows.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+from sklearn.linear_model import LogisticRegression
+
+from demur.arrays import Bools, Floats, Ints
+from demur.model.blend import Blend
+from demur.model.logspace import log_sum_exp
+from demur.model.rejector import DEGREE, POWERS, Rejector
+
+PRIOR_WEIGHTS = {"ensemble": 0.45, "mixture": 0.1, "trees": 0.45}
+FLOORS = {"ensemble": 1e-6, "mixture": 1e-4, "trees": 1e-6}
+PRIOR_SPREAD = 0.2
+REJECTOR_PRIOR_VARIANCE = 3.0
+MIN_SPAN = 1e-3  # Of each axis of the rejector's plane, so that it cannot magnify rounding.
+
+
+def fit_blend(sources: Mapping[str, Floats], labels: Ints, shares: Floats) -> Blend:
+    """Weights of least log loss, none negative, from the named posteriors (n, N) of tune rows."""
+    prior = np.array([PRIOR_WEIGHTS[name] for name in sources])
+    prior /= prior.sum()
+    blend = Blend(prior, np.array([FLOORS[name] for name in sources]), np.log(shares))
+    log_ratios = blend.log_ratios(sources.values())
+    rows = np.arange(len(labels))
+
+    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
+        logits = blend.log_shares + np.tensordot(weights, log_ratios, axes=1)
+        log_posterior = logits - log_sum_exp(logits)
+        residuals = np.exp(log_posterior)
+        residuals[rows, labels] -= 1
+        strain = (weights - prior) / PRIOR_SPREAD
+        loss = -log_posterior[rows, labels].sum() + 0.5 * strain @ strain
+        gradient = np.tensordot(log_ratios, residuals, axes=2) + strain / PRIOR_SPREAD
+        return loss / len(labels), gradient / len(labels)
+
+    bounds = [(0.0, np.inf)] * len(prior)
+    result = minimize(loss_and_gradient, prior, jac=True, method="L-BFGS-B", bounds=bounds)
+    return replace(blend, weights=result.x)
+
+
+def fit_rejector(plane: Floats, wrong: Bools) -> Rejector:
+    """A cubic logistic model of which rows are `wrong` (n,), from their (μ_p, v_p) (n, 2)."""
+    low = plane.min(axis=0)
+    coefficients = np.zeros((DEGREE + 1, DEGREE + 1))
+    rejector = Rejector(low, np.maximum(plane.max(axis=0), low + MIN_SPAN), coefficients)
+    if wrong.all() or not wrong.any():  # Nothing to tell apart: Jeffreys' estimate of the rate.
+        coefficients[0, 0] = np.log((wrong.sum() + 0.5) / ((~wrong).sum() + 0.5))
+        return rejector
+    degrees = np.add.outer(POWERS, POWERS)
+    i, j = np.nonzero((degrees > 0) & (degrees <= DEGREE))
+    powers = rejector.powers(plane)
+    logistic = LogisticRegression(C=REJECTOR_PRIOR_VARIANCE, solver="newton-cholesky")
+    logistic.fit(powers[:, 0, i] * powers[:, 1, j], wrong)
+    coefficients[i, j], coefficients[0, 0] = logistic.coef_[0], logistic.intercept_[0]
+    return rejector

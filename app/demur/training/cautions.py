@@ -1,0 +1,109 @@
+"""Warnings of what, in a table, would weaken a model or void its certificates."""
+
+import numpy as np
+from scipy.special import chdtrc
+
+from demur.arrays import Ints
+from demur.tables.cells import quote_all
+from demur.tables.labelled import LabelledRows
+from demur.training.splitting import Split, index_copies
+
+SMALL_CLASS = 10
+NOTABLE_COPIES = 0.01
+STRETCHES = 5
+SHIFT_LEVEL = 1e-3
+
+
+def find_cautions(rows: LabelledRows, split: Split) -> list[str]:
+    """Everything that the user should know about this split of these rows."""
+    checks = (
+        _dropped_copies,
+        _small_classes,
+        _absent_classes,
+        _shared_copies,
+        _shared_lots,
+        _shift,
+    )
+    return [caution for check in checks if (caution := check(rows, split))]
+
+
+def class_mix_shifts(labels: Ints) -> bool:
+    """Whether the class mix differs between stretches of a file that is not sorted by class.
+
+    Pearson's test, on the classes that are large enough for it. A sorted file, which changes
+    class far less often than chance would, says nothing of time.
+    """
+    counts = np.bincount(labels)
+    changes_by_chance = len(labels) * (1 - np.square(counts / len(labels)).sum())
+    if np.count_nonzero(np.diff(labels)) < max(len(counts), 0.1 * changes_by_chance):
+        return False
+    large = counts >= 5 * STRETCHES
+    if large.sum() < 2:
+        return False
+    stretches = np.array_split(labels[large[labels]], STRETCHES)
+    observed = np.array([np.bincount(part, minlength=len(counts))[large] for part in stretches])
+    expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
+    statistic = (np.square(observed - expected) / expected).sum()
+    return bool(chdtrc((STRETCHES - 1) * (large.sum() - 1), statistic) < SHIFT_LEVEL)
+
+
+def _dropped_copies(rows: LabelledRows, split: Split) -> str | None:
+    dropped = len(rows.labels) - sum(split.sizes.values())
+    return f"Rows dropped as copies of others: {dropped:,}." if dropped else None
+
+
+def _small_classes(rows: LabelledRows, split: Split) -> str | None:
+    counts = np.bincount(rows.labels[np.concatenate([split.train, split.tune, split.certify])])
+    small = [name for name, count in zip(rows.classes, counts, strict=True) if count < SMALL_CLASS]
+    if not small:
+        return None
+    return (
+        f"Classes with fewer than {SMALL_CLASS} rows: {quote_all(small)}. The model can learn "
+        "little of them, and no useful limit on them can be certified."
+    )
+
+
+def _absent_classes(rows: LabelledRows, split: Split) -> str | None:
+    present = set(rows.labels[split.certify].tolist())
+    absent = [name for label, name in enumerate(rows.classes) if label not in present]
+    if not absent:
+        return None
+    return f"Classes with no certify rows: {quote_all(absent)}. No limit on them can be certified."
+
+
+def _shared_copies(rows: LabelledRows, split: Split) -> str | None:
+    copies = index_copies(rows)
+    share = np.isin(copies[split.certify], copies[np.concatenate([split.train, split.tune])]).mean()
+    if share < NOTABLE_COPIES:
+        return None
+    return (
+        f"{share:.0%} of the certify rows are copies of train or tune rows. Unless new rows will "
+        "repeat old ones as often, certificates will promise too much: drop the copies with "
+        "--deduplicate."
+    )
+
+
+def _shared_lots(rows: LabelledRows, split: Split) -> str | None:
+    if rows.lots is None:
+        return None
+    fitted = rows.lots[np.concatenate([split.train, split.tune])]
+    if not len(shared := np.intersect1d(rows.lots[split.certify], fitted)):
+        return None
+    return (
+        f"Lots that are in both the table and the certify file: {len(shared):,}. Certificates "
+        "assume new lots, and will promise too much: keep each lot in one file."
+    )
+
+
+def _shift(rows: LabelledRows, split: Split) -> str | None:
+    """Lots differ by their nature, so with --group their first rows stand for them."""
+    order = np.sort(np.concatenate([split.train, split.tune, split.certify]))
+    if rows.lots is not None:
+        order = order[np.sort(np.unique(rows.lots[order], return_index=True)[1])]
+    if rows.reserved.any() or not class_mix_shifts(rows.labels[order]):
+        return None
+    return (
+        "The class mix shifts along the table. If its rows are in order of time, new rows may not "
+        "be like the certify rows: certify on the latest ones with --certify, or name the column "
+        "of lots with --group."
+    )

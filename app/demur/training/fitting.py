@@ -1,0 +1,203 @@
+"""From a table to a model: split, train, calibrate on the tune rows, score the held-out rows."""
+
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from demur import __version__
+from demur.arrays import Bools, Floats, Ints
+from demur.errors import DemurError
+from demur.model.evidence import Evidence, HeldOut
+from demur.model.manifest import build_model
+from demur.model.model import Model
+from demur.model.novelty import Novelty
+from demur.model.quality import measure_quality
+from demur.model.scorer import Scorer
+from demur.model.scores import CRITERIA
+from demur.tables.labelled import LabelledRows, label_rows
+from demur.training.boosting import train_trees
+from demur.training.calibration import fit_blend, fit_rejector
+from demur.training.cautions import find_cautions
+from demur.training.densities import draw_reference, fit_mixtures
+from demur.training.inputs import fit_inputs, fit_projection, fit_scaler
+from demur.training.options import FitOptions, Progress
+from demur.training.splitting import Split, split_rows
+
+__all__ = ["FitOptions", "fit_model", "prepare_rows"]
+
+DEFAULTS = FitOptions()
+Sample = tuple[Floats, Ints]
+
+
+def fit_model(
+    table: pd.DataFrame,
+    target: str,
+    options: FitOptions = DEFAULTS,
+    *,
+    certify: pd.DataFrame | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Fit a model of the column `target`. On one machine, one seed gives one model.
+
+    Cells may be text, as `read_table` gives them, or typed. `certify` holds the certify rows, if
+    they are not to be split from the table.
+    """
+    if find_spec("torch") is None:
+        raise DemurError(
+            'Fitting needs PyTorch, which is not installed. Run: pip install "demur[train]"'
+        )
+    report = progress or (lambda stage, done: None)
+    rows, split = prepare_rows(table, target, options, certify=certify)
+    provenance = {
+        "target": target,
+        "data_hash": rows.digest(),
+        "warnings": [*rows.warnings, *find_cautions(rows, split)],
+    }
+    rows = rows.with_categories_of(split.train)
+    train, tune = ((rows.x[part], rows.labels[part]) for part in (split.train, split.tune))
+    shares = np.bincount(train[1]) / len(train[1])
+    numeric = np.array([feature.kind == "number" for feature in rows.schema.features])
+
+    scorer = _train_sources(train, tune, numeric, shares, options, report)
+    report("calibration", 0.0)
+    with threadpool_limits(1, user_api="blas"):  # As in a server, so that the scores are its own.
+        scorer = _calibrate(scorer, tune, shares)
+        evidence = _gather_evidence(scorer, rows, split, shares, options.seed)
+    card = _write_card(scorer, evidence, rows, split, options) | provenance
+    model = build_model(rows.schema, scorer, evidence, card)
+    report("calibration", 1.0)
+    return model
+
+
+def prepare_rows(
+    table: pd.DataFrame,
+    target: str,
+    options: FitOptions = DEFAULTS,
+    *,
+    certify: pd.DataFrame | None = None,
+) -> tuple[LabelledRows, Split]:
+    """The typed rows and the split that `fit_model` uses, given the same arguments."""
+    rows = label_rows(
+        table,
+        target,
+        ignore=options.ignore,
+        categories=options.categories,
+        group=options.group,
+        certify=certify,
+    )
+    return rows, split_rows(rows, options)
+
+
+def _train_sources(
+    train: Sample,
+    tune: Sample,
+    numeric: Bools,
+    shares: Floats,
+    options: FitOptions,
+    report: Progress,
+) -> Scorer:
+    """The networks, the mixtures and the trees. The tune rows only tell them when to stop."""
+    from demur.training.networks import choose_device, train_ensemble  # torch is an extra.
+
+    report("networks", 0.0)
+    (x, labels), (tune_x, tune_labels) = train, tune
+    scaler = fit_scaler(x)
+    z, tune_z = scaler.standardise(x), scaler.standardise(tune_x)
+    inputs = fit_inputs(x, z, numeric)
+    ensemble = train_ensemble(
+        (inputs.expand(x, z), labels),
+        (inputs.expand(tune_x, tune_z), tune_labels),
+        len(shares),
+        members=options.members,
+        resample=options.resample,
+        seed=options.seed,
+        device=choose_device(options.device),
+        progress=partial(report, "networks"),
+    )
+    report("networks", 1.0)
+
+    projection = mixtures = None
+    if numeric.any():
+        with threadpool_limits(1, user_api="blas"):  # EM's matrices are too small to share out.
+            projection = fit_projection(z, numeric, options.seed)
+            mixtures = fit_mixtures(
+                (projection.project(z)[0], labels),
+                (projection.project(tune_z)[0], tune_labels),
+                shares,
+                np.random.default_rng(options.seed),
+                partial(report, "mixtures"),
+            )
+        report("mixtures", 1.0)
+
+    trees = train_trees(train, tune, numeric, len(shares), options.seed, partial(report, "trees"))
+    report("trees", 1.0)
+    return Scorer(scaler, inputs, ensemble, projection, mixtures, trees)
+
+
+def _calibrate(scorer: Scorer, tune: Sample, shares: Floats) -> Scorer:
+    """Add the blend, the rejector of the blend's errors, and the scale of novelty."""
+    x, labels = tune
+    chunks, planes, log_densities = [], [], []
+    for readings in map(scorer.read, scorer.chunks(x)):
+        chunks.append(readings.sources)
+        if readings.opinions:
+            planes.append(readings.opinions.plane())
+        if readings.log_density is not None:
+            log_densities.append(readings.log_density)
+    sources = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+    blend = fit_blend(sources, labels, shares)
+    wrong = blend.posterior(sources.values()).argmax(axis=1) != labels
+    return replace(
+        scorer,
+        blend=blend,
+        rejector=fit_rejector(np.concatenate(planes), wrong),
+        novelty=Novelty(np.sort(np.concatenate(log_densities))) if log_densities else None,
+    )
+
+
+def _gather_evidence(
+    scorer: Scorer, rows: LabelledRows, split: Split, shares: Floats, seed: int
+) -> Evidence:
+    def hold_out(part: Ints) -> HeldOut:
+        lots = None if rows.lots is None else np.unique(rows.lots[part], return_inverse=True)[1]
+        return HeldOut(scorer.score(rows.x[part], CRITERIA), rows.labels[part], lots)
+
+    draws = None
+    if scorer.mixtures and scorer.projection and scorer.novelty:
+        rng = np.random.default_rng(seed)
+        draws = draw_reference(scorer.mixtures, scorer.projection, scorer.novelty, rng)
+    table_rows = None if rows.reserved.any() else sum(split.sizes.values())
+    tune, certify = hold_out(split.tune), hold_out(split.certify)
+    return Evidence(rows.classes, shares, tune, certify, draws, table_rows)
+
+
+def _write_card(
+    scorer: Scorer, evidence: Evidence, rows: LabelledRows, split: Split, options: FitOptions
+) -> dict[str, Any]:
+    certify = evidence.certify
+    return {
+        "example": {"features": rows.schema.decode(_typical_row(scorer, rows.x[split.train]))},
+        "split": split.sizes,
+        "quality": {
+            name: measure_quality(posterior, certify.labels)
+            for name, posterior in certify.scores.posteriors.items()
+        },
+        "group": options.group,
+        "members": options.members,
+        "resample": options.resample,
+        "seed": options.seed,
+        "version": __version__,
+    }
+
+
+def _typical_row(scorer: Scorer, x: Floats) -> list[float]:
+    """Of some train rows, the most complete, and of those the least novel."""
+    x = x[:: max(1, len(x) // 100)]
+    novelty = scorer.score(x).novelty
+    order = np.isnan(x).sum(axis=1) + (0 if novelty is None else novelty / 2)
+    return list(x[order.argmin()])

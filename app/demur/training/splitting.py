@@ -1,0 +1,97 @@
+"""The one split of a table into train, tune and certify rows: stratified, seeded, by whole lots."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from demur.arrays import Ints
+from demur.errors import InvalidInput
+from demur.tables.labelled import LabelledRows
+from demur.training.options import FitOptions
+
+PARTS = ("train", "tune", "certify")
+TRAIN, TUNE, CERTIFY = range(3)
+
+
+@dataclass(frozen=True)
+class Split:
+    """Rising indices into the labelled rows. Dropped copies are in no part."""
+
+    train: Ints
+    tune: Ints
+    certify: Ints
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {part: len(getattr(self, part)) for part in PARTS}
+
+
+def split_rows(rows: LabelledRows, options: FitOptions) -> Split:
+    """Every class gets a train row, and every part gets some row."""
+    shares = options.shares(certify_file=bool(rows.reserved.any()))
+    kept = _first_copies(rows) if options.deduplicate else np.arange(len(rows.labels))
+    free = kept[~rows.reserved[kept]]
+    if len(lost := np.setdiff1d(rows.labels, rows.labels[free])):
+        raise InvalidInput(
+            f"Every row of class {rows.classes[lost[0]]!r} is also in the certify file, so "
+            "--deduplicate leaves none to train on."
+        )
+    lots = np.unique(free if rows.lots is None else rows.lots[free], return_inverse=True)[1]
+    parts = np.full(len(rows.labels), -1)
+    parts[kept] = CERTIFY
+    parts[free] = _assign_lots(rows.labels[free], lots, shares, np.random.default_rng(options.seed))
+    split = Split(*(np.flatnonzero(parts == part) for part in (TRAIN, TUNE, CERTIFY)))
+    if empty := [part for part, size in split.sizes.items() if not size]:
+        unit = "rows" if rows.lots is None else "lots"
+        raise InvalidInput(
+            f"{lots.max() + 1} {unit} of {len(rows.classes)} classes leave no {empty[0]} rows. "
+            f"Check that --target names the column of classes, and gather more {unit}."
+        )
+    return split
+
+
+def index_copies(rows: LabelledRows) -> Ints:
+    """(n,) one number for all the rows that have the same features and the same class."""
+    values = np.column_stack([np.nan_to_num(rows.x, nan=np.inf) + 0.0, rows.labels])  # −0 + 0 = 0
+    keys = np.array([row.tobytes() for row in values], dtype=object)
+    return pd.factorize(keys)[0].astype(np.int64)
+
+
+def _first_copies(rows: LabelledRows) -> Ints:
+    """A row in both files stays in the certify file, whose rows stand for the future."""
+    order = np.argsort(~rows.reserved, kind="stable")
+    return np.sort(order[np.unique(index_copies(rows)[order], return_index=True)[1]])
+
+
+def _assign_lots(
+    labels: Ints, lots: Ints, shares: Sequence[float], rng: np.random.Generator
+) -> Ints:
+    """(n,) the part of each row. Without --group, each row is a lot.
+
+    Lots are stratified by their rarest class, and dealt by count, not by size, so that the
+    certify lots are drawn like any others.
+    """
+    rarity = np.argsort(np.argsort(np.bincount(labels), kind="stable"))
+    strata = np.full(lots.max() + 1, len(rarity))
+    np.minimum.at(strata, lots, rarity[labels])
+
+    parts = np.empty(len(strata), dtype=np.int64)
+    owed = np.zeros(len(shares))  # Carried between strata, so that roundings do not add up.
+    for stratum in np.unique(strata):
+        members = rng.permutation(np.flatnonzero(strata == stratum))
+        counts = np.floor(len(members) * np.array(shares)).astype(np.int64)
+        counts[TRAIN] = max(counts[TRAIN], 1)
+        owed += len(members) * np.array(shares) - counts
+        for part in np.argsort(-owed, kind="stable")[: len(members) - counts.sum()]:
+            counts[part] += 1
+            owed[part] -= 1
+        parts[members] = np.repeat(np.arange(len(shares)), counts)
+
+    # A class may occur only in lots that were dealt as those of a rarer one.
+    for label in np.setdiff1d(labels, labels[parts[lots] == TRAIN]):
+        holders = lots[labels == label]
+        if not (parts[holders] == TRAIN).any():
+            parts[rng.choice(holders)] = TRAIN
+    return parts[lots]

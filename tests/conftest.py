@@ -1,0 +1,40 @@
+"""Two small fitted models for every test to share. They are read-only: copy before changing."""
+
+import pytest
+
+from demur.demos import three_classes
+from demur.model.bundle import save_bundle
+from tests.tables.generated import inspected_parts
+
+
+def quick_fit(table, **options):
+    # Imported here, so that tests with no use for a model do not wait for the training libraries.
+    from demur.training.fitting import FitOptions, fit_model
+
+    return fit_model(table, "label", FitOptions(members=4, **options))
+
+
+@pytest.fixture(scope="session")
+def model():
+    """Features x1 and x2; classes w1, w2 and w3; 450 tune rows and 750 certify rows."""
+    return quick_fit(three_classes.sample(3000, seed=0))
+
+
+@pytest.fixture(scope="session")
+def bundle_dir(model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("bundles") / "three-classes"
+    save_bundle(model, path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def mixed_model():
+    """Numbers width and depth, categories shift and supplier, `serial` ignored; crack, dent, ok."""
+    return quick_fit(inspected_parts(), ignore=("serial",))
+
+
+@pytest.fixture(scope="session")
+def mixed_bundle_dir(mixed_model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("bundles") / "parts"
+    save_bundle(mixed_model, path)
+    return path
