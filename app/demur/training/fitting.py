@@ -123,6 +123,7 @@ def _train_sources(
 
     projection = mixtures = None
     if numeric.any():
+        report("mixtures", 0.0)
         with threadpool_limits(1, user_api="blas"):  # EM's matrices are too small to share out.
             projection = fit_projection(z, numeric, options.seed)
             mixtures = fit_mixtures(
@@ -134,6 +135,7 @@ def _train_sources(
             )
         report("mixtures", 1.0)
 
+    report("trees", 0.0)
     trees = train_trees(train, tune, numeric, len(shares), options.seed, partial(report, "trees"))
     report("trees", 1.0)
     return Scorer(scaler, inputs, ensemble, projection, mixtures, trees)
