@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from sklearn.mixture import GaussianMixture
+
+from demur.model.mixtures import log_mixture
+from demur.training.greedy_em import fit_mixture, grow, insert_component
+
+CENTRES = np.array([[0, 0, 0], [6, 0, 0], [0, 6, 0], [6, 6, 3], [-5, 2, 5]])
+FLOOR = 1e-6 * np.eye(3)
+
+
+def planted(rows, rng):
+    components = rng.choice(5, size=rows, p=[0.4, 0.25, 0.2, 0.1, 0.05])
+    return CENTRES[components] + rng.normal(size=(rows, 3)) * [1.0, 0.5, 0.8]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_planted_components_are_found_as_well_as_by_restarts(seed):
+    rng = np.random.default_rng(seed)
+    train, tune, unseen = (planted(rows, rng) for rows in (1500, 500, 3000))
+    mixture = fit_mixture(train, tune, FLOOR, rng)
+    peer = GaussianMixture(5, n_init=5, random_state=seed).fit(train)
+    assert np.linalg.norm(mixture.means[:, None] - CENTRES, axis=2).min(axis=0).max() < 0.5
+    assert log_mixture(unseen, *mixture).mean() > peer.score(unseen) - 0.01
+
+
+def test_an_insertion_keeps_the_old_components_and_gains_likelihood():
+    rng = np.random.default_rng(0)
+    points = planted(1000, rng)
+    before = next(grow(points, FLOOR, rng))
+    after = insert_component(points, before, FLOOR, rng)
+    np.testing.assert_array_equal(after.means[:-1], before.means)
+    assert after.weights.sum() == pytest.approx(1)
+    assert log_mixture(points, *after).mean() > log_mixture(points, *before).mean()
+
+
+def test_copies_of_one_point_are_one_gaussian():
+    points = np.ones((100, 3))
+    mixture = fit_mixture(points, points, FLOOR, np.random.default_rng(0))
+    assert mixture.covariances == pytest.approx(FLOOR[None])

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+import torch
+
+from demur.errors import InvalidInput
+from demur.training.networks import choose_device, draw_rows, forward
+
+
+def test_numpy_serves_the_networks_that_torch_trained(model):
+    ensemble = model.scorer.ensemble
+    inputs = np.random.default_rng(0).normal(size=(9, ensemble.weights[0].shape[1])).astype("f4")
+    layers = zip(ensemble.weights, ensemble.biases, strict=True)
+    parameters = [torch.tensor(array) for layer in layers for array in layer]
+    expected = forward(parameters, torch.tensor(inputs).expand(ensemble.members, -1, -1))
+    assert ensemble.logits(inputs) == pytest.approx(expected.numpy(), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("resample", "drawn", "different"),
+    [("none", 2000, 2000), ("bootstrap", 2000, 1264), ("subsample", 1264, 1264)],
+)
+def test_each_member_draws_its_own_rows(resample, drawn, different):
+    first, second = draw_rows(2000, 2, resample, np.random.default_rng(0))
+    assert len(first) == drawn
+    assert len(set(first)) == pytest.approx(different, rel=0.03)
+    assert (set(first) == set(second)) == (resample == "none")
+
+
+@pytest.mark.parametrize("name", ["abacus", "cuda:99"])
+def test_a_device_that_is_not_there_is_refused(name):
+    with pytest.raises(InvalidInput, match=name):
+        choose_device(name)

@@ -1,0 +1,85 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from demur.errors import InvalidInput
+from demur.training.cautions import class_mix_shifts, find_cautions
+from demur.training.fitting import FitOptions, prepare_rows
+
+
+def table_of(labels, **columns):
+    return pd.DataFrame({"x": np.arange(len(labels)), "label": labels, **columns})
+
+
+def split_of(table, certify=None, **options):
+    return prepare_rows(table, "label", FitOptions(**options), certify=certify)
+
+
+def cautions(table, **options):
+    return " ".join(find_cautions(*split_of(table, **options)))
+
+
+def test_many_small_classes_are_each_split_and_the_totals_kept():
+    rows, split = split_of(table_of(np.repeat(range(100), 16)))
+    assert split.sizes == {"train": 960, "tune": 240, "certify": 400}
+    assert set(np.bincount(rows.labels[split.certify])) == {4}
+    assert sorted([*split.train, *split.tune, *split.certify]) == list(range(1600))
+
+
+def test_the_split_follows_its_option():
+    _, split = split_of(table_of([0, 1] * 100), split=(40, 10, 50))
+    assert split.sizes == {"train": 80, "tune": 20, "certify": 100}
+
+
+@pytest.mark.parametrize("split", [(60, 40), (60, 15, 20), (100, 0, 0), (np.nan, 50, 50)])
+def test_a_bad_split_is_refused(split):
+    with pytest.raises(InvalidInput, match="--split"):
+        split_of(table_of([0, 1] * 100), split=split)
+
+
+def test_too_few_rows_are_refused():
+    with pytest.raises(InvalidInput, match="gather more rows"):
+        split_of(table_of([0, 1]))
+
+
+def test_a_certify_file_gives_the_certify_rows_and_no_others():
+    _, split = split_of(table_of([0, 1] * 50), certify=table_of([0, 1] * 5))
+    assert split.sizes == {"train": 80, "tune": 20, "certify": 10}
+    assert split.certify.tolist() == list(range(100, 110))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_lots_stay_whole_and_every_class_is_trained_on(seed):
+    rng = np.random.default_rng(seed)
+    labels = rng.choice(12, size=300, p=[0.45, 0.45] + [0.01] * 10)
+    rows, split = split_of(table_of(labels, lot=rng.integers(40, size=300)), group="lot", seed=seed)
+    lots = [set(rows.lots[part]) for part in (split.train, split.tune, split.certify)]
+    assert sum(map(len, lots)) == len(set(rows.lots))
+    assert set(rows.labels[split.train]) == set(rows.labels)
+
+
+def test_copies_are_warned_of_or_dropped():
+    twice = pd.concat([table_of([0, 1] * 50)] * 2)
+    assert "--deduplicate" in cautions(twice)
+    assert cautions(twice, deduplicate=True) == "Rows dropped as copies of others: 100."
+
+
+def test_a_row_in_both_files_stays_a_certify_row():
+    table = table_of([0, 1] * 50)
+    _, split = split_of(table, certify=table[:10], deduplicate=True)
+    assert split.sizes == {"train": 72, "tune": 18, "certify": 10}
+
+
+def test_a_lot_in_both_files_is_warned_of():
+    table = table_of([0, 1] * 50, lot=np.arange(100) // 4)
+    assert "Lots that are in both" in cautions(table[:82], certify=table[82:], group="lot")
+
+
+def test_a_shifting_class_mix_is_told_from_a_steady_or_a_sorted_one():
+    rng = np.random.default_rng(0)
+    steady, shifting = (
+        (rng.random(2000) < p).astype(int) for p in (0.2, np.linspace(0.1, 0.3, 2000))
+    )
+    assert "--certify" in cautions(table_of(shifting))
+    assert not class_mix_shifts(steady)
+    assert not class_mix_shifts(np.sort(steady))
