@@ -108,8 +108,8 @@ def beta_disagreement(mean: Floats, variance: Floats) -> Floats:
     """
     rest = 1 - mean
     concentration = np.minimum(np.maximum(mean * rest / (variance + TINY) - 1, 1e-12), 1e12)
-    zeta: Floats = betainc(rest * concentration + TINY, mean * concentration + TINY, 0.5)
-    return zeta
+    alpha, beta = mean * concentration + TINY, rest * concentration + TINY
+    return np.asarray(betainc(beta, alpha, 0.5), dtype=np.float64)
 
 
 def _agreement(zeta: Floats) -> Floats:

@@ -187,7 +187,8 @@ def _read_feature(tables: dict[str, pd.DataFrame], name: str, kind: Kind) -> tup
 
 
 def _joined_text(tables: dict[str, pd.DataFrame], name: str) -> pd.Series:
-    return pd.concat([as_text(table[name]) for table in tables.values()])
+    joined: pd.Series = pd.concat([as_text(table[name]) for table in tables.values()])
+    return joined
 
 
 def _index_classes(column: pd.Series, classes: tuple[str, ...]) -> Ints:

@@ -1,17 +1,20 @@
 """From a file to a table of text cells: the one reader, for every command and route."""
 
+import codecs
 import csv
 import io
+import re
 import zlib
 from collections import Counter
 from pathlib import Path
 
 import pandas as pd
 
-from demur.errors import InvalidInput
+from demur.errors import InvalidInput, TooLarge
 from demur.tables.cells import quote_all
 
 UNNAMED = "Unnamed: "
+MAX_COLUMNS = 10_000
 
 
 def read_table(source: Path | bytes) -> pd.DataFrame:
@@ -28,9 +31,10 @@ def read_table(source: Path | bytes) -> pd.DataFrame:
             f"{cells.shape[1]} in its header (row 1). Give every row a cell for each column."
         )
     cells = cells.apply(lambda column: column.str.strip())
+    cells = cells.loc[:, (cells != "").any()]  # A comma at the end of each line is no column.
     header = [cell or f"{UNNAMED}{place}" for place, cell in enumerate(cells.iloc[0])]
     require_distinct(header)
-    return cells.iloc[1:].set_axis(header, axis="columns").reset_index(drop=True)
+    return pd.DataFrame(cells.iloc[1:].set_axis(header, axis="columns").reset_index(drop=True))
 
 
 def require_distinct(header: list[str]) -> None:
@@ -44,6 +48,9 @@ def require_distinct(header: list[str]) -> None:
 
 
 def _read_cells(source: Path | bytes, name: str) -> pd.DataFrame:
+    # pandas takes minutes over the million columns that a request has room for.
+    if isinstance(source, bytes) and _header_commas(source) >= MAX_COLUMNS:
+        raise TooLarge(f"{name} has more than {MAX_COLUMNS:,} columns.")
     try:
         return pd.read_csv(
             io.BytesIO(source) if isinstance(source, bytes) else source,
@@ -58,8 +65,13 @@ def _read_cells(source: Path | bytes, name: str) -> pd.DataFrame:
         raise InvalidInput(f"{name} is empty: it needs a header and rows.") from None
     except UnicodeDecodeError:
         raise InvalidInput(f"{name} is not UTF-8 text. Save it as CSV in UTF-8.") from None
-    except (pd.errors.ParserError, csv.Error) as error:
+    except (ValueError, csv.Error) as error:
         raise InvalidInput(f"{name} is not a comma-separated table: {error}.") from None
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InvalidInput(f"{name} cannot be read: {cause}.") from None
+
+
+def _header_commas(content: bytes) -> int:
+    first_line = re.search(rb"\S[^\r\n]*", content.removeprefix(codecs.BOM_UTF8))
+    return first_line[0].count(b",") if first_line else 0

@@ -11,6 +11,7 @@ from demur.model.trees import Trees
 TREE_BUDGET = 3_000  # A round adds a tree for each class, and serving pays for every tree.
 MIN_ROUNDS, MAX_ROUNDS = 20, 600
 PATIENCE = 25
+SMALL_TABLE = 1_000_000  # Cells. Below this, threads spend more time waiting than they save.
 MIN_GAIN = 1e-4
 END_OF_TREES = "end of trees\n"
 
@@ -40,6 +41,7 @@ def train_trees(
         "feature_fraction_bynode": 0.4 if len(numeric) > 4 else 1.0,
         "lambda_l2": 0.1,
         "max_delta_step": 4.0,  # Newton steps for a rare class are otherwise huge.
+        "num_threads": 1 if train[0].size < SMALL_TABLE else 0,
         "seed": seed,
         "deterministic": True,
         "force_col_wise": True,

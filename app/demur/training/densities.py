@@ -75,7 +75,7 @@ def _tune_loss(mixtures: Mixtures, points: Floats, labels: Ints) -> float:
     Likelihood alone would always take the lowest floor where a feature has few values.
     """
     posterior, log_density = _evaluate(mixtures, points)
-    density_loss = -float(np.median(log_density)) / points.shape[1]
+    density_loss = -float(np.median(log_density) / points.shape[1])
     return log_loss(posterior + 1e-6, labels) + DENSITY_WEIGHT * density_loss
 
 

@@ -137,7 +137,7 @@ def _log_loss(parameters: Sequence[Tensor], inputs: Tensor, labels: Tensor) -> f
     posterior = torch.cat(
         [
             forward(parameters, chunk.expand(members, -1, -1)).softmax(dim=2).mean(dim=0)
-            for chunk in inputs.split(max(1, CHECK_VALUES // members))
+            for chunk in torch.split(inputs, max(1, CHECK_VALUES // members))
         ]
     )
     return float(-(posterior.gather(1, labels[:, None]) + 1e-6).log().mean())
