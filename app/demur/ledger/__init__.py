@@ -1,1 +1,5 @@
-"""The database: revisions and decisions, ordered by one head row."""
+"""The database: revisions and decisions, ordered by one head row.
+
+Every write locks the head row until it commits. Ids are handed out under that lock, so they have
+no gaps and become visible in order, and a writer always knows which revision is active.
+"""

@@ -1,0 +1,40 @@
+"""Brings a database to the present schema."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+
+from demur.errors import InvalidInput
+from demur.ledger.database import Database
+
+_ADVISORY_LOCK = int.from_bytes(b"demur")
+
+
+def migrate(database: Database) -> None:
+    """Run the migrations that are due, in one transaction. Of several callers, one does so."""
+    with database.write() as connection:
+        if connection.dialect.name == "postgresql":  # There may be no head row to lock yet.
+            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
+        try:
+            command.upgrade(alembic_config(connection), "head")
+        except CommandError as error:
+            raise InvalidInput(
+                f"{database} belongs to a newer demur or to another program ({error}). "
+                "Upgrade demur, or give another --db.",
+                field="db",
+            ) from None
+
+
+def alembic_config(connection: sa.Connection) -> Config:
+    """What Alembic's commands need in order to work on `connection`."""
+    package = Path(__file__).parents[1]
+    scripts = package / "migrations"
+    if not scripts.is_dir():  # In a checkout they are at the top, and not inside the package.
+        scripts = package.parents[1] / "migrations"
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(scripts).replace("%", "%%"))
+    return config

@@ -1,0 +1,94 @@
+"""Revisions and refusals: every policy that was asked for, and what became of it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from demur.errors import NotFound
+from demur.ledger import schema
+from demur.ledger.head import Head, next_id
+from demur.ledger.times import now
+
+Cause = Literal["start", "put", "restore", "schedule", "deploy", "recalibrate"]
+
+
+@dataclass(frozen=True)
+class Change:
+    """A policy that somebody asked for, on a model."""
+
+    author: str | None
+    cause: Cause
+    model: str
+    policy: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Revision(Change):
+    """A change that was made. Its `rule` is served as stored, and never solved again."""
+
+    revision: int
+    at: datetime
+    rule: dict[str, Any]
+    result: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class RefusedChange(Change):
+    """A change that was not made, so that `revision` stayed active."""
+
+    id: int
+    at: datetime
+    revision: int
+    refusal: dict[str, Any]
+
+
+def add_revision(
+    connection: sa.Connection,
+    locked: Head,
+    change: Change,
+    rule: dict[str, Any],
+    result: dict[str, Any],
+) -> Revision:
+    """Store the next revision and make it the active one."""
+    revision = Revision(
+        **vars(change), revision=locked.revision + 1, at=now(), rule=rule, result=result
+    )
+    connection.execute(schema.revisions.insert(), vars(revision))
+    connection.execute(schema.head.update().values(revision=revision.revision))
+    return revision
+
+
+def add_refusal(
+    connection: sa.Connection, locked: Head, change: Change, refusal: dict[str, Any]
+) -> RefusedChange:
+    refused = RefusedChange(
+        **vars(change),
+        id=next_id(connection, schema.refusals),
+        at=now(),
+        revision=locked.revision,
+        refusal=refusal,
+    )
+    connection.execute(schema.refusals.insert(), vars(refused))
+    return refused
+
+
+def read_revision(connection: sa.Connection, number: int) -> Revision:
+    query = schema.revisions.select().where(schema.revisions.c.revision == number)
+    row = connection.execute(query).one_or_none()
+    if row is None:
+        raise NotFound(f"There is no revision {number}. GET /constraints/history lists them.")
+    return Revision(**row._asdict())
+
+
+def list_revisions(connection: sa.Connection, after: int, limit: int) -> list[Revision]:
+    number = schema.revisions.c.revision
+    query = schema.revisions.select().where(number > after).order_by(number).limit(limit)
+    return [Revision(**row._asdict()) for row in connection.execute(query)]
+
+
+def list_refusals(connection: sa.Connection, after: int, limit: int) -> list[RefusedChange]:
+    number = schema.refusals.c.id
+    query = schema.refusals.select().where(number > after).order_by(number).limit(limit)
+    return [RefusedChange(**row._asdict()) for row in connection.execute(query)]

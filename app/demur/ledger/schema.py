@@ -1,0 +1,124 @@
+"""The tables. The migrations build them, and a test holds the two to each other."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+MAX_ID = 2**63 - 1
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """A time that comes back in UTC. SQLite keeps no offset, so it must go in as UTC too."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+class Document(sa.TypeDecorator[Any]):
+    """JSON kept as text. PostgreSQL's jsonb would reorder its keys and refuse a NUL in it."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
+        return None if value is None else json.dumps(value, separators=(",", ":"))
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+
+# SQLite makes a key the row's own address only if its type is spelled INTEGER; that has 64 bits.
+Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+        "ck": "ck_%(table_name)s_%(constraint_name)s",
+    }
+)
+
+head = sa.Table(
+    "head",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    sa.Column("ledger", sa.Text, nullable=False),  # A UUID that tells this log from any other.
+    sa.Column("revision", Id, nullable=False),  # 0 until the first one is stored.
+    sa.Column("last_decision", Id, nullable=False),
+    sa.CheckConstraint("id = 1", name="one_row"),
+)
+
+bundles = sa.Table(
+    "bundles",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+revisions = sa.Table(
+    "revisions",
+    metadata,
+    sa.Column("revision", Id, primary_key=True, autoincrement=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("author", sa.Text),
+    sa.Column("cause", sa.Text, nullable=False),
+    sa.Column("model", sa.Text, sa.ForeignKey("bundles.id"), nullable=False),
+    sa.Column("policy", Document, nullable=False),
+    sa.Column("rule", Document, nullable=False),
+    sa.Column("result", Document, nullable=False),
+)
+
+refusals = sa.Table(
+    "refusals",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("author", sa.Text),
+    sa.Column("cause", sa.Text, nullable=False),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("revision", Id, nullable=False),  # The one that stayed active.
+    sa.Column("policy", Document, nullable=False),
+    sa.Column("refusal", Document, nullable=False),
+)
+
+schedule = sa.Table(
+    "schedule",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    sa.Column("at", Moment, nullable=False),  # When it is due.
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("author", sa.Text),
+    sa.Column("policy", Document, nullable=False),
+    sa.Column("if_revision", Id),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("revision", Id),  # The one that it became.
+    sa.Column("detail", Document),  # Why it did not.
+    sa.Index(None, "status", "at"),
+)
+
+# The columns before `answer` are there to be searched. `revision` has no foreign key: it is
+# checked against the head row once a commit, where a key would be checked once a row.
+decisions = sa.Table(
+    "decisions",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("revision", Id, nullable=False),
+    sa.Column("decision", sa.Text, nullable=False),
+    sa.Column("audit", sa.Boolean, nullable=False),
+    sa.Column("ref", sa.Text),
+    sa.Column("answer", sa.LargeBinary, nullable=False),  # JSON, less `id` and `at`.
+    sa.Column("features", sa.LargeBinary, nullable=False),  # JSON, by name.
+)
