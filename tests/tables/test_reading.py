@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from demur.errors import InvalidInput, TooLarge
+from demur.errors import InvalidInput
 from demur.tables.reading import read_table
 
 
@@ -47,8 +47,3 @@ def test_a_file_that_cannot_be_read_is_named(tmp_path):
 
 def test_a_comma_at_the_end_of_each_line_is_no_column():
     assert read_table(b"a,b,\n1,,\n").equals(read_table(b"a,b\n1,\n"))
-
-
-def test_an_absurdly_wide_table_is_refused():
-    with pytest.raises(TooLarge, match="columns"):
-        read_table(b"\n" + b"a," * 1_000_000)

@@ -1,20 +1,17 @@
 """From a file to a table of text cells: the one reader, for every command and route."""
 
-import codecs
 import csv
 import io
-import re
 import zlib
 from collections import Counter
 from pathlib import Path
 
 import pandas as pd
 
-from demur.errors import InvalidInput, TooLarge
+from demur.errors import InvalidInput
 from demur.tables.cells import quote_all
 
 UNNAMED = "Unnamed: "
-MAX_COLUMNS = 10_000
 
 
 def read_table(source: Path | bytes) -> pd.DataFrame:
@@ -48,9 +45,6 @@ def require_distinct(header: list[str]) -> None:
 
 
 def _read_cells(source: Path | bytes, name: str) -> pd.DataFrame:
-    # pandas takes minutes over the million columns that a request has room for.
-    if isinstance(source, bytes) and _header_commas(source) >= MAX_COLUMNS:
-        raise TooLarge(f"{name} has more than {MAX_COLUMNS:,} columns.")
     try:
         return pd.read_csv(
             io.BytesIO(source) if isinstance(source, bytes) else source,
@@ -70,8 +64,3 @@ def _read_cells(source: Path | bytes, name: str) -> pd.DataFrame:
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InvalidInput(f"{name} cannot be read: {cause}.") from None
-
-
-def _header_commas(content: bytes) -> int:
-    first_line = re.search(rb"\S[^\r\n]*", content.removeprefix(codecs.BOM_UTF8))
-    return first_line[0].count(b",") if first_line else 0
