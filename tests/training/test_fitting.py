@@ -80,6 +80,7 @@ def test_constant_copied_empty_and_offset_features_do_no_harm():
     assert all(quality["accuracy"] == 1 for quality in model.card["quality"].values())
     usual, moved = model.score([[0, c, 1, 0, np.nan, 9999] for c in (0.1, 1e6)]).novelty
     assert usual < 1 == moved
+    assert (model.evidence.draws.novelty > 0.99).mean() == pytest.approx(0.01, abs=0.001)
 
 
 def test_fewer_rows_than_features_and_novelty_in_any_direction():

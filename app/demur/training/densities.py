@@ -46,14 +46,18 @@ def fit_mixtures(
     return min(map(refit, FLOORS), key=lambda mixtures: _tune_loss(mixtures, *tune))
 
 
-def draw_reference(
-    mixtures: Mixtures, projection: Projection, novelty: Novelty, rng: np.random.Generator
-) -> Scores:
-    """Scores of rows drawn from the fitted densities, on which Jrad's method solves its dual."""
+def draw_reference(mixtures: Mixtures, projection: Projection, rng: np.random.Generator) -> Scores:
+    """Scores of rows drawn from the fitted densities, on which Jrad's method solves its dual.
+
+    Their novelty is their rank among themselves, so that a gate takes the same share of them as of
+    real rows. The covariance floor spreads them wider than the tune rows, among which too many
+    would look novel.
+    """
     posterior, log_density = _evaluate(mixtures, mixtures.sample(DRAWS, rng))
     if projection.left_out:
         log_density -= 0.5 * rng.chisquare(projection.left_out, DRAWS)
-    return Scores({"mixture": posterior}, novelty=novelty.share_denser(log_density))
+    novelty = Novelty(np.sort(log_density)).share_denser(log_density)
+    return Scores({"mixture": posterior}, novelty=novelty)
 
 
 def _borrowed_covariances(samples: list[Floats]) -> Floats:

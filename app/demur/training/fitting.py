@@ -170,9 +170,9 @@ def _gather_evidence(
         return HeldOut(scorer.score(rows.x[part], CRITERIA), rows.labels[part], lots)
 
     draws = None
-    if scorer.mixtures and scorer.projection and scorer.novelty:
+    if scorer.mixtures and scorer.projection:
         rng = np.random.default_rng(seed)
-        draws = draw_reference(scorer.mixtures, scorer.projection, scorer.novelty, rng)
+        draws = draw_reference(scorer.mixtures, scorer.projection, rng)
     table_rows = None if rows.reserved.any() else sum(split.sizes.values())
     tune, certify = hold_out(split.tune), hold_out(split.certify)
     return Evidence(rows.classes, shares, tune, certify, draws, table_rows)
