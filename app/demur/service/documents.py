@@ -1,0 +1,79 @@
+"""Reads what users send: bytes to JSON, and JSON to a checked policy."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import orjson
+from pydantic import ValidationError
+
+from demur.errors import InvalidInput, TooLarge
+from demur.rules.policy import Policy
+
+_FAULTS_SHOWN = 5
+
+
+def parse_json(content: bytes, source: str = "The body") -> Any:
+    """Strict JSON: no NaN, no half of a surrogate pair, and no nesting without end."""
+    try:
+        return orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        near = error.doc[error.pos : error.pos + 9]
+        hint = " Write null for a missing value." if near.startswith(("NaN", "Inf", "-Inf")) else ""
+        raise InvalidInput(f"{source} is not valid JSON: {error}.{hint}", field="body") from None
+
+
+def read_policy(path: Path, max_constraints: int) -> Policy:
+    """The policy in a JSON file."""
+    try:
+        document = parse_json(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}.", field="constraints") from None
+    limit_constraints(document, max_constraints)
+    return parse_policy(document)
+
+
+def parse_policy(document: Any) -> Policy:
+    try:
+        return Policy.model_validate(document)
+    except ValidationError as error:
+        raise invalid_input(error.errors(), document) from None
+
+
+def limit_constraints(policy: Any, limit: int) -> None:
+    """Refuse a policy with too many constraints, before time is spent on checking each."""
+    constraints = policy.get("constraints") if isinstance(policy, dict) else None
+    if isinstance(constraints, list) and len(constraints) > limit:
+        raise TooLarge(
+            f"The policy has {len(constraints):,} constraints, and the limit is {limit:,} "
+            "(DEMUR_MAX_CONSTRAINTS).",
+            field="constraints",
+            limit=limit,
+        )
+
+
+def invalid_input(faults: Sequence[Mapping[str, Any]], document: Any) -> InvalidInput:
+    """One error for pydantic's `faults` in `document`, whose `field` is that of the first."""
+    messages: dict[str, str] = {}
+    for fault in faults:
+        field = _field(fault["loc"], document, missing=fault["type"] == "missing")
+        message = "Unknown field" if fault["type"] == "extra_forbidden" else fault["msg"]
+        messages.setdefault(field, message.removeprefix("Value error, ").rstrip("."))
+        if len(messages) == _FAULTS_SHOWN:
+            break
+    detail = " ".join(f"{field}: {message}." for field, message in messages.items())
+    return InvalidInput(detail, field=next(iter(messages)))
+
+
+def _field(location: Sequence[str | int], document: Any, *, missing: bool) -> str:
+    """A dotted path into `document`, less the names of union members that pydantic puts in."""
+    path = []
+    for depth, step in enumerate(location, start=1):
+        in_object = isinstance(document, Mapping) and step in document
+        in_array = isinstance(document, list) and isinstance(step, int) and step < len(document)
+        if in_object or in_array:
+            document = document[step]
+            path.append(str(step))
+        elif missing and depth == len(location):
+            path.append(str(step))
+    return ".".join(path) or "body"

@@ -1,0 +1,125 @@
+"""Changes the policy: solves outside the lock, and commits under it."""
+
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from demur.errors import PolicyRefused, StaleRevision
+from demur.ledger.database import Database
+from demur.ledger.head import Head, lock_head
+from demur.ledger.revisions import (
+    Cause,
+    Change,
+    Revision,
+    add_refusal,
+    add_revision,
+    read_revision,
+)
+from demur.model.model import Model
+from demur.rules.policy import Policy
+from demur.rules.results import Refusal, Solution
+from demur.rules.solver import Solver
+from demur.service.active import Active
+from demur.service.documents import parse_policy
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the solver made of a policy on a model."""
+
+    model: str
+    policy: Policy
+    answer: Solution | Refusal
+
+    def solution(self) -> Solution:
+        """The solution; a refusal is raised."""
+        if isinstance(self.answer, Refusal):
+            raise _refused(self.answer)
+        return self.answer
+
+    def record(
+        self, connection: sa.Connection, locked: Head, cause: Cause, author: str | None
+    ) -> Revision | Refusal:
+        """Store a solution as the active revision, or keep a refusal."""
+        answer = self.answer
+        if isinstance(answer, Refusal):
+            change = Change(author, cause, self.model, self.policy.model_dump(mode="json"))
+            add_refusal(connection, locked, change, answer.model_dump(mode="json"))
+            return answer
+        if answer.rule is None:
+            raise ValueError("A forecast has no rule, and cannot become a revision.")
+        change = Change(author, cause, self.model, answer.policy.model_dump(mode="json"))
+        result = answer.result.model_dump(mode="json")
+        return add_revision(connection, locked, change, answer.rule.to_dict(), result)
+
+
+class Policies:
+    """Every method blocks for a solve, and may be called from any thread."""
+
+    def __init__(self, database: Database, active: Active, solve_seconds: float) -> None:
+        self._database = database
+        self._active = active
+        self._solve_seconds = solve_seconds
+        self._warm: tuple[Model, Solver] | None = None
+
+    def solve(self, policy: Policy, *, certify: bool = True) -> Verdict:
+        """Solve on the active model, and store nothing."""
+        model, warm = self._active.refresh().model, self._warm
+        if warm is None or warm[0] is not model:
+            warm = self._warm = model, Solver(model.evidence)
+        answer = warm[1].solve(policy, certify=certify, time_limit=self._solve_seconds)
+        return Verdict(model.id, policy, answer)
+
+    @contextmanager
+    def solved(self, policy: Policy) -> Iterator[tuple[sa.Connection, Head, Verdict]]:
+        """A transaction that holds the head, and a verdict on the model that is active in it.
+
+        A verdict depends on the model and not on the rule before it, so only a change of model
+        during the solve calls for another.
+        """
+        while True:
+            verdict = self.solve(policy)
+            with self._database.write() as connection:
+                locked = lock_head(connection)
+                if read_revision(connection, locked.revision).model == verdict.model:
+                    yield connection, locked, verdict
+                    return
+
+    def put(
+        self,
+        policy: Policy,
+        author: str | None,
+        expected: Container[int] | None = None,
+        cause: Cause = "put",
+    ) -> Revision:
+        """Make `policy` the active one, provided that the revision it replaces is `expected`."""
+        _expect(expected, self._active.refresh().revision)
+        with self.solved(policy) as (connection, locked, verdict):
+            _expect(expected, locked.revision)
+            stored = verdict.record(connection, locked, cause, author)
+        if isinstance(stored, Refusal):  # Raised out here, so that the refusal stays committed.
+            raise _refused(stored)
+        return stored
+
+    def restore(
+        self, number: int, author: str | None, expected: Container[int] | None = None
+    ) -> Revision:
+        """An earlier revision's policy, solved on the active model, as a new revision."""
+        with self._database.read() as connection:
+            earlier = read_revision(connection, number)
+        return self.put(parse_policy(earlier.policy), author, expected, "restore")
+
+
+def _expect(expected: Container[int] | None, active: int) -> None:
+    if expected is not None and active not in expected:
+        raise StaleRevision(
+            f"Revision {active} is active, and not the one that If-Match names. "
+            "GET /constraints to see what has changed.",
+            revision=active,
+        )
+
+
+def _refused(refusal: Refusal) -> PolicyRefused:
+    return PolicyRefused(**refusal.model_dump(mode="json"))

@@ -1,0 +1,86 @@
+"""Makes a database ready to serve from, once, before any worker starts."""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+from demur.errors import InvalidInput, ModelMismatch
+from demur.ledger.bundles import add_bundle, has_bundle
+from demur.ledger.database import Database
+from demur.ledger.head import lock_head, read_head
+from demur.ledger.migrate import migrate
+from demur.ledger.revisions import Revision, read_revision
+from demur.model.bundle import load_bundle, pack_bundle
+from demur.model.model import Model
+from demur.rules.policy import Policy
+from demur.rules.solver import Solver
+from demur.service.documents import parse_policy, read_policy
+from demur.service.policies import Verdict
+from demur.settings import Settings
+
+
+@dataclass(frozen=True)
+class Start:
+    """The revision that will be served, and what the operator should know of it."""
+
+    database: str
+    revision: Revision
+    notices: list[str]
+
+
+def prepare(settings: Settings) -> Start:
+    """Migrate the database, and give an empty one its model and first revision.
+
+    A database in use is never changed, so a replica that restarts with old arguments cannot undo
+    what was done since.
+    """
+    model = load_bundle(settings.model) if settings.model else None
+    path = settings.constraints
+    policy = read_policy(path, settings.max_constraints) if path else None
+    with closing(Database(settings.db, settings.db_seconds)) as database:
+        migrate(database)
+        with database.read() as connection:
+            empty = read_head(connection).revision == 0
+        seeded = empty and _seed(database, model, policy, settings.solve_seconds)
+        with database.read() as connection:
+            active = read_revision(connection, read_head(connection).revision)
+            known = model is None or has_bundle(connection, model.id)
+
+    notices = []
+    if model is not None and not known:
+        raise ModelMismatch(
+            f"{database} serves the model {active.model}, and has never seen {model.id} "
+            f"({settings.model}). To switch this line to it, use `demur deploy`; "
+            "to start another line, give another --db."
+        )
+    if model is not None and model.id != active.model:
+        notices.append(
+            f"{settings.model} is the model {model.id}, which {active.model} has replaced. "
+            f"Serving {active.model}, as the database says."
+        )
+    if policy is not None and not seeded:
+        notices.append(
+            f"--constraints only seeds an empty database, so revision {active.revision} stays. "
+            "PUT /constraints changes the limits."
+        )
+    if not active.policy["constraints"]:
+        notices.append("No limits are set, so nothing is promised. PUT /constraints sets them.")
+    return Start(str(database), active, notices)
+
+
+def _seed(database: Database, model: Model | None, policy: Policy | None, seconds: float) -> bool:
+    """Store revision 1. Returns False if another process got there first."""
+    if model is None:
+        raise InvalidInput(
+            f"{database} holds no model yet. Name a bundle: `demur serve MODEL`.", field="model"
+        )
+    policy = policy or parse_policy({"constraints": []})
+    verdict = Verdict(model.id, policy, Solver(model.evidence).solve(policy, time_limit=seconds))
+    verdict.solution()  # A line never starts on other limits than those it was given.
+    content = pack_bundle(model)
+    with database.write() as connection:
+        locked = lock_head(connection)
+        if locked.revision:
+            return False
+        add_bundle(connection, model.id, content)
+        verdict.record(connection, locked, "start", None)
+    return True

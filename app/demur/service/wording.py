@@ -1,0 +1,85 @@
+"""Puts scores and answers into the fields of a decision."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from demur.arrays import Floats
+from demur.model.scores import CRITERIA, Scores
+from demur.rules.answers import KINDS, best_options, decide
+from demur.rules.rule import Rule
+
+
+def word_decisions(classes: Sequence[str], rule: Rule, scores: Scores) -> list[dict[str, Any]]:
+    """For each row, the fields that follow from the model and the rule alone."""
+    answers = decide(rule, scores)
+    rows = zip(
+        answers.kind.tolist(),
+        answers.members.argmax(axis=1).tolist(),
+        answers.novel.tolist(),
+        answers.probabilities.tolist(),
+        _uncertainties(answers.probabilities, scores),
+        strict=True,
+    )
+    decisions = []
+    for row, (code, first, novel, probabilities, uncertainty) in enumerate(rows):
+        kind, named, reason = KINDS[code], [], None
+        if kind == "label":
+            named = [classes[first]]
+        elif kind == "subset":
+            members = np.flatnonzero(answers.members[row]).tolist()
+            members.sort(key=probabilities.__getitem__, reverse=True)
+            named = [classes[index] for index in members]
+        else:
+            reason = "novel" if novel else "uncertain"
+        decisions.append(
+            {
+                "decision": kind,
+                "label": named[0] if kind == "label" else None,
+                "classes": named,
+                "rejected": kind == "reject",
+                "reason": reason,
+                "probabilities": dict(zip(classes, probabilities, strict=True)),
+                "uncertainty": uncertainty,
+            }
+        )
+    return decisions
+
+
+def word_explanations(classes: Sequence[str], rule: Rule, scores: Scores) -> list[dict[str, Any]]:
+    """For each row, every criterion and the cheapest few answers."""
+    return [
+        {
+            "criteria": {
+                name: float(scores.criteria[name][row]) if name in scores.criteria else None
+                for name in CRITERIA
+            },
+            "options": [
+                {
+                    "decision": option.kind,
+                    "classes": [classes[index] for index in option.members],
+                    "cost": float(option.cost),
+                }
+                for option in options
+            ],
+        }
+        for row, options in enumerate(best_options(rule, scores))
+    ]
+
+
+def _uncertainties(probabilities: Floats, scores: Scores) -> list[dict[str, float | None]]:
+    negated_information, safety = scores.criteria.get("mean_kl"), scores.criteria.get("learned")
+    columns = {
+        "confidence": probabilities.max(axis=1),
+        "task_ambiguity": scores.task_ambiguity,
+        # 0 − x rather than −x, which would show a zero as -0.0.
+        "model_uncertainty": None if negated_information is None else 0.0 - negated_information,
+        "agreement": scores.criteria.get("disagree_beta"),
+        "fusion": scores.criteria.get("fusion_beta"),
+        "error_probability": None if safety is None else 1.0 - safety,
+        "novelty": scores.novelty,
+    }
+    absent = [None] * len(probabilities)
+    values = [absent if column is None else column.tolist() for column in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]

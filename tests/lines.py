@@ -1,0 +1,36 @@
+"""Policies, rows and a change of model, for the tests of serving."""
+
+from contextlib import closing
+
+from demur.ledger.bundles import add_bundle
+from demur.ledger.database import Database
+from demur.ledger.head import lock_head
+from demur.model.bundle import pack_bundle
+from demur.rules.policy import Policy
+from demur.rules.solver import Solver
+from demur.service.policies import Verdict
+
+ROW = {"features": {"x1": 0.5, "x2": -0.25}}
+IMPOSSIBLE = {
+    "constraints": [{"rate": "error", "max": 0}, {"rate": "review", "max": 0}],
+    "guarantee": "estimated",
+}
+
+
+def limits(error, **more):
+    return {"constraints": [{"rate": "error", "max": error}], **more}
+
+
+def policy(error, **more):
+    return Policy.model_validate(limits(error, **more))
+
+
+def switch_model(url, model):
+    """Make `model` the active one behind the back of every worker, as another process would."""
+    free = Policy(constraints=[])
+    verdict = Verdict(model.id, free, Solver(model.evidence).solve(free))
+    content = pack_bundle(model)
+    with closing(Database(url)) as database, database.write() as connection:
+        locked = lock_head(connection)
+        add_bundle(connection, model.id, content)
+        return verdict.record(connection, locked, "deploy", None)

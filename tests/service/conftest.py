@@ -1,0 +1,33 @@
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from demur.ledger.database import Database
+from demur.service.active import Active
+from demur.service.decider import Decider
+from demur.service.policies import Policies
+from demur.service.startup import prepare
+from demur.service.timetable import Timetable
+from demur.settings import Settings
+from tests.databases import database_url  # noqa: F401  (a fixture)
+
+
+@pytest.fixture
+def workers(database_url, bundle_dir):  # noqa: F811
+    """The parts of two workers, which share nothing but a database."""
+
+    def worker(database):
+        active = Active(database)
+        policies = Policies(database, active, 60)
+        return SimpleNamespace(
+            database=database,
+            active=active,
+            decide=Decider(database, active).decide,
+            policies=policies,
+            timetable=Timetable(database, policies),
+        )
+
+    prepare(Settings(db=database_url, model=bundle_dir))
+    with closing(Database(database_url)) as first, closing(Database(database_url)) as second:
+        yield worker(first), worker(second)
