@@ -1,0 +1,90 @@
+"""The shapes of requests and decisions, for the OpenAPI document.
+
+No prediction passes through these classes. Tests hold the routes to them.
+"""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from demur.model.scores import Criterion
+
+Kind = Literal["label", "subset", "reject"]
+Value = float | str | bool | None
+
+
+class _Shape(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class PredictRequest(_Shape):
+    features: dict[str, Value] | list[Value] = Field(
+        description="Values by name, or in the model's column order. null is a missing value."
+    )
+    ref: str | int | None = Field(
+        default=None, description="The caller's own name for the row. It need not be unique."
+    )
+    model: str | None = Field(default=None, description="Fail unless this model is active.")
+
+
+class BatchRequest(_Shape):
+    items: list[PredictRequest]
+
+
+class Uncertainty(_Shape):
+    """Each score is null if the model cannot give it."""
+
+    confidence: float = Field(description="The top probability.")
+    task_ambiguity: float | None = Field(description="The members' mean entropy, in nats.")
+    model_uncertainty: float | None = Field(description="Their mutual information, in nats.")
+    agreement: float | None = Field(description="The criterion `disagree_beta`.")
+    fusion: float | None = Field(description="The criterion `fusion_beta`.")
+    error_probability: float | None = Field(description="The learned rejector's estimate.")
+    novelty: float | None = Field(description="The share of tune rows that are more ordinary.")
+
+
+class CostedOption(_Shape):
+    decision: Kind
+    classes: list[str]
+    cost: float | None = Field(description="The Lagrangian cost: the rule takes the lowest.")
+
+
+class Decision(_Shape):
+    id: int
+    ref: str | None
+    at: datetime
+    revision: int
+    model: str
+    decision: Kind
+    label: str | None
+    classes: list[str] = Field(description="The label, or the subset by falling probability.")
+    rejected: bool = Field(description='"Not answered". It never means "scrap".')
+    reason: Literal["uncertain", "novel"] | None
+    audit: bool = Field(description="Drawn at random for inspection.")
+    hold: bool = Field(description="A person should look: a subset, a reject or an audit.")
+    warnings: list[str]
+    probabilities: dict[str, float]
+    uncertainty: Uncertainty
+
+
+class ExplainedDecision(Decision):
+    """`criteria` and `options` come with `?explain=true`."""
+
+    criteria: dict[Criterion, float | None] = Field(default_factory=dict)
+    options: list[CostedOption] = Field(default_factory=list)
+
+
+class BatchAnswer(_Shape):
+    decisions: list[ExplainedDecision]
+
+
+class LoggedDecision(Decision):
+    features: dict[str, Any] = Field(description="The values as they were sent, by name.")
+    outcome: dict[str, Any] | None = Field(description="The true class, once it is known.")
+
+
+class DecisionPage(_Shape):
+    decisions: list[Decision]
+    next: int = Field(description="The last id scanned: the `after` of the next request.")
+    ledger: str = Field(description="Changes if the database is replaced.")

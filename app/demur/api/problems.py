@@ -1,0 +1,115 @@
+"""Turns every failure into an RFC 9457 problem document."""
+
+from http import HTTPStatus
+from typing import Any
+
+import orjson
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from demur.errors import DemurError, InvalidInput
+from demur.service.documents import invalid_input
+
+MEDIA_TYPE = "application/problem+json"
+
+STATUSES = {
+    "forbidden": 403,
+    "not_found": 404,
+    "infeasible": 409,
+    "insufficient_data": 409,
+    "model_mismatch": 409,
+    "cursor_ahead": 409,
+    "not_pending": 409,
+    "stale_revision": 412,
+    "too_large": 413,
+    "invalid_request": 422,
+    # Not a 5xx, which tells a client to try again: the same policy would take as long again.
+    "solve_timeout": 422,
+    "overloaded": 503,
+    "storage_unavailable": 503,
+}
+
+
+class Problem(BaseModel):
+    """What went wrong. Some codes bring further members, such as a refusal's `nearest`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+    title: str
+    status: int
+    code: str = Field(description="Stable: branch on this.")
+    detail: str = Field(description="The cause and the remedy, for people.")
+    field: str | None = Field(default=None, description="The dotted path of the field at fault.")
+
+
+def problem(error: DemurError) -> dict[str, Any]:
+    code = error.facts.get("code", error.code)
+    return _problem(STATUSES.get(code, 500), code, error.detail) | error.facts
+
+
+def problem_response(error: DemurError) -> Response:
+    document = problem(error)
+    return _response(document, {"Retry-After": "1"} if document["status"] == 503 else None)
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """OpenAPI's `responses` for these statuses."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {
+        status: {
+            "description": ", ".join(
+                f"`{code}`" for code, its in STATUSES.items() if its == status
+            ),
+            "content": content,
+        }
+        for status in statuses
+    }
+
+
+def handle_errors(app: FastAPI) -> None:
+    """Have `app` answer each kind of failure with a problem document."""
+
+    @app.exception_handler(DemurError)
+    async def ours(_request: Request, error: DemurError) -> Response:
+        return problem_response(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        faults = error.errors()
+        part = faults[0]["loc"][0]
+        sources = {"body": error.body, "query": request.query_params, "path": request.path_params}
+        inside = [{**fault, "loc": fault["loc"][1:]} for fault in faults if fault["loc"][0] == part]
+        return problem_response(invalid_input(inside, sources.get(part, request.headers)))
+
+    @app.exception_handler(HTTPException)
+    async def routing(request: Request, error: HTTPException) -> Response:
+        code = HTTPStatus(error.status_code).name.lower()
+        detail = (
+            f"{request.method} {request.scope['path']}: {error.detail}. /docs lists the routes."
+        )
+        return _response(_problem(error.status_code, code, detail), dict(error.headers or {}))
+
+    @app.exception_handler(ClientDisconnect)
+    async def gone(_request: Request, _error: ClientDisconnect) -> Response:
+        return problem_response(InvalidInput("The body was cut short.", field="body"))
+
+    @app.exception_handler(Exception)
+    async def unforeseen(_request: Request, _error: Exception) -> Response:
+        return internal_error()
+
+
+def internal_error() -> Response:
+    return _response(_problem(500, "internal", "demur failed. Its log has the cause."), None)
+
+
+def _problem(status: int, code: str, detail: str) -> dict[str, Any]:
+    title = HTTPStatus(status).phrase
+    return {"type": "about:blank", "title": title, "status": status, "code": code, "detail": detail}
+
+
+def _response(document: dict[str, Any], headers: dict[str, str] | None) -> Response:
+    return Response(orjson.dumps(document), document["status"], headers, MEDIA_TYPE)

@@ -1,0 +1,139 @@
+"""The limits: what they are, what they were, what others would cost, and changing them."""
+
+import re
+from typing import Annotated
+
+from fastapi import Depends, Header, Query, Response
+
+from demur.api.policy_schemas import (
+    Frontier,
+    FrontierRequest,
+    History,
+    Preview,
+    Refusals,
+    RefusedPolicy,
+    Revision,
+    as_document,
+    point_document,
+    preview_document,
+)
+from demur.api.problems import documented
+from demur.api.routing import Author, CurrentLine, Cursor, PathId, answer, new_router, under
+from demur.errors import InvalidInput
+from demur.ledger import revisions
+from demur.ledger.head import read_head
+from demur.rules.policy import Policy
+
+router = new_router("constraints")
+
+# Proxies that compress make a tag weak, and shells eat its quotes. It names the revision still.
+_TAG = re.compile(r'(?:W/)?"?([0-9]{1,19})"?')
+
+
+async def _expected(
+    if_match: Annotated[
+        str | None, Header(description="Change nothing unless this `ETag` is still the active one.")
+    ] = None,
+) -> set[int] | None:
+    if if_match is None or if_match.strip() == "*":
+        return None
+    tags = (_TAG.fullmatch(tag.strip()) for tag in if_match.split(","))
+    return {int(tag[1]) for tag in tags if tag}
+
+
+Expected = Annotated[set[int] | None, Depends(_expected)]
+Certify = Annotated[
+    bool, Query(description="If false, a forecast from the tune rows, which spends no confidence.")
+]
+
+
+def _tagged(revision: revisions.Revision) -> Response:
+    return answer(as_document(Revision, revision), headers={"ETag": f'"{revision.revision}"'})
+
+
+@router.get("/constraints", response_model=Revision)
+def get_constraints(line: CurrentLine) -> Response:
+    """The active revision."""
+    with line.database.read() as connection:
+        return _tagged(revisions.read_revision(connection, read_head(connection).revision))
+
+
+@router.put("/constraints", response_model=Revision, responses=documented(409, 412, 413))
+async def put_constraints(
+    policy: Policy, line: CurrentLine, author: Author, expected: Expected
+) -> Response:
+    """Replace the whole policy. Once this has answered, no worker decides by an older rule."""
+    return _tagged(await line.changes.run(line.policies.put, policy, author, expected))
+
+
+@router.post("/constraints/preview", response_model=Preview, responses=documented(409, 413))
+async def preview_constraints(
+    policy: Policy, line: CurrentLine, certify: Certify = True
+) -> Response:
+    """What a PUT would answer. Nothing is stored."""
+    verdict = await line.previews.run(line.policies.solve, policy, certify=certify)
+    return answer(preview_document(verdict))
+
+
+@router.post("/constraints/frontier", response_model=Frontier, responses=documented(413))
+async def trace_frontier(
+    body: FrontierRequest, line: CurrentLine, certify: Certify = True
+) -> Response:
+    """A result or a refusal for each value of one constraint's limit. Nothing is stored."""
+    points = []
+    for value, policy in zip(body.values, _variants(body), strict=True):
+        with under("policy"):  # One turn in the queue for each point, so that others get theirs.
+            verdict = await line.previews.run(line.policies.solve, policy, certify=certify)
+        points.append(point_document(value, verdict))
+    return answer({"points": points})
+
+
+def _variants(body: FrontierRequest) -> list[Policy]:
+    count = len(body.policy.constraints)
+    if body.vary >= count:
+        raise InvalidInput(
+            f"`vary` is {body.vary}, but it counts from 0 and the policy has {count} constraints.",
+            field="vary",
+        )
+    policies = []
+    for index, value in enumerate(body.values):
+        try:
+            policies.append(body.policy.with_limit(body.vary, value))
+        except InvalidInput as error:
+            raise InvalidInput(error.detail, field=f"values.{index}") from None
+    return policies
+
+
+@router.get("/constraints/history", response_model=History)
+def list_revisions(line: CurrentLine, cursor: Annotated[Cursor, Query()]) -> Response:
+    """Every revision, oldest first."""
+    with line.database.read() as connection:
+        page = revisions.list_revisions(connection, cursor.after, cursor.limit)
+    documents = [as_document(Revision, revision) for revision in page]
+    return answer({"revisions": documents, "next": page[-1].revision if page else cursor.after})
+
+
+@router.get("/constraints/refusals", response_model=Refusals)
+def list_refusals(line: CurrentLine, cursor: Annotated[Cursor, Query()]) -> Response:
+    """Well-formed policies that were refused, with the reason, oldest first."""
+    with line.database.read() as connection:
+        page = revisions.list_refusals(connection, cursor.after, cursor.limit)
+    documents = [as_document(RefusedPolicy, refused) for refused in page]
+    return answer({"refusals": documents, "next": page[-1].id if page else cursor.after})
+
+
+@router.get("/constraints/{revision}", response_model=Revision, responses=documented(404))
+def get_revision(revision: PathId, line: CurrentLine) -> Response:
+    """One revision."""
+    with line.database.read() as connection:
+        return _tagged(revisions.read_revision(connection, revision))
+
+
+@router.post(
+    "/constraints/{revision}/restore", response_model=Revision, responses=documented(404, 409, 412)
+)
+async def restore_revision(
+    revision: PathId, line: CurrentLine, author: Author, expected: Expected
+) -> Response:
+    """An earlier revision's policy, solved on the active model, as a new revision."""
+    return _tagged(await line.changes.run(line.policies.restore, revision, author, expected))

@@ -1,0 +1,54 @@
+"""Limits that take effect later."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+from pydantic import Field
+
+from demur.api.policy_schemas import Schedule, ScheduledChange, ScheduleRequest, as_document
+from demur.api.problems import documented
+from demur.api.routing import Author, CurrentLine, Cursor, PathId, answer, new_router, under
+from demur.ledger.schedule import Status, list_scheduled, read_scheduled
+
+router = new_router("schedule")
+
+
+class ScheduleCursor(Cursor):
+    status: Status | None = Field(default=None, description="By default, all but `cancelled`.")
+
+
+@router.post(
+    "/schedule",
+    status_code=201,
+    response_model=ScheduledChange,
+    responses=documented(409, 412, 413),
+)
+async def schedule_change(body: ScheduleRequest, line: CurrentLine, author: Author) -> Response:
+    """Check a policy now. When it is due, it is solved again and applied once."""
+    with under("policy"):
+        change = await line.changes.run(
+            line.timetable.add, body.at, body.policy, author, body.if_revision
+        )
+    return answer(as_document(ScheduledChange, change), 201, {"Location": f"/schedule/{change.id}"})
+
+
+@router.get("/schedule", response_model=Schedule)
+def list_changes(line: CurrentLine, cursor: Annotated[ScheduleCursor, Query()]) -> Response:
+    """Scheduled changes and what became of them, in the order in which they were made."""
+    with line.database.read() as connection:
+        page = list_scheduled(connection, cursor.after, cursor.limit, cursor.status)
+    documents = [as_document(ScheduledChange, change) for change in page]
+    return answer({"schedule": documents, "next": page[-1].id if page else cursor.after})
+
+
+@router.get("/schedule/{id}", response_model=ScheduledChange, responses=documented(404))
+def get_change(id: PathId, line: CurrentLine) -> Response:
+    """One scheduled change."""
+    with line.database.read() as connection:
+        return answer(as_document(ScheduledChange, read_scheduled(connection, id)))
+
+
+@router.delete("/schedule/{id}", status_code=204, responses=documented(404, 409))
+def cancel_change(id: PathId, line: CurrentLine) -> None:
+    """Cancel a change that is still pending."""
+    line.timetable.cancel(id)

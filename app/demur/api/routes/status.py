@@ -1,0 +1,70 @@
+"""The model, and whether the service is alive and ready."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Path, Response
+from fastapi.responses import RedirectResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from demur.api.problems import documented
+from demur.api.routing import CurrentLine, answer, new_router
+from demur.service.active import load_model
+
+router = new_router("status")
+
+
+class Feature(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+    kind: str
+
+
+class ModelDescription(BaseModel):
+    """Further members say how the model was fitted, and how good it is."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: str
+    classes: list[str]
+    features: list[Feature]
+    example: dict[str, Any] = Field(description="A body that `POST /predict` accepts.")
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Readiness(Health):
+    revision: int
+    model: str
+
+
+@router.get("/model", response_model=ModelDescription)
+def get_active_model(line: CurrentLine) -> Response:
+    """The active model."""
+    return answer(line.active.refresh().model.describe())
+
+
+@router.get("/models/{id}", response_model=ModelDescription, responses=documented(404))
+def get_model(id: Annotated[str, Path(pattern=r"^[\w-]{1,64}$")], line: CurrentLine) -> Response:
+    """Any model that this line has served."""
+    return answer(load_model(line.database, id, line.active.snapshot.model).describe())
+
+
+@router.get("/healthz")
+async def check_health() -> Health:
+    """The process is alive."""
+    return Health()
+
+
+@router.get("/readyz")
+def check_readiness(line: CurrentLine) -> Readiness:
+    """The database answers, and its active revision is loaded."""
+    snapshot = line.active.refresh()
+    return Readiness(revision=snapshot.revision, model=snapshot.model.id)
+
+
+@router.get("/", include_in_schema=False)
+async def home() -> RedirectResponse:
+    return RedirectResponse("docs")

@@ -1,0 +1,97 @@
+"""Runs the application under uvicorn, in one process or several."""
+
+import asyncio
+import gc
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+from types import FrameType
+
+import uvicorn
+from starlette.types import ASGIApp
+from threadpoolctl import threadpool_limits
+
+from demur.api.app import create_app
+from demur.api.guard import is_loopback
+from demur.errors import InvalidInput
+from demur.service.line import Line
+from demur.settings import Settings
+
+# Longer than the 60 s after which proxies drop an idle connection, so that they hang up first.
+_KEEP_ALIVE_SECONDS = 75
+_DRAIN_SECONDS = 30
+
+
+def check_address(settings: Settings) -> str:
+    """Refuse an address that may not or cannot be bound, before any work is done. Gives the URL."""
+    host, port = settings.host, settings.port
+    if not is_loopback(host) and not settings.no_auth:
+        raise InvalidInput(
+            f"On {host}, anyone who can reach this machine could change the limits. "
+            "Use --host 127.0.0.1, or give --no-auth if something else guards the way in.",
+            field="host",
+        )
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise InvalidInput(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. "
+            "Give another --host or --port.",
+            field="port",
+        ) from None
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def run(settings: Settings) -> None:
+    """Serve until a signal says to stop."""
+    os.environ.update(settings.environment())  # Workers are new processes, and read them there.
+    uvicorn.run(
+        f"{__name__}:worker_app",
+        factory=True,
+        host=settings.host,
+        port=settings.port,
+        workers=settings.workers,
+        lifespan="on",
+        ws="none",
+        log_level="warning",
+        access_log=False,  # The ledger is the record of what was asked and answered.
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+
+
+def worker_app() -> ASGIApp:
+    """The application of a process that does nothing else."""
+    return create_app(Settings.load(), on_open=_settle_in)
+
+
+def _settle_in(line: Line) -> None:
+    threadpool_limits(1)  # The matrices are small, and the other cores are for other workers.
+    gc.freeze()  # What is loaded by now stays, so no collection need walk it again.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        _end_polls_on(number, line)
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_stop_after, args=(parent,), daemon=True).start()
+
+
+def _end_polls_on(number: signal.Signals, line: Line) -> None:
+    """uvicorn waits for open requests before it tells the application of a shutdown."""
+    loop, uvicorns = asyncio.get_running_loop(), signal.getsignal(number)
+
+    def handle(received: int, frame: FrameType | None) -> None:
+        loop.call_soon_threadsafe(line.feed.close)
+        if callable(uvicorns):
+            uvicorns(received, frame)
+
+    signal.signal(number, handle)
+
+
+def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:
+    """A worker whose parent was killed would otherwise keep the port from the next start."""
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)

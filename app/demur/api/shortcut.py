@@ -1,0 +1,50 @@
+"""`POST /predict` in raw ASGI. Routing and parsing would cost more than the decision does."""
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from demur.api.problems import internal_error, problem_response
+from demur.errors import DemurError
+from demur.service.documents import parse_json
+from demur.service.line import Line
+from demur.service.orders import single_order
+
+_JSON = (b"content-type", b"application/json")
+
+
+class PredictShortcut:
+    """Answers a prediction that has no query string; all else goes on to FastAPI.
+
+    FastAPI has the same route, which describes it in OpenAPI and serves `?explain=true`.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if (
+            scope.get("path") != "/predict"
+            or scope.get("method") != "POST"
+            or scope["query_string"]
+        ):
+            await self._app(scope, receive, send)
+            return
+        line: Line = scope["state"]["line"]
+        try:
+            parts = []
+            while True:
+                message = await receive()
+                if message["type"] == "http.disconnect":
+                    return
+                parts.append(message.get("body", b""))
+                if not message.get("more_body"):
+                    break
+            [decision] = await line.decide(single_order(parse_json(b"".join(parts)), line.settings))
+        except DemurError as error:
+            await problem_response(error)(scope, receive, send)
+            return
+        except Exception:
+            await internal_error()(scope, receive, send)
+            raise  # For the server to log.
+        headers = [_JSON, (b"content-length", b"%d" % len(decision))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": decision})

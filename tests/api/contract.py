@@ -1,0 +1,31 @@
+"""Holds answers to the OpenAPI document that the service itself publishes."""
+
+from jsonschema import Draft202012Validator
+
+
+def validator(client, method, path, status=None):
+    """Of the answer with this status, or else of the request's body."""
+    document = client.get("/openapi.json").json()
+    operation = document["paths"][path][method.lower()]
+    part = operation["responses"][str(status)] if status else operation["requestBody"]
+    schema = next(iter(part["content"].values()))["schema"]
+    return Draft202012Validator({**schema, "components": document["components"]})
+
+
+def checked(client, response, status=200, path=None):
+    """The body of a response that has this status, and is as documented."""
+    assert response.status_code == status, response.text
+    request = response.request
+    validator(client, request.method, path or request.url.path, status).validate(response.json())
+    return response.json()
+
+
+def assert_problem(response, status, code, field=None):
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    problem = response.json()
+    assert (problem["status"], problem["code"]) == (status, code)
+    assert problem["detail"]
+    if field:
+        assert problem["field"] == field
+    return problem
