@@ -1,0 +1,91 @@
+"""`demur demo`."""
+
+import json
+import shlex
+import signal
+import sys
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from demur.cli.serve import announce
+from demur.cli.terminal import say
+
+if TYPE_CHECKING:
+    from demur.model.model import Model
+
+
+class Demo(StrEnum):
+    THREE_CLASSES = "three-classes"
+    DIGITS = "digits"
+
+
+# The error limit that each demo starts on, and the one that it suggests trying.
+_ERROR_LIMITS = {Demo.THREE_CLASSES: (0.05, 0.02), Demo.DIGITS: (0.02, 0.01)}
+_MEMBERS = 4
+_ROWS = 6000
+
+
+def demo(
+    problem: Annotated[
+        Demo, typer.Argument(help="Three overlapping classes in a plane, or handwritten digits.")
+    ] = Demo.THREE_CLASSES,
+    port: Annotated[int | None, typer.Option(show_default="8000", help="Port.")] = None,
+) -> None:
+    """Fit a small model and serve it, with certified limits set, on a temporary database."""
+    from demur.api.server import check_address, run
+    from demur.model.bundle import save_bundle
+    from demur.service.startup import prepare
+    from demur.settings import Settings
+
+    # uvicorn passes SIGTERM on once it has stopped. By default that would leave the folder behind.
+    signal.signal(signal.SIGTERM, lambda _number, _frame: sys.exit(0))
+    first, tighter = _ERROR_LIMITS[problem]
+    with TemporaryDirectory(prefix="demur-demo-") as name:
+        bundle, policy = Path(name, "model"), Path(name, "policy.json")
+        settings = Settings.load(
+            model=bundle, constraints=policy, db=f"sqlite:///{Path(name, 'demur.db')}", port=port
+        )
+        url = check_address(settings)
+        say(f"Fitting a small model on {problem}...")
+        model = _fit(problem)
+        save_bundle(model, bundle)
+        policy.write_text(json.dumps(_policy(first)))
+        announce(prepare(settings), url)
+        _suggest(url, model.describe()["example"], tighter)
+        run(settings)
+
+
+def _fit(problem: Demo) -> "Model":
+    from demur.demos import digits, three_classes
+    from demur.training.fitting import FitOptions, fit_model
+
+    table = digits.table() if problem is Demo.DIGITS else three_classes.sample(_ROWS, seed=0)
+    return fit_model(table, "label", FitOptions(members=_MEMBERS, seed=0))
+
+
+def _policy(error: float) -> dict[str, Any]:
+    return {"constraints": [{"rate": "error", "max": error}]}
+
+
+def _suggest(url: str, example: dict[str, Any], tighter: float) -> None:
+    def curl(method: str, path: str, body: dict[str, Any]) -> str:
+        data = shlex.quote(json.dumps(body))
+        return f"curl -X {method} {url}{path} -H 'Content-Type: application/json' -d {data}"
+
+    requests = {
+        "Decide a row": curl("POST", "/predict", example),
+        "Tighten the error limit; nothing is refitted": curl(
+            "PUT", "/constraints", _policy(tighter)
+        ),
+        "Ask for more than the data can certify": curl("PUT", "/constraints", _policy(0.0001)),
+        "Follow the decisions": f"curl '{url}/decisions?after=0&wait=30'",
+        "See how the limits have changed": f"curl {url}/constraints/history",
+    }
+    say("\nIn another terminal, try these:")
+    for purpose, request in requests.items():
+        say(f"\n# {purpose}\n{request}")
+    say()

@@ -1,0 +1,43 @@
+"""The `demur` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from demur import __version__
+from demur.cli.demo import demo
+from demur.cli.fit import fit
+from demur.cli.serve import serve
+from demur.cli.solve import solve
+from demur.cli.terminal import warn
+from demur.errors import DemurError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (demo, fit, serve, solve):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"demur {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Classifiers that know when not to answer, under limits that are certified."""
+
+
+def main() -> None:
+    """Run a command. A user's mistake ends in its message and the status 1."""
+    try:
+        app(prog_name="demur")
+    except DemurError as error:
+        warn(error.detail, label="Error")
+        sys.exit(1)

@@ -1,0 +1,37 @@
+"""`demur solve`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def solve(
+    model: Annotated[Path, typer.Argument(help="A bundle.")],
+    constraints: Annotated[Path, typer.Option(metavar="FILE", help="A policy, as JSON.")],
+    certify: Annotated[
+        bool, typer.Option(help="Without it, a forecast from the tune rows alone.")
+    ] = True,
+) -> None:
+    """Print what PUT /constraints would answer. A refusal is printed too, with the status 1."""
+    from demur.api.policy_schemas import preview_document
+    from demur.api.problems import problem
+    from demur.errors import PolicyRefused
+    from demur.model.bundle import load_bundle
+    from demur.rules.solver import Solver
+    from demur.service.documents import read_policy
+    from demur.service.policies import Verdict
+    from demur.settings import Settings
+
+    settings = Settings.load()
+    policy = read_policy(constraints, settings.max_constraints)
+    fitted = load_bundle(model)
+    solver = Solver(fitted.evidence)
+    answer = solver.solve(policy, certify=certify, time_limit=settings.solve_seconds)
+    try:
+        document = preview_document(Verdict(fitted.id, policy, answer))
+    except PolicyRefused as refusal:
+        typer.echo(json.dumps(problem(refusal), indent=2))
+        raise
+    typer.echo(json.dumps(document, indent=2))

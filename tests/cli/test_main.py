@@ -1,0 +1,94 @@
+import json
+import re
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+from demur import __version__
+from demur.api.problems import STATUSES
+from demur.cli.main import app, main
+from demur.settings import Settings
+from tests.lines import IMPOSSIBLE, limits
+from tests.servers import free_port
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.fixture
+def demur(monkeypatch, capsys, tmp_path):
+    """Runs a command in an empty folder, and gives its status, output and messages."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DEMUR_PORT", str(free_port()))
+    monkeypatch.setattr("uvicorn.run", lambda *_, **__: pytest.fail("It went on to serve."))
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["demur", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_version(demur):
+    assert demur("--version") == (0, f"demur {__version__}\n", "")
+
+
+def test_solve_prints_what_a_put_would_answer(demur, bundle_dir, model):
+    Path("policy.json").write_text(json.dumps(limits(0.1)))
+    status, output, _ = demur("solve", bundle_dir, "--constraints", "policy.json")
+    answer = json.loads(output)
+    assert (status, answer["model"]) == (0, model.id)
+    assert answer["result"]["constraints"][0]["bound"] <= 0.1
+
+
+def test_solve_prints_a_refusal_and_fails(demur, bundle_dir):
+    Path("policy.json").write_text(json.dumps(IMPOSSIBLE))
+    status, output, message = demur("solve", bundle_dir, "--constraints", "policy.json")
+    assert (status, json.loads(output)["code"]) == (1, "infeasible")
+    assert json.loads(output)["detail"] in message
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["serve"], "holds no model"),
+        (["serve", "absent"], "absent"),
+        (["serve", "--host", "0.0.0.0"], "--no-auth"),
+        (["serve", "--workers", "0"], "DEMUR_WORKERS"),
+        (["serve", "--db", "line.db"], "sqlite:///FILE"),
+        (["solve", "model", "--constraints", "absent.json"], "Cannot read absent.json"),
+        (["solve", "model", "--constraints", "\x1b[2J"], "Cannot read \\x1b[2J"),
+    ],
+)
+def test_a_mistake_ends_in_a_message(demur, arguments, cause):
+    status, _, message = demur(*arguments)
+    assert status == 1
+    assert cause in message
+
+
+def test_a_port_in_use_is_named_before_anything_is_stored(demur, bundle_dir):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        status, _, message = demur("serve", bundle_dir, "--port", taken.getsockname()[1])
+    assert (status, list(Path().iterdir())) == (1, [])
+    assert "--port" in message
+
+
+def test_an_option_beats_its_variable_and_workers_get_both(monkeypatch):
+    monkeypatch.setenv("DEMUR_PORT", "1234")
+    monkeypatch.setenv("DEMUR_WORKERS", "3")
+    settings = Settings.load(port=4321, workers=None, model=Path("bundle"))
+    assert (settings.port, settings.workers) == (4321, 3)
+    for name, value in settings.environment().items():
+        monkeypatch.setenv(name, value)
+    assert Settings.load() == settings
+
+
+def test_every_setting_command_and_error_code_is_documented():
+    cli, http = (DOCS / "cli.md").read_text(), (DOCS / "http.md").read_text()
+    assert set(re.findall(r"DEMUR_([A-Z_]+)", cli)) == {n.upper() for n in Settings.model_fields}
+    assert all(f"demur {name}" in cli for name in typer.main.get_command(app).commands)
+    assert all(f"`{code}`" in http for code in STATUSES)
