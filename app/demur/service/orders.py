@@ -64,7 +64,7 @@ def table_order(
     names = [str(name) for name in table.columns]
     has_refs = "ref" in names and "ref" not in schema.names
     documents = []
-    for cells in table.to_numpy(dtype=object, na_value=None).tolist():
+    for cells in table.to_numpy(dtype=object).tolist():
         features = dict(zip(names, cells, strict=True))
         ref = (features.pop("ref") or None) if has_refs else None
         documents.append({"features": features, "ref": ref})
