@@ -27,17 +27,21 @@ class _Selection(Document):
     of: ClassNames | None = Field(
         None,
         alias="class",
-        validate_default=True,
         exclude_if=is_absent,
         description="Measure the rate on rows of this true class, or of these classes pooled.",
     )
     said: ClassNames | None = Field(
         None,
         alias="as",
-        validate_default=True,
         exclude_if=is_absent,
         description="The labels that `confusion` or `label_error` counts.",
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelt_out(cls, given: Any) -> Any:
+        """An absent `class` or `as` is checked too, and reported under its JSON name."""
+        return {"class": None, "as": None} | given if isinstance(given, dict) else given
 
     @field_validator("of", "said")
     @classmethod

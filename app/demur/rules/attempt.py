@@ -1,0 +1,119 @@
+"""One policy taken to a solution or a refusal, by Learn-then-Test where it is to be certified."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from demur.rules import refusals
+from demur.rules.certificate import Certificate, holds_by_construction
+from demur.rules.deadline import Deadline
+from demur.rules.forecast import Forecaster
+from demur.rules.path import PathBuilder, Stop, candidates
+from demur.rules.reference import NO_LIMIT, Found, Search
+from demur.rules.results import Refusal, Solution
+from demur.rules.rule import Rule
+from demur.rules.summary import summarise
+from demur.rules.trial import Panel, Trial
+
+
+class Attempt:
+    """With `certify` off, no answer is ever computed for a certify row, and no rule is issued."""
+
+    def __init__(self, search: Search, deadline: Deadline, certify: bool) -> None:
+        self._search, self._deadline, self._certify = search, deadline, certify
+        self._reference = search.reference
+        self._problem = problem = search.reference.problem
+        self._certify_rows = Panel(problem, problem.evidence.certify)
+        certified = np.flatnonzero(problem.certified).tolist()
+        self._tested = [index for index in certified if not holds_by_construction(problem, index)]
+        self._untested = [index for index in certified if index not in self._tested]
+
+    @cached_property
+    def builder(self) -> PathBuilder:
+        return PathBuilder(self._search, Forecaster(self._tune_rows), self._tested)
+
+    @cached_property
+    def _tune_rows(self) -> Panel:
+        return Panel(self._problem, self._problem.evidence.tune)
+
+    def run(self) -> Solution | Refusal:
+        limits = self._problem.limits
+        if not self._tested:
+            found = self._search.find(limits)
+            return self._solution(found) if found else refusals.infeasible(self._search, limits)
+        nominal = self.builder.nominal()
+        if nominal is None:
+            return refusals.infeasible(self._search, limits)
+        if refusal := refusals.shortage(self._certify_rows, self._tested):
+            return refusal
+        stops = self.builder.build(nominal)
+        return self._test(stops) if self._certify else self._forecast(stops)
+
+    def _test(self, stops: list[Stop]) -> Solution | Refusal:
+        """Stop at the first failure. Every rule before it is certified, so any may be issued."""
+        passed: list[Certificate] = []
+        for rule in self._within_estimates(candidates(stops)):
+            self._deadline.check()
+            certificate = Certificate(rule, self._certify_rows, self._tune_rows)
+            failed = [index for index in self._tested if not certificate.passes(index)]
+            if failed and not passed:
+                return self._why_not(certificate.trial, stops[0], failed)
+            if failed:
+                break
+            passed.append(certificate)
+        steady = (each for each in passed[:-5:-1] if self._reference.is_steady(each.rule))
+        chosen = next(steady, passed[-1])
+        return self._solution(self._reference.found(chosen.rule), chosen)
+
+    def _within_estimates(self, rules: Iterator[Rule]) -> Iterator[Rule]:
+        """The first rule was solved for; one between two stops may stray past an estimated limit."""
+        yield next(rules)
+        limits = np.where(self._problem.certified, NO_LIMIT, self._problem.limits)
+        for rule in rules:
+            if self._problem.certified.all() or self._reference.keeps(
+                self._reference.found(rule).rates, limits
+            ):
+                yield rule
+
+    def _forecast(self, stops: list[Stop]) -> Solution:
+        likely = [stop for stop in stops if stop.log_chance >= math.log(0.45)]
+        if likely:
+            return self._solution(likely[-1].found)
+        doubt = "The certify rows will probably not bear these limits out: expect a refusal."
+        return self._solution(stops[0].found, warnings=(doubt,))
+
+    def _why_not(self, trial: Trial, safest: Stop, failed: list[int]) -> Refusal:
+        """It is the data that falls short, unless tune and certify rows both show a limit broken."""
+        limits = self._problem.limits
+        estimates = {}
+        for index in failed:
+            observed = trial.observed(self._problem.rates[index])
+            hopeful = observed is not None and observed < limits[index]
+            estimates[index] = (
+                observed if observed is not None and hopeful else safest.forecasts[index].rate
+            )
+        broken = [index for index in failed if estimates[index] >= limits[index]]
+        if not broken:
+            return refusals.unproven(trial, failed, estimates[failed[0]])
+        unbiased = self.builder.unbiased_limits(safest)
+        if self._search.is_possible(unbiased):
+            return refusals.contradicted(trial, broken)
+        return refusals.infeasible(self._search, unbiased)
+
+    def _solution(
+        self, found: Found, certificate: Certificate | None = None, warnings: tuple[str, ...] = ()
+    ) -> Solution:
+        bounds = {}
+        if certificate is None:
+            trial = Trial(self._certify_rows if self._certify else self._tune_rows, found.rule)
+        else:
+            trial = certificate.trial
+            bounds = {index: certificate.bound(index) for index in self._tested}
+        if self._certify:
+            bounds |= {index: float(self._problem.limits[index]) for index in self._untested}
+        result = summarise(
+            self._reference, found, trial, bounds, self._deadline.elapsed, list(warnings)
+        )
+        return Solution(self._problem.policy, found.rule if self._certify else None, result)

@@ -1,0 +1,64 @@
+"""The test of one rule on the certify rows: the only place where they decide anything."""
+
+from functools import cached_property
+
+from demur.rules.betting import bet_bound
+from demur.rules.bounds import upper_bound
+from demur.rules.problem import Problem
+from demur.rules.rates import Rate
+from demur.rules.rule import Rule
+from demur.rules.trial import Panel, Trial
+
+
+def holds_by_construction(problem: Problem, index: int) -> bool:
+    """Whether no answer on the menu could break a limit, so that it takes no evidence."""
+    rate = problem.rates[index]
+    if rate.per is not None:
+        return bool(problem.limits[index] >= 1)
+    worst = sum(problem.menu.extremes(part.charges)[1][part.among].max() for part in rate.parts)
+    return bool(worst <= problem.limits[index])
+
+
+class Certificate:
+    """Each limit is tested at the full level: a rule that breaks any must still pass that one."""
+
+    def __init__(self, rule: Rule, certify: Panel, tune: Panel) -> None:
+        self.rule, self._tune = rule, tune
+        self.trial = Trial(certify, rule)
+        self._problem = certify.problem
+        self._confidence = self._problem.policy.confidence
+
+    def passes(self, index: int) -> bool:
+        rate, limit = self._problem.rates[index], float(self._problem.limits[index])
+        return self._shows(rate, limit)
+
+    def bound(self, index: int) -> float:
+        """The upper confidence bound on a rate that passed."""
+        rate, limit = self._problem.rates[index], float(self._problem.limits[index])
+        if rate.per is None or self.trial.panel.is_binomial(rate):
+            return min(limit, self._upper_bound(rate, limit))
+        low = 0.0  # The bound on a ratio is the least limit that its linear form passes.
+        for _ in range(12):
+            middle = (low + limit) / 2
+            low, limit = (low, middle) if self._shows(rate, middle) else (middle, limit)
+        return limit
+
+    def _shows(self, rate: Rate, limit: float) -> bool:
+        if self.trial.panel.is_binomial(rate):
+            return self._upper_bound(rate, limit) <= limit
+        # Lots weigh alike in the bound, so ask the same of the rows pooled.
+        pooled = self.trial.observed(rate)
+        bound = self._upper_bound(rate, limit)
+        return pooled is not None and pooled <= limit and bound <= (0 if rate.per else limit)
+
+    def _upper_bound(self, rate: Rate, limit: float) -> float:
+        trial = self.trial
+        if trial.panel.is_binomial(rate):
+            return upper_bound(trial.count(rate.parts[0]), trial.units(rate), self._confidence)
+        samples, pilots = trial.samples(rate, limit), self._pilot.samples(rate, limit)
+        alpha = (1 - self._confidence) / len(samples)
+        return sum(bet_bound(*pair, alpha) for pair in zip(samples, pilots, strict=True))
+
+    @cached_property
+    def _pilot(self) -> Trial:
+        return Trial(self._tune, self.rule)

@@ -1,0 +1,136 @@
+"""The Lagrangian dual g(μ) = E[min_i Σ_j p_j·(c_ij + μ·α_ij)] − μ·γ, and the ascent of it.
+
+g is concave and piecewise linear. Each rule evaluated gives a plane above it, and the master LP
+finds the top of those planes, which bounds the gap and proves when no rule keeps the limits.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from demur.arrays import Floats
+from demur.rules.deadline import Deadline
+from demur.rules.master import PENALTY, Master
+from demur.rules.reference import Reference
+from demur.rules.rule import Rule
+
+# From this many constraints on, plain cutting planes zigzag.
+MANY = 5
+
+
+@dataclass(frozen=True)
+class Point:
+    """The rule that minimises the Lagrangian at `mu`, with its cost and its α @ tally (K,)."""
+
+    mu: Floats
+    rule: Rule
+    tally: Floats
+    cost: float
+    rates: Floats
+
+
+class Dual:
+    """The points evaluated so far for one problem, under limits that may change.
+
+    A rule's tally depends on neither limits nor costs, so `tallies` from other problems on the same
+    sample and menu give valid planes from the start.
+    """
+
+    def __init__(self, reference: Reference, deadline: Deadline, tallies: Sequence[Floats]) -> None:
+        self.reference, self._deadline = reference, deadline
+        self.tallies = list(tallies)
+        self.points: list[Point] = []
+        self._master = Master(len(reference.numerators))
+        self.alpha, self.gamma = np.zeros((0, 0)), np.zeros(0)
+        self._table = np.zeros((0, 0))
+
+    def set_limits(self, limits: Floats) -> None:
+        alpha, self.gamma = self.reference.linear(limits)
+        if np.array_equal(alpha, self.alpha):
+            return
+        # The limit of `label_error` is in α, so the points are no longer minimisers.
+        self.alpha, self.points = alpha, []
+        self._table = np.zeros((0, 1 + 2 * len(alpha)))
+        self._master.clear()
+        for tally in self.tallies:
+            self._master.add(float(self.reference.objective @ tally), alpha @ tally)
+        self.evaluate(np.zeros(len(alpha)))
+
+    def evaluate(self, mu: Floats) -> Point:
+        self._deadline.check()
+        rule = self.reference.rule(mu, self.alpha)
+        tally = self.reference.tally(rule)
+        point = Point(mu, rule, tally, float(self.reference.objective @ tally), self.alpha @ tally)
+        self.points.append(point)
+        self.tallies.append(tally)
+        self._table = np.vstack([self._table, np.concatenate([[point.cost], mu, point.rates])])
+        self._master.add(point.cost, point.rates)
+        return point
+
+    def highest(self, gamma: Floats) -> tuple[Point, float]:
+        """The best point so far for the limits γ, and g there: no rule within them costs less."""
+        costs, mus, rates = self._columns()
+        values = costs + (mus * (rates - gamma)).sum(axis=1)
+        best = values.argmax()
+        return self.points[best], float(values[best])
+
+    def cheapest(self) -> Point | None:
+        """The cheapest point so far that keeps the limits; of equals, the latest."""
+        costs, _, rates = self._columns()
+        costs = np.where((rates <= self.gamma).all(axis=1), costs, np.inf)[::-1]
+        return self.points[-1 - costs.argmin()] if costs.min() < np.inf else None
+
+    def room(self) -> Floats:
+        """How far (K,) below each limit some rule has been seen to get."""
+        room: Floats = np.maximum(self.gamma - self._columns()[2].min(axis=0), 0)
+        return room
+
+    def climb(
+        self, gamma: Floats, gap: float, steps: int, is_done: Callable[[], bool] = bool
+    ) -> bool:
+        """Raise g until it is within `gap` of its top. False if no mix of rules keeps γ.
+
+        Each query lies between the best point and the master's, which damps the zigzag, and goes
+        all the way once that has stopped giving planes that cut the master's point off.
+        """
+        damping = reach = 1.0 if len(gamma) < 3 else max(0.2, 2 / len(gamma))
+        whole_way = False
+        for _ in range(steps):
+            centre, lower = self.highest(gamma)
+            if lower > self.reference.ceiling + 0.01:
+                return False
+            mix = None if is_done() else self._master.solve(gamma)
+            if mix is None:
+                return True
+            if mix.value - lower <= gap:
+                return not mix.breaks_limits
+            goal = np.minimum(mix.mu, 8 * centre.mu.max() + 4)
+            point = self.evaluate(mix.mu if whole_way else centre.mu + reach * (goal - centre.mu))
+            if point.cost + mix.mu @ (point.rates - gamma) < mix.value - 1e-11:
+                whole_way, reach = False, damping
+            elif whole_way or np.array_equal(point.mu, mix.mu):
+                return not mix.breaks_limits
+            else:
+                whole_way, reach = reach == 1, min(1.0, 2 * reach)
+        return True
+
+    def balance(self, mu: Floats, step: Floats, band: Floats, rounds: int) -> None:
+        """Move each multiplier on its own until its rate lies within `band` under its limit.
+
+        Steps follow the signs of the subgradient, as in Rprop, and the band widens as it goes.
+        Limits on different classes barely interact, so this settles many of them at once.
+        """
+        last = np.zeros(len(mu))
+        for _ in range(rounds):
+            excess = self.evaluate(mu).rates - self.gamma
+            sign = np.where(excess > 0, 1.0, -1.0 * ((excess < -band) & (mu > 0)))
+            if not sign.any():
+                return
+            step = step * np.select([sign * last > 0, sign * last < 0], [1.5, 0.45], 1.0)
+            mu, last = np.clip(mu + sign * step, 0, PENALTY), sign
+            band = band * 1.1
+
+    def _columns(self) -> tuple[Floats, Floats, Floats]:
+        count = len(self.gamma)
+        return self._table[:, 0], self._table[:, 1 : 1 + count], self._table[:, 1 + count :]

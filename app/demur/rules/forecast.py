@@ -1,0 +1,125 @@
+"""How a rule is likely to fare on the certify rows, judged from the tune rows and their number.
+
+A forecast only orders the rules that will be tested, so it is free to approximate. *Safety* is the
+normal quantile of the chance that a test passes: 0 is even odds, and 2 is 98%.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from demur.rules.betting import plan_bet
+from demur.rules.bounds import allowed_count, upper_bound
+from demur.rules.reference import Found
+from demur.rules.trial import Panel, Trial
+
+# The tune labels outweigh the posterior once they and it count this many faults between them.
+_TRUST = 6.0
+# The posterior's share in a forecast, and so in its noise, where a rate is not a count.
+_SHRINK = 0.7
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """One certified constraint under one rule.
+
+    rate      the posterior's `expected` rate, corrected for the bias that the tune labels show
+    passing   the highest rate on the certify rows that would pass
+    noise     the standard error of `rate` as a forecast of that; for a share, on the arcsine scale,
+              where it does not depend on the rate
+    units     the certify rows or lots to expect behind the rate
+    """
+
+    expected: float
+    rate: float
+    passing: float
+    noise: float
+    units: float
+    is_share: bool
+    is_binomial: bool
+    limit: float
+
+    @property
+    def safety(self) -> float:
+        return (self._steadied(self.passing) - self._steadied(self.rate)) / self.noise
+
+    def target(self, safety: float) -> float:
+        """The expected rate to solve for, to get a rule of this safety."""
+        rate = self._unsteadied(self._steadied(self.passing) - safety * self.noise)
+        if not self.is_share:
+            return rate - (self.rate - self.expected)
+        # Never 0, which only the extreme rule reaches.
+        return self.as_expected(max(rate, 0.02 * self.passing))
+
+    def as_expected(self, rate: float) -> float:
+        if not self.is_share:
+            return rate - (self.rate - self.expected)
+        return rate * (self.expected + 1e-9) / (self.rate + 1e-9)
+
+    def limit_for(self, safety: float, confidence: float) -> float:
+        """The least limit that this rule would pass with that safety."""
+        seen = self._unsteadied(self._steadied(self.rate) + safety * self.noise)
+        if self.is_binomial:
+            return upper_bound(math.floor(seen * self.units), round(self.units), confidence)
+        return seen + self.limit - self.passing
+
+    def _steadied(self, rate: float) -> float:
+        return math.asin(math.sqrt(min(max(rate, 0), 1))) if self.is_share else rate
+
+    def _unsteadied(self, value: float) -> float:
+        return math.sin(min(max(value, 0), math.pi / 2)) ** 2 if self.is_share else value
+
+
+class Forecaster:
+    """Knows the tune rows, and of the certify rows only how many there are."""
+
+    def __init__(self, tune: Panel) -> None:
+        self._tune, self._problem = tune, tune.problem
+        certify = self._problem.evidence.certify
+        units = len(certify.labels) if certify.lots is None else len(np.unique(certify.lots))
+        self._growth = units / max(tune.units(np.ones(len(tune.mass), bool)), 1)
+
+    def forecast(self, found: Found, indices: list[int]) -> dict[int, Forecast]:
+        trial = Trial(self._tune, found.rule)
+        return {index: self._one(trial, index, float(found.rates[index])) for index in indices}
+
+    def _one(self, trial: Trial, index: int, expected: float) -> Forecast:
+        problem = self._problem
+        rate, limit = problem.rates[index], float(problem.limits[index])
+        confidence = problem.policy.confidence
+        observed = trial.observed(rate)
+        bias = 0.0 if observed is None else observed - expected
+        seen = max(trial.units(rate), 0.5)
+        units = seen * self._growth
+
+        if is_binomial := self._tune.is_binomial(rate):
+            rows = max(round(units), 1)
+            passing = max(allowed_count(rows, limit, confidence) + 0.5, 0.1) / rows
+            noise = 0.5 / math.sqrt(units)
+        else:
+            pilots = trial.samples(rate, limit)
+            alpha = (1 - confidence) / len(pilots)
+            bets = [plan_bet(pilot, pilot.sizes * self._growth, alpha) for pilot in pilots]
+            per = 1.0
+            if rate.per is not None:
+                per = max(trial.observed(type(rate)((rate.per,))) or 0, 1e-3)
+            passing = limit - sum(bet.width for bet in bets) / per
+            noise = max(math.sqrt(sum(bet.variance for bet in bets)) / per, 1e-9)
+            if rate.is_share:
+                passing = max(passing, 0.05 * limit)
+                share = min(max(expected + bias, 0.25 / seen), 0.5)
+                noise = min(noise / math.sqrt(share * (1 - share)), 1 / math.sqrt(units) * 4) / 2
+
+        faults = (2 * expected + bias) * seen
+        trust = faults / (faults + _TRUST) if rate.is_share else _SHRINK
+        return Forecast(
+            expected=expected,
+            rate=expected + trust * bias,
+            passing=passing,
+            noise=noise * math.sqrt(1 + _SHRINK * self._growth),
+            units=units,
+            is_share=rate.is_share,
+            is_binomial=is_binomial,
+            limit=limit,
+        )

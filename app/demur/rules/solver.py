@@ -1,0 +1,92 @@
+"""The entry to the rules: a policy goes in, and a solution or a refusal comes out."""
+
+from collections.abc import Hashable
+from contextlib import suppress
+
+from demur.arrays import Floats
+from demur.errors import SolveTimeout
+from demur.model.evidence import Evidence
+from demur.rules.attempt import Attempt
+from demur.rules.deadline import Deadline
+from demur.rules.dual_search import DualSearch
+from demur.rules.nearest import propose
+from demur.rules.policy import Policy
+from demur.rules.problem import compile_policy
+from demur.rules.reference import Reference, Search
+from demur.rules.results import Refusal, Solution
+from demur.rules.threshold_search import ThresholdSearch
+from demur.rules.wording import percent, series
+
+_KEPT_TALLIES = 60
+_KEPT_NUMBERS = 1_000_000
+
+
+class Solver:
+    """Solves policies on one model's evidence, from any thread, and never refits anything.
+
+    A policy with only estimated limits starts from the tallies that the last such solve left. A
+    certified one always starts cold: its rule then depends on nothing that an earlier test of the
+    certify rows revealed, and every worker gives it the same answer.
+    """
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self._warm: tuple[Hashable, list[Floats]] = (None, [])
+
+    def solve(
+        self, policy: Policy, *, certify: bool = True, time_limit: float = 10.0
+    ) -> Solution | Refusal:
+        """With `certify` off, give a forecast from the tune rows, which has no rule to serve."""
+        deadline = Deadline(time_limit)
+        search = self._search(policy, deadline)
+        attempt = Attempt(search, deadline, certify)
+        outcome = attempt.run()
+        if isinstance(outcome, Solution):
+            self._keep_warm(search)
+            return outcome
+
+        nearest: Solution | Refusal | None = None
+        with suppress(SolveTimeout):
+            if proposal := propose(search, attempt.builder):
+                nearest = Attempt(self._search(proposal, deadline), deadline, certify).run()
+        return _with_advice(outcome, policy, nearest)
+
+    def _search(self, policy: Policy, deadline: Deadline) -> Search:
+        reference = Reference(compile_policy(policy, self._evidence))
+        if policy.criterion:
+            return ThresholdSearch(reference)
+        key, tallies = self._warm
+        return DualSearch(reference, deadline, tallies if key == _warm_key(reference) else ())
+
+    def _keep_warm(self, search: Search) -> None:
+        if isinstance(search, DualSearch) and (key := _warm_key(search.reference)):
+            tallies = search.dual.tallies
+            count = min(_KEPT_TALLIES, _KEPT_NUMBERS // tallies[0].size)
+            self._warm = (key, tallies[max(0, len(tallies) - count) :])
+
+
+def _warm_key(reference: Reference) -> Hashable:
+    """What a tally depends on, or False for a problem that must start cold."""
+    problem = reference.problem
+    if problem.certified.any() or not problem.rates:
+        return False
+    return problem.menu, problem.policy.posterior, problem.novel_above
+
+
+def _with_advice(refusal: Refusal, policy: Policy, nearest: Solution | Refusal | None) -> Refusal:
+    if not isinstance(nearest, Solution):
+        fixed = [str(each.name) for each in policy.constraints if each.fixed]
+        advice = f"leaves {series(fixed)} fixed" if fixed else "the held-out rows bear out"
+        detail = f"{refusal.detail} No nearby policy was found that {advice}."
+        return refusal.model_copy(update={"detail": detail})
+    changes = [
+        f"{new.name} to {new.max:g}"
+        for old, new in zip(policy.constraints, nearest.policy.constraints, strict=True)
+        if new.max != old.max
+    ]
+    review = percent(round(1 - nearest.result.shares.label, 3))
+    detail = (
+        f"{refusal.detail} `nearest` loosens {series(changes)}, and sends {review} of all rows to "
+        "review."
+    )
+    return refusal.model_copy(update={"detail": detail, "nearest": nearest.policy})
