@@ -1,0 +1,44 @@
+# Each target sets up what it needs, given Python 3.11 or later.
+
+PYTHON ?= python3
+VENV ?= .venv
+PORT ?= 8000
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.PHONY: help install demo test lint format lock
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /make \1: /p' Makefile
+
+install: $(INSTALLED) ## Make a virtual environment with the locked versions
+
+demo: $(INSTALLED) ## Fit a small model and serve it (PORT=8000)
+	$(BIN)/demur demo --port $(PORT)
+
+# With a test process on every core, OpenMP threads that spin while they wait starve the others.
+test: $(INSTALLED) ## Run the tests (ARGS go to pytest)
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+lint: $(INSTALLED) ## Check style, types and layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+format: $(INSTALLED) ## Format the code, and fix what ruff can
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+lock: | $(BIN)/pip ## Write requirements.lock again from pyproject.toml
+	$(BIN)/python .ci/lock.py
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit(\
+	"demur needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+# The lock is given as constraints, so that each platform takes only the packages that it needs.
+$(INSTALLED): pyproject.toml requirements.lock | $(BIN)/pip
+	$(BIN)/python -m pip install --constraint requirements.lock --editable ".[train,dev]"
+	touch $@
