@@ -41,6 +41,12 @@ class NotFound(DemurError):
     code = "not_found"
 
 
+class Unauthenticated(DemurError):
+    """A caller with no key, or with one that is unknown or revoked."""
+
+    code = "unauthenticated"
+
+
 class Forbidden(DemurError):
     """A caller who may not do this."""
 
@@ -69,6 +75,18 @@ class CursorAhead(DemurError):
     """A cursor past the end of the log."""
 
     code = "cursor_ahead"
+
+
+class CursorPruned(DemurError):
+    """A cursor before the oldest decision that is still kept."""
+
+    code = "cursor_pruned"
+
+
+class IdempotencyConflict(DemurError):
+    """An Idempotency-Key that was first used for another request."""
+
+    code = "idempotency_conflict"
 
 
 class NotPending(DemurError):
