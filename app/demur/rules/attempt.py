@@ -68,7 +68,7 @@ class Attempt:
         return self._solution(self._reference.found(chosen.rule), chosen)
 
     def _within_estimates(self, rules: Iterator[Rule]) -> Iterator[Rule]:
-        """The first rule was solved for; one between two stops may stray past an estimated limit."""
+        """A stop keeps the estimated limits, but a rule between two stops may stray past one."""
         yield next(rules)
         limits = np.where(self._problem.certified, NO_LIMIT, self._problem.limits)
         for rule in rules:
@@ -85,7 +85,7 @@ class Attempt:
         return self._solution(stops[0].found, warnings=(doubt,))
 
     def _why_not(self, trial: Trial, safest: Stop, failed: list[int]) -> Refusal:
-        """It is the data that falls short, unless tune and certify rows both show a limit broken."""
+        """The data falls short, unless tune and certify rows both show a limit broken."""
         limits = self._problem.limits
         estimates = {}
         for index in failed:

@@ -105,9 +105,10 @@ class Dual:
                 return True
             if mix.value - lower <= gap:
                 return not mix.breaks_limits
-            goal = np.minimum(mix.mu, 8 * centre.mu.max() + 4)
+            goal = mix.mu * min(1, (8 * centre.mu.max() + 4) / (mix.mu.max() + 1e-300))
             point = self.evaluate(mix.mu if whole_way else centre.mu + reach * (goal - centre.mu))
-            if point.cost + mix.mu @ (point.rates - gamma) < mix.value - 1e-11:
+            precision = 1e-11 * (1 + mix.mu.sum())
+            if point.cost + mix.mu @ (point.rates - gamma) < mix.value - precision:
                 whole_way, reach = False, damping
             elif whole_way or np.array_equal(point.mu, mix.mu):
                 return not mix.breaks_limits

@@ -41,18 +41,12 @@ class DualSearch:
 
     def find(self, limits: Floats, leeway: Floats | None = None) -> Found | None:
         """Without `leeway` the dual is solved in full, and the rule stepped off its ties."""
-        if leeway is None:
-            possible = self.maximise(limits) is not None
-        else:
-            possible = self.is_possible(limits)
-        point = (
-            self._round(np.zeros(self._count) if leeway is None else leeway) if possible else None
-        )
-        if point is None:
-            return None
-        if leeway is None:
-            point = self._step_off_ties(point)
-        return self.reference.found(point.rule, point.tally)
+        point = None
+        if leeway is not None:
+            point = self._round(leeway) if self.is_possible(limits) else None
+        elif self.maximise(limits) is not None and (tied := self._round(np.zeros(self._count))):
+            point = self._step_off_ties(tied)
+        return point and self.reference.found(point.rule, point.tally)
 
     def _approach(self) -> None:
         """With many constraints, get near the optimum before the first master LP."""
@@ -105,8 +99,8 @@ class DualSearch:
             return point
         dual = self.dual
         binding = np.flatnonzero(point.mu)[np.argsort(-point.mu[point.mu > 0])][:3]
-        moves = [point.mu] + [point.mu * (np.arange(self._count) == index) for index in binding]
-        for size, move, sign in product((1e-6, 3e-4, 1e-2), moves, (1, -1)):
+        moves = [point.mu * (np.arange(self._count) == index) for index in binding] + [point.mu]
+        for size, sign, move in product((5e-4, 1e-6, 1e-2), (1, -1), moves):
             moved = dual.evaluate(point.mu + sign * size * move)
             as_good = moved.cost <= point.cost + 2 * point.mu @ self._grain(point.mu)
             if (

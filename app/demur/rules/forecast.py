@@ -7,10 +7,13 @@ normal quantile of the chance that a test passes: 0 is even odds, and 2 is 98%.
 import math
 from dataclasses import dataclass
 
+
 import numpy as np
+from scipy.special import ndtr
 
 from demur.rules.betting import plan_bet
-from demur.rules.bounds import allowed_count, upper_bound
+from demur.rules.bounds import allowed_count, rows_needed, upper_bound
+from demur.rules.rates import Rate
 from demur.rules.reference import Found
 from demur.rules.trial import Panel, Trial
 
@@ -29,6 +32,7 @@ class Forecast:
     noise     the standard error of `rate` as a forecast of that; for a share, on the arcsine scale,
               where it does not depend on the rate
     units     the certify rows or lots to expect behind the rate
+    most_safety  that of having enough of them, where their number depends on the rule
     """
 
     expected: float
@@ -39,16 +43,18 @@ class Forecast:
     is_share: bool
     is_binomial: bool
     limit: float
+    most_safety: float
 
     @property
     def safety(self) -> float:
-        return (self._steadied(self.passing) - self._steadied(self.rate)) / self.noise
+        margin = (self._steadied(self.passing) - self._steadied(self.rate)) / self.noise
+        return min(margin, self.most_safety)
 
     def target(self, safety: float) -> float:
         """The expected rate to solve for, to get a rule of this safety."""
         rate = self._unsteadied(self._steadied(self.passing) - safety * self.noise)
         if not self.is_share:
-            return rate - (self.rate - self.expected)
+            return self.as_expected(rate)
         # Never 0, which only the extreme rule reaches.
         return self.as_expected(max(rate, 0.02 * self.passing))
 
@@ -61,7 +67,9 @@ class Forecast:
         """The least limit that this rule would pass with that safety."""
         seen = self._unsteadied(self._steadied(self.rate) + safety * self.noise)
         if self.is_binomial:
-            return upper_bound(math.floor(seen * self.units), round(self.units), confidence)
+            # The normal form overstates a count that is nearly sure to be 0; Markov's does not.
+            count = math.floor(min(seen, self.rate / ndtr(-safety)) * self.units)
+            return upper_bound(count, math.floor(self.units), confidence)
         return seen + self.limit - self.passing
 
     def _steadied(self, rate: float) -> float:
@@ -103,13 +111,18 @@ class Forecaster:
             bets = [plan_bet(pilot, pilot.sizes * self._growth, alpha) for pilot in pilots]
             per = 1.0
             if rate.per is not None:
-                per = max(trial.observed(type(rate)((rate.per,))) or 0, 1e-3)
+                per = max(trial.observed(Rate((rate.per,))) or 0, 1e-3)
             passing = limit - sum(bet.width for bet in bets) / per
             noise = max(math.sqrt(sum(bet.variance for bet in bets)) / per, 1e-9)
             if rate.is_share:
                 passing = max(passing, 0.05 * limit)
                 share = min(max(expected + bias, 0.25 / seen), 0.5)
                 noise = min(noise / math.sqrt(share * (1 - share)), 1 / math.sqrt(units) * 4) / 2
+
+        most_safety = math.inf
+        if rate.per is not None and is_binomial:
+            spare = units - (rows_needed(limit, confidence) or math.inf)
+            most_safety = max(spare / math.sqrt(units * (1 + self._growth)), -100)
 
         faults = (2 * expected + bias) * seen
         trust = faults / (faults + _TRUST) if rate.is_share else _SHRINK
@@ -122,4 +135,5 @@ class Forecaster:
             is_share=rate.is_share,
             is_binomial=is_binomial,
             limit=limit,
+            most_safety=most_safety,
         )

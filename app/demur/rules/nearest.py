@@ -6,7 +6,8 @@ import numpy as np
 
 from demur.arrays import Bools, Floats
 from demur.rules.conflicts import conflict, without
-from demur.rules.path import PathBuilder, Stop
+from demur.rules.fields import LARGEST
+from demur.rules.path import PathBuilder
 from demur.rules.policy import Policy
 from demur.rules.reference import Found, Search
 
@@ -19,27 +20,41 @@ def propose(search: Search, builder: PathBuilder) -> Policy | None:
     Then give every limit what that rule needs. None if a `fixed` limit would have to give way.
     """
     problem = search.reference.problem
-    policy = problem.policy
-    fixed = np.array([constraint.fixed for constraint in policy.constraints])
-    near = builder.unconstrained()
-    for _ in range(2):  # The second time, with the bias seen near the answer.
-        found = _loosened(search, builder.targets(near, np.full(len(fixed), SAFETY)), fixed)
-        if found is None:
-            return None
-        near = builder.stop(found)
-
-    for index in np.flatnonzero(~fixed).tolist():
-        needed = _needed(near, index, policy.confidence)
-        if needed > problem.limits[index]:
-            is_share = problem.rates[index].is_share
-            policy = policy.with_limit(index, min(_rounded_up(needed), 1 if is_share else 1e6))
+    # A tighter `label_error` gives fewer labels to test it on, so a looser rule may need less.
+    floors = (0,) if search.reference.is_plain[problem.certified].all() else (0.1, 0.4, 1, 3)
+    needs = [need for floor in floors if (need := _needs(search, builder, floor)) is not None]
+    if not needs:
+        return None
+    policy, scale = problem.policy, _strides(problem.limits)
+    least = min(needs, key=lambda need: float((need / scale).sum()))
+    for index in np.flatnonzero(least > problem.limits).tolist():
+        most = 1 if problem.rates[index].is_share else LARGEST
+        policy = policy.with_limit(index, min(_rounded_up(least[index]), most))
     return None if policy == problem.policy else policy
 
 
-def _needed(stop: Stop, index: int, confidence: float) -> float:
-    if index in stop.forecasts:
-        return stop.forecasts[index].limit_for(SAFETY, confidence)
-    return float(stop.found.rates[index])
+def _needs(search: Search, builder: PathBuilder, floor: float) -> Floats | None:
+    """The limits (K,) that a safe rule needs, aiming at no ratio under `floor` of its limit."""
+    problem, is_plain = search.reference.problem, search.reference.is_plain
+    fixed = np.array([constraint.fixed for constraint in problem.policy.constraints])
+    near = builder.unconstrained()
+    for _ in range(2):  # The second time, with the bias seen near the answer.
+        targets = builder.targets(near, np.full(len(fixed), SAFETY))
+        free_ratio = ~is_plain & problem.certified & ~fixed
+        targets[free_ratio] = floor * problem.limits[free_ratio]
+        found = _loosened(search, targets, fixed)
+        if found is None:
+            return None
+        near = builder.stop(found)
+    needs = near.found.rates.copy()
+    for index, forecast in near.forecasts.items():
+        needs[index] = forecast.limit_for(SAFETY, problem.policy.confidence)
+    return np.where(fixed, problem.limits, np.maximum(needs, problem.limits))
+
+
+def _strides(limits: Floats) -> Floats:
+    """What counts as loosening each limit by as much again."""
+    return np.maximum(np.abs(limits), 0.01)
 
 
 def _loosened(search: Search, limits: Floats, fixed: Bools) -> Found | None:
@@ -54,7 +69,7 @@ def _loosened(search: Search, limits: Floats, fixed: Bools) -> Found | None:
         return found
 
     stride = np.zeros(len(limits))
-    stride[loose] = np.maximum(np.abs(limits[loose]), 0.01)
+    stride[loose] = _strides(limits[loose])
     low, high = 0.0, float(((found.rates - limits)[loose] / stride[loose]).max())
     while high - low > 0.02 * (1 + low):
         middle = math.sqrt((1 + low) * (1 + high)) - 1
