@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from demur.rules import refusals
-from demur.rules.certificate import Certificate, holds_by_construction
+from demur.rules.certificate import Certificate, holds_by_construction, is_contradicted
 from demur.rules.deadline import Deadline
 from demur.rules.forecast import Forecaster
 from demur.rules.path import PathBuilder, Stop, candidates
@@ -32,7 +32,9 @@ class Attempt:
 
     @cached_property
     def builder(self) -> PathBuilder:
-        return PathBuilder(self._search, Forecaster(self._tune_rows), self._tested)
+        return PathBuilder(
+            self._search, Forecaster(self._tune_rows, self._certify_rows), self._tested
+        )
 
     @cached_property
     def _tune_rows(self) -> Panel:
@@ -85,22 +87,22 @@ class Attempt:
         return self._solution(stops[0].found, warnings=(doubt,))
 
     def _why_not(self, trial: Trial, safest: Stop, failed: list[int]) -> Refusal:
-        """The data falls short, unless tune and certify rows both show a limit broken."""
-        limits = self._problem.limits
-        estimates = {}
-        for index in failed:
-            observed = trial.observed(self._problem.rates[index])
-            hopeful = observed is not None and observed < limits[index]
-            estimates[index] = (
-                observed if observed is not None and hopeful else safest.forecasts[index].rate
-            )
-        broken = [index for index in failed if estimates[index] >= limits[index]]
-        if not broken:
-            return refusals.unproven(trial, failed, estimates[failed[0]])
+        """The data falls short, unless the labels show that a limit is out of reach."""
         unbiased = self.builder.unbiased_limits(safest)
-        if self._search.is_possible(unbiased):
+        if not self._search.is_possible(unbiased) and not self._is_within(trial, failed):
+            return refusals.infeasible(self._search, unbiased)
+        if broken := [index for index in failed if is_contradicted(trial, index)]:
             return refusals.contradicted(trial, broken)
-        return refusals.infeasible(self._search, unbiased)
+        forecast = safest.forecasts[failed[0]]
+        observed = trial.observed(self._problem.rates[failed[0]])
+        # Where neither estimate is clear of the limit, take a rate that both leave plausible.
+        hopeful = forecast.limit - (forecast.limit - forecast.passing) / 4
+        rate = min(forecast.rate if observed is None else observed, hopeful)
+        return refusals.unproven(trial, failed, rate)
+
+    def _is_within(self, trial: Trial, indices: list[int]) -> bool:
+        rates, limits = self._problem.rates, self._problem.limits
+        return all((trial.observed(rates[index]) or 0) < limits[index] for index in indices)
 
     def _solution(
         self, found: Found, certificate: Certificate | None = None, warnings: tuple[str, ...] = ()

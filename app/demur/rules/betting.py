@@ -11,7 +11,7 @@ variance, and makes no normal approximation. The centres and the stake come from
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -82,7 +82,7 @@ def plan_bet(pilot: Strata, sizes: Floats, alpha: float) -> Bet:
 def bet_bound(sample: Strata, pilot: Strata, alpha: float) -> float:
     """An upper bound on Σ_s m_s that fails with probability at most α, whatever the pilot."""
     sizes, worst = sample.sizes, float(sample.tops.sum())
-    bet = plan_bet(pilot, sizes, alpha)
+    bet = plan_bet(replace(pilot, tops=sample.tops), sizes, alpha)
     if not bet.stake:
         return worst
     gains = bet.stake * (bet.centres[sample.stratum] - sample.values) / sizes[sample.stratum]

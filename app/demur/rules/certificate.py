@@ -1,8 +1,9 @@
 """The test of one rule on the certify rows: the only place where they decide anything."""
 
+import math
 from functools import cached_property
 
-from demur.rules.betting import bet_bound
+from demur.rules.betting import bet_bound, plan_bet
 from demur.rules.bounds import upper_bound
 from demur.rules.problem import Problem
 from demur.rules.rates import Rate
@@ -17,6 +18,22 @@ def holds_by_construction(problem: Problem, index: int) -> bool:
         return bool(problem.limits[index] >= 1)
     worst = sum(problem.menu.extremes(part.charges)[1][part.among].max() for part in rate.parts)
     return bool(worst <= problem.limits[index])
+
+
+def is_contradicted(trial: Trial, index: int) -> bool:
+    """Whether the rate observed is above its limit by more than chance, at about 90%."""
+    problem = trial.panel.problem
+    rate, limit = problem.rates[index], float(problem.limits[index])
+    observed = trial.observed(rate)
+    if observed is None or observed <= limit:
+        return False
+    if trial.panel.is_binomial(rate):
+        rows = trial.units(rate)
+        return 1 - upper_bound(rows - trial.count(rate.parts[0]), rows, 0.9) > limit
+    samples = trial.samples(rate, limit)
+    excess = sum(sample.means.sum() for sample in samples) - (0 if rate.per else limit)
+    variance = sum(plan_bet(sample, sample.sizes, 0.1).variance for sample in samples)
+    return bool(excess > 1.28 * math.sqrt(variance))
 
 
 class Certificate:
@@ -35,9 +52,11 @@ class Certificate:
     def bound(self, index: int) -> float:
         """The upper confidence bound on a rate that passed."""
         rate, limit = self._problem.rates[index], float(self._problem.limits[index])
-        if rate.per is None or self.trial.panel.is_binomial(rate):
-            return min(limit, self._upper_bound(rate, limit))
-        low = 0.0  # The bound on a ratio is the least limit that its linear form passes.
+        panel = self.trial.panel
+        if panel.is_binomial(rate) or (rate.per is None and panel.rows.lots is None):
+            return self._upper_bound(rate, limit)
+        # Here the test depends on the limit, and the bound is the least limit that passes.
+        low = self.trial.observed(rate) or 0.0
         for _ in range(12):
             middle = (low + limit) / 2
             low, limit = (low, middle) if self._shows(rate, middle) else (middle, limit)
@@ -46,7 +65,7 @@ class Certificate:
     def _shows(self, rate: Rate, limit: float) -> bool:
         if self.trial.panel.is_binomial(rate):
             return self._upper_bound(rate, limit) <= limit
-        # Lots weigh alike in the bound, so ask the same of the rows pooled.
+        # Where lots weigh alike in the bound, ask the same of the rows pooled.
         pooled = self.trial.observed(rate)
         bound = self._upper_bound(rate, limit)
         return pooled is not None and pooled <= limit and bound <= (0 if rate.per else limit)

@@ -17,6 +17,7 @@ from demur.rules.rule import Rule
 
 # From this many constraints on, plain cutting planes zigzag.
 MANY = 5
+_KEPT = 60  # Old planes, when the master is built anew.
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,16 @@ class Dual:
         if np.array_equal(alpha, self.alpha):
             return
         # The limit of `label_error` is in α, so the points are no longer minimisers.
+        start = self.highest(self.gamma)[0].mu if self.points else None
         self.alpha, self.points = alpha, []
+        del self.tallies[: -(_KEPT + 4 * len(alpha))]
         self._table = np.zeros((0, 1 + 2 * len(alpha)))
         self._master.clear()
         for tally in self.tallies:
             self._master.add(float(self.reference.objective @ tally), alpha @ tally)
         self.evaluate(np.zeros(len(alpha)))
+        if start is not None and start.any():
+            self.evaluate(start)
 
     def evaluate(self, mu: Floats) -> Point:
         self._deadline.check()

@@ -51,7 +51,7 @@ class DualSearch:
     def _approach(self) -> None:
         """With many constraints, get near the optimum before the first master LP."""
         dual = self.dual
-        if self._count >= MANY and len(dual.points) == 1:
+        if self._count >= MANY and len(dual.tallies) == 1:
             step = 0.5 / (self.reference.rows * self._row_weights())
             dual.balance(np.zeros(self._count), step, np.zeros(self._count), 30)
 
@@ -77,11 +77,11 @@ class DualSearch:
             best = dual.cheapest()
             return best is not None and best.cost - lower <= centre.mu @ unused + 1e-9
 
-        for _ in range(_ROUNDS):
+        for attempt in range(_ROUNDS):
             if is_done():
                 break
             aim = dual.gamma - margin
-            if self._count >= MANY:
+            if self._count >= MANY and attempt % 6 == 0:
                 mu = dual.highest(aim)[0].mu
                 step = 0.02 * mu + 0.01 / (self.reference.rows * self._row_weights())
                 dual.balance(mu, step, np.maximum(self._grain(mu), 2 * margin), 40)

@@ -7,7 +7,6 @@ normal quantile of the chance that a test passes: 0 is even odds, and 2 is 98%.
 import math
 from dataclasses import dataclass
 
-
 import numpy as np
 from scipy.special import ndtr
 
@@ -19,7 +18,7 @@ from demur.rules.trial import Panel, Trial
 
 # The tune labels outweigh the posterior once they and it count this many faults between them.
 _TRUST = 6.0
-# The posterior's share in a forecast, and so in its noise, where a rate is not a count.
+# How far they outweigh it where a rate is not a count.
 _SHRINK = 0.7
 
 
@@ -82,11 +81,14 @@ class Forecast:
 class Forecaster:
     """Knows the tune rows, and of the certify rows only how many there are."""
 
-    def __init__(self, tune: Panel) -> None:
+    def __init__(self, tune: Panel, certify: Panel) -> None:
         self._tune, self._problem = tune, tune.problem
-        certify = self._problem.evidence.certify
-        units = len(certify.labels) if certify.lots is None else len(np.unique(certify.lots))
-        self._growth = units / max(tune.units(np.ones(len(tune.mass), bool)), 1)
+        evidence, everything = self._problem.evidence, np.ones(len(tune.mass), bool)
+        self._growth = certify.units(everything) / max(tune.units(everything), 1)
+        # A stratified split fixes each class's count beforehand. Otherwise the counts are part of
+        # the draw that the certificate is over, and the path must not depend on them.
+        is_stratified = evidence.table_rows is not None and evidence.certify.lots is None
+        self._class_rows = certify.mass if is_stratified else None
 
     def forecast(self, found: Found, indices: list[int]) -> dict[int, Forecast]:
         trial = Trial(self._tune, found.rule)
@@ -100,6 +102,8 @@ class Forecaster:
         bias = 0.0 if observed is None else observed - expected
         seen = max(trial.units(rate), 0.5)
         units = seen * self._growth
+        if self._class_rows is not None and rate.per is None:
+            units = max(float(self._class_rows @ rate.among), 0.5)
 
         if is_binomial := self._tune.is_binomial(rate):
             rows = max(round(units), 1)
@@ -130,7 +134,7 @@ class Forecaster:
             expected=expected,
             rate=expected + trust * bias,
             passing=passing,
-            noise=noise * math.sqrt(1 + _SHRINK * self._growth),
+            noise=noise * math.sqrt(1 + units / seen),
             units=units,
             is_share=rate.is_share,
             is_binomial=is_binomial,

@@ -5,11 +5,13 @@ import math
 import numpy as np
 
 from demur.arrays import Bools, Floats
+from demur.rules.bounds import tightest_limit
 from demur.rules.conflicts import conflict, without
 from demur.rules.fields import LARGEST
 from demur.rules.path import PathBuilder
 from demur.rules.policy import Policy
 from demur.rules.reference import Found, Search
+from demur.rules.trial import Panel
 
 SAFETY = 2.0  # Of each certified limit, so that the policy passes better than nine times in ten.
 
@@ -47,8 +49,12 @@ def _needs(search: Search, builder: PathBuilder, floor: float) -> Floats | None:
             return None
         near = builder.stop(found)
     needs = near.found.rates.copy()
+    certify, confidence = Panel(problem, problem.evidence.certify), problem.policy.confidence
     for index, forecast in near.forecasts.items():
-        needs[index] = forecast.limit_for(SAFETY, problem.policy.confidence)
+        needs[index] = forecast.limit_for(SAFETY, confidence)
+        if forecast.is_share:
+            rows = certify.units(problem.rates[index].among)
+            needs[index] = max(needs[index], tightest_limit(rows, confidence))
     return np.where(fixed, problem.limits, np.maximum(needs, problem.limits))
 
 

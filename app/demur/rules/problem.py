@@ -207,6 +207,7 @@ def _check_scores(policy: Policy, evidence: Evidence) -> None:
     ):
         if wanted is not None and wanted not in known:
             raise InvalidInput(
-                f"{field}: this model cannot give {wanted!r}. It has: {', '.join(known) or 'none'}.",
+                f"{field}: this model cannot give {wanted!r}. "
+                f"It has: {', '.join(known) or 'none'}.",
                 field=field,
             )

@@ -99,7 +99,7 @@ class Reference:
         """α (K, F·N) and γ (K,), such that the limits say α @ tally ≤ γ."""
         limits = self._floored(limits)
         alpha = self.numerators - np.minimum(limits, 1)[:, None] * self.denominators
-        return alpha, np.where(self.is_plain | (limits > 1), limits, 1e-12)
+        return alpha, np.where(self.is_plain | (limits > 1), limits, 0.0)
 
     def rule(self, mu: Floats, alpha: Floats) -> Rule:
         """The rule for multipliers μ (K,), given in units of the typical cost."""

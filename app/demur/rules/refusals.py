@@ -88,7 +88,7 @@ def unproven(trial: Trial, indices: list[int], rate_estimate: float) -> Refusal:
     while growth < _MOST_GROWTH and not would_pass(growth):
         growth *= 1.05
     needed = math.ceil(max(have, 1) * growth) if growth < _MOST_GROWTH else None
-    condition = f"at the rate of about {rate_estimate:.3g} that the safest rule has"
+    condition = f"if the safest rule's rate is {rate_estimate:.3g}"
     return _insufficient(trial.panel, indices, have, needed, condition)
 
 

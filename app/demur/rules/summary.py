@@ -1,9 +1,6 @@
 """The result that goes with a rule: its rates, expected and observed, and what to beware of."""
 
-import math
-
-from demur.rules.betting import plan_bet
-from demur.rules.bounds import upper_bound
+from demur.rules.certificate import is_contradicted
 from demur.rules.reference import Found, Reference
 from demur.rules.results import ConstraintResult, Result, Shares
 from demur.rules.trial import Trial
@@ -23,11 +20,12 @@ def summarise(
     subset, reject = (trial.observed(problem.counted[name]) or 0 for name in ("subset", "reject"))
     label = max(0.0, 1 - subset - reject)
     on_certify = trial.panel.rows is problem.evidence.certify
-    by_lot = problem.evidence.certify.lots is not None
     constraints = [
         ConstraintResult(
             name=problem.names[index],
-            says=says(constraint, by_lot and policy.is_certified(constraint)),
+            says=says(
+                constraint, index in bounds and trial.panel.averages_lots(problem.rates[index])
+            ),
             max=constraint.max,
             guarantee=constraint.guarantee or policy.guarantee,
             expected=float(found.rates[index]),
@@ -42,7 +40,7 @@ def summarise(
         f"{constraint.name} is only estimated, and the held-out rows contradict it: they show "
         f"{constraint.observed:.3g} against a limit of {constraint.max:g}. Certify it."
         for index, constraint in enumerate(constraints)
-        if constraint.guarantee == "estimated" and _is_contradicted(trial, index)
+        if constraint.guarantee == "estimated" and is_contradicted(trial, index)
     ]
     if label < 0.5 and constraints:
         warnings.append(f"These limits send {percent(round(1 - label, 3))} of all rows to review.")
@@ -57,19 +55,3 @@ def summarise(
         solve_ms=round(1000 * seconds, 2),
         warnings=warnings,
     )
-
-
-def _is_contradicted(trial: Trial, index: int) -> bool:
-    """Whether the rate observed is above its limit by more than chance, at about 90%."""
-    problem = trial.panel.problem
-    rate, limit = problem.rates[index], float(problem.limits[index])
-    observed = trial.observed(rate)
-    if observed is None or observed <= limit:
-        return False
-    if trial.panel.is_binomial(rate):
-        rows = trial.units(rate)
-        return 1 - upper_bound(rows - trial.count(rate.parts[0]), rows, 0.9) > limit
-    samples = trial.samples(rate, limit)
-    excess = sum(sample.means.sum() for sample in samples) - (0 if rate.per else limit)
-    variance = sum(plan_bet(sample, sample.sizes, 0.1).variance for sample in samples)
-    return bool(excess > 1.28 * math.sqrt(variance))
