@@ -10,3 +10,8 @@ print(sample(6000).to_csv(index=False), end="")' >"$table"
     demur fit "$table" --target label --members 4 --out "$DEMUR_MODEL"
     rm -r "$(dirname "$table")"
 fi
+
+# `keys list` fails on an empty database. If it fails for another cause, so does `keys create`.
+if [ -z "$(demur keys list 2>/dev/null)" ]; then
+    demur keys create operator --role operate
+fi

@@ -1,0 +1,101 @@
+"""A model, its rows, and the servers that are started on them."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx
+import psutil
+
+from benchmarks.serving.load import Row, write_bodies
+from demur.model.bundle import load_bundle
+from demur.tables.reading import read_table
+from tests.servers import Server, free_port, running, wait_until
+
+
+def policy(error: float = 0.1) -> dict[str, Any]:
+    """Certified, and tight enough on steel_plates to give labels, subsets and rejects."""
+    return {"constraints": [{"rate": "error", "max": error}, {"rate": "subset", "max": 0.2}]}
+
+
+def resident_mib(server: Server) -> float:
+    """The resident sets of the server and its children, summed: shared pages count twice."""
+    process = psutil.Process(server.process.pid)
+    return sum(p.memory_info().rss for p in (process, *process.children(recursive=True))) / 2**20
+
+
+class Bench:
+    """`scratch` holds the SQLite files, so it must be on a real disk."""
+
+    def __init__(self, bundle: Path, table: Path, scratch: Path) -> None:
+        self.bundle, self.scratch = bundle.resolve(), scratch
+        self.model = load_bundle(bundle)
+        columns = read_table(table)[list(self.model.schema.names)].astype(float)
+        self.rows: list[Row] = columns.sample(frac=1, random_state=0).to_dict("records")
+        self.singles = write_bodies(scratch / "singles", ({"features": row} for row in self.rows))
+        self._policy = scratch / "policy.json"
+        self._policy.write_text(json.dumps(policy()))
+
+    @contextmanager
+    def database(self) -> Iterator[str]:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            yield f"sqlite:///{folder}/demur.db"
+
+    @contextmanager
+    def demur(self, database: str | None = None) -> Iterator[Server]:
+        """One worker with every default, on `database` or else on a new SQLite file."""
+        with self.database() as new:
+            options = ("--db", database or new, "--constraints", self._policy)
+            with running("serve", self.bundle, *options) as server:
+                yield server
+
+    @contextmanager
+    def peer(self, venv: Path, *, adaptive: bool) -> Iterator[str]:
+        """MLServer in one process, with all that slows it turned off. Gives the URL to post to.
+
+        `adaptive` turns on its batching of concurrent requests.
+        """
+        folder, port = Path(tempfile.mkdtemp(dir=self.scratch)), free_port()
+        settings = {
+            "host": "127.0.0.1",
+            "http_port": port,
+            "grpc_port": free_port(),
+            "parallel_workers": 0,
+            "metrics_endpoint": None,
+            "gzip_enabled": False,
+            "debug": False,
+        }
+        model = {
+            "name": "networks",
+            "implementation": "peer_model.Networks",
+            "parameters": {"uri": str(self.bundle)},
+        } | ({"max_batch_size": 32, "max_batch_time": 0.005} if adaptive else {})
+        (folder / "settings.json").write_text(json.dumps(settings))
+        (folder / "model-settings.json").write_text(json.dumps(model))
+        shutil.copy(Path(__file__).with_name("peer_model.py"), folder)
+        env = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OTEL_SDK_DISABLED": "true"}
+        command = [venv.resolve() / "bin" / "mlserver", "start", "."]
+        url = f"http://127.0.0.1:{port}/v2/models/networks"
+        with (
+            (folder / "log").open("w") as log,
+            subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log) as process,
+        ):
+
+            def is_ready() -> bool:
+                assert process.poll() is None, (folder / "log").read_text()
+                try:
+                    return httpx.get(f"{url}/ready", trust_env=False).is_success
+                except httpx.TransportError:
+                    return False
+
+            try:
+                wait_until(is_ready)
+                yield f"{url}/infer"
+            finally:
+                process.kill()
