@@ -1,7 +1,7 @@
 """What a service can be told, by option or by `DEMUR_*` variable."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -25,6 +25,8 @@ class Settings(BaseSettings):
     port: int = Field(default=8000, ge=1, le=65535)
     workers: int = Field(default=1, ge=1)
     no_auth: bool = False
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    idempotency_hours: float = Field(default=24.0, ge=24, le=24 * 366)
 
     max_body_bytes: int = Field(default=32 * 2**20, ge=1)
     max_batch_rows: int = Field(default=10_000, ge=1)
@@ -33,6 +35,9 @@ class Settings(BaseSettings):
     max_ref_length: int = Field(default=200, ge=1, le=600)
     max_queued_rows: int = Field(default=50_000, ge=1)
     max_queued_solves: int = Field(default=32, ge=1)
+    max_open_requests: int = Field(default=4096, ge=1)
+    max_open_bytes: int = Field(default=128 * 2**20, ge=1)
+    max_waiting_polls: int = Field(default=1000, ge=1)
     solve_seconds: float = Field(default=10.0, gt=0)
     db_seconds: float = Field(default=10.0, gt=0, le=3600)
 

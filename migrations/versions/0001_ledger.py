@@ -10,6 +10,7 @@ down_revision = None
 
 ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 MOMENT = sa.DateTime(timezone=True)
+HAS_REF = sa.text("ref IS NOT NULL")
 
 
 def upgrade() -> None:
@@ -19,11 +20,12 @@ def upgrade() -> None:
         sa.Column("ledger", sa.Text, nullable=False),
         sa.Column("revision", ID, nullable=False),
         sa.Column("last_decision", ID, nullable=False),
+        sa.Column("last_at", sa.BigInteger, nullable=False),
+        sa.Column("last_pruned", ID, nullable=False),
         sa.CheckConstraint("id = 1", name="one_row"),
     )
-    op.bulk_insert(
-        head, [{"id": 1, "ledger": str(uuid.uuid4()), "revision": 0, "last_decision": 0}]
-    )
+    zeros = dict.fromkeys(("revision", "last_decision", "last_at", "last_pruned"), 0)
+    op.bulk_insert(head, [{"id": 1, "ledger": str(uuid.uuid4()), **zeros}])
     op.create_table(
         "bundles",
         sa.Column("id", sa.Text, primary_key=True),
@@ -76,8 +78,42 @@ def upgrade() -> None:
         sa.Column("answer", sa.LargeBinary, nullable=False),
         sa.Column("features", sa.LargeBinary, nullable=False),
     )
+    op.create_index("ix_decisions_decision", "decisions", ["decision", "audit", "id"])
+    op.create_index(
+        "ix_decisions_ref",
+        "decisions",
+        ["ref", "id"],
+        sqlite_where=HAS_REF,
+        postgresql_where=HAS_REF,
+    )
+    op.create_table(
+        "receipts",
+        sa.Column("key", sa.LargeBinary, primary_key=True),
+        sa.Column("at", MOMENT, nullable=False),
+        sa.Column("request", sa.LargeBinary, nullable=False),
+        sa.Column("answer", sa.LargeBinary, nullable=False),
+    )
+    op.create_index("ix_receipts_at", "receipts", ["at"])
+    op.create_table(
+        "api_keys",
+        sa.Column("id", ID, primary_key=True, autoincrement=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("role", sa.Text, nullable=False),
+        sa.Column("digest", sa.LargeBinary, nullable=False),
+        sa.Column("created_at", MOMENT, nullable=False),
+        sa.Column("revoked_at", MOMENT),
+    )
 
 
 def downgrade() -> None:
-    for table in ("decisions", "schedule", "refusals", "revisions", "bundles", "head"):
+    for table in (
+        "api_keys",
+        "receipts",
+        "decisions",
+        "schedule",
+        "refusals",
+        "revisions",
+        "bundles",
+        "head",
+    ):
         op.drop_table(table)

@@ -61,7 +61,7 @@ def test_a_malformed_policy_names_its_field_and_is_not_kept(client):
         "null": "body",
         "{}": "constraints",
         "[" * 100_000: "body",
-        one(max=float("nan")): "body",
+        one(max=float("nan")): "constraints.0.max",
         one(name="\ud800"): "body",
         one(name="\0"): "constraints.0.name",
         one(max=5): "constraints.0.max",

@@ -6,7 +6,8 @@ import pytest
 
 from demur.errors import CursorAhead, StorageUnavailable
 from demur.ledger.database import Database
-from demur.ledger.decisions import Entry, log_decisions, page_back, page_forward, read_decision
+from demur.ledger.decisions import Entry, log_decisions, read_decision
+from demur.ledger.search import page_back, page_forward
 
 
 def entries(count):
@@ -42,8 +43,8 @@ def test_pages_cover_the_log_in_both_directions(database):
         back = [page_back(connection, before, 2) for before in (None, 4, 2, 1)]
         with pytest.raises(CursorAhead):
             page_forward(connection, 6, 2)
-    assert [ids(page.documents) for page in forward] == [[1, 2], [3, 4], [5], [], []]
-    assert [page.next for page in forward] == [2, 4, 5, 5, 5]
+    assert [ids(page.documents) for page in forward] == [[1, 2], [3, 4], [5], [], [1, 2]]
+    assert [page.next for page in forward] == [2, 4, 5, 5, 2]
     assert [ids(page.documents) for page in back] == [[5, 4], [3, 2], [1], []]
     assert [page.next for page in back] == [4, 2, 1, 1]
 

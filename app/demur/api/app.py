@@ -1,5 +1,6 @@
 """Puts the application together."""
 
+import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cache
@@ -11,13 +12,17 @@ from pydantic.json_schema import models_json_schema
 from starlette.types import ASGIApp
 
 from demur import __version__
+from demur.api.access import STATIC_FILES
 from demur.api.decision_schemas import BatchRequest
 from demur.api.guard import Guard
+from demur.api.observer import Observer
 from demur.api.problems import Problem, handle_errors
 from demur.api.routes import constraints, decisions, predict, schedule, status
 from demur.api.shortcut import PredictShortcut
 from demur.service.line import Line, open_line
 from demur.settings import Settings
+
+logger = logging.getLogger("demur")
 
 
 def create_app(settings: Settings, on_open: Callable[[Line], None] | None = None) -> ASGIApp:
@@ -31,7 +36,11 @@ def create_app(settings: Settings, on_open: Callable[[Line], None] | None = None
         async with open_line(settings) as line:
             if on_open:
                 on_open(line)
+            snapshot = line.active.snapshot
+            facts = {"revision": snapshot.revision, "model": snapshot.model.id}
+            logger.info("worker started", extra={"version": __version__, **facts})
             yield {"line": line}
+        logger.info("worker stopped")
 
     api = FastAPIOffline(
         title="demur",
@@ -39,6 +48,7 @@ def create_app(settings: Settings, on_open: Callable[[Line], None] | None = None
         version=__version__,
         lifespan=lifespan,
         redoc_url=None,
+        static_url=f"{STATIC_FILES}/docs",
         generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={"validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
@@ -46,13 +56,13 @@ def create_app(settings: Settings, on_open: Callable[[Line], None] | None = None
     for module in (predict, constraints, schedule, decisions, status):
         api.include_router(module.router)
     handle_errors(api)
-    _describe_raw_bodies(api)
+    _complete_openapi(api)
     # Around FastAPI and not inside it, so that a prediction skips its middleware too.
-    return Guard(PredictShortcut(api), settings)
+    return Observer(Guard(PredictShortcut(api), settings))
 
 
-def _describe_raw_bodies(api: FastAPI) -> None:
-    """Add to the OpenAPI document the schemas that routes refer to but FastAPI never sees."""
+def _complete_openapi(api: FastAPI) -> None:
+    """Add what FastAPI never sees: the bodies that routes read for themselves, and the keys."""
     generate = api.openapi
 
     @cache
@@ -63,6 +73,8 @@ def _describe_raw_bodies(api: FastAPI) -> None:
         )
         document = generate()
         document["components"]["schemas"] |= schemas["$defs"]
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"key": []}, {}]  # None is needed until the first has been made.
         return document
 
     api.openapi = openapi  # type: ignore[method-assign]  # FastAPI's documented way.

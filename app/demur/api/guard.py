@@ -1,72 +1,94 @@
-"""Refuses, before any route sees them, requests from elsewhere and bodies past the limit."""
-
-from functools import lru_cache
-from ipaddress import ip_address
-from urllib.parse import urlsplit
+"""Refuses, before any of its body is read, a request that is not allowed or would not fit."""
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from demur.api.access import PROBES, Headers, authorise, is_loopback, is_public, require_local
 from demur.api.problems import problem_response
-from demur.errors import DemurError, Forbidden, TooLarge
+from demur.errors import DemurError, Overloaded, StorageUnavailable, TooLarge
+from demur.service.keys import Keyring
 from demur.settings import Settings
 
-
-def is_loopback(host: str) -> bool:
-    """Whether a name or address can only mean this machine. Nothing is looked up."""
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
+# Bodies up to this size are bounded well enough by the number of open requests.
+_SMALL_BYTES = 16 * 2**10
 
 
 class Guard:
     """Plain ASGI middleware, since it stands before every prediction.
 
-    Binding to loopback does not keep out a web page in a browser on the same machine. Such a page
-    shows in `Host` if it has pointed its own name here, and otherwise in `Origin`.
+    It leaves the caller's name and Idempotency-Key in the request's state.
     """
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
-        self._local_only = not settings.no_auth
+        self._settings = settings
+        self._no_auth = settings.no_auth
+        # Off loopback a caller can write any Host, so there it takes a key even if none exists.
+        self._exposed = not (settings.no_auth or is_loopback(settings.host))
         self._max_bytes = settings.max_body_bytes
+        self._open_requests = 0
+        self._open_bytes = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http":
-            headers = dict(scope["headers"])
-            if refusal := self._refusal(headers):
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        headers, keys = dict(scope["headers"]), scope["state"]["line"].keys
+        self._open_requests += 1
+        try:
+            try:
+                if self._open_requests > self._settings.max_open_requests:
+                    self._shed(scope["path"])
+                if not keys.is_current():
+                    await _renew(keys, scope["path"])
+                length = self._admit(scope, headers, keys)
+            except DemurError as refusal:
                 await problem_response(refusal)(scope, receive, send)
                 return
-            if b"transfer-encoding" in headers:  # It has not said how long it is.
-                receive = self._counted(receive)
-        await self._app(scope, receive, send)
+            if length > _SMALL_BYTES or b"transfer-encoding" in headers:
+                await self._pass_counted(scope, receive, send)
+            else:
+                await self._app(scope, receive, send)
+        finally:
+            self._open_requests -= 1
 
-    def _refusal(self, headers: dict[bytes, bytes]) -> DemurError | None:
-        if self._local_only:
-            host, origin = headers.get(b"host", b""), headers.get(b"origin")
-            if not _names_loopback(host):
-                return Forbidden(
-                    "This service answers only as localhost or a loopback address, and the Host "
-                    "header names something else. Start it with --no-auth to answer to any name."
-                )
-            if origin is not None and origin.partition(b"://")[2] != host:
-                return Forbidden("This service answers no web page but its own.")
-        if int(headers.get(b"content-length", 0)) > self._max_bytes:
-            return self._too_large()
-        return None
+    def _shed(self, path: str) -> None:
+        if path not in PROBES and path != "/metrics":
+            raise Overloaded(f"{self._open_requests - 1:,} requests are open. Try again shortly.")
 
-    def _counted(self, receive: Receive) -> Receive:
+    def _admit(self, scope: Scope, headers: Headers, keys: Keyring) -> int:
+        """Gives the length that the body is said to have."""
+        state, path = scope["state"], scope["path"]
+        if keys.required or self._exposed:
+            if not is_public(path):
+                state["author"] = authorise(keys, headers, scope["method"], path).name
+        elif not self._no_auth:
+            require_local(headers)
+        state["idempotency_key"] = headers.get(b"idempotency-key")
+        length = int(headers.get(b"content-length", 0))
+        if length > self._max_bytes:
+            raise self._too_large()
+        return length
+
+    async def _pass_counted(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Bytes count as they arrive, so that a caller who only announces them reserves nothing."""
         size = 0
 
         async def counting() -> Message:
             nonlocal size
             message = await receive()
-            size += len(message.get("body", b""))
+            arrived = len(message.get("body", b""))
+            size += arrived
+            self._open_bytes += arrived
             if size > self._max_bytes:
                 raise self._too_large()
+            if arrived and self._open_bytes > max(size, self._settings.max_open_bytes):
+                raise Overloaded("Too many large bodies are being handled. Try again shortly.")
             return message
 
-        return counting
+        try:
+            await self._app(scope, counting, send)
+        finally:
+            self._open_bytes -= size
 
     def _too_large(self) -> TooLarge:
         return TooLarge(
@@ -76,9 +98,12 @@ class Guard:
         )
 
 
-@lru_cache(maxsize=32)
-def _names_loopback(header: bytes) -> bool:
+async def _renew(keys: Keyring, path: str) -> None:
+    """With no database to say which keys hold, only what reports the outage is answered."""
+    if path in PROBES:
+        return
     try:
-        return is_loopback(urlsplit("//" + header.decode("ascii")).hostname or "")
-    except ValueError:
-        return False
+        await keys.renew()
+    except StorageUnavailable:
+        if path != "/metrics" and not is_public(path):
+            raise

@@ -4,14 +4,14 @@ Stored policies and results are sent as they were stored. They never pass throug
 which would fill in fields that an old revision did not have.
 """
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from demur.ledger import revisions, schedule
 from demur.ledger.schema import MAX_ID
-from demur.ledger.times import now, stamp
+from demur.ledger.times import stamp
 from demur.rules.policy import Policy
 from demur.rules.results import Refusal, Result
 from demur.service.policies import Verdict
@@ -19,10 +19,7 @@ from demur.service.policies import Verdict
 MAX_FRONTIER_POINTS = 100
 
 
-def _to_come(moment: datetime) -> datetime:
-    # A minute back is a slow clock. Further back is a slip, and would change the limits at once.
-    if moment < now() - timedelta(minutes=1):
-        raise ValueError("That time has passed. To change the limits now, PUT /constraints")
+def _in_utc(moment: datetime) -> datetime:
     try:
         return moment.astimezone(UTC)
     except OverflowError:
@@ -97,7 +94,7 @@ class Frontier(_Shape):
 
 
 class ScheduleRequest(_Shape):
-    at: Annotated[AwareDatetime, AfterValidator(_to_come)]
+    at: Annotated[AwareDatetime, AfterValidator(_in_utc)]
     policy: Policy
     if_revision: int | None = Field(
         default=None,

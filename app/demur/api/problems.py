@@ -16,6 +16,7 @@ from demur.service.documents import invalid_input
 MEDIA_TYPE = "application/problem+json"
 
 STATUSES = {
+    "unauthenticated": 401,
     "forbidden": 403,
     "not_found": 404,
     "infeasible": 409,
@@ -23,6 +24,8 @@ STATUSES = {
     "model_mismatch": 409,
     "cursor_ahead": 409,
     "not_pending": 409,
+    "idempotency_conflict": 409,
+    "cursor_pruned": 410,
     "stale_revision": 412,
     "too_large": 413,
     "invalid_request": 422,
@@ -31,6 +34,7 @@ STATUSES = {
     "overloaded": 503,
     "storage_unavailable": 503,
 }
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
 class Problem(BaseModel):
@@ -53,7 +57,7 @@ def problem(error: DemurError) -> dict[str, Any]:
 
 def problem_response(error: DemurError) -> Response:
     document = problem(error)
-    return _response(document, {"Retry-After": "1"} if document["status"] == 503 else None)
+    return _response(document, _HEADERS.get(document["status"]))
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:

@@ -1,6 +1,6 @@
 """What the routes have in common: how a body is read, what they are given, how they answer."""
 
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Container, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
 
@@ -54,7 +54,8 @@ class StrictJsonRoute(APIRoute):
 
 
 def new_router(tag: str) -> APIRouter:
-    return APIRouter(tags=[tag], route_class=StrictJsonRoute, responses=documented(403, 422, 503))
+    responses = documented(401, 403, 422, 503)
+    return APIRouter(tags=[tag], route_class=StrictJsonRoute, responses=responses)
 
 
 async def _line(request: Request) -> Line:
@@ -63,7 +64,7 @@ async def _line(request: Request) -> Line:
 
 
 async def _author(request: Request) -> str | None:
-    """The caller's name, if middleware has established one."""
+    """The name of the caller's key, if there are keys."""
     return getattr(request.state, "author", None)
 
 
@@ -93,11 +94,14 @@ def listing(documents: list[bytes]) -> orjson.Fragment:
 
 
 @contextmanager
-def under(member: str) -> Iterator[None]:
-    """Say the faults found in a part of the body as faults of the whole."""
+def under(member: str, *, beside: Container[str] = ()) -> Iterator[None]:
+    """Say the faults found in a part of the body as faults of the whole.
+
+    Those of the fields `beside` that part are left as they are.
+    """
     try:
         yield
     except (InvalidInput, TooLarge) as error:
-        if "field" in error.facts:
+        if "field" in error.facts and error.facts["field"] not in beside:
             error.facts["field"] = f"{member}.{error.facts['field']}"
         raise

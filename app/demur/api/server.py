@@ -6,17 +6,24 @@ import multiprocessing
 import os
 import signal
 import socket
+import sys
 import threading
+from contextlib import closing
+from tempfile import TemporaryDirectory
 from types import FrameType
 
 import uvicorn
 from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
 
+from demur.api.access import is_loopback
 from demur.api.app import create_app
-from demur.api.guard import is_loopback
+from demur.api.logs import log_config
 from demur.errors import InvalidInput
+from demur.ledger.database import Database
+from demur.service.keys import has_had_keys
 from demur.service.line import Line
+from demur.service.meters import SHARED_FOLDER
 from demur.settings import Settings
 
 # Longer than the 60 s after which proxies drop an idle connection, so that they hang up first.
@@ -24,15 +31,24 @@ _KEEP_ALIVE_SECONDS = 75
 _DRAIN_SECONDS = 30
 
 
+def check_exposure(settings: Settings) -> None:
+    """Refuse to face the network with no key, unless that was asked for."""
+    if is_loopback(settings.host) or settings.no_auth:
+        return
+    with closing(Database(settings.db, settings.db_seconds)) as database:
+        if not has_had_keys(database):
+            raise InvalidInput(
+                f"On {settings.host}, anyone who can reach this machine could change the limits. "
+                "Make a key first, with `demur keys create NAME --role operate`, or give "
+                "--no-auth if something else guards the way in.",
+                field="host",
+            )
+
+
 def check_address(settings: Settings) -> str:
     """Refuse an address that may not or cannot be bound, before any work is done. Gives the URL."""
     host, port = settings.host, settings.port
-    if not is_loopback(host) and not settings.no_auth:
-        raise InvalidInput(
-            f"On {host}, anyone who can reach this machine could change the limits. "
-            "Use --host 127.0.0.1, or give --no-auth if something else guards the way in.",
-            field="host",
-        )
+    check_exposure(settings)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         socket.create_server((host, port), family=family).close()
@@ -48,6 +64,17 @@ def check_address(settings: Settings) -> str:
 def run(settings: Settings) -> None:
     """Serve until a signal says to stop."""
     os.environ.update(settings.environment())  # Workers are new processes, and read them there.
+    # uvicorn passes SIGTERM on once it has drained. By default that would look like a crash.
+    signal.signal(signal.SIGTERM, lambda _number, _frame: sys.exit(0))
+    if settings.workers == 1:
+        _run_uvicorn(settings)
+        return
+    with TemporaryDirectory(prefix="demur-metrics-") as folder:
+        os.environ[SHARED_FOLDER] = folder
+        _run_uvicorn(settings)
+
+
+def _run_uvicorn(settings: Settings) -> None:
     uvicorn.run(
         f"{__name__}:worker_app",
         factory=True,
@@ -56,6 +83,7 @@ def run(settings: Settings) -> None:
         workers=settings.workers,
         lifespan="on",
         ws="none",
+        log_config=log_config(settings.log_level),
         log_level="warning",
         access_log=False,  # The ledger is the record of what was asked and answered.
         proxy_headers=False,

@@ -2,6 +2,7 @@
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from demur.api.idempotency import claim_of
 from demur.api.problems import internal_error, problem_response
 from demur.errors import DemurError
 from demur.service.documents import parse_json
@@ -38,7 +39,9 @@ class PredictShortcut:
                 parts.append(message.get("body", b""))
                 if not message.get("more_body"):
                     break
-            [decision] = await line.decide(single_order(parse_json(b"".join(parts)), line.settings))
+            body = b"".join(parts)
+            order = single_order(parse_json(body), line.settings, claim=claim_of(scope, body))
+            [decision] = await line.decide(order)
         except DemurError as error:
             await problem_response(error)(scope, receive, send)
             return

@@ -41,7 +41,7 @@ def demo(
     from demur.service.startup import prepare
     from demur.settings import Settings
 
-    # uvicorn passes SIGTERM on once it has stopped. By default that would leave the folder behind.
+    # By default, a SIGTERM during the fit would leave the folder behind.
     signal.signal(signal.SIGTERM, lambda _number, _frame: sys.exit(0))
     first, tighter = _ERROR_LIMITS[problem]
     with TemporaryDirectory(prefix="demur-demo-") as name:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from demur.cli.database import DatabaseUrl
 from demur.cli.terminal import say, warn
 
 if TYPE_CHECKING:
@@ -17,19 +18,14 @@ def serve(
     ] = None,
     host: Annotated[str | None, typer.Option(show_default="127.0.0.1", help="Address.")] = None,
     port: Annotated[int | None, typer.Option(show_default="8000", help="Port.")] = None,
-    db: Annotated[
-        str | None,
-        typer.Option(
-            metavar="URL", show_default="sqlite:///demur.db", help="This line's database."
-        ),
-    ] = None,
+    db: DatabaseUrl = None,
     workers: Annotated[int | None, typer.Option(show_default="1", help="Processes.")] = None,
     constraints: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The policy that an empty database starts on."),
     ] = None,
     no_auth: Annotated[
-        bool, typer.Option("--no-auth", help="Answer anyone, on any address and to any name.")
+        bool, typer.Option("--no-auth", help="While there is no key, answer anyone anywhere.")
     ] = False,
 ) -> None:
     """Serve a model over HTTP. Each option is also a variable: --db is DEMUR_DB."""

@@ -7,6 +7,11 @@ def say(text: str = "") -> None:
     typer.echo(_printable(text))
 
 
+def tell(text: str) -> None:
+    """Speak to the person, beside output that is meant for a program."""
+    typer.echo(_printable(text), err=True)
+
+
 def warn(text: str, label: str = "Warning") -> None:
     colour = "red" if label == "Error" else "yellow"
     typer.echo(f"{typer.style(label, fg=colour, bold=True)}: {_printable(text)}", err=True)

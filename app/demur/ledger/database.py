@@ -5,14 +5,23 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import exc
 
 from demur.errors import InvalidInput, StorageUnavailable
+from demur.ledger.watchdog import Watchdog
 
 _READERS = 8
+
+
+class WriteOutcome(NamedTuple):
+    """When a write ended, by the monotonic clock, and why it failed, if it did."""
+
+    at: float
+    failure: str | None
 
 
 class Database:
@@ -27,6 +36,12 @@ class Database:
         connect = _sqlite if self.url.get_backend_name() == "sqlite" else _postgresql
         self._reader = connect(self.url, timeout, writes=False)
         self._writer = connect(self.url, timeout, writes=True)
+        self._timeout = timeout
+        self._watchdog = Watchdog()
+        if connect is _postgresql:
+            self._watchdog.watch(self._reader)
+            self._watchdog.watch(self._writer)
+        self.last_write = WriteOutcome(-math.inf, None)
 
     def __str__(self) -> str:
         return self.url.set(query={}).render_as_string(hide_password=True)
@@ -40,8 +55,24 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction, committed at the end of the block. Lock the head row first."""
-        with _storage_errors(), self._writer.begin() as connection:
-            yield connection
+        try:
+            with _storage_errors(), self._writer.begin() as connection:
+                yield connection
+        except StorageUnavailable as error:
+            self.last_write = WriteOutcome(time.monotonic(), error.detail)
+            raise
+        self.last_write = WriteOutcome(time.monotonic(), None)
+
+    def has_table(self, table: sa.Table) -> bool:
+        """Unlike any other call, this creates no SQLite file where there is none."""
+        if self.url.get_backend_name() == "sqlite" and not Path(str(self.url.database)).exists():
+            return False
+        with self.read() as connection:
+            return sa.inspect(connection).has_table(table.name)
+
+    def end_stalls(self) -> None:
+        """Fail the work that has had time to wait for a lock, and as long again to finish."""
+        self._watchdog.cut_older_than(2 * self._timeout)
 
     def close(self) -> None:
         self._reader.dispose()
@@ -92,6 +123,8 @@ def _sqlite(url: sa.URL, timeout: float, *, writes: bool) -> sa.Engine:
         _enter_wal(connection, timeout)
         connection.execute("PRAGMA synchronous=FULL")
         connection.execute("PRAGMA foreign_keys=ON")
+        # A backup keeps the write-ahead log growing while it reads. This shrinks it afterwards.
+        connection.execute(f"PRAGMA journal_size_limit={64 * 2**20}")
 
     @sa.event.listens_for(engine, "begin")
     def lock(connection: sa.Connection) -> None:
@@ -122,7 +155,6 @@ def _postgresql(url: sa.URL, timeout: float, *, writes: bool) -> sa.Engine:
         writes,
         # Named, since a stricter default would fail the writer that waited for the head row.
         isolation_level="READ COMMITTED" if writes else "AUTOCOMMIT",
-        pool_pre_ping=not writes,
         connect_args={"connect_timeout": math.ceil(timeout), "tcp_user_timeout": milliseconds},
     )
 

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from demur.ledger.schema import head
 
-_SELECT = sa.select(head.c.ledger, head.c.revision, head.c.last_decision)
+_SELECT = sa.select(head.c.ledger, head.c.revision, head.c.last_decision, head.c.last_pruned)
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,7 @@ class Head:
     ledger: str
     revision: int
     last_decision: int
+    last_pruned: int
 
 
 def read_head(connection: sa.Connection) -> Head:

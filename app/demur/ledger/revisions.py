@@ -88,6 +88,13 @@ def list_revisions(connection: sa.Connection, after: int, limit: int) -> list[Re
     return [Revision(**row._asdict()) for row in connection.execute(query)]
 
 
+def list_models(connection: sa.Connection, first: int, last: int) -> list[str]:
+    """The models of the revisions from `first` to `last`, the most recently used first."""
+    number, model = schema.revisions.c.revision, schema.revisions.c.model
+    query = sa.select(model).where(number.between(first, last)).group_by(model)
+    return list(connection.scalars(query.order_by(sa.func.max(number).desc())))
+
+
 def list_refusals(connection: sa.Connection, after: int, limit: int) -> list[RefusedChange]:
     number = schema.refusals.c.id
     query = schema.refusals.select().where(number > after).order_by(number).limit(limit)

@@ -40,6 +40,8 @@ class Document(sa.TypeDecorator[Any]):
 # SQLite makes a key the row's own address only if its type is spelled INTEGER; that has 64 bits.
 Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
+_HAS_REF = sa.text("ref IS NOT NULL")
+
 metadata = sa.MetaData(
     naming_convention={
         "pk": "pk_%(table_name)s",
@@ -56,6 +58,8 @@ head = sa.Table(
     sa.Column("ledger", sa.Text, nullable=False),  # A UUID that tells this log from any other.
     sa.Column("revision", Id, nullable=False),  # 0 until the first one is stored.
     sa.Column("last_decision", Id, nullable=False),
+    sa.Column("last_at", sa.BigInteger, nullable=False),  # Its time, in ms since 1970.
+    sa.Column("last_pruned", Id, nullable=False),  # Decisions up to this one are deleted.
     sa.CheckConstraint("id = 1", name="one_row"),
 )
 
@@ -121,4 +125,27 @@ decisions = sa.Table(
     sa.Column("ref", sa.Text),
     sa.Column("answer", sa.LargeBinary, nullable=False),  # JSON, less `id` and `at`.
     sa.Column("features", sa.LargeBinary, nullable=False),  # JSON, by name.
+    sa.Index(None, "decision", "audit", "id"),
+    sa.Index(None, "ref", "id", sqlite_where=_HAS_REF, postgresql_where=_HAS_REF),
+)
+
+receipts = sa.Table(
+    "receipts",
+    metadata,
+    sa.Column("key", sa.LargeBinary, primary_key=True),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("request", sa.LargeBinary, nullable=False),
+    sa.Column("answer", sa.LargeBinary, nullable=False),
+    sa.Index(None, "at"),
+)
+
+api_keys = sa.Table(
+    "api_keys",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("digest", sa.LargeBinary, nullable=False),  # SHA-256.
+    sa.Column("created_at", Moment, nullable=False),
+    sa.Column("revoked_at", Moment),
 )

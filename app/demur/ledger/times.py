@@ -1,12 +1,22 @@
 """Moments, as the ledger keeps and writes them: UTC, to the millisecond."""
 
-from datetime import UTC, datetime
+import time
+from datetime import UTC, datetime, timedelta
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def now() -> datetime:
     """The present, cut to the millisecond so that what is stored equals what is shown."""
-    moment = datetime.now(UTC)
-    return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
+    return from_milliseconds(milliseconds_now())
+
+
+def milliseconds_now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def from_milliseconds(count: int) -> datetime:
+    return _EPOCH + timedelta(milliseconds=count)
 
 
 def stamp(moment: datetime) -> str:

@@ -1,6 +1,6 @@
 """Decides the rows of several requests in one scoring pass, and logs them in one commit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,23 +9,15 @@ import orjson
 
 from demur.errors import DemurError, InvalidInput, ModelMismatch
 from demur.ledger.database import Database
-from demur.ledger.decisions import Entry, log_decisions
+from demur.ledger.decisions import Entry
 from demur.model.model import Model
 from demur.model.scores import CRITERIA, Criterion, Scores
 from demur.service.active import Active, Snapshot
 from demur.service.orders import Item, Order, locate
+from demur.service.rounds import Draft, Reply, Round, commit_round
 from demur.service.wording import word_decisions, word_explanations
 
-Reply = list[bytes] | Exception
-"""An order's decisions as JSON, or why it has none."""
-
-
-@dataclass(frozen=True)
-class Round:
-    """A reply for each order, and the last id logged, 0 if there was none."""
-
-    replies: list[Reply]
-    last_id: int
+__all__ = ["Decider", "Reply", "Round"]
 
 
 @dataclass(frozen=True)
@@ -50,7 +42,13 @@ class _Scored:
 class Decider:
     """Answers only with what is committed, and only under the revision active at that commit."""
 
-    def __init__(self, database: Database, active: Active) -> None:
+    def __init__(
+        self,
+        database: Database,
+        active: Active,
+        on_logged: Callable[[Sequence[Entry]], None] = lambda _entries: None,
+    ) -> None:
+        self._on_logged = on_logged
         self._database = database
         self._active = active
         self._random = np.random.default_rng()  # Unseeded: nobody may foresee the audits.
@@ -65,22 +63,32 @@ class Decider:
             # Scores outlive a change of rule, so that a large batch is not starved by PUTs.
             if scored is None or scored.model is not model or scored.criteria != criteria:
                 scored = _score(model, criteria, orders)
-            if scored.scores is None:
-                # No commit will vouch for the snapshot, and a fault may be due to its age.
-                if self._active.refresh().model is model:
-                    return Round(_share_out(orders, scored.faults, [], []), 0)
-            else:
-                extras = (
-                    word_explanations(model.classes, snapshot.rule, scored.scores)
-                    if explain
-                    else []
-                )
-                entries = self._entries(snapshot, scored.rows, scored.scores)
-                logged = log_decisions(self._database, snapshot.revision, entries)
-                if logged is not None:
-                    replies = _share_out(orders, scored.faults, logged.documents, extras)
-                    return Round(replies, logged.last_id)
+            drafts = self._drafts(snapshot, orders, scored, explain=explain)
+            if scored.rows or any(order.claim for order in orders):
+                if done := commit_round(self._database, snapshot.revision, drafts):
+                    self._on_logged(done.entries)
+                    return done
+            # No commit will vouch for the snapshot, and a fault may be due to its age.
+            elif self._active.refresh().model is model:
+                return Round([draft.fault or [] for draft in drafts], 0)
             snapshot = self._active.refresh()
+
+    def _drafts(
+        self, snapshot: Snapshot, orders: Sequence[Order], scored: _Scored, *, explain: bool
+    ) -> list[Draft]:
+        entries: list[Entry] = []
+        extras: list[dict[str, Any]] = []
+        if scored.scores is not None:
+            entries = self._entries(snapshot, scored.rows, scored.scores)
+            if explain:
+                extras = word_explanations(snapshot.model.classes, snapshot.rule, scored.scores)
+        drafts, end = [], 0
+        for position, order in enumerate(orders):
+            fault = scored.faults.get(position)
+            start, end = end, end if fault else end + len(order.items)
+            explanations = extras[start:end] if order.explain else None
+            drafts.append(Draft(entries[start:end], explanations, fault, order.claim))
+        return drafts
 
     def _entries(self, snapshot: Snapshot, rows: list[_Row], scores: Scores) -> list[Entry]:
         decisions = word_decisions(snapshot.model.classes, snapshot.rule, scores)
@@ -135,25 +143,3 @@ def _encode(model: Model, item: Item) -> _Row:
             "`features` is nested too deeply. A value is a number, text or null.", field="features"
         ) from None
     return _Row(item.ref, *model.schema.encode(item.features), features)
-
-
-def _share_out(
-    orders: Sequence[Order],
-    faults: dict[int, DemurError],
-    logged: list[bytes],
-    explanations: list[dict[str, Any]],
-) -> list[Reply]:
-    replies: list[Reply] = []
-    start = 0
-    for position, order in enumerate(orders):
-        if position in faults:
-            replies.append(faults[position])
-            continue
-        end = start + len(order.items)
-        documents = logged[start:end]
-        if order.explain:
-            pairs = zip(documents, explanations[start:end], strict=True)
-            documents = [orjson.dumps(orjson.loads(document) | more) for document, more in pairs]
-        replies.append(documents)
-        start = end
-    return replies

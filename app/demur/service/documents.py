@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from demur.errors import InvalidInput, TooLarge
 from demur.rules.policy import Policy
@@ -19,8 +20,28 @@ def parse_json(content: bytes, source: str = "The body") -> Any:
         return orjson.loads(content)
     except orjson.JSONDecodeError as error:
         near = error.doc[error.pos : error.pos + 9]
-        hint = " Write null for a missing value." if near.startswith(("NaN", "Inf", "-Inf")) else ""
-        raise InvalidInput(f"{source} is not valid JSON: {error}.{hint}", field="body") from None
+        if near.startswith(("NaN", "Infinity")):
+            field = _field_at(error.doc[: error.pos].removesuffix("-"))
+            raise InvalidInput(
+                f"{source} has a bare NaN or Infinity in `{field}`, and JSON has no such number. "
+                "Write null for a missing value.",
+                field=field,
+            ) from None
+        raise InvalidInput(f"{source} is not valid JSON: {error}.", field="body") from None
+
+
+def _field_at(opening: str) -> str:
+    """The dotted path of the value that would come next in the first part of a JSON text."""
+    try:
+        value = from_json(f"{opening}null ", allow_partial=True)
+    except ValueError:  # Nested too deeply, or no value may come there.
+        return "body"
+    path = []
+    while value and isinstance(value, dict | list):
+        step: Any = next(reversed(value)) if isinstance(value, dict) else len(value) - 1
+        path.append(str(step))
+        value = value[step]
+    return ".".join(path) or "body"
 
 
 def read_policy(path: Path, max_constraints: int) -> Policy:

@@ -1,12 +1,18 @@
 """Long polls of the log. They wait on the event loop, and hold no connection or thread."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Literal, TypeVar
 
-from demur.errors import StorageUnavailable
+import sqlalchemy as sa
+
+from demur.errors import Overloaded, StorageUnavailable
 from demur.ledger.database import Database
-from demur.ledger.decisions import Page, page_back, page_forward
 from demur.ledger.head import read_head
+from demur.ledger.search import Filter, Page, page_back, page_forward
+
+T = TypeVar("T")
 
 _LOOK_SECONDS = 0.05
 
@@ -16,30 +22,32 @@ class Feed:
     which looks at the head row while any poll waits, however many do.
     """
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, max_waiting: int) -> None:
         self._database = database
+        self._max_waiting = max_waiting
         self._waiting: dict[asyncio.Event, int] = {}  # Each poll's cursor.
         self._watcher: asyncio.Task[None] | None = None
         self._closed = False
 
-    async def forward(self, after: int | None, limit: int, wait: float) -> Page:
+    async def forward(
+        self, after: int | Literal["latest"] | None, limit: int, wait: float, wanted: Filter
+    ) -> Page:
         """The decisions after a cursor. If there are none, waits up to `wait` seconds for some."""
-        page = await asyncio.to_thread(self._forward, after, limit)
-        if page.documents or not wait or self._closed:
-            return page
-        woken = asyncio.Event()
-        self._waiting[woken] = page.next
-        if self._watcher is None or self._watcher.done():
-            self._watcher = asyncio.create_task(self._watch())
-        try:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(woken.wait(), wait)
-        finally:
-            del self._waiting[woken]
-        return await asyncio.to_thread(self._forward, page.next, limit)
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + wait
+        if after == "latest":
+            after = (await self._read(read_head)).last_decision
+        page = await self._page(after, limit, wanted)
+        pause = 0.0
+        while not page.documents and not self._closed and clock() < deadline:
+            await asyncio.sleep(pause)
+            await self._wait_beyond(page.next, deadline - clock())
+            page = await self._page(page.next, limit, wanted)
+            pause = _LOOK_SECONDS  # A poll for something rare need not look after every commit.
+        return page
 
-    async def back(self, before: int | None, limit: int) -> Page:
-        return await asyncio.to_thread(self._back, before, limit)
+    async def back(self, before: int | None, limit: int, wanted: Filter) -> Page:
+        return await self._read(lambda connection: page_back(connection, before, limit, wanted))
 
     def announce(self, last_id: int) -> None:
         """Wake the polls whose cursor is behind `last_id`."""
@@ -53,20 +61,33 @@ class Feed:
         for woken in self._waiting:
             woken.set()
 
+    async def _wait_beyond(self, cursor: int, seconds: float) -> None:
+        if self._closed:
+            return
+        if len(self._waiting) >= self._max_waiting:
+            raise Overloaded(f"{len(self._waiting):,} polls are waiting. Try again shortly.")
+        woken = asyncio.Event()
+        self._waiting[woken] = cursor
+        if self._watcher is None or self._watcher.done():
+            self._watcher = asyncio.create_task(self._watch())
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(woken.wait(), seconds)
+        finally:
+            del self._waiting[woken]
+
     async def _watch(self) -> None:
         while self._waiting:
             with suppress(StorageUnavailable):  # Each poll finds that out when its time is up.
-                self.announce(await asyncio.to_thread(self._last_id))
+                self.announce((await self._read(read_head)).last_decision)
             await asyncio.sleep(_LOOK_SECONDS)
 
-    def _forward(self, after: int | None, limit: int) -> Page:
-        with self._database.read() as connection:
-            return page_forward(connection, after, limit)
+    async def _page(self, after: int | None, limit: int, wanted: Filter) -> Page:
+        return await self._read(lambda connection: page_forward(connection, after, limit, wanted))
 
-    def _back(self, before: int | None, limit: int) -> Page:
-        with self._database.read() as connection:
-            return page_back(connection, before, limit)
+    async def _read(self, query: Callable[[sa.Connection], T]) -> T:
+        def read() -> T:
+            with self._database.read() as connection:
+                return query(connection)
 
-    def _last_id(self) -> int:
-        with self._database.read() as connection:
-            return read_head(connection).last_decision
+        return await asyncio.to_thread(read)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from demur.errors import DemurError, InvalidInput, TooLarge
+from demur.ledger.receipts import Claim
 from demur.settings import Settings
 from demur.tables.schema import Schema
 
@@ -29,11 +30,14 @@ class Order(NamedTuple):
     items: Sequence[Item]
     form: Literal["single", "batch", "table"]
     explain: bool = False
+    claim: Claim | None = None
 
 
-def single_order(document: Any, settings: Settings, *, explain: bool = False) -> Order:
+def single_order(
+    document: Any, settings: Settings, *, explain: bool = False, claim: Claim | None = None
+) -> Order:
     """The body of POST /predict."""
-    return Order((_item(document, settings),), "single", explain)
+    return Order((_item(document, settings),), "single", explain, claim)
 
 
 def batch_order(document: Any, settings: Settings, *, explain: bool = False) -> Order:

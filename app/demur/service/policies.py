@@ -1,5 +1,6 @@
 """Changes the policy: solves outside the lock, and commits under it."""
 
+import logging
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import sqlalchemy as sa
 from demur.errors import PolicyRefused, StaleRevision
 from demur.ledger.database import Database
 from demur.ledger.head import Head, lock_head
+from demur.ledger.receipts import Claim, recall_id, remember_id
 from demur.ledger.revisions import (
     Cause,
     Change,
@@ -23,6 +25,8 @@ from demur.rules.results import Refusal, Solution
 from demur.rules.solver import Solver
 from demur.service.active import Active
 from demur.service.documents import parse_policy
+
+logger = logging.getLogger("demur")
 
 
 @dataclass(frozen=True)
@@ -93,23 +97,47 @@ class Policies:
         author: str | None,
         expected: Container[int] | None = None,
         cause: Cause = "put",
+        claim: Claim | None = None,
     ) -> Revision:
         """Make `policy` the active one, provided that the revision it replaces is `expected`."""
-        _expect(expected, self._active.refresh().revision)
+        # Read before the receipt, so that a repeat cannot be stale on account of its own first try.
+        active = self._active.refresh().revision
+        with self._database.read() as connection:
+            if first := recall_id(connection, claim):
+                return read_revision(connection, first)
+        _expect(expected, active)
         with self.solved(policy) as (connection, locked, verdict):
+            if first := recall_id(connection, claim):
+                return read_revision(connection, first)
             _expect(expected, locked.revision)
             stored = verdict.record(connection, locked, cause, author)
+            if isinstance(stored, Revision):
+                remember_id(connection, claim, stored.revision)
+        log_change(stored, author)
         if isinstance(stored, Refusal):  # Raised out here, so that the refusal stays committed.
             raise _refused(stored)
         return stored
 
     def restore(
-        self, number: int, author: str | None, expected: Container[int] | None = None
+        self,
+        number: int,
+        author: str | None,
+        expected: Container[int] | None = None,
+        claim: Claim | None = None,
     ) -> Revision:
         """An earlier revision's policy, solved on the active model, as a new revision."""
         with self._database.read() as connection:
             earlier = read_revision(connection, number)
-        return self.put(parse_policy(earlier.policy), author, expected, "restore")
+        return self.put(parse_policy(earlier.policy), author, expected, "restore", claim)
+
+
+def log_change(stored: Revision | Refusal, author: str | None) -> None:
+    """Say in the process's log what `Verdict.record` stored, once that is committed."""
+    if isinstance(stored, Refusal):
+        logger.info("policy refused", extra={"author": author, "code": stored.code})
+    else:
+        facts = {"revision": stored.revision, "cause": stored.cause, "model": stored.model}
+        logger.info("revision stored", extra={"author": author, **facts})
 
 
 def _expect(expected: Container[int] | None, active: int) -> None:

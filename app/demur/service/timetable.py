@@ -1,18 +1,21 @@
 """Limits that change at a set time. Every worker watches the clock; one of them commits."""
 
-from datetime import datetime
+from dataclasses import replace
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from demur.errors import InvalidInput, NotPending, SolveTimeout, StaleRevision
+from demur.errors import InvalidInput, NotPending, SolveTimeout, StaleRevision, TooLarge
 from demur.ledger import schedule
 from demur.ledger.database import Database
 from demur.ledger.head import Head, lock_head
+from demur.ledger.receipts import Claim, recall_id, remember_id
 from demur.ledger.schedule import ScheduledChange
+from demur.ledger.times import now
 from demur.rules.policy import Policy
 from demur.rules.results import Refusal
 from demur.service.documents import parse_policy
-from demur.service.policies import Policies
+from demur.service.policies import Policies, log_change
 
 
 class Timetable:
@@ -23,10 +26,25 @@ class Timetable:
         self._policies = policies
 
     def add(
-        self, at: datetime, policy: Policy, author: str | None, if_revision: int | None = None
+        self,
+        at: datetime,
+        policy: Policy,
+        author: str | None,
+        if_revision: int | None = None,
+        claim: Claim | None = None,
     ) -> ScheduledChange:
         """Schedule a policy that would be accepted today."""
+        with self._database.read() as connection:
+            if first := _as_first_answered(connection, claim):
+                return first
+        # A minute back is a slow clock. Further back is a slip, and would apply at once.
+        if at < now() - timedelta(minutes=1):
+            raise InvalidInput(
+                "`at` has passed. To change the limits now, PUT /constraints.", field="at"
+            )
         with self._policies.solved(policy) as (connection, locked, verdict):
+            if first := _as_first_answered(connection, claim):
+                return first
             if if_revision is not None and if_revision < locked.revision:
                 raise StaleRevision(
                     f"Revision {locked.revision} has replaced {if_revision} already. "
@@ -38,18 +56,22 @@ class Timetable:
             else:
                 filled = verdict.answer.policy.model_dump(mode="json")
                 change = schedule.add_scheduled(connection, at, author, filled, if_revision)
+                remember_id(connection, claim, change.id)
         verdict.solution()  # Raises the refusal, now that it is committed.
         return change
 
-    def cancel(self, number: int) -> None:
+    def cancel(self, number: int, claim: Claim | None = None) -> None:
         with self._database.write() as connection:
             lock_head(connection)
+            if recall_id(connection, claim):
+                return
             change = schedule.read_scheduled(connection, number)
             if change.status not in ("pending", "cancelled"):
                 raise NotPending(
                     f"Change {number} is {change.status} already, so it cannot be cancelled."
                 )
             schedule.settle(connection, number, "cancelled")
+            remember_id(connection, claim, number)
 
     def next_due(self) -> datetime | None:
         with self._database.read() as connection:
@@ -64,20 +86,32 @@ class Timetable:
         change = due[-1]
         try:
             with self._policies.solved(parse_policy(change.policy)) as (connection, head, verdict):
-                if not _claim(connection, head, change):
+                if not _take(connection, head, change):
                     return
                 stored = verdict.record(connection, head, "schedule", change.author)
                 if isinstance(stored, Refusal):
                     schedule.settle(connection, change.id, "refused", detail=stored.detail)
                 else:
                     schedule.settle(connection, change.id, "applied", revision=stored.revision)
-        except (InvalidInput, SolveTimeout) as error:  # As when a new model lacks a class.
+            log_change(stored, change.author)
+        except (
+            InvalidInput,
+            SolveTimeout,
+            TooLarge,
+        ) as error:  # As when a new model lacks a class.
             with self._database.write() as connection:
-                if _claim(connection, lock_head(connection), change):
+                if _take(connection, lock_head(connection), change):
                     schedule.settle(connection, change.id, "refused", detail=error.detail)
 
 
-def _claim(connection: sa.Connection, locked: Head, change: ScheduledChange) -> bool:
+def _as_first_answered(connection: sa.Connection, claim: Claim | None) -> ScheduledChange | None:
+    if number := recall_id(connection, claim):
+        change = schedule.read_scheduled(connection, number)
+        return replace(change, status="pending", revision=None, detail=None)
+    return None
+
+
+def _take(connection: sa.Connection, locked: Head, change: ScheduledChange) -> bool:
     """Whether this transaction is the one to apply `change`. It supersedes the earlier ones."""
     if schedule.read_scheduled(connection, change.id).status != "pending":
         return False

@@ -1,6 +1,7 @@
 """What one cell means. Fitting and serving share this, so that both read a cell alike."""
 
 import math
+import reprlib
 
 MISSING_NUMBERS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "none"})
 
@@ -24,7 +25,8 @@ def spell(value: object) -> str:
 
 def quote(value: object) -> str:
     """A user's value for a message: quoted, printable and short."""
-    text = repr(value)
+    # reprlib stops at a few levels of nesting, where repr would overflow the stack.
+    text = reprlib.repr(value) if isinstance(value, list | dict) else repr(value)
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 

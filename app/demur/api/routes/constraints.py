@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Header, Query, Response
 
+from demur.api.idempotency import Idempotent
 from demur.api.policy_schemas import (
     Frontier,
     FrontierRequest,
@@ -60,10 +61,10 @@ def get_constraints(line: CurrentLine) -> Response:
 
 @router.put("/constraints", response_model=Revision, responses=documented(409, 412, 413))
 async def put_constraints(
-    policy: Policy, line: CurrentLine, author: Author, expected: Expected
+    policy: Policy, line: CurrentLine, author: Author, expected: Expected, claim: Idempotent
 ) -> Response:
     """Replace the whole policy. Once this has answered, no worker decides by an older rule."""
-    return _tagged(await line.changes.run(line.policies.put, policy, author, expected))
+    return _tagged(await line.changes.run(line.policies.put, policy, author, expected, claim=claim))
 
 
 @router.post("/constraints/preview", response_model=Preview, responses=documented(409, 413))
@@ -133,7 +134,7 @@ def get_revision(revision: PathId, line: CurrentLine) -> Response:
     "/constraints/{revision}/restore", response_model=Revision, responses=documented(404, 409, 412)
 )
 async def restore_revision(
-    revision: PathId, line: CurrentLine, author: Author, expected: Expected
+    revision: PathId, line: CurrentLine, author: Author, expected: Expected, claim: Idempotent
 ) -> Response:
     """An earlier revision's policy, solved on the active model, as a new revision."""
-    return _tagged(await line.changes.run(line.policies.restore, revision, author, expected))
+    return _tagged(await line.changes.run(line.policies.restore, revision, author, expected, claim))

@@ -1,27 +1,48 @@
 """Reads the log of decisions."""
 
+from dataclasses import fields
 from typing import Annotated, Literal
 
 import orjson
 from fastapi import Query, Response
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi.responses import StreamingResponse
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from demur.api.decision_schemas import DecisionPage, LoggedDecision
+from demur.api.decision_schemas import DecisionPage, Kind, LoggedDecision
 from demur.api.problems import documented
 from demur.api.routing import CurrentLine, PathId, answer, listing, new_router
 from demur.ledger.decisions import read_decision
 from demur.ledger.schema import MAX_ID
+from demur.ledger.search import Filter
+from demur.service.export import export_csv
 
 router = new_router("decisions")
 
 MAX_WAIT_SECONDS = 60
 
+Id = Annotated[int, Field(ge=0, le=MAX_ID)]
 
-class DecisionCursor(BaseModel):
+
+class Filters(BaseModel):
+    """Unknown parameters are refused, lest a misspelt filter let everything through."""
+
     model_config = ConfigDict(extra="forbid")
 
-    after: Annotated[int, Field(ge=0, le=MAX_ID)] | Literal["latest"] = Field(
-        default=0, description="The `next` of the page before, or `latest` to start from now."
+    decision: Kind | None = None
+    ref: str | None = Field(default=None, pattern=r"^[^\x00]*$")
+    revision: Id | None = None
+    audit: bool | None = None
+    pending: bool | None = Field(default=None, description="Subsets, rejects and audits.")
+    since: AwareDatetime | None = Field(default=None, description="At this time or later.")
+    until: AwareDatetime | None = Field(default=None, description="Before this time.")
+
+    def wanted(self) -> Filter:
+        return Filter(**{field.name: getattr(self, field.name) for field in fields(Filter)})
+
+
+class DecisionCursor(Filters):
+    after: Id | Literal["latest"] | None = Field(
+        default=None, description="The `next` of the page before, or `latest` to start from now."
     )
     limit: int = Field(default=100, ge=1, le=1000)
     order: Literal["asc", "desc"] = Field(
@@ -36,15 +57,33 @@ class DecisionCursor(BaseModel):
     )
 
 
-@router.get("/decisions", response_model=DecisionPage, responses=documented(409))
+class Export(Filters):
+    format: Literal["csv"] = "csv"
+    after: Id | None = Field(default=None, description="Only ids above this one.")
+
+
+@router.get("/decisions", response_model=DecisionPage, responses=documented(409, 410))
 async def list_decisions(line: CurrentLine, cursor: Annotated[DecisionCursor, Query()]) -> Response:
     """Follow the log. A client that passes each `next` on as `after` sees every decision once."""
-    after = None if cursor.after == "latest" else cursor.after
     if cursor.order == "desc":
-        page = await line.feed.back(after or None, cursor.limit)
+        before = None if cursor.after == "latest" else cursor.after
+        page = await line.feed.back(before, cursor.limit, cursor.wanted())
     else:
-        page = await line.feed.forward(after, cursor.limit, cursor.wait)
+        page = await line.feed.forward(cursor.after, cursor.limit, cursor.wait, cursor.wanted())
     return answer({"decisions": listing(page.documents), "next": page.next, "ledger": page.ledger})
+
+
+@router.get(
+    "/decisions/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
+    | documented(409, 410),
+)
+def export_decisions(line: CurrentLine, export: Annotated[Export, Query()]) -> Response:
+    """The decisions that are in the log now, with their features, as a table."""
+    parts = export_csv(line.database, line.active.snapshot.model, export.after, export.wanted())
+    headers = {"Content-Disposition": 'attachment; filename="decisions.csv"'}
+    return StreamingResponse(parts, headers=headers, media_type="text/csv")
 
 
 @router.get("/decisions/{id}", response_model=LoggedDecision, responses=documented(404))

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Query, Response
 from pydantic import Field
 
+from demur.api.idempotency import Idempotent
 from demur.api.policy_schemas import Schedule, ScheduledChange, ScheduleRequest, as_document
 from demur.api.problems import documented
 from demur.api.routing import Author, CurrentLine, Cursor, PathId, answer, new_router, under
@@ -23,11 +24,13 @@ class ScheduleCursor(Cursor):
     response_model=ScheduledChange,
     responses=documented(409, 412, 413),
 )
-async def schedule_change(body: ScheduleRequest, line: CurrentLine, author: Author) -> Response:
+async def schedule_change(
+    body: ScheduleRequest, line: CurrentLine, author: Author, claim: Idempotent
+) -> Response:
     """Check a policy now. When it is due, it is solved again and applied once."""
-    with under("policy"):
+    with under("policy", beside={"at"}):
         change = await line.changes.run(
-            line.timetable.add, body.at, body.policy, author, body.if_revision
+            line.timetable.add, body.at, body.policy, author, body.if_revision, claim
         )
     return answer(as_document(ScheduledChange, change), 201, {"Location": f"/schedule/{change.id}"})
 
@@ -49,6 +52,6 @@ def get_change(id: PathId, line: CurrentLine) -> Response:
 
 
 @router.delete("/schedule/{id}", status_code=204, responses=documented(404, 409))
-def cancel_change(id: PathId, line: CurrentLine) -> None:
+def cancel_change(id: PathId, line: CurrentLine, claim: Idempotent) -> None:
     """Cancel a change that is still pending."""
-    line.timetable.cancel(id)
+    line.timetable.cancel(id, claim)

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import Path, Response
-from fastapi.responses import RedirectResponse
+from fastapi.responses import PlainTextResponse, RedirectResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from demur.api.problems import documented
@@ -52,16 +52,22 @@ def get_model(id: Annotated[str, Path(pattern=r"^[\w-]{1,64}$")], line: CurrentL
     return answer(load_model(line.database, id, line.active.snapshot.model).describe())
 
 
-@router.get("/healthz")
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(line: CurrentLine) -> Response:
+    """Prometheus metrics, added up over this service's workers."""
+    return Response(line.meters.render(), media_type="text/plain; version=0.0.4")
+
+
+@router.get("/healthz", openapi_extra={"security": []})
 async def check_health() -> Health:
     """The process is alive."""
     return Health()
 
 
-@router.get("/readyz")
-def check_readiness(line: CurrentLine) -> Readiness:
-    """The database answers, and its active revision is loaded."""
-    snapshot = line.active.refresh()
+@router.get("/readyz", openapi_extra={"security": []})
+async def check_readiness(line: CurrentLine) -> Readiness:
+    """The active revision is loaded, and a decision could be logged now."""
+    snapshot = await line.ready()
     return Readiness(revision=snapshot.revision, model=snapshot.model.id)
 
 

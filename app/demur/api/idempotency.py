@@ -1,0 +1,47 @@
+"""Turns a request's `Idempotency-Key` into a claim on one answer."""
+
+from hashlib import sha256
+from typing import Annotated
+
+from fastapi import Depends, Header, Request
+from starlette.types import Scope
+
+from demur.errors import InvalidInput
+from demur.ledger.receipts import Claim
+
+_MAX_LENGTH = 255
+
+
+def claim_of(scope: Scope, body: bytes) -> Claim | None:
+    """A key is its caller's own, on one route. A repeat has the same query and body."""
+    state = scope["state"]
+    key = state["idempotency_key"]
+    if key is None:
+        return None
+    if not 0 < len(key) <= _MAX_LENGTH:
+        raise InvalidInput(
+            f"Idempotency-Key has {len(key):,} bytes. Send 1 to {_MAX_LENGTH}, such as a UUID.",
+            field="Idempotency-Key",
+        )
+    # No name, method or header can hold a line break, so the parts cannot run into each other.
+    owner = f"\n{state.get('author', '')}\n{scope['method']}\n{scope['path']}"
+    request = sha256(scope["query_string"] + b"\n")
+    request.update(body)
+    return Claim(sha256(key + owner.encode()).digest()[:16], request.digest()[:16])
+
+
+async def _claim(
+    request: Request,
+    _key: Annotated[
+        str | None,
+        Header(
+            alias="Idempotency-Key",
+            description="A repeat with the same key gets the first answer, and stores nothing.",
+            json_schema_extra={"minLength": 1, "maxLength": _MAX_LENGTH},
+        ),
+    ] = None,
+) -> Claim | None:
+    return claim_of(request.scope, await request.body())
+
+
+Idempotent = Annotated[Claim | None, Depends(_claim)]

@@ -1,0 +1,77 @@
+"""`demur deploy`."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from demur.cli.database import DatabaseUrl, opened
+from demur.cli.terminal import say, warn
+from demur.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from demur.service.deployment import Deployment
+
+
+def deploy(
+    model: Annotated[
+        str,
+        typer.Argument(metavar="MODEL|ID", help="A bundle, or the id of one served here before."),
+    ],
+    db: DatabaseUrl = None,
+    constraints: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A policy, in place of the active one.")
+    ] = None,
+    note: Annotated[str | None, typer.Option(help="Why, for the history.")] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")
+    ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Allow other features, column order or classes.")
+    ] = False,
+) -> None:
+    """Switch a line to another model, running or not, with its limits solved anew."""
+    from demur.ledger.head import read_head
+    from demur.model.bundle import load_bundle
+    from demur.service.active import load_model
+    from demur.service.deployment import deploy_model
+    from demur.service.documents import read_policy
+    from demur.settings import Settings
+
+    settings = Settings.load(db=db)
+    policy = read_policy(constraints, settings.max_constraints) if constraints else None
+    with opened(db) as database:
+        with database.read() as connection:
+            if not read_head(connection).revision:
+                raise InvalidInput(f"{database} has no model to replace: `demur serve MODEL`.")
+        is_id = re.fullmatch("[0-9a-f]{12}", model) and not Path(model).is_dir()
+        fitted = load_model(database, model) if is_id else load_bundle(model)
+        done = deploy_model(
+            database,
+            fitted,
+            policy,
+            note=note,
+            dry_run=dry_run,
+            force=force,
+            solve_seconds=settings.solve_seconds,
+        )
+    _report(fitted.id, done)
+
+
+def _report(model: str, done: "Deployment") -> None:
+    result, old = done.solution.result, done.replaced
+    for warning in (*done.differences, *result.warnings):
+        warn(warning)
+    if done.revision is None:
+        say(f"Dry run: the model {model} would replace {old.model}. Nothing has changed.")
+    else:
+        say(f"Revision {done.revision.revision} is active, on the model {model}.")
+    for constraint in result.constraints:
+        say(f"  {constraint.says} ({constraint.guarantee})")
+    say(
+        f"People will see {result.workload:.1%} of all rows, against "
+        f"{old.result['workload']:.1%} under revision {old.revision}."
+    )
+    if done.revision is not None and old.model != model:
+        say(f"To go back: demur deploy {old.model}")

@@ -1,0 +1,46 @@
+"""`demur prune`."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from demur.cli.database import DatabaseUrl, opened
+from demur.cli.terminal import say
+from demur.errors import InvalidInput
+
+
+def prune(
+    before: Annotated[
+        str, typer.Option(metavar="DATE", help="A date or a time; in UTC unless it has an offset.")
+    ],
+    db: DatabaseUrl = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Count them, and delete nothing.")
+    ] = False,
+) -> None:
+    """Delete old decisions, while the line runs. Revisions and bundles are always kept."""
+    from demur.ledger.pruning import ids_before, prune_through
+    from demur.ledger.times import stamp
+
+    moment = _parse(before)
+    with opened(db) as database:
+        ids = ids_before(database, moment)
+        if not ids:
+            say(f"No decision is from before {stamp(moment)}.")
+            return
+        if not dry_run:
+            prune_through(database, ids[-1])
+    verb = "Would delete" if dry_run else "Deleted"
+    say(f"{verb} {len(ids):,} decisions from before {stamp(moment)}: ids {ids[0]} to {ids[-1]}.")
+
+
+def _parse(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise InvalidInput(
+            f"--before cannot be {text!r}. Write 2026-03-02, or 2026-03-02T06:00+01:00.",
+            field="before",
+        ) from None

@@ -1,0 +1,31 @@
+"""Deletes the oldest decisions. The head records where the deleted prefix of ids ends."""
+
+import time
+from datetime import datetime
+
+from demur.ledger.database import Database
+from demur.ledger.head import lock_head, read_head
+from demur.ledger.schema import decisions, head
+from demur.ledger.search import Filter, ids_after, narrow
+
+_ROWS_AT_ONCE = 2000
+# SQLite's waiting writers look for the lock only now and then, so it must stay free for a while.
+_PAUSE_SECONDS = 0.02
+
+
+def ids_before(database: Database, moment: datetime) -> range:
+    with database.read() as connection:
+        return narrow(connection, ids_after(read_head(connection), None), Filter(until=moment))
+
+
+def prune_through(database: Database, last: int) -> None:
+    """Delete all decisions up to `last`, in transactions short enough to hold up no line."""
+    while True:
+        with database.write() as connection:
+            done = lock_head(connection).last_pruned
+            if done >= last:
+                return
+            through = min(done + _ROWS_AT_ONCE, last)
+            connection.execute(decisions.delete().where(decisions.c.id.between(done, through)))
+            connection.execute(head.update().values(last_pruned=through))
+        time.sleep(_PAUSE_SECONDS)

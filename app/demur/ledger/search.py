@@ -1,0 +1,172 @@
+"""Finds decisions, at a cost that depends on the size of the page and not on that of the log.
+
+Times and revisions never fall as ids rise, so those filters are bisected into a range of ids and
+need no index. Within the range, `ref` has an index. The other filters choose among six pairs of
+(decision, audit), each of which is one run of a second index, in id order.
+"""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import product
+from typing import Any
+
+import sqlalchemy as sa
+
+from demur.errors import CursorAhead, CursorPruned
+from demur.ledger.decisions import document
+from demur.ledger.head import Head, read_head
+from demur.ledger.schema import decisions
+from demur.ledger.times import stamp
+
+_PAIRS = list(product(("label", "subset", "reject"), (False, True)))
+
+
+@dataclass(frozen=True)
+class Filter:
+    """All that is not None must hold. `since` is inclusive, and `until` is not."""
+
+    decision: str | None = None
+    ref: str | None = None
+    revision: int | None = None
+    audit: bool | None = None
+    pending: bool | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def pairs(self) -> list[tuple[str, bool]]:
+        return [
+            (decision, audit)
+            for decision, audit in _PAIRS
+            if self.decision in (None, decision)
+            and self.audit in (None, audit)
+            and self.pending in (None, audit or decision != "label")
+        ]
+
+
+EVERYTHING = Filter()
+
+
+@dataclass(frozen=True)
+class Page:
+    """Decisions as JSON, and the cursor from which to go on."""
+
+    documents: list[bytes]
+    next: int
+    ledger: str
+
+
+def page_forward(
+    connection: sa.Connection, after: int | None, limit: int, wanted: Filter = EVERYTHING
+) -> Page:
+    """Up to `limit` decisions with ids above `after`, rising. None starts at the oldest."""
+    end = read_head(connection)
+    ids = narrow(connection, ids_after(end, after), wanted)
+    rows = find(connection, ids, limit, wanted)
+    if after is not None and after < end.last_decision:
+        ids_after(read_head(connection), after)  # A prune may have overtaken this read.
+    last = rows[-1].id if len(rows) == limit else end.last_decision
+    return Page(_documents(rows), last, end.ledger)
+
+
+def page_back(
+    connection: sa.Connection, before: int | None, limit: int, wanted: Filter = EVERYTHING
+) -> Page:
+    """Up to `limit` decisions with ids below `before`, falling. None starts at the newest."""
+    end = read_head(connection)
+    kept = ids_after(end, None)
+    ids = narrow(connection, range(kept.start, min(before or kept.stop, kept.stop)), wanted)
+    rows = find(connection, ids, limit, wanted, falling=True)
+    return Page(_documents(rows), rows[-1].id if len(rows) == limit else kept.start, end.ledger)
+
+
+def ids_after(end: Head, after: int | None) -> range:
+    """The ids that follow a cursor. One that lies outside the log is refused."""
+    if after is None:
+        after = end.last_pruned
+    if after > end.last_decision:
+        raise CursorAhead(
+            f"The cursor {after} is past the last decision, {end.last_decision}. The database "
+            "may have been replaced or restored: go on from an earlier id, or from after=latest.",
+            latest=end.last_decision,
+            ledger=end.ledger,
+        )
+    if after < end.last_pruned:
+        raise CursorPruned(
+            f"Decisions up to {end.last_pruned} have been pruned, so some after {after} are gone. "
+            f"Go on from after={end.last_pruned}.",
+            oldest=end.last_pruned + 1,
+        )
+    return range(after + 1, end.last_decision + 1)
+
+
+def narrow(connection: sa.Connection, ids: range, wanted: Filter) -> range:
+    """The part of `ids` that has the wanted times and revision."""
+    if wanted.since is not None:
+        ids = ids[_count_below(connection, ids, decisions.c.at, wanted.since) :]
+    if wanted.until is not None:
+        ids = ids[: _count_below(connection, ids, decisions.c.at, wanted.until)]
+    if wanted.revision is not None:
+        ids = ids[_count_below(connection, ids, decisions.c.revision, wanted.revision) :]
+        ids = ids[: _count_below(connection, ids, decisions.c.revision, wanted.revision + 1)]
+    return ids
+
+
+def find(
+    connection: sa.Connection,
+    ids: range,
+    limit: int,
+    wanted: Filter,
+    *,
+    falling: bool = False,
+    features: bool = False,
+) -> list[sa.Row[*tuple[Any, ...]]]:
+    """The first `limit` rows among `ids`, which `narrow` has cut down, that pass the filter."""
+    pairs = wanted.pairs()
+    if not ids or not pairs:
+        return []
+    number = decisions.c.id
+    order = number.desc() if falling else number.asc()
+    within = number.between(ids[0], ids[-1])
+    query = sa.select(number, decisions.c.at, decisions.c.answer).order_by(order).limit(limit)
+    if features:
+        query = query.add_columns(decisions.c.features)
+    kinds = [
+        sa.and_(decisions.c.decision == decision, decisions.c.audit == audit)
+        for decision, audit in pairs
+    ]
+    if wanted.ref is not None:
+        # Inside a CASE, the kinds cannot tempt the planner away from the index on `ref`.
+        is_kind = sa.case((sa.or_(*kinds), 1), else_=0) == 1
+        query = query.where(within, decisions.c.ref == wanted.ref, is_kind)
+    elif pairs == _PAIRS:
+        query = query.where(within)
+    else:
+        runs = [sa.select(number).where(within, kind).order_by(order) for kind in kinds]
+        found = connection.scalars(
+            sa.union_all(*(run.limit(limit).subquery().select() for run in runs))
+        )
+        query = query.where(number.in_(sorted(found, reverse=falling)[:limit]))
+    return list(connection.execute(query))
+
+
+def revisions_between(connection: sa.Connection, ids: range) -> tuple[int, int]:
+    """The first and the last revision that decided any of `ids`, or zeros if none did."""
+    ends = decisions.c.id.in_([ids[0], ids[-1]] if ids else [])
+    found = connection.scalars(sa.select(decisions.c.revision).where(ends)).all()
+    return min(found, default=0), max(found, default=0)
+
+
+def _count_below(connection: sa.Connection, ids: range, column: sa.Column[Any], bound: Any) -> int:
+    """How many of `ids` have less than `bound` in a column that never falls."""
+    query = sa.select(column).where(decisions.c.id == sa.bindparam("number"))
+
+    def reaches(number: int) -> bool:
+        value = connection.scalar(query, {"number": number})
+        return value is not None and value >= bound  # None has just been pruned.
+
+    return bisect_left(ids, True, key=reaches)
+
+
+def _documents(rows: list[sa.Row[*tuple[Any, ...]]]) -> list[bytes]:
+    return [document(number, stamp(at), answer) for number, at, answer in rows]

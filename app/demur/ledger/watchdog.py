@@ -1,0 +1,64 @@
+"""Looks after PostgreSQL connections whose server has restarted, or has stopped answering.
+
+No time-out of libpq or of the server helps when the server is frozen: its kernel still
+acknowledges each packet, and the client waits for ever. Shutting the socket ends that wait.
+"""
+
+import os
+import socket
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import exc
+from sqlalchemy.pool import ConnectionPoolEntry
+
+_IDLE_SECONDS = 0.25
+
+
+class Watchdog:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._busy: dict[ConnectionPoolEntry, tuple[float, Any]] = {}
+
+    def watch(self, engine: sa.Engine) -> None:
+        """Time each use of a connection, and test one that has lain idle before it is used.
+
+        SQLAlchemy's own pre-ping would run unwatched, and cost a busy line a trip for each commit.
+        """
+
+        @sa.event.listens_for(engine, "checkout")
+        def taken(connection: Any, entry: ConnectionPoolEntry, _proxy: object) -> None:
+            moment = time.monotonic()
+            with self._lock:
+                self._busy[entry] = moment, connection
+            if moment - entry.info.get("returned", moment) > _IDLE_SECONDS:
+                try:
+                    engine.dialect.do_ping(connection)
+                except engine.dialect.loaded_dbapi.Error as error:
+                    raise exc.InvalidatePoolError from error  # The pool connects anew.
+
+        @sa.event.listens_for(engine, "checkin")
+        def returned(_connection: object, entry: ConnectionPoolEntry) -> None:
+            entry.info["returned"] = time.monotonic()
+            with self._lock:
+                self._busy.pop(entry, None)
+
+    def cut_older_than(self, seconds: float) -> None:
+        """Make whoever has held a connection for so long fail at once. It never blocks."""
+        cutoff = time.monotonic() - seconds
+        with self._lock:
+            for since, connection in self._busy.values():
+                if since < cutoff:
+                    _cut(connection)
+
+
+def _cut(connection: Any) -> None:
+    # It may have been closed already, and then there is nothing left to do.
+    with (
+        suppress(OSError, connection.OperationalError),
+        socket.socket(fileno=os.dup(connection.fileno())) as link,
+    ):
+        link.shutdown(socket.SHUT_RDWR)

@@ -1,0 +1,98 @@
+"""The log as a CSV table, made a page at a time."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+
+from demur.ledger.database import Database
+from demur.ledger.head import read_head
+from demur.ledger.revisions import list_models
+from demur.ledger.search import Filter, find, ids_after, narrow, revisions_between
+from demur.ledger.times import stamp
+from demur.model.model import Model
+from demur.service.active import load_model
+
+_PAGE_ROWS = 250
+_FIELDS = ("ref", "revision", "model", "decision", "label", "classes", "reason", "audit", "hold")
+_SCORES = (
+    "confidence",
+    "task_ambiguity",
+    "model_uncertainty",
+    "agreement",
+    "fusion",
+    "error_probability",
+    "novelty",
+)
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"\s*[+-](\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*")
+
+
+class _Columns:
+    """The log's own columns, then the classes and features of any of some models."""
+
+    def __init__(self, models: Iterable[Model]) -> None:
+        self._classes: dict[str, None] = {}
+        self._features: dict[str, None] = {}
+        for model in models:
+            self._classes |= dict.fromkeys(model.classes)
+            self._features |= dict.fromkeys(model.schema.names + model.schema.ignored)
+
+    def header(self) -> list[str]:
+        """A feature keeps its name, so that the table can be sent or fitted, unless it is taken."""
+        names = ["id", "at", *_FIELDS, *(f"uncertainty.{score}" for score in _SCORES)]
+        names += [f"probabilities.{name}" for name in self._classes]
+        own = set(names)
+        return names + [f"features.{name}" if name in own else name for name in self._features]
+
+    def cells(self, row: sa.Row[*tuple[Any, ...]]) -> list[Any]:
+        answer, features = orjson.loads(row.answer), orjson.loads(row.features)
+        return [
+            row.id,
+            stamp(row.at),
+            *map(answer.get, _FIELDS),
+            *map(answer["uncertainty"].get, _SCORES),
+            *map(answer["probabilities"].get, self._classes),
+            *map(features.get, self._features),
+        ]
+
+
+def export_csv(
+    database: Database, at_hand: Model, after: int | None, wanted: Filter
+) -> Iterator[bytes]:
+    """Parts of the table. A bad cursor is refused by this call, before anything has been sent."""
+    with database.read() as connection:
+        ids = narrow(connection, ids_after(read_head(connection), after), wanted)
+        models = list_models(connection, *revisions_between(connection, ids))
+    columns = _Columns(load_model(database, model, at_hand) for model in models or [at_hand.id])
+    return _parts(database, ids, wanted, columns)
+
+
+def _parts(database: Database, ids: range, wanted: Filter, columns: _Columns) -> Iterator[bytes]:
+    yield _lines([columns.header()])
+    while ids:
+        with database.read() as connection:  # A slow reader must not keep a connection.
+            rows = find(connection, ids, _PAGE_ROWS, wanted, features=True)
+            # If a prune has overtaken the export, it breaks off rather than leave a hole.
+            ids_after(read_head(connection), ids.start - 1)
+        yield _lines(map(columns.cells, rows))
+        if len(rows) < _PAGE_ROWS:
+            return
+        ids = range(rows[-1].id + 1, ids.stop)
+
+
+def _lines(rows: Iterable[Sequence[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_cell, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def _cell(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
+    return orjson.dumps(value).decode() if isinstance(value, bool | list | dict) else value

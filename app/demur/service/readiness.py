@@ -1,0 +1,24 @@
+"""Whether a decision could be logged now. A database that reads may still refuse to write."""
+
+import time
+
+from demur.errors import StorageUnavailable
+from demur.ledger.database import Database
+from demur.ledger.decisions import rehearse_logging
+from demur.service.active import Active, Snapshot
+
+_TRUST_SUCCESS_SECONDS = 0.5
+# A nearly full disk can take the rehearsal's small row and refuse real ones, so a real failure
+# outweighs it for a while.
+_TRUST_FAILURE_SECONDS = 2.0
+
+
+def check_ready(database: Database, active: Active) -> Snapshot:
+    """The active snapshot. A line that has just written has nothing to prove; others rehearse."""
+    last = database.last_write
+    age = time.monotonic() - last.at
+    if last.failure and age < _TRUST_FAILURE_SECONDS:
+        raise StorageUnavailable(last.failure)
+    if age > _TRUST_SUCCESS_SECONDS:
+        rehearse_logging(database)
+    return active.refresh()
