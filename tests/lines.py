@@ -6,6 +6,7 @@ from demur.ledger.bundles import add_bundle
 from demur.ledger.database import Database
 from demur.ledger.head import lock_head
 from demur.model.bundle import pack_bundle
+from demur.model.manifest import build_model
 from demur.rules.policy import Policy
 from demur.rules.solver import Solver
 from demur.service.policies import Verdict
@@ -34,3 +35,8 @@ def switch_model(url, model):
         locked = lock_head(connection)
         add_bundle(connection, model.id, content)
         return verdict.record(connection, locked, "deploy", None)
+
+
+def successor(model):
+    """Another bundle for the same callers."""
+    return build_model(model.schema, model.scorer, model.evidence, {**model.card, "seed": 1})

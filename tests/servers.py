@@ -19,6 +19,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def environment(**variables):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("DEMUR_")}
     return inherited | variables

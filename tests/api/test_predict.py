@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
@@ -183,3 +184,19 @@ def test_no_answer_is_given_that_could_not_be_logged(connect, database_url):
     assert_problem(response, 503, "storage_unavailable")
     assert response.headers["retry-after"] == "1"
     assert client.post("/predict", json=ROW).json()["id"] == 1
+
+
+def test_a_ref_that_cannot_be_stored_fails_its_own_caller_alone(client):
+    refs = ["good", "\0", "good", "\ud800"] * 8
+    bodies = [json.dumps({**ROW, "ref": ref}) for ref in refs]
+    with ThreadPoolExecutor(32) as pool:
+        statuses = pool.map(lambda body: client.post("/predict", content=body).status_code, bodies)
+        assert list(statuses) == [200, 422] * 16
+    assert logged(client) == 16
+
+
+def test_features_nested_without_end_are_refused(client):
+    for depth in (100, 250, 1020):
+        for body in ('{"features": {"x1": %s, "x2": 1}}', '{"features": [%s, 2]}'):
+            response = client.post("/predict", content=body % ("[" * depth + "]" * depth))
+            assert_problem(response, 422, "invalid_request")

@@ -2,6 +2,7 @@ import json
 import re
 import socket
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,8 +11,14 @@ import typer
 from demur import __version__
 from demur.api.problems import STATUSES
 from demur.cli.main import app, main
+from demur.ledger.database import Database
+from demur.ledger.schema import decisions
+from demur.service.active import Active
+from demur.service.decider import Decider
+from demur.service.orders import Item, Order
+from demur.service.startup import prepare
 from demur.settings import Settings
-from tests.lines import IMPOSSIBLE, limits
+from tests.lines import IMPOSSIBLE, ROW, limits
 from tests.servers import free_port
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -58,6 +65,11 @@ def test_solve_prints_a_refusal_and_fails(demur, bundle_dir):
         (["serve"], "holds no model"),
         (["serve", "absent"], "absent"),
         (["serve", "--host", "0.0.0.0"], "--no-auth"),
+        (["replay", "1"], "holds no line"),
+        (["deploy", "model"], "holds no line"),
+        (["keys", "list"], "holds no line"),
+        (["keys", "create", "\n", "--role", "read"], "printable"),
+        (["prune", "--before", "last year"], "2026-03-02"),
         (["serve", "--workers", "0"], "DEMUR_WORKERS"),
         (["serve", "--db", "line.db"], "sqlite:///FILE"),
         (["solve", "model", "--constraints", "absent.json"], "Cannot read absent.json"),
@@ -75,6 +87,54 @@ def test_a_port_in_use_is_named_before_anything_is_stored(demur, bundle_dir):
         status, _, message = demur("serve", bundle_dir, "--port", taken.getsockname()[1])
     assert (status, list(Path().iterdir())) == (1, [])
     assert "--port" in message
+
+
+def test_keys_are_made_listed_and_revoked(demur):
+    status, key, _ = demur("keys", "create", "[b]ann", "--role", "review")
+    assert (status, len(key.split())) == (0, 1)
+    assert "already" in demur("keys", "create", "[b]ann", "--role", "read")[2]
+    assert "No key named 'bob'" in demur("keys", "revoke", "bob")[2]
+    assert "the last key" in demur("keys", "revoke", "[b]ann")[2]
+    assert demur("keys", "create", "[b]ann", "--role", "read")[1] != key
+    assert re.fullmatch(
+        r"\[b]ann +review +created \S+ +revoked \S+\n\[b]ann +read +created \S+\n",
+        demur("keys", "list")[1],
+    )
+
+
+@pytest.fixture
+def line(demur, bundle_dir):
+    """The default database, with one decision in it."""
+    prepare(Settings(model=bundle_dir))
+    with closing(Database(Settings().db)) as database:
+        Decider(database, Active(database)).decide([Order([Item(ROW["features"])], "single")])
+        yield database
+
+
+def test_deploy_says_what_it_would_do_and_what_it_did(demur, line, mixed_bundle_dir, model):
+    assert "--force" in demur("deploy", mixed_bundle_dir)[2]
+    assert "never served" in demur("deploy", "0123456789ab")[2]
+    assert "Nothing has changed" in demur("deploy", mixed_bundle_dir, "--force", "--dry-run")[1]
+    Path("policy.json").write_text(json.dumps(limits(0.3)))
+    status, output, _ = demur("deploy", mixed_bundle_dir, "--force", "--constraints", "policy.json")
+    assert status == 0
+    assert re.search(f"Revision 2 .*30%.*demur deploy {model.id}", output, re.DOTALL)
+
+
+def test_replay_fails_on_another_answer(demur, line):
+    status, output, _ = demur("replay", 1)
+    assert (status, json.loads(output)["matches"]) == (0, True)
+    with line.write() as connection:
+        connection.execute(decisions.update().values(features=b'{"x1":1e6,"x2":1e6}'))
+    status, output, _ = demur("replay", 1)
+    assert (status, json.loads(output)["matches"]) == (1, False)
+
+
+def test_prune(demur, line):
+    assert "No decision" in demur("prune", "--before", "2001-01-01")[1]
+    assert "Would delete 1" in demur("prune", "--before", "2999-01-01", "--dry-run")[1]
+    assert "Deleted 1" in demur("prune", "--before", "2999-01-01T06:00+01:00")[1]
+    assert "pruned" in demur("replay", 1)[2]
 
 
 def test_an_option_beats_its_variable_and_workers_get_both(monkeypatch):

@@ -10,7 +10,7 @@ from contextlib import suppress
 import httpx
 
 from tests.lines import ROW, limits
-from tests.servers import environment, running, wait_until
+from tests.servers import environment, is_listening, running, wait_until
 
 
 def whole_log(client):
@@ -18,11 +18,6 @@ def whole_log(client):
     while page := client.get("/decisions", params={"after": cursor}).json()["decisions"]:
         decisions, cursor = decisions + page, page[-1]["id"]
     return decisions
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def test_all_that_was_answered_survives_a_kill(bundle_dir, database_url):

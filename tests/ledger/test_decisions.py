@@ -1,12 +1,12 @@
 import json
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 import pytest
 
 from demur.errors import CursorAhead, StorageUnavailable
 from demur.ledger.database import Database
-from demur.ledger.decisions import Entry, log_decisions, read_decision
+from demur.ledger.decisions import Entry, add_decisions, log_decisions, read_decision
 from demur.ledger.search import page_back, page_forward
 
 
@@ -66,3 +66,19 @@ def test_a_poller_misses_nothing_of_several_writers(database, database_url):
                 break
     assert ids(seen) == list(range(1, 251))
     assert sorted(seen) == sorted(d for writer in writers for d in writer.result())
+
+
+def test_a_writer_that_starts_first_and_commits_last_is_not_missed(database, database_url):
+    with closing(Database(database_url)) as other, ThreadPoolExecutor(1) as pool:
+        with database.write() as slow:
+            add_decisions(slow, 0, entries(1))
+            quick = pool.submit(log_decisions, other, 0, entries(1))
+            assert not wait([quick], timeout=0.2).done, "It overtook the first writer."
+            with other.read() as connection:
+                early = page_forward(connection, 0, 10)
+        quick.result()
+        with other.read() as connection:
+            assert ids(early.documents + page_forward(connection, early.next, 10).documents) == [
+                1,
+                2,
+            ]

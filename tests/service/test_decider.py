@@ -2,7 +2,8 @@ import json
 
 import numpy as np
 
-from demur.errors import InvalidInput, ModelMismatch
+from demur.errors import IdempotencyConflict, InvalidInput, ModelMismatch
+from demur.ledger.receipts import Claim
 from demur.rules.answers import KINDS, decide
 from demur.service.orders import Item, Order
 from tests.lines import ROW, policy, switch_model
@@ -63,3 +64,17 @@ def test_audits_are_drawn_at_the_policys_rate_and_held(workers):
     # The draws are unseeded by design. This margin is seven standard errors.
     assert abs(np.mean([d["audit"] for d in decisions]) - 0.25) < 0.048
     assert all(d["hold"] == (d["audit"] or d["decision"] != "label") for d in decisions)
+
+
+def test_repeats_within_one_round_are_logged_once(workers):
+    def keyed(key, request=b"same", item=GOOD):
+        return single(item)._replace(claim=Claim(key, request))
+
+    orders = [keyed(b"a", b"bad", Item([])), single(), keyed(b"b"), keyed(b"b"), keyed(b"b", b"no")]
+    invalid, plain, first, repeat, conflict, last = (
+        workers[0].decide([*orders, keyed(b"c")]).replies
+    )
+    assert isinstance(invalid, InvalidInput)
+    assert isinstance(conflict, IdempotencyConflict)
+    assert repeat == first == workers[1].decide([keyed(b"b")]).replies[0]
+    assert [decision["id"] for decision in parsed(plain + first + last)] == [1, 2, 3]

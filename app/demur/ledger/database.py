@@ -39,8 +39,8 @@ class Database:
         self._timeout = timeout
         self._watchdog = Watchdog()
         if connect is _postgresql:
-            self._watchdog.watch(self._reader)
-            self._watchdog.watch(self._writer)
+            self._watchdog.watch(self._reader, idle_seconds=0)
+            self._watchdog.watch(self._writer, idle_seconds=0.25)
         self.last_write = WriteOutcome(-math.inf, None)
 
     def __str__(self) -> str:

@@ -15,16 +15,14 @@ import sqlalchemy as sa
 from sqlalchemy import exc
 from sqlalchemy.pool import ConnectionPoolEntry
 
-_IDLE_SECONDS = 0.25
-
 
 class Watchdog:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._busy: dict[ConnectionPoolEntry, tuple[float, Any]] = {}
 
-    def watch(self, engine: sa.Engine) -> None:
-        """Time each use of a connection, and test one that has lain idle before it is used.
+    def watch(self, engine: sa.Engine, idle_seconds: float) -> None:
+        """Time each use of a connection, and test one that has lain idle so long before its next.
 
         SQLAlchemy's own pre-ping would run unwatched, and cost a busy line a trip for each commit.
         """
@@ -34,7 +32,7 @@ class Watchdog:
             moment = time.monotonic()
             with self._lock:
                 self._busy[entry] = moment, connection
-            if moment - entry.info.get("returned", moment) > _IDLE_SECONDS:
+            if moment - entry.info.get("returned", moment) > idle_seconds:
                 try:
                     engine.dialect.do_ping(connection)
                 except engine.dialect.loaded_dbapi.Error as error:
