@@ -126,28 +126,35 @@ def find(
     if not ids or not pairs:
         return []
     number = decisions.c.id
-    order = number.desc() if falling else number.asc()
+    direction = sa.desc if falling else sa.asc
     within = number.between(ids[0], ids[-1])
-    query = sa.select(number, decisions.c.at, decisions.c.answer).order_by(order).limit(limit)
+
+    def run(column: sa.Column[str], value: str, *more: sa.Column[bool]) -> sa.Select[int]:
+        """The ids with `value` in `column`, in an order that only its index can give.
+
+        Told `= value`, PostgreSQL may walk the primary key instead, in the hope that the value is
+        spread evenly. A list of two hides from it that ordering by the column changes nothing.
+        """
+        chosen = sa.select(number).where(within, column.in_([value, value]))
+        return chosen.order_by(*map(direction, (column, *more, number))).limit(limit)
+
+    decision, audit = decisions.c.decision, decisions.c.audit
+    runs = []
+    if wanted.ref is not None:
+        # Inside a CASE, the pairs cannot tempt the planner away from the index on `ref`.
+        is_pair = sa.case(*(((decision == d) & (audit == a), 1) for d, a in pairs), else_=0) == 1
+        runs = [run(decisions.c.ref, wanted.ref).where(is_pair)]
+    elif pairs != _PAIRS:
+        runs = [run(decision, d, audit).where(audit == a) for d, a in pairs]
+    query = sa.select(number, decisions.c.at, decisions.c.answer)
     if features:
         query = query.add_columns(decisions.c.features)
-    kinds = [
-        sa.and_(decisions.c.decision == decision, decisions.c.audit == audit)
-        for decision, audit in pairs
-    ]
-    if wanted.ref is not None:
-        # Inside a CASE, the kinds cannot tempt the planner away from the index on `ref`.
-        is_kind = sa.case((sa.or_(*kinds), 1), else_=0) == 1
-        query = query.where(within, decisions.c.ref == wanted.ref, is_kind)
-    elif pairs == _PAIRS:
-        query = query.where(within)
-    else:
-        runs = [sa.select(number).where(within, kind).order_by(order) for kind in kinds]
-        found = connection.scalars(
-            sa.union_all(*(run.limit(limit).subquery().select() for run in runs))
-        )
+    if runs:
+        found = connection.scalars(sa.union_all(*(each.subquery().select() for each in runs)))
         query = query.where(number.in_(sorted(found, reverse=falling)[:limit]))
-    return list(connection.execute(query))
+    else:
+        query = query.where(within)
+    return list(connection.execute(query.order_by(direction(number)).limit(limit)))
 
 
 def revisions_between(connection: sa.Connection, ids: range) -> tuple[int, int]:
