@@ -136,7 +136,8 @@ def find(
         spread evenly. A list of two hides from it that ordering by the column changes nothing.
         """
         chosen = sa.select(number).where(within, column.in_([value, value]))
-        return chosen.order_by(*map(direction, (column, *more, number))).limit(limit)
+        order: list[sa.ColumnElement[Any]] = [column, *more, number]
+        return chosen.order_by(*map(direction, order)).limit(limit)
 
     decision, audit = decisions.c.decision, decisions.c.audit
     runs = []

@@ -46,7 +46,7 @@ class DualSearch:
             point = self._round(leeway) if self.is_possible(limits) else None
         elif self.maximise(limits) is not None and (tied := self._round(np.zeros(self._count))):
             point = self._step_off_ties(tied)
-        return point and self.reference.found(point.rule, point.tally)
+        return None if point is None else self.reference.found(point.rule, point.tally)
 
     def _approach(self) -> None:
         """With many constraints, get near the optimum before the first master LP."""

@@ -55,7 +55,7 @@ class Master:
     def solve(self, limits: Floats) -> Mix | None:
         """None where HiGHS cannot reach an optimum, even afresh."""
         highs = self._highs
-        for row in np.flatnonzero(limits != self._limits):
+        for row in np.flatnonzero(limits != self._limits).tolist():
             highs.changeRowBounds(row, -np.inf, limits[row])
         self._limits = limits
         for _ in range(2):

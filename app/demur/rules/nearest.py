@@ -87,4 +87,5 @@ def _loosened(search: Search, limits: Floats, fixed: Bools) -> Found | None:
 def _rounded_up(limit: float) -> float:
     """To two figures, or to two decimals from 1 up, with a hair's breadth to spare."""
     digits = max(2, 1 - math.floor(math.log10(max(abs(limit), 1e-6))))
-    return round(math.ceil((limit + 1e-3 * abs(limit)) * 10**digits) / 10**digits, digits)
+    scale = 10.0**digits
+    return round(math.ceil((limit + 1e-3 * abs(limit)) * scale) / scale, digits)

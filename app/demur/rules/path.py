@@ -74,7 +74,7 @@ class PathBuilder:
         found = self._search.find(self._limits, leeway) or self._search.find(
             self.unbiased_limits(free), leeway
         )
-        return found and self.stop(found)
+        return None if found is None else self.stop(found)
 
     def build(self, nominal: Stop) -> list[Stop]:
         """Stops from the safest on, each cheaper and less safe than the one before."""
@@ -120,7 +120,8 @@ class PathBuilder:
             return safeties
         hazard = np.interp(-lead, -_GRID, _LOG_HAZARD) + np.log(prices / prices.max() + 1e-300)
         # One that is slack now may bind at the next stop, so it stays within sight of the lead.
-        return np.minimum(np.interp(hazard, _LOG_HAZARD, _GRID), max(lead, 0) + 2.5)
+        safeties[:] = np.interp(hazard, _LOG_HAZARD, _GRID)
+        return safeties.clip(max=max(lead, 0) + 2.5)
 
 
 def candidates(stops: list[Stop]) -> Iterator[Rule]:

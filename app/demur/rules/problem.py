@@ -193,10 +193,10 @@ def _priors(policy: Policy, classes: ClassIndex) -> Floats | None:
     if not priors.all():
         raise InvalidInput(
             f"priors: give a share for each of the model's {len(classes)} classes; "
-            f"{classes.names[priors.argmin()]!r} has none.",
+            f"{classes.names[int(priors.argmin())]!r} has none.",
             field="priors",
         )
-    return priors / priors.sum()
+    return priors / float(priors.sum())
 
 
 def _check_scores(policy: Policy, evidence: Evidence) -> None:

@@ -44,7 +44,7 @@ class Rate:
     @property
     def among(self) -> Bools:
         """The true classes (N,) whose rows bear on the rate."""
-        return np.array([part.among for part in self.parts]).any(axis=0)
+        return np.asarray(np.any([part.among for part in self.parts], axis=0))
 
     def coefficients(self, mass: Floats, priors: Floats | None) -> Floats:
         total: Floats = np.sum([part.coefficients(mass, priors) for part in self.parts], axis=0)

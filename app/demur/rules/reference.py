@@ -117,8 +117,7 @@ class Reference:
 
     def keeps(self, rates: Floats, limits: Floats) -> Bools:
         """Whether each set of rates (..., K) is within the limits."""
-        kept: Bools = (rates <= self._floored(limits)).all(axis=-1)
-        return kept
+        return np.asarray((rates <= self._floored(limits)).all(axis=-1))
 
     def _floored(self, limits: Floats) -> Floats:
         return np.where(self._is_share, np.maximum(limits, LEAST_SHARE), limits)
@@ -129,7 +128,7 @@ class Reference:
         A large sample has some row near every boundary, so one row in 20,000 may change.
         """
         softer, sharper = (rule.choose(scores).option for scores in self._disturbed)
-        return np.count_nonzero(softer != sharper) <= self.rows // 20_000
+        return int(np.count_nonzero(softer != sharper)) <= self.rows // 20_000
 
     @cached_property
     def _disturbed(self) -> list[Scores]:

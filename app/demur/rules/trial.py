@@ -17,7 +17,7 @@ class Panel:
 
     def __init__(self, problem: Problem, rows: HeldOut) -> None:
         self.problem, self.rows = problem, rows
-        self.mass: Floats = np.bincount(rows.labels, minlength=problem.menu.classes) * 1.0
+        self.mass: Floats = np.bincount(rows.labels, minlength=problem.menu.classes).astype(float)
 
     @cached_property
     def truth(self) -> Floats:
