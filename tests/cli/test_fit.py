@@ -39,9 +39,28 @@ def test_with_a_group_the_limits_count_lots(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "option", ["--split=60/15/25", "--members=0", "--seed=-1", "--device=abacus"]
+    "option",
+    [
+        "--split=60/15/25",
+        "--members=0",
+        "--seed=-1",
+        "--device=abacus",
+        "--reject-cost=1",
+        "--reject-cost=nan",
+    ],
 )
 def test_a_bad_option_is_named_and_nothing_is_written(tmp_path, option):
     with pytest.raises(InvalidInput, match=option.partition("=")[0]):
         run(inspected_parts(100), tmp_path, option)
     assert not (tmp_path / "model").exists()
+
+
+def test_a_reject_cost_changes_the_rejector_alone(tmp_path):
+    models = []
+    for options in ((), ("--reject-cost", "0.1")):
+        run(inspected_parts(300), tmp_path, *options)
+        models.append(load_bundle(tmp_path / "model"))
+    plain, weighted = models
+    assert (plain.card["reject_cost"], weighted.card["reject_cost"]) == (None, 0.1)
+    assert plain.files["rejector.safetensors"] != weighted.files["rejector.safetensors"]
+    assert plain.files["blend.safetensors"] == weighted.files["blend.safetensors"]

@@ -26,3 +26,36 @@ def test_the_rejector_learns_from_both_axes():
 def test_no_errors_do_not_make_the_rejector_certain():
     rejector = fit_rejector(np.zeros((9, 2)), np.zeros(9, dtype=bool))
     assert rejector.safety(np.ones((1, 2))) == pytest.approx(0.95)
+
+
+def test_a_reject_cost_moves_the_fit_to_its_own_boundary():
+    """The risk is no cubic, so the plain fit puts its level of 0.1 in the wrong place."""
+    rng = np.random.default_rng(0)
+    plane = rng.random((40_000, 2))
+    risk = np.interp(plane[:, 0], [0, 0.3, 0.55, 0.6, 1], [0.02, 0.08, 0.2, 0.9, 0.95])
+    wrong = rng.random(len(risk)) < risk
+
+    def excess(rejector):
+        rejected = 1 - rejector.safety(plane) > 0.1
+        return (np.where(rejected, 0.1, risk) - np.minimum(risk, 0.1)).mean()
+
+    assert excess(fit_rejector(plane, wrong, 0.1)) < excess(fit_rejector(plane, wrong))
+
+
+@pytest.mark.parametrize("cost", [0.05, 0.3, 0.8])
+def test_the_weighted_rejector_still_gives_a_probability(cost):
+    rng = np.random.default_rng(0)
+    plane = rng.random((20_000, 2))
+    risk = 1 / (1 + np.exp(3 - 4 * plane[:, 0] ** 2 - plane[:, 1]))
+    rejector = fit_rejector(plane, rng.random(len(risk)) < risk, cost)
+    assert np.abs(1 - rejector.safety(plane) - risk).mean() < 0.015
+
+
+def test_the_weighted_boundary_balances_the_costs_of_eq_10():
+    """At the optimum of a weighted log loss, the weighted residuals sum to zero."""
+    rng = np.random.default_rng(0)
+    plane, cost = rng.random((3000, 2)), 0.15
+    wrong = rng.random(3000) < np.where(plane[:, 0] > 0.8, 0.7, 0.03)
+    risk = 1 - fit_rejector(plane, wrong, cost).safety(plane)
+    votes = (1 - cost) * risk / ((1 - cost) * risk + cost * (1 - risk))
+    assert np.where(wrong, 1 - cost, cost) @ (wrong - votes) == pytest.approx(0, abs=0.1)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,8 @@ from tests.tables.generated import inspected_parts
 
 @pytest.fixture(autouse=True)
 def short_training(monkeypatch):
-    monkeypatch.setattr(networks, "MAX_STEPS", 100)
+    brief = partial(networks.train_ensemble, recipe=networks.Recipe(max_steps=100))
+    monkeypatch.setattr(networks, "train_ensemble", brief)
 
 
 def fit(table, certify=None, **options):
@@ -60,7 +63,8 @@ def test_classes_come_back_as_written_each_with_its_own_probability(names):
 
 def test_tiny_classes_fit_with_a_warning():
     model = fit(apart(["a", "b", "few", "one"], [40, 40, 3, 1]))
-    small, absent = model.card["warnings"]
+    small, absent, lone = model.card["warnings"]
+    assert "the only one of their class" in lone
     assert "fewer than 10 rows: 'few', 'one'" in small
     assert "no certify rows" in absent
     assert "'one'" in absent

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from demur.errors import InvalidInput
+from demur.training import networks
 from demur.training.networks import choose_device, draw_rows, forward
 
 
@@ -30,3 +31,21 @@ def test_each_member_draws_its_own_rows(resample, drawn, different):
 def test_a_device_that_is_not_there_is_refused(name):
     with pytest.raises(InvalidInput, match=name):
         choose_device(name)
+
+
+def test_members_of_every_squad_learn_and_differ(monkeypatch):
+    monkeypatch.setattr(networks, "SQUAD_VALUES", 1)
+    x = np.linspace(-1, 1, 100, dtype="f4")[:, None]
+    ensemble = networks.train_ensemble(
+        (x, (x[:, 0] > 0).astype(int)),
+        None,
+        2,
+        members=2 * networks.MIN_SQUAD + 1,
+        resample="bootstrap",
+        seed=0,
+        device=choose_device("cpu"),
+        recipe=networks.Recipe((8,), learning_rate=0.05, max_steps=60),
+    )
+    margins = np.diff(ensemble.logits(x[[10, 90]]), axis=2)[:, :, 0] * [-1, 1]
+    assert margins.min() > 1
+    assert len(np.unique(margins[:, 0])) == ensemble.members

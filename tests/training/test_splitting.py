@@ -83,3 +83,15 @@ def test_a_shifting_class_mix_is_told_from_a_steady_or_a_sorted_one():
     assert "--certify" in cautions(table_of(shifting))
     assert not class_mix_shifts(steady)
     assert not class_mix_shifts(np.sort(steady))
+
+
+def test_uneven_lots_are_warned_of():
+    labels = [0, 1] * 200
+    uneven = np.minimum(np.arange(400) // 4, 50)
+    assert "from 4 to 200 rows" in cautions(table_of(labels, lot=uneven), group="lot")
+    assert not cautions(table_of(labels, lot=np.arange(400) // 4), group="lot")
+
+
+def test_classes_of_one_row_are_warned_of():
+    assert "4.0% of the rows are the only one" in cautions(table_of([0, 1] * 48 + [2, 3, 4, 5]))
+    assert "the only one" not in cautions(table_of([0, 1] * 200 + [2]))

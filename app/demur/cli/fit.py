@@ -53,6 +53,10 @@ def fit(
         Literal["none", "bootstrap", "subsample"],
         typer.Option(help="How each network's rows are drawn from the train rows."),
     ] = "none",
+    reject_cost: Annotated[
+        float | None,
+        typer.Option(help="Fit the learned rejector for this cost of a reject; an error costs 1."),
+    ] = None,
     seed: Annotated[int, typer.Option(help="On one machine, one seed gives one bundle.")] = 0,
     device: Annotated[
         str, typer.Option(help="Where the networks train: auto, cpu, cuda.")
@@ -74,6 +78,7 @@ def fit(
         split=_parse_split(split),
         group=group,
         deduplicate=deduplicate,
+        reject_cost=reject_cost,
     )
     check_destination(out)
     table, certify_table = read_table(data), None if certify is None else read_table(certify)

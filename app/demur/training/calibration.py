@@ -46,8 +46,14 @@ def fit_blend(sources: Mapping[str, Floats], labels: Ints, shares: Floats) -> Bl
     return replace(blend, weights=result.x)
 
 
-def fit_rejector(plane: Floats, wrong: Bools) -> Rejector:
-    """A cubic logistic model of which rows are `wrong` (n,), from their (μ_p, v_p) (n, 2)."""
+def fit_rejector(plane: Floats, wrong: Bools, reject_cost: float | None = None) -> Rejector:
+    """A cubic logistic model of which rows are `wrong` (n,), from their (μ_p, v_p) (n, 2).
+
+    With a `reject_cost` λ, right rows weigh λ and wrong ones 1 − λ (Lorieul, eq. 10), so that the
+    cubic is at its best near the boundary for that cost. Those weights multiply the odds of an
+    error by (1 − λ) / λ. That is undone afterwards, which leaves a probability of error, and the
+    weighted classifier's boundary where it equals λ (eq. 11).
+    """
     low = plane.min(axis=0)
     coefficients = np.zeros((DEGREE + 1, DEGREE + 1))
     rejector = Rejector(low, np.maximum(plane.max(axis=0), low + MIN_SPAN), coefficients)
@@ -58,6 +64,9 @@ def fit_rejector(plane: Floats, wrong: Bools) -> Rejector:
     i, j = np.nonzero((degrees > 0) & (degrees <= DEGREE))
     powers = rejector.powers(plane)
     logistic = LogisticRegression(C=REJECTOR_PRIOR_VARIANCE, solver="newton-cholesky")
-    logistic.fit(powers[:, 0, i] * powers[:, 1, j], wrong)
-    coefficients[i, j], coefficients[0, 0] = logistic.coef_[0], logistic.intercept_[0]
+    cost = 0.5 if reject_cost is None else reject_cost
+    weights = np.where(wrong, 1 - cost, cost)
+    logistic.fit(powers[:, 0, i] * powers[:, 1, j], wrong, sample_weight=weights / weights.mean())
+    coefficients[i, j] = logistic.coef_[0]
+    coefficients[0, 0] = logistic.intercept_[0] + np.log(cost / (1 - cost))
     return rejector

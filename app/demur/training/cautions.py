@@ -10,6 +10,8 @@ from demur.training.splitting import Split, index_copies
 
 SMALL_CLASS = 10
 NOTABLE_COPIES = 0.01
+NOTABLE_LONE_ROWS = 0.005
+NOTABLE_UNEVENNESS = 0.5  # The standard deviation of the sizes of lots, over their mean.
 STRETCHES = 5
 SHIFT_LEVEL = 1e-3
 
@@ -20,8 +22,10 @@ def find_cautions(rows: LabelledRows, split: Split) -> list[str]:
         _dropped_copies,
         _small_classes,
         _absent_classes,
+        _lone_rows,
         _shared_copies,
         _shared_lots,
+        _uneven_lots,
         _shift,
     )
     return [caution for check in checks if (caution := check(rows, split))]
@@ -71,6 +75,19 @@ def _absent_classes(rows: LabelledRows, split: Split) -> str | None:
     return f"Classes with no certify rows: {quote_all(absent)}. No limit on them can be certified."
 
 
+def _lone_rows(rows: LabelledRows, split: Split) -> str | None:
+    """A class's only row must train. By Good and Turing, as many new rows are of unseen classes."""
+    counts = np.bincount(rows.labels[np.concatenate([split.train, split.tune, split.certify])])
+    share = np.count_nonzero(counts == 1) / counts.sum()
+    if share < NOTABLE_LONE_ROWS or rows.reserved.any():
+        return None
+    return (
+        f"{share:.1%} of the rows are the only one of their class, so none like them is among the "
+        "certify rows. Overall error may be higher than certified by about as much: merge the "
+        "rarest classes into one."
+    )
+
+
 def _shared_copies(rows: LabelledRows, split: Split) -> str | None:
     copies = index_copies(rows)
     share = np.isin(copies[split.certify], copies[np.concatenate([split.train, split.tune])]).mean()
@@ -92,6 +109,19 @@ def _shared_lots(rows: LabelledRows, split: Split) -> str | None:
     return (
         f"Lots that are in both the table and the certify file: {len(shared):,}. Certificates "
         "assume new lots, and will promise too much: keep each lot in one file."
+    )
+
+
+def _uneven_lots(rows: LabelledRows, split: Split) -> str | None:
+    if rows.lots is None:
+        return None
+    sizes = np.bincount(rows.lots)
+    if sizes.std() < NOTABLE_UNEVENNESS * sizes.mean():
+        return None
+    return (
+        f"Lots hold from {sizes.min():,} to {sizes.max():,} rows. Certificates allow for the "
+        "largest held-out lot, so they need more lots than even ones would, and do not cover a "
+        "lot that is larger still."
     )
 
 

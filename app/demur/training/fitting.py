@@ -66,7 +66,7 @@ def fit_model(
     scorer = _train_sources(train, tune, numeric, shares, options, report)
     report("calibration", 0.0)
     with threadpool_limits(1, user_api="blas"):  # As in a server, so that the scores are its own.
-        scorer = _calibrate(scorer, tune, shares)
+        scorer = _calibrate(scorer, tune, shares, options.reject_cost)
         evidence = _gather_evidence(scorer, rows, split, shares, options.seed)
     card = _write_card(scorer, evidence, rows, split, options) | provenance
     model = build_model(rows.schema, scorer, evidence, card)
@@ -141,7 +141,7 @@ def _train_sources(
     return Scorer(scaler, inputs, ensemble, projection, mixtures, trees)
 
 
-def _calibrate(scorer: Scorer, tune: Sample, shares: Floats) -> Scorer:
+def _calibrate(scorer: Scorer, tune: Sample, shares: Floats, reject_cost: float | None) -> Scorer:
     """Add the blend, the rejector of the blend's errors, and the scale of novelty."""
     x, labels = tune
     chunks, planes, log_densities = [], [], []
@@ -157,7 +157,7 @@ def _calibrate(scorer: Scorer, tune: Sample, shares: Floats) -> Scorer:
     return replace(
         scorer,
         blend=blend,
-        rejector=fit_rejector(np.concatenate(planes), wrong),
+        rejector=fit_rejector(np.concatenate(planes), wrong, reject_cost),
         novelty=Novelty(np.sort(np.concatenate(log_densities))) if log_densities else None,
     )
 
@@ -192,6 +192,7 @@ def _write_card(
         "group": options.group,
         "members": options.members,
         "resample": options.resample,
+        "reject_cost": options.reject_cost,
         "seed": options.seed,
         "version": __version__,
     }

@@ -7,6 +7,7 @@ that stop together.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -19,16 +20,28 @@ from demur.model.ensemble import Ensemble
 from demur.model.inputs import Singles
 from demur.training.options import Resample
 
-HIDDEN = (128, 128)
-LEARNING_RATE = 3e-3
-WEIGHT_DECAY = 0.05
-MAX_STEPS = 3_000
 CHECK_EVERY = 25
 MIN_PATIENCE = 150  # Steps without progress; half as many as led to the best, if that is more.
 MIN_GAIN = 1e-3  # Nats a tune row.
 SUBSAMPLE_SHARE = 0.632  # As many different rows as a bootstrap sample holds.
 CHECK_VALUES = 2**15  # Members × rows in one pass over the tune rows.
 MAX_CHECK_ROWS = 4_000
+MIN_SQUAD = 16
+SQUAD_VALUES = 2**20  # Weights, and the activations of a small batch, that a CPU's cache holds.
+MIN_BATCH, MAX_BATCH = 32, 256
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The widths of the hidden layers, and AdamW's settings."""
+
+    hidden: tuple[int, ...] = (128, 128)
+    learning_rate: float = 3e-3
+    weight_decay: float = 0.05
+    max_steps: int = 3_000
+
+
+DEFAULT_RECIPE = Recipe()
 
 
 def choose_device(name: str) -> torch.device:
@@ -48,50 +61,75 @@ def choose_device(name: str) -> torch.device:
 
 def train_ensemble(
     train: tuple[Singles, Ints],
-    tune: tuple[Singles, Ints],
+    tune: tuple[Singles, Ints] | None,
     classes: int,
     *,
     members: int,
     resample: Resample,
     seed: int,
     device: torch.device,
-    progress: Callable[[float], None],
+    recipe: Recipe = DEFAULT_RECIPE,
+    progress: Callable[[float], None] = lambda done: None,
 ) -> Ensemble:
     """Train on (inputs, labels) until the ensemble's log loss on the tune rows stops falling.
 
-    What is checked and kept is a running average of the weights. It does the work of a falling
-    learning rate, with no need to know the length of the training beforehand.
+    With no tune rows, train for all of the recipe's steps.
     """
     rng = np.random.default_rng(seed)
     inputs, labels = (torch.tensor(array, device=device) for array in train)
-    checked = rng.permutation(len(tune[1]))[:MAX_CHECK_ROWS]
-    tune_inputs, tune_labels = (torch.tensor(array[checked], device=device) for array in tune)
-    parameters = [
-        torch.tensor(array, device=device, requires_grad=True)
-        for array in _initialise(members, (inputs.shape[1], *HIDDEN, classes), train[1], rng)
+    checked = []
+    if tune is not None:
+        rows = rng.permutation(len(tune[1]))[:MAX_CHECK_ROWS]
+        checked = [torch.tensor(array[rows], device=device) for array in tune]
+    widths = (inputs.shape[1], *recipe.hidden, classes)
+    average = [torch.tensor(a, device=device) for a in _initialise(members, widths, train[1], rng)]
+    member_rows = draw_rows(len(labels), members, resample, rng)
+    size = _squad_size(widths) if device.type == "cpu" else members
+    squads = [
+        _Squad([mean[part] for mean in average], _batches(member_rows[part], rng), recipe)
+        for part in (slice(start, start + size) for start in range(0, members, size))
     ]
-    optimiser = torch.optim.AdamW(parameters, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
-    average = [parameter.detach().clone() for parameter in parameters]
-    best, best_loss, best_step = average, math.inf, 0
 
-    batches = _batches(draw_rows(len(labels), members, resample, rng), rng)
-    for step in range(1, MAX_STEPS + 1):
-        rows = torch.tensor(next(batches), device=device)
-        log_p = forward(parameters, inputs[rows]).log_softmax(dim=2)
-        optimiser.zero_grad()
-        torch.autograd.backward(-log_p.gather(2, labels[rows, None]).sum() / rows.shape[1])
-        optimiser.step()
-        for mean, parameter in zip(average, parameters, strict=True):
-            mean.lerp_(parameter.detach(), 9 / (step + 8))  # Mostly the last tenth of the steps.
-        if step % (CHECK_EVERY * (1 + step // 500)) == 0 or step == MAX_STEPS:
-            loss = _log_loss(average, tune_inputs, tune_labels)
+    best, best_loss, best_step = average, math.inf, 0
+    for done, step in pairwise(_checkpoints(recipe.max_steps)):
+        for squad in squads:
+            squad.train(inputs, labels, range(done + 1, step + 1))
+        if checked:
+            loss = _log_loss(average, *checked)
             if loss < best_loss - MIN_GAIN:
                 best, best_loss, best_step = [mean.clone() for mean in average], loss, step
             elif step - best_step >= max(MIN_PATIENCE, best_step // 2):
                 break
-            progress(step / MAX_STEPS)
+        progress(step / recipe.max_steps)
     arrays = [parameter.cpu().numpy() for parameter in best]
     return Ensemble(weights=tuple(arrays[0::2]), biases=tuple(arrays[1::2]))
+
+
+class _Squad:
+    """Members that take their steps together: few enough for their weights to stay in the cache.
+
+    What is checked and kept is `average`, a running average of the weights. It does the work of a
+    falling learning rate, with no need to know the length of the training beforehand.
+    """
+
+    def __init__(self, average: list[Tensor], batches: Iterator[Ints], recipe: Recipe) -> None:
+        self._average, self._batches = average, batches
+        self._parameters = [mean.clone().requires_grad_() for mean in average]
+        self._optimiser = torch.optim.AdamW(
+            self._parameters, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+        )
+
+    def train(self, inputs: Tensor, labels: Tensor, steps: range) -> None:
+        for step in steps:
+            rows = torch.tensor(next(self._batches), device=inputs.device)
+            logits = forward(self._parameters, inputs[rows])
+            # With the classes on the last axis, a softmax over two or three is not vectorised.
+            log_p = logits.mT.contiguous().log_softmax(dim=1)
+            torch.autograd.backward(-log_p.gather(1, labels[rows][:, None]).sum() / rows.shape[1])
+            self._optimiser.step()
+            self._optimiser.zero_grad()
+            for mean, parameter in zip(self._average, self._parameters, strict=True):
+                mean.lerp_(parameter.detach(), 9 / (step + 8))  # Mostly the last tenth of steps.
 
 
 def forward(parameters: Sequence[Tensor], inputs: Tensor) -> Tensor:
@@ -112,6 +150,20 @@ def draw_rows(rows: int, members: int, resample: Resample, rng: np.random.Genera
     return every_row
 
 
+def batch_size(rows: int) -> int:
+    return min(MAX_BATCH, max(MIN_BATCH, rows // 16))
+
+
+def _squad_size(widths: Sequence[int]) -> int:
+    values = sum((fan_in + MIN_BATCH) * fan_out for fan_in, fan_out in pairwise(widths))
+    return max(MIN_SQUAD, SQUAD_VALUES // values)
+
+
+def _checkpoints(last: int) -> list[int]:
+    """0, then the steps after which the tune rows are checked: ever rarer, and ending at `last`."""
+    return [step for step in range(last) if step % (CHECK_EVERY * (1 + step // 500)) == 0] + [last]
+
+
 def _initialise(
     members: int, widths: Sequence[int], labels: Ints, rng: np.random.Generator
 ) -> list[Singles]:
@@ -127,7 +179,7 @@ def _initialise(
 def _batches(member_rows: Ints, rng: np.random.Generator) -> Iterator[Ints]:
     """Endless batches (C, size), each member going through its rows in its own order."""
     rows = member_rows.shape[1]
-    size = min(256, max(32, rows // 16))
+    size = batch_size(rows)
     while True:
         yield from np.array_split(rng.permuted(member_rows, axis=1), math.ceil(rows / size), axis=1)
 

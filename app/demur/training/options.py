@@ -12,6 +12,7 @@ Progress = Callable[[str, float], None]
 """Called with the name of a stage and the share of it that is done."""
 
 MAX_MEMBERS = 1_000
+MIN_COST = 1e-4
 MAX_SEED = 2**31 - 1
 DEFAULT_SPLIT = (60.0, 15.0, 25.0)
 DEFAULT_SPLIT_WITH_FILE = (80.0, 20.0)
@@ -21,9 +22,10 @@ DEFAULT_SPLIT_WITH_FILE = (80.0, 20.0)
 class FitOptions:
     """The options of `demur fit`, under the same names.
 
-    split       percentages for train, tune and certify; for train and tune alone if the certify
-                rows come as a table of their own
-    categories  columns that hold categories, whatever their cells look like
+    split        percentages for train, tune and certify; for train and tune alone if the certify
+                 rows come as a table of their own
+    categories   columns that hold categories, whatever their cells look like
+    reject_cost  the cost of a reject, an error costing 1, for which to weight the learned rejector
     """
 
     members: int = 16
@@ -35,12 +37,18 @@ class FitOptions:
     split: tuple[float, ...] | None = None
     group: str | None = None
     deduplicate: bool = False
+    reject_cost: float | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.members <= MAX_MEMBERS:
             raise InvalidInput(f"--members must be from 1 to {MAX_MEMBERS}, not {self.members}.")
         if not 0 <= self.seed <= MAX_SEED:
             raise InvalidInput(f"--seed must be from 0 to {MAX_SEED}, not {self.seed}.")
+        if self.reject_cost is not None and not MIN_COST <= self.reject_cost <= 1 - MIN_COST:
+            raise InvalidInput(
+                f"--reject-cost is a share of the cost of an error, from {MIN_COST:g} to "
+                f"{1 - MIN_COST:g}, not {self.reject_cost:g}."
+            )
         if self.resample not in get_args(Resample):
             raise InvalidInput(
                 f"--resample must be none, bootstrap or subsample, not {self.resample!r}."
