@@ -1,0 +1,1 @@
+"""A simulation of the certificate's promise, against known truth."""

@@ -1,0 +1,60 @@
+"""The true rates of a rule's answers, worked out from the definitions alone.
+
+Nothing here uses the solver's charges or tallies, so a fault in those cannot hide itself.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from benchmarks.promise.populations import CLASSES
+from demur.arrays import Bools, Floats
+from demur.rules.answers import KINDS, Answers
+
+Json = dict[str, Any]
+
+
+def true_rates(policy: Json, answers: Answers, joint: Floats) -> Floats:
+    """(K,) the rate of each constraint, where point m and class j have probability joint[m, j]."""
+    if priors := policy.get("priors"):
+        joint = joint / joint.sum(axis=0) * [priors[name] for name in CLASSES]
+    rates = []
+    for constraint in policy["constraints"]:
+        if "matrix" in constraint:
+            chosen = _options_chosen(policy["options"], answers)
+            rates.append((np.array(constraint["matrix"])[chosen] * joint).sum())
+        else:
+            terms = constraint.get("terms", [constraint])
+            rates.append(sum(term.get("weight", 1) * _rate(term, answers, joint) for term in terms))
+    return np.array(rates)
+
+
+def _rate(term: Json, answers: Answers, joint: Floats) -> float:
+    label, subset, reject = ((answers.kind == KINDS.index(kind))[:, None] for kind in KINDS)
+    holds = answers.members
+    said = label & holds[:, _mask(term.get("as"))].any(axis=1, keepdims=True)
+    losses = {
+        "error": ~reject & ~holds,
+        "indecision": subset & holds,
+        "subset": subset,
+        "reject": reject,
+        "review": ~label,
+        "confusion": said,
+        "label_error": said & ~holds,
+        "set_size": np.where(reject, len(CLASSES), holds.sum(axis=1, keepdims=True)),
+    }
+    joint = joint * _mask(term.get("class"))
+    among = (joint * said).sum() if term["rate"] == "label_error" else joint.sum()
+    return float((joint * losses[term["rate"]]).sum() / among) if among else 0.0
+
+
+def _options_chosen(options: list[list[str]], answers: Answers) -> list[int]:
+    """The index of each answer among the options. The reject is the one that holds every class."""
+    held = answers.members | (answers.kind == KINDS.index("reject"))[:, None]
+    matches = (held[:, None] == np.array([_mask(option) for option in options])).all(axis=2)
+    assert (matches.sum(axis=1) == 1).all(), "an answer that the policy does not list"
+    return list(matches.argmax(axis=1))
+
+
+def _mask(names: str | list[str] | None) -> Bools:
+    return np.isin(CLASSES, CLASSES if names is None else names)

@@ -1,0 +1,165 @@
+"""How fast limits are solved, each time against a peer in the same run.
+
+python -m benchmarks.solver_speed DATA_DIR [CACHE_DIR]
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.datasets import fit_dataset
+from demur.model.bundle import save_bundle
+from demur.model.evidence import Evidence, HeldOut
+from demur.model.scores import Scores
+from demur.rules.deadline import Deadline
+from demur.rules.dual import Dual
+from demur.rules.dual_search import GAP, DualSearch
+from demur.rules.policy import Policy
+from demur.rules.problem import compile_policy
+from demur.rules.reference import Reference
+from demur.rules.results import Solution
+from demur.rules.solver import Solver
+from tests.rules.full_lp import all_answers, full_lp, least_cost, matrix, row_losses
+from tests.servers import running
+
+ROWS = 2000
+ASCENT_STEPS = 3000
+
+
+def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    """The median time in milliseconds, and the last result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(1000 * (time.perf_counter() - start))
+    return statistics.median(times), result
+
+
+def with_tune_rows(evidence: Evidence, rows: int) -> Evidence:
+    """The first tune rows; past their number, copies whose odds are jittered so as not to tie."""
+    posterior = evidence.tune.scores.posteriors["blend"]
+    picked = np.arange(rows) % len(posterior)
+    odds = posterior[picked]
+    odds[len(posterior) :] *= np.random.default_rng(0).lognormal(
+        0, 0.3, odds[len(posterior) :].shape
+    )
+    scores = Scores({"blend": odds / odds.sum(axis=1, keepdims=True)})
+    return replace(evidence, tune=HeldOut(scores, evidence.tune.labels[picked]))
+
+
+def estimated(*constraints: dict[str, Any]) -> Policy:
+    return Policy.model_validate({"constraints": constraints, "guarantee": "estimated"})
+
+
+def two_limits(error: float) -> Policy:
+    return estimated({"rate": "error", "max": error}, {"rate": "indecision", "max": 0.05})
+
+
+def dual_value(evidence: Evidence, policy: Policy, tallies: Any = ()) -> tuple[Any, DualSearch]:
+    reference = Reference(compile_policy(policy, evidence))
+    search = DualSearch(reference, Deadline(60), tallies)
+    return search.maximise(reference.problem.limits), search
+
+
+def gradient_ascent(evidence: Evidence, policy: Policy, top: float, rate: float) -> int:
+    """Jrad's method, on demur's own evaluation: steps until within the gap of the known top."""
+    reference = Reference(compile_policy(policy, evidence))
+    dual = Dual(reference, Deadline(600), ())
+    dual.set_limits(reference.problem.limits)
+    mu, unit = np.zeros(len(dual.gamma)), reference.unconstrained.cost_unit
+    for step in range(1, ASCENT_STEPS):
+        tally = reference.tally(reference.rule(mu, dual.alpha))
+        excess = dual.alpha @ tally - dual.gamma
+        if unit * (reference.cost @ tally + mu @ excess) >= top - GAP:
+            break
+        mu = np.maximum(mu + rate * excess / step**0.5, 0)
+    return step
+
+
+def against_the_full_lp(evidence: Evidence) -> None:
+    evidence, policy = with_tune_rows(evidence, ROWS), two_limits(0.02)
+    posterior, classes = evidence.tune.scores.posteriors["blend"], len(evidence.classes)
+    answers = all_answers(classes)
+    cost, *rates = (
+        row_losses(posterior, matrix(rate, answers, classes))
+        for rate in ("cost", "error", "indecision")
+    )
+    problem = full_lp(cost, rates, [0.02, 0.05])
+    peers = {way: timed(partial(least_cost, problem, way), 3) for way in ("highs-ds", "highs-ipm")}
+    highs, top = min(peers.values())
+    for way, (ms, value) in peers.items():
+        print(
+            f"| HiGHS on the full LP, {way} | {ms:.0f} ms | {highs / ms:.2f} | value {value:.5f} |"
+        )
+
+    ascents = [timed(partial(gradient_ascent, evidence, policy, top, 3.0**n)) for n in range(1, 7)]
+    ms, steps = min(ascents)
+    print(f"| gradient ascent, best of 6 rates | {ms:.1f} ms | {highs / ms:.0f} | {steps} steps |")
+
+    earlier = dual_value(evidence, two_limits(0.022))[1].dual.tallies
+    for name, tallies in (("cold", ()), ("warm", earlier)):
+        ms, (value, search) = timed(partial(dual_value, evidence, policy, tallies), 31)
+        note = f"value {value:.5f}, {len(search.dual.points)} evaluations"
+        print(f"| the dual, {name} | {ms:.1f} ms | {highs / ms:.0f} | {note} |")
+
+    def whole_solve(warm: bool) -> float:
+        solver = Solver(evidence)
+        if warm:
+            solver.solve(two_limits(0.022))
+        return timed(partial(solver.solve, policy))[0]
+
+    for name in ("cold", "warm"):
+        ms = statistics.median(whole_solve(name == "warm") for _ in range(31))
+        print(f"| the dual, its rule and result, {name} | {ms:.1f} ms | {highs / ms:.0f} | |")
+
+
+def against_refitting(folder: Path) -> None:
+    refit, model = timed(partial(fit_dataset, folder, "dry_bean"))
+    constraints = [
+        {"rate": "error", "max": 0.03},
+        {"rate": "error", "class": "SIRA", "max": 0.05},
+        {"rate": "review", "max": 0.25},
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        bundle, url = Path(scratch) / "model", f"sqlite:///{scratch}/demur.db"
+        save_bundle(model, bundle)
+        with running("serve", bundle, "--db", url) as server:
+            put = partial(server.client.put, "/constraints", json={"constraints": constraints})
+            ms, _ = timed(lambda: put().raise_for_status(), 21)
+    print(f"| refitting dry_bean | {refit:.0f} ms | 1 | |")
+    print(f"| a certified PUT with 3 limits | {ms:.0f} ms | {refit / ms:.0f} | over HTTP |")
+
+
+def many_limits(evidence: Evidence) -> None:
+    policy = estimated(*({"rate": "error", "class": c, "max": 0.01} for c in evidence.classes))
+    rows, times = len(evidence.tune.labels), []
+    for growth in (1, 10):
+        grown = with_tune_rows(evidence, growth * rows)
+        ms, outcome = timed(lambda grown=grown: Solver(grown).solve(policy, time_limit=60), 5)
+        assert isinstance(outcome, Solution)
+        times.append(ms)
+        note = f"{ms / times[0]:.1f} times as long" if growth > 1 else ""
+        print(f"| 26 limits on letter, {growth * rows:,} rows | {ms:.0f} ms | | {note} |")
+
+
+def main(folder: Path, cache: Path | None = None) -> None:
+    beans, letters = (fit_dataset(folder, name, cache=cache) for name in ("dry_bean", "letter"))
+    print("| work | time | times faster than the peer | note |\n|---|---|---|---|")
+    with threadpool_limits(1):
+        against_the_full_lp(beans.evidence)
+        many_limits(letters.evidence)
+    against_refitting(folder)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
