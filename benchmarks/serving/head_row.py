@@ -6,7 +6,9 @@ The writers call the ledger as a replica does, with decisions already made, and 
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from itertools import product
 from multiprocessing import get_context
+from threading import Barrier
 
 import sqlalchemy as sa
 
@@ -35,23 +37,21 @@ def ceiling(bench: Bench, seconds: int) -> None:
         print(f"p99 {load.p99_ms:.1f} ms, {rows / commits:.0f} rows a commit")
 
         print("writers  rows a commit  commits/s     rows/s")
-        with ProcessPoolExecutor(max(WRITERS), get_context("spawn")) as pool:
-            list(pool.map(time.sleep, [1] * max(WRITERS)))  # So that none starts late.
-            for writers in WRITERS:
-                for size in COMMIT_ROWS:
-                    task = (_write, cluster.url, entries[:size], time.time() + 0.5, seconds)
-                    running = [pool.submit(*task) for _ in range(writers)]
-                    rate = sum(writer.result() for writer in running) / seconds
-                    print(f"{writers:7} {size:14} {rate:10,.0f} {rate * size:10,.0f}")
+        spawn = get_context("spawn")
+        with spawn.Manager() as manager, ProcessPoolExecutor(max(WRITERS), spawn) as pool:
+            for writers, size in product(WRITERS, COMMIT_ROWS):
+                task = (_write, cluster.url, entries[:size], manager.Barrier(writers), seconds)
+                running = [pool.submit(*task) for _ in range(writers)]
+                rate = sum(writer.result() for writer in running) / seconds
+                print(f"{writers:7} {size:14} {rate:10,.0f} {rate * size:10,.0f}")
 
 
-def _write(url: str, entries: list[Entry], start: float, seconds: int) -> int:
-    """Commit again and again from `start`, and count the commits that ended in time."""
+def _write(url: str, entries: list[Entry], start: Barrier, seconds: int) -> int:
+    """Commit again and again, and count the commits that ended in time."""
     with closing(Database(url)) as database:
         log_decisions(database, 1, entries)
-        assert time.time() < start, "A writer was not ready in time."
-        time.sleep(max(0, start - time.time()))
-        commits = 0
-        while log_decisions(database, 1, entries) and time.time() < start + seconds:
+        start.wait(60)
+        commits, end = 0, time.monotonic() + seconds
+        while log_decisions(database, 1, entries) and time.monotonic() < end:
             commits += 1
     return commits

@@ -17,8 +17,24 @@ from demur.errors import Overloaded
 from demur.model.model import Model
 from demur.rules.policy import Policy
 from demur.rules.results import Refusal, Solution
+from demur.rules.solver import Solver
 
 _SPARE_SECONDS = 60
+
+
+class LocalSolver:
+    """Solves in the calling thread, for a process that has no predictions to hold up."""
+
+    def __init__(self) -> None:
+        self._warm: tuple[Model, Solver] | None = None
+
+    def solve(
+        self, model: Model, policy: Policy, *, certify: bool, time_limit: float
+    ) -> Solution | Refusal:
+        warm = self._warm
+        if warm is None or warm[0] is not model:
+            warm = self._warm = model, Solver(model.evidence)
+        return warm[1].solve(policy, certify=certify, time_limit=time_limit)
 
 
 class SolverPool:
@@ -43,15 +59,12 @@ class SolverPool:
             ) from error
         with self._lock:
             self._idle.append(child)
+            # The latest is always the next to be used, so those at the bottom are seldom needed.
+            while child.used - self._idle[0].used > _SPARE_SECONDS:
+                self._idle.pop(0).close()
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
-
-    def retire_spares(self) -> None:
-        """End the children, all but one, that have long had nothing to do."""
-        with self._lock:
-            while len(self._idle) > 1 and time.monotonic() - self._idle[0].used > _SPARE_SECONDS:
-                self._idle.pop(0).close()
 
     def close(self) -> None:
         """Call this when no solve is under way."""

@@ -1,0 +1,48 @@
+"""A long run of the fault harness on PostgreSQL. The exit status is 1 if a promise was broken.
+
+python -m benchmarks.faults [--kills 100] [--decisions 100000] [--restarts 10] [--planted NAME]
+"""
+
+import argparse
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from demur.demos import three_classes
+from demur.model.bundle import save_bundle
+from demur.training.fitting import FitOptions, fit_model
+from tests.faults.checks import CHECKS, breaches
+from tests.faults.harness import Plan, run
+from tests.faults.planted import FAULTS
+from tests.faults.postgres import private_cluster
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=100, help="of replicas, with SIGKILL")
+    parser.add_argument("--decisions", type=int, default=100_000, help="at least")
+    parser.add_argument("--restarts", type=int, default=10, help="of PostgreSQL")
+    parser.add_argument("--replicas", type=int, default=3)
+    parser.add_argument("--planted", choices=FAULTS, help="a bug for the harness to catch")
+    parser.add_argument("--seed", type=int, default=0)
+    plan = Plan(**vars(parser.parse_args()), pause=0.05)
+
+    with TemporaryDirectory(prefix="demur-faults-") as folder, private_cluster() as cluster:
+        bundle = Path(folder, "model")
+        save_bundle(fit_model(three_classes.sample(3000), "label", FitOptions(members=4)), bundle)
+        history = run(plan, bundle, cluster.url, cluster)
+
+    writes = history.predictions + history.puts
+    print(f"{history.kills} kills, {history.restarts} restarts of PostgreSQL")
+    print(f"{len(history.log):,} decisions and {len(history.revisions):,} revisions")
+    print(f"{len(writes):,} writes: {sum(each.attempts > 1 for each in writes):,} retried,", end="")
+    print(f" {sum(each.repeat is not None for each in writes):,} repeated after their answer")
+    found = breaches(history)
+    for name in (check.__name__ for check in CHECKS):
+        lines = found.get(name)
+        print(f"{name:21} {f'{len(lines):,} breaches. {lines[0]}' if lines else 'holds'}")
+    sys.exit(1 if found else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,13 @@
+import pytest
+
+from tests.databases import POSTGRES_URL
+from tests.faults.postgres import private_cluster
+
+
+@pytest.fixture
+def cluster():
+    """Not the server of TEST_POSTGRES_URL, which other tests are using: this one gets crashed."""
+    if not POSTGRES_URL:
+        pytest.skip("TEST_POSTGRES_URL is not set.")
+    with private_cluster() as cluster:
+        yield cluster

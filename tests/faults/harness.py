@@ -1,0 +1,183 @@
+"""Runs replicas and clients, breaks things, and writes down all that happened.
+
+After etcd's robustness tests: real processes, faults at random moments, and the checks afterwards.
+"""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections import defaultdict
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryFile
+
+import httpx
+import numpy as np
+import orjson
+import sqlalchemy as sa
+
+from demur.ledger.database import Database
+from demur.ledger.schema import decisions
+from demur.service.active import load_snapshot
+from demur.service.wording import word_decisions
+from tests.faults import clients
+from tests.faults.history import History
+from tests.servers import DEMUR, environment, free_port, wait_until
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run goes on until it has had all of these.
+
+    restarts  of PostgreSQL, spread among the kills; the first and every other one is a crash
+    planted   a name from `tests.faults.planted`: a bug for the replicas to have
+    pause     the mean time between one predicting client's requests, in seconds
+    """
+
+    kills: int
+    decisions: int
+    restarts: int = 0
+    revisions: int = 5
+    replicas: int = 2
+    predictors: int = 8
+    pause: float = 0.02
+    planted: str | None = None
+    seed: int = 0
+
+
+class Replica:
+    """`demur serve` on a port that it keeps from one life to the next."""
+
+    def __init__(self, command, log, probe):
+        self._probe = probe
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        self._command, self._log = [*map(str, command), "--port", str(port)], log
+        self.revive()
+
+    def revive(self):
+        self._process = subprocess.Popen(
+            self._command,
+            env=environment(),
+            cwd=Path(__file__).parents[2],
+            stdout=self._log,
+            stderr=self._log,
+        )
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
+    def is_ready(self):
+        assert self._process.poll() is None, os.pread(self._log.fileno(), 1 << 20, 0).decode()
+        try:
+            return self._probe.get(f"{self.url}/readyz").is_success
+        except httpx.TransportError:
+            return False
+
+
+def run(plan, bundle, database_url, cluster=None):
+    """The history of one run on an empty database, which `cluster` must hold if it is restarted."""
+    history = History()
+    stop, writers_done = threading.Event(), threading.Event()
+    faulty = [sys.executable, "-m", "tests.faults.planted", plan.planted]
+    program = faulty if plan.planted else DEMUR
+    with ExitStack() as stack:
+        replicas, probe = [], stack.enter_context(httpx.Client(trust_env=False))
+        for _ in range(plan.replicas):  # All at once, so that they race to set the database up.
+            log = stack.enter_context(TemporaryFile())
+            replicas.append(Replica([*program, "serve", bundle, "--db", database_url], log, probe))
+            stack.callback(replicas[-1].kill)
+        for replica in replicas:
+            wait_until(replica.is_ready, seconds=180)
+        urls = [replica.url for replica in replicas]
+
+        def start(work, number, until, pause):
+            client = clients.Client(f"{work.__name__}{number}", urls, plan.seed)
+            arguments = (work, client, history, until, pause)
+            thread = threading.Thread(target=_work, args=arguments, daemon=True)
+            thread.start()
+            return thread
+
+        pollers = [start(clients.poll, n, writers_done, 0.03) for n in range(2)]
+        writers = [start(clients.put, n, stop, 0.4) for n in range(2)]
+        writers += [start(clients.predict, n, stop, plan.pause) for n in range(plan.predictors)]
+        try:
+            _break_things(plan, history, replicas, cluster)
+        finally:
+            for threads, event in ((writers, stop), (pollers, writers_done)):
+                event.set()
+                for thread in threads:
+                    thread.join()
+
+        with closing(clients.Client("reader", urls, plan.seed)) as reader:
+            history.log = reader.read_all("/decisions", "decisions")
+            history.revisions = reader.read_all("/constraints/history", "revisions")
+    with closing(Database(database_url)) as database:
+        _replay(database, history)
+    return history
+
+
+def _work(work, client, history, until, pause):
+    with closing(client):
+        try:
+            work(client, history, until, pause)
+        except Exception as error:
+            history.surprises.append(f"{client.name}: {error!r}")
+
+
+def _break_things(plan, history, replicas, cluster):
+    random = Random(plan.seed)
+
+    def let_work(condition):
+        wait_until(lambda: history.surprises or condition(), seconds=600)
+
+    def let_traffic_flow():
+        """So that the fault finds requests under way on every replica."""
+        target = len(history.predictions) + 3 * plan.predictors
+        let_work(lambda: len(history.predictions) >= target)
+        time.sleep(random.uniform(0, 0.3))
+
+    while not history.surprises:
+        kills, restarts = plan.kills - history.kills, plan.restarts - history.restarts
+        if not kills and not restarts:
+            break
+        let_traffic_flow()
+        if random.randrange(kills + restarts) < restarts:
+            cluster.stop("fast" if history.restarts % 2 else "immediate")
+            time.sleep(random.uniform(0, 0.5))
+            cluster.start()
+            history.restarts += 1
+        else:
+            everyone = kills >= len(replicas) and random.random() < 0.1
+            victims = replicas if everyone else [random.choice(replicas)]
+            for replica in victims:
+                replica.kill()
+            for replica in victims:
+                replica.revive()
+            history.kills += len(victims)
+        for replica in replicas:  # Those that lived through a restart must recover unaided.
+            wait_until(replica.is_ready, seconds=180)
+    let_traffic_flow()
+    let_work(lambda: history.answered >= plan.decisions and len(history.puts) >= plan.revisions)
+
+
+def _replay(database, history):
+    """Decide every logged row again, from nothing but the database."""
+    by_revision = defaultdict(list)
+    with database.read() as connection:
+        for row in connection.execute(sa.select(decisions.c["id", "revision", "features"])):
+            history.features[row.id] = orjson.loads(row.features)
+            by_revision[row.revision].append(row.id)
+    model = None
+    for revision in history.revisions:
+        if ids := by_revision[revision["revision"]]:
+            snapshot = load_snapshot(database, revision["revision"], model)
+            model = snapshot.model
+            x = np.array([model.schema.encode(history.features[number])[0] for number in ids])
+            again = word_decisions(model.classes, snapshot.rule, model.score(x))
+            history.replays.update(zip(ids, again, strict=True))

@@ -1,0 +1,66 @@
+"""What the clients were told during a run, and what the ledger held after it.
+
+Times are `time.monotonic()` in the clients' one process. Every row has a ref of its own, and every
+policy a note of its own, by which the ledger's entries are matched to their requests.
+"""
+
+from dataclasses import dataclass, field
+
+import orjson
+
+
+def canonical(document):
+    """Bytes that are equal when two JSON documents are."""
+    return orjson.dumps(document, option=orjson.OPT_SORT_KEYS)
+
+
+@dataclass
+class Exchange:
+    """One request, sent under one Idempotency-Key as often as it took to get an answer.
+
+    sent      when its first attempt began
+    returned  when the answer came
+    repeat    the answer to sending it once more after that, if that was done
+    """
+
+    request: dict
+    answer: dict
+    sent: float
+    returned: float
+    attempts: int
+    repeat: dict | None = None
+
+    @property
+    def items(self):
+        return self.request.get("items", [self.request])
+
+    @property
+    def decisions(self):
+        return self.answer.get("decisions", [self.answer])
+
+
+@dataclass
+class History:
+    """Clients append to these lists from their threads.
+
+    polls      for each poller, the decisions that it saw, in order and in canonical form
+    surprises  answers that no fault can excuse, such as a 500
+    log, revisions  the ledger at the end
+    features   the stored features of each decision, by id
+    replays    each decision made again from those and its stored revision, by id
+    """
+
+    predictions: list[Exchange] = field(default_factory=list)
+    puts: list[Exchange] = field(default_factory=list)
+    polls: list[list[bytes]] = field(default_factory=list)
+    surprises: list[str] = field(default_factory=list)
+    kills: int = 0
+    restarts: int = 0
+    log: list[dict] = field(default_factory=list)
+    revisions: list[dict] = field(default_factory=list)
+    features: dict[int, dict] = field(default_factory=dict)
+    replays: dict[int, dict] = field(default_factory=dict)
+
+    @property
+    def answered(self):
+        return sum(len(exchange.decisions) for exchange in self.predictions[:])

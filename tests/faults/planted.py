@@ -1,0 +1,50 @@
+"""`python -m tests.faults.planted NAME ARGUMENTS` is `demur ARGUMENTS` with one bug put in.
+
+Each is a mistake that a service of this kind could make, and that a quiet test would not show.
+"""
+
+import sys
+from unittest.mock import patch
+
+from demur.cli.main import main
+from demur.ledger.decisions import add_decisions
+from demur.ledger.head import lock_head
+
+
+def stale_rule():
+    """A replica logs under the rule that it has loaded, though another has replaced it."""
+
+    def unchecked(connection, _revision, entries):
+        return add_decisions(connection, lock_head(connection).revision, entries)
+
+    return patch("demur.service.rounds.add_decisions", unchecked)
+
+
+def keys_in_memory():
+    """A replica remembers idempotency keys for itself, and not in the database."""
+    receipts = {}
+
+    def find(_connection, keys):
+        return {key: receipts[key] for key in keys if key in receipts}
+
+    def add(_connection, new):
+        receipts.update(new)
+
+    return patch.multiple("demur.service.rounds", find_receipts=find, add_receipts=add)
+
+
+def early_answer():
+    """A decision is sent before PostgreSQL has written its commit down."""
+
+    def hasty(connection, revision, entries):
+        connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
+        return add_decisions(connection, revision, entries)
+
+    return patch("demur.service.rounds.add_decisions", hasty)
+
+
+FAULTS = {fault.__name__: fault for fault in (stale_rule, keys_in_memory, early_answer)}
+
+if __name__ == "__main__":
+    with FAULTS[sys.argv.pop(1)]():
+        main()

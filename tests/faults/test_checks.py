@@ -1,0 +1,84 @@
+"""Each check must fail on a history that breaks its promise."""
+
+from copy import deepcopy
+
+import pytest
+
+from tests.faults.checks import CHECKS, breaches
+from tests.faults.history import Exchange, History, canonical
+
+
+def sound_history():
+    """One row, then a PUT, then a batch of two. The log is the same, but shares no object."""
+    items = [{"ref": ref, "features": {"x": 0.5}} for ref in "abc"]
+    log = [
+        {
+            "id": number,
+            "ref": ref,
+            "revision": revision,
+            "label": "ok",
+            "probabilities": {"ok": 0.9},
+        }
+        for number, ref, revision in ((1, "a", 1), (2, "b", 2), (3, "c", 2))
+    ]
+    revisions = [{"revision": n, "policy": {"note": f"note {n}"}} for n in (1, 2)]
+    return History(
+        predictions=[
+            Exchange(items[0], deepcopy(log[0]), 0, 1, 1, repeat=deepcopy(log[0])),
+            Exchange({"items": items[1:]}, {"decisions": deepcopy(log[1:])}, 4, 5, 2),
+        ],
+        puts=[Exchange({"note": "note 2"}, deepcopy(revisions[1]), 2, 3, 1)],
+        polls=[[canonical(decision) for decision in log]],
+        log=log,
+        revisions=revisions,
+        features={number: {"x": 0.5} for number in (1, 2, 3)},
+        replays={n: {"label": "ok", "probabilities": {"ok": 0.900001}} for n in (1, 2, 3)},
+    )
+
+
+DAMAGE = [
+    ("nothing_lost", lambda h: h.log.pop()),
+    ("nothing_lost", lambda h: h.log[0].update(label="crack")),
+    ("nothing_lost", lambda h: h.features[2].update(x=0.6)),
+    ("nothing_lost", lambda h: h.revisions.pop()),
+    ("no_gap", lambda h: h.log.pop(0)),
+    ("no_gap", lambda h: h.log.pop(1)),
+    ("no_gap", lambda h: h.revisions[1].update(revision=3)),
+    ("no_duplicate", lambda h: h.log.append(h.log[2] | {"id": 4})),
+    ("no_duplicate", lambda h: h.revisions.append(h.revisions[1] | {"revision": 3})),
+    ("no_duplicate", lambda h: h.predictions[0].repeat.update(id=4)),
+    ("no_old_rule", lambda h: h.predictions[1].decisions[0].update(revision=1)),
+    ("no_old_rule", lambda h: h.log[2].update(revision=1)),
+    ("in_order", lambda h: h.predictions[0].answer.update(id=4)),
+    ("in_order", lambda h: h.predictions[1].decisions[1].update(id=5)),
+    ("pollers_miss_nothing", lambda h: h.polls[0].pop(1)),
+    ("pollers_miss_nothing", lambda h: h.polls[0].pop()),
+    ("pollers_miss_nothing", lambda h: h.polls[0].append(h.polls[0][-1])),
+    ("replays", lambda h: h.replays.pop(1)),
+    ("replays", lambda h: h.replays[2].update(label="crack")),
+    ("replays", lambda h: h.replays[3]["probabilities"].update(ok=0.91)),
+    ("no_surprise", lambda h: h.surprises.append("POST /predict got 500")),
+]
+
+
+def test_a_sound_history_passes():
+    assert breaches(sound_history()) == {}
+
+
+def test_a_request_that_overlaps_a_put_may_get_the_old_rule():
+    history = sound_history()
+    history.predictions[0].sent, history.predictions[0].returned = 2.5, 3.5
+
+    assert breaches(history) == {}
+
+
+@pytest.mark.parametrize(("check", "damage"), DAMAGE)
+def test_damage_is_found_by_its_check(check, damage):
+    history = sound_history()
+    damage(history)
+
+    assert check in breaches(history)
+
+
+def test_no_check_goes_untried():
+    assert {name for name, _ in DAMAGE} == {check.__name__ for check in CHECKS}
