@@ -12,6 +12,7 @@ from demur.rules.deadline import Deadline
 from demur.rules.dual_search import DualSearch
 from demur.rules.problem import compile_policy
 from demur.rules.reference import Reference
+from demur.rules.results import Solution
 from demur.rules.solver import Solver
 from tests.rules.full_lp import all_answers, full_lp, least_cost, matrix, row_losses
 from tests.rules.worlds import (
@@ -127,6 +128,15 @@ def test_warm_and_cold_solves_agree(seed):
         rules = [solver.solve(policy).rule for solver in (warm, Solver(evidence))]
         first, second = (decide(rule, evidence.certify.scores).members for rule in rules)
         assert (first != second).any(axis=1).mean() < 0.01
+
+
+def test_a_solver_that_has_seen_every_rule_still_finds_one():
+    """Old planes can close the gap before any rule within the new limit has been evaluated."""
+    solver = Solver(random_evidence(tune=200, certify=200))
+    for most in np.random.default_rng(0).uniform(0.02, 0.15, 100):
+        solution = solver.solve(policy_of(limit("error", most), guarantee="estimated"))
+        assert isinstance(solution, Solution)
+        assert most - 0.005 < solution.result.constraints[0].expected <= most
 
 
 @pytest.mark.parametrize("rate", ["indecision", "subset"])

@@ -44,7 +44,7 @@ class Dual:
         self.points: list[Point] = []
         self._master = Master(len(reference.numerators))
         self.alpha, self.gamma = np.zeros((0, 0)), np.zeros(0)
-        self._table = np.zeros((0, 0))
+        self._table, self._lowest = np.zeros((0, 0)), np.zeros(0)
 
     def set_limits(self, limits: Floats) -> None:
         alpha, self.gamma = self.reference.linear(limits)
@@ -56,8 +56,9 @@ class Dual:
         del self.tallies[: -(_KEPT + 4 * len(alpha))]
         self._table = np.zeros((0, 1 + 2 * len(alpha)))
         self._master.clear()
+        self._lowest = np.full(len(alpha), np.inf)
         for tally in self.tallies:
-            self._master.add(float(self.reference.objective @ tally), alpha @ tally)
+            self._add_plane(float(self.reference.objective @ tally), alpha @ tally)
         self.evaluate(np.zeros(len(alpha)))
         if start is not None and start.any():
             self.evaluate(start)
@@ -70,7 +71,7 @@ class Dual:
         self.points.append(point)
         self.tallies.append(tally)
         self._table = np.vstack([self._table, np.concatenate([[point.cost], mu, point.rates])])
-        self._master.add(point.cost, point.rates)
+        self._add_plane(point.cost, point.rates)
         return point
 
     def highest(self, gamma: Floats) -> tuple[Point, float]:
@@ -87,8 +88,8 @@ class Dual:
         return self.points[-1 - costs.argmin()] if costs.min() < np.inf else None
 
     def room(self) -> Floats:
-        """How far (K,) below each limit some rule has been seen to get."""
-        room: Floats = np.maximum(self.gamma - self._columns()[2].min(axis=0), 0)
+        """How far (K,) below each limit some rule, of this solve or an earlier one, has got."""
+        room: Floats = np.maximum(self.gamma - self._lowest, 0)
         return room
 
     def climb(
@@ -136,6 +137,10 @@ class Dual:
             step = step * np.select([sign * last > 0, sign * last < 0], [1.5, 0.45], 1.0)
             mu, last = np.clip(mu + sign * step, 0, PENALTY), sign
             band = band * 1.1
+
+    def _add_plane(self, cost: float, rates: Floats) -> None:
+        self._master.add(cost, rates)
+        self._lowest = np.minimum(self._lowest, rates)
 
     def _columns(self) -> tuple[Floats, Floats, Floats]:
         count = len(self.gamma)
