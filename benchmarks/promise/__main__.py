@@ -36,13 +36,9 @@ def row(scenario: Scenario, certified: Record) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def lots_note(scenario: Scenario, certified: Record) -> str:
-    draws = certified.draws
-    ignored = simulate(scenario, draws, declare_lots=False)
-    return (
-        f"{scenario.name}: over rows pooled, {certified.broken_pooled / draws:.1%} of draws break "
-        f"the limit; with the lots ignored, {ignored.broken_pooled / draws:.1%}."
-    )
+def lots_note(scenario: Scenario, draws: int) -> str:
+    broken = simulate(scenario, draws, declare_lots=False).broken
+    return f"{scenario.name}: with the lots ignored, {broken / draws:.1%} of draws break the limit."
 
 
 def main() -> None:
@@ -58,7 +54,7 @@ def main() -> None:
         certified = simulate(scenario, arguments.draws)
         print(row(scenario, certified), flush=True)
         if scenario.population().lot_sizes is not None:
-            notes.append(lots_note(scenario, certified))
+            notes.append(lots_note(scenario, arguments.draws))
         if certified.broken > most_breaks(arguments.draws):
             failed.append(scenario.name)
     print("", *notes, sep="\n")

@@ -40,14 +40,9 @@ class Population:
 
     @cached_property
     def joint(self) -> Floats:
-        """(M, N) P(point, class) for a row of a random lot, every lot counting alike."""
-        return self.truth / len(self.truth)
-
-    @cached_property
-    def pooled_joint(self) -> Floats:
         """(M, N) P(point, class) for a random row, so that a large lot counts for more."""
         if self.lot_sizes is None:
-            return self.joint
+            return self.truth / len(self.truth)
         weights = np.repeat(self.lot_sizes, len(self.truth) // len(self.lot_sizes))
         return self.truth * (weights / weights.sum())[:, None]
 

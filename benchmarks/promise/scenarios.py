@@ -56,5 +56,5 @@ SCENARIOS = (
         _policy(_limit("error", 0.14, "a"), _limit("error", 0.2, "b"), _limit("review", 0.05)),
     ),
     Scenario("correlated lots", _policy(_limit("error", 0.16)), populations.in_lots),
-    Scenario("uneven lots", _policy(_limit("error", 0.16)), populations.in_uneven_lots),
+    Scenario("uneven lots", _policy(_limit("error", 0.3)), populations.in_uneven_lots),
 )

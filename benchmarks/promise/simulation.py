@@ -21,15 +21,11 @@ RISK = 0.05  # One minus the default confidence.
 
 @dataclass(frozen=True)
 class Record:
-    """The true rates (rules issued, K) under `limits` (K,), over so many `draws`.
-
-    `rates` counts lots alike, as the certificate does, and `pooled` counts rows alike.
-    """
+    """The true rates (rules issued, K) under `limits` (K,), over so many `draws`."""
 
     draws: int
     limits: Floats
     rates: Floats
-    pooled: Floats
 
     @property
     def issued(self) -> int:
@@ -38,10 +34,6 @@ class Record:
     @property
     def broken(self) -> int:
         return int((self.rates > self.limits).any(axis=1).sum())
-
-    @property
-    def broken_pooled(self) -> int:
-        return int((self.pooled > self.limits).any(axis=1).sum())
 
 
 def simulate(
@@ -52,12 +44,8 @@ def simulate(
     policy = scenario.policy | {"guarantee": guarantee}
     limits = np.array([constraint["max"] for constraint in policy["constraints"]])
     tried = (_answers(policy, population.draw(rng, declare_lots), population) for _ in range(draws))
-    issued = [answers for answers in tried if answers is not None]
-    rates, pooled = (
-        np.reshape([true_rates(policy, answers, joint) for answers in issued], (-1, len(limits)))
-        for joint in (population.joint, population.pooled_joint)
-    )
-    return Record(draws, limits, rates, pooled)
+    rates = [true_rates(policy, answers, population.joint) for answers in tried if answers]
+    return Record(draws, limits, np.reshape(rates, (-1, len(limits))))
 
 
 def rates_without_each_limit(scenario: Scenario, draws: int = 5) -> Floats:
