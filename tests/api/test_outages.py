@@ -29,6 +29,29 @@ def test_an_idle_line_is_not_ready_while_only_writes_stall(connect, database_url
     assert client.post("/predict", json=ROW).json()["id"] == 1
 
 
+def test_a_line_is_not_ready_while_its_database_reads_but_refuses_decisions(client, database_url):
+    refuse, allow = {
+        "sqlite": (
+            "CREATE TRIGGER shut BEFORE INSERT ON decisions BEGIN SELECT RAISE(ABORT, 'shut'); END",
+            "DROP TRIGGER shut",
+        ),
+        "postgresql": (
+            "ALTER TABLE decisions ADD CONSTRAINT shut CHECK (false) NOT VALID",
+            "ALTER TABLE decisions DROP CONSTRAINT shut",
+        ),
+    }[sa.make_url(database_url).get_backend_name()]
+    with closing(Database(database_url)) as other:
+        with other.write() as connection:
+            connection.exec_driver_sql(refuse)
+        wait_until(lambda: readiness(client) == 503)  # No prediction has had to fail first.
+        assert_problem(client.post("/predict", json=ROW), 503, "storage_unavailable")
+        assert client.get("/decisions").status_code == client.get("/constraints").status_code == 200
+        with other.write() as connection:
+            connection.exec_driver_sql(allow)
+    wait_until(lambda: readiness(client) == 200)
+    assert client.post("/predict", json=ROW).json()["id"] == 1
+
+
 class Relay:
     """Stands between the service and the test's PostgreSQL, which it can freeze or restart."""
 

@@ -1,6 +1,7 @@
 from contextlib import closing
 
 import pytest
+import sqlalchemy as sa
 
 from demur.errors import InvalidInput, StorageUnavailable
 from demur.ledger.database import Database
@@ -29,6 +30,18 @@ def test_sqlite_syncs_every_commit(tmp_path):
     with closing(Database(f"sqlite:///{tmp_path / 'a.db'}")) as database, database.write() as open_:
         assert open_.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
         assert open_.exec_driver_sql("PRAGMA synchronous").scalar() == 2
+
+
+@pytest.mark.parametrize(("default", "used"), [("off", "on"), ("remote_apply", "remote_apply")])
+def test_postgresql_syncs_every_commit_whatever_its_default(database_url, default, used):
+    if database_url.startswith("sqlite"):
+        pytest.skip("The setting is PostgreSQL's.")
+    url = sa.make_url(database_url).update_query_dict(
+        {"options": f"-c synchronous_commit={default}"}
+    )
+    text = url.render_as_string(hide_password=False)
+    with closing(Database(text)) as database, database.write() as connection:
+        assert connection.exec_driver_sql("SHOW synchronous_commit").scalar() == used
 
 
 def test_one_writer_holds_the_head_at_a_time(database, database_url):

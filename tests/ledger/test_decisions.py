@@ -1,12 +1,15 @@
 import json
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
+from datetime import datetime
 
 import pytest
+import sqlalchemy as sa
 
 from demur.errors import CursorAhead, StorageUnavailable
 from demur.ledger.database import Database
 from demur.ledger.decisions import Entry, add_decisions, log_decisions, read_decision
+from demur.ledger.schema import decisions
 from demur.ledger.search import page_back, page_forward
 
 
@@ -23,6 +26,19 @@ def test_what_is_read_is_what_was_answered(database):
     with database.read() as connection:
         assert page_forward(connection, 0, 10).documents == logged.documents
         assert read_decision(connection, 2) == (logged.documents[1], b'{"x":1}')
+
+
+def test_each_column_is_stored_as_it_was_given(database):
+    refs = [None, "", "NULL", '{a,"b"}', "\\", " %s ?\n", "'); --", "🙂"]
+    given = [
+        Entry(("label", "reject")[n % 2], n % 3 == 0, ref, b'{"n":%d}' % n, b'{"x":"\\\\\xc3\xa9"}')
+        for n, ref in enumerate(refs)
+    ]
+    at = datetime.fromisoformat(json.loads(log_decisions(database, 0, given).documents[0])["at"])
+    assert log_decisions(database, 0, []) == ([], len(refs))
+    query = sa.select(*decisions.c[Entry._fields]).where(decisions.c.at == at)
+    with database.read() as connection:
+        assert [Entry(*row) for row in connection.execute(query.order_by(decisions.c.id))] == given
 
 
 def test_nothing_is_logged_under_a_revision_that_is_not_active(database):

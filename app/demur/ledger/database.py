@@ -163,6 +163,9 @@ def _postgresql(url: sa.URL, timeout: float, *, writes: bool) -> sa.Engine:
         connection.execute(f"SET lock_timeout = {milliseconds}")
         # A replica that freezes while it holds the head row must not stop the others for good.
         connection.execute(f"SET idle_in_transaction_session_timeout = {milliseconds}")
+        # An answer must outlive a crash, whatever the server's default. A stricter one stays.
+        if connection.execute("SHOW synchronous_commit").fetchone()[0] == "off":
+            connection.execute("SET synchronous_commit = on")
         connection.commit()
 
     return engine

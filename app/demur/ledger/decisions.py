@@ -12,22 +12,37 @@ import sqlalchemy as sa
 from demur.errors import NotFound
 from demur.ledger.database import Database
 from demur.ledger.head import lock_head, read_head
-from demur.ledger.schema import decisions, head
+from demur.ledger.schema import decisions
 from demur.ledger.times import from_milliseconds, milliseconds_now, now, stamp
 
-_NOW = sa.bindparam("now", type_=sa.BigInteger)
-# Locks the head, checks the revision and takes the ids and the time, in one statement. The time
-# never falls, whatever the replicas' clocks say, so that the log can be bisected by it.
-_TAKE_IDS = (
-    head.update()
-    .where(head.c.revision == sa.bindparam("decided_under"))
-    .values(
-        last_decision=head.c.last_decision + sa.bindparam("count"),
-        last_at=sa.case((head.c.last_at > _NOW, head.c.last_at), else_=_NOW),
+# The two statements that log decisions are the driver's own, since SQLAlchemy would take longer
+# over each row than the database does. The first locks the head, checks the revision and takes the
+# ids and the time. The time never falls, whatever the replicas' clocks say, so that the log can be
+# bisected by it.
+_COLUMNS = "id, at, revision, decision, audit, ref, answer, features"
+_SQLITE_TAKE_IDS = """
+    UPDATE head SET last_decision = last_decision + ?, last_at = max(last_at, ?)
+    WHERE revision = ? RETURNING last_decision, last_at
+"""
+_SQLITE_INSERT = f"INSERT INTO decisions ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+# Here they are one, so that the rows have reached the server before the head is locked.
+_POSTGRESQL_LOG = f"""
+    WITH taken AS (
+        UPDATE head SET last_decision = last_decision + %(count)s::bigint,
+                        last_at = greatest(last_at, %(now)s::bigint)
+        WHERE revision = %(revision)s::bigint RETURNING last_decision, last_at, revision
+    ), logged AS (
+        INSERT INTO decisions ({_COLUMNS})
+        SELECT last_decision - %(count)s::bigint + place,
+               timestamptz 'epoch' + last_at * interval '1 millisecond',
+               revision, decision, audit, ref, answer, features
+        FROM taken, unnest(
+            %(decision)s::text[], %(audit)s::boolean[], %(ref)s::text[],
+            %(answer)b::bytea[], %(features)b::bytea[]
+        ) WITH ORDINALITY AS entries (decision, audit, ref, answer, features, place)
     )
-    .returning(head.c.last_decision, head.c.last_at)
-)
-_INSERT = decisions.insert()
+    SELECT last_decision, last_at FROM taken
+"""
 
 
 class Entry(NamedTuple):
@@ -57,20 +72,34 @@ def add_decisions(
     connection: sa.Connection, revision: int, entries: Sequence[Entry]
 ) -> Logged | None:
     """Lock the head and add all of `entries`, or none if `revision` is no longer active."""
-    wanted = {"decided_under": revision, "count": len(entries), "now": milliseconds_now()}
-    taken = connection.execute(_TAKE_IDS, wanted).one_or_none()
+    add = _add_on_sqlite if connection.dialect.name == "sqlite" else _add_on_postgresql
+    taken = add(connection, revision, entries)
     if taken is None:
         return None
-    last, at = taken[0], from_milliseconds(taken[1])
-    numbered = list(enumerate(entries, start=last - len(entries) + 1))
-    if numbered:
-        rows = [
-            {"id": number, "at": at, "revision": revision, **entry._asdict()}
-            for number, entry in numbered
-        ]
-        connection.execute(_INSERT, rows)
-    when = stamp(at)
+    last, when = taken[0], stamp(from_milliseconds(taken[1]))
+    numbered = enumerate(entries, start=last - len(entries) + 1)
     return Logged([document(number, when, entry.answer) for number, entry in numbered], last)
+
+
+def _add_on_sqlite(
+    connection: sa.Connection, revision: int, entries: Sequence[Entry]
+) -> Sequence[int] | None:
+    wanted = len(entries), milliseconds_now(), revision
+    taken = connection.exec_driver_sql(_SQLITE_TAKE_IDS, wanted).one_or_none()
+    if taken is not None and entries:
+        at = f"{from_milliseconds(taken[1]):%Y-%m-%d %H:%M:%S.%f}"  # As SQLAlchemy stores a time.
+        numbered = enumerate(entries, start=taken[0] - len(entries) + 1)
+        rows = [(number, at, revision, *entry) for number, entry in numbered]
+        connection.exec_driver_sql(_SQLITE_INSERT, rows)
+    return taken
+
+
+def _add_on_postgresql(
+    connection: sa.Connection, revision: int, entries: Sequence[Entry]
+) -> Sequence[int] | None:
+    columns = {name: [entry[i] for entry in entries] for i, name in enumerate(Entry._fields)}
+    wanted = {"count": len(entries), "now": milliseconds_now(), "revision": revision, **columns}
+    return connection.exec_driver_sql(_POSTGRESQL_LOG, wanted).one_or_none()
 
 
 def rehearse_logging(database: Database) -> None:
@@ -78,7 +107,8 @@ def rehearse_logging(database: Database) -> None:
     entry = Entry("label", False, None, b"{}", b"{}")
     with database.write() as connection:
         revision = lock_head(connection).revision
-        connection.execute(_INSERT, {"id": 0, "at": now(), "revision": revision, **entry._asdict()})
+        row = {"id": 0, "at": now(), "revision": revision, **entry._asdict()}
+        connection.execute(decisions.insert(), row)
         connection.execute(decisions.delete().where(decisions.c.id == 0))
 
 
