@@ -100,6 +100,7 @@ def worker_app() -> ASGIApp:
 
 def _settle_in(line: Line) -> None:
     threadpool_limits(1)  # The matrices are small, and the other cores are for other workers.
+    line.policies.solver.start()
     gc.freeze()  # What is loaded by now stays, so no collection need walk it again.
     for number in (signal.SIGINT, signal.SIGTERM):
         _end_polls_on(number, line)

@@ -70,6 +70,7 @@ class Line:
         await asyncio.wait(self._chores)
         for part in (self._small, self._bulk, self.changes, self.previews):
             await part.close()
+        await asyncio.to_thread(self.policies.solver.close)
         await self.keys.close()
         await self._readiness.close()
         self._watch.cancel()  # Last, since a stalled database would hold up all of the above.

@@ -19,12 +19,11 @@ from demur.ledger.revisions import (
     add_revision,
     read_revision,
 )
-from demur.model.model import Model
 from demur.rules.policy import Policy
 from demur.rules.results import Refusal, Solution
-from demur.rules.solver import Solver
 from demur.service.active import Active
 from demur.service.documents import parse_policy
+from demur.service.side_solver import SideSolver
 
 logger = logging.getLogger("demur")
 
@@ -66,14 +65,12 @@ class Policies:
         self._database = database
         self._active = active
         self._solve_seconds = solve_seconds
-        self._warm: tuple[Model, Solver] | None = None
+        self.solver = SideSolver()
 
     def solve(self, policy: Policy, *, certify: bool = True) -> Verdict:
         """Solve on the active model, and store nothing."""
-        model, warm = self._active.refresh().model, self._warm
-        if warm is None or warm[0] is not model:
-            warm = self._warm = model, Solver(model.evidence)
-        answer = warm[1].solve(policy, certify=certify, time_limit=self._solve_seconds)
+        model = self._active.refresh().model
+        answer = self.solver.solve(model, policy, certify=certify, time_limit=self._solve_seconds)
         return Verdict(model.id, policy, answer)
 
     @contextmanager

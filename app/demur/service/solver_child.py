@@ -1,4 +1,4 @@
-"""The program that `solver_pool` runs: a question on stdin, its outcome on stdout, and again."""
+"""The program that `side_solver` runs: a question on stdin, its outcome on stdout, and again."""
 
 import os
 import pickle
@@ -23,6 +23,8 @@ def main() -> None:
     from demur.rules.solver import Solver
 
     with suppress(EOFError, BrokenPipeError), os.fdopen(outcomes, "wb") as pipe:
+        pipe.write(b"\n")  # Says that the imports are done.
+        pipe.flush()
         while True:
             evidence, policy, certify, time_limit = pickle.load(sys.stdin.buffer)
             if evidence is not None:
