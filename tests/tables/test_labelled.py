@@ -65,7 +65,7 @@ def test_a_category_that_the_train_rows_lack_becomes_missing():
     ("content", "options", "cause"),
     [
         (b"a,class\n1,x\n", {}, "no column 'label'.*'class'"),
-        (b"a;label\n1;x\n", {}, "commas"),
+        (b"a:label\n1:x\n", {}, "--separator"),
         (b"a,label\n", {}, "No row"),
         (b"a,label\n1,x\n2,x\n", {}, "one class 'x'"),
         (b"label\nx\ny\n", {}, "no column to learn from"),
@@ -83,3 +83,19 @@ def test_an_unusable_table_names_its_fault(content, options, cause):
 def test_too_many_classes_are_refused():
     with pytest.raises(TooLarge, match="1,001"):
         label_rows(pd.DataFrame({"a": 0.0, "label": range(1001)}), "label")
+
+
+def test_spellings_of_a_class_are_merged_with_a_warning_unless_case_is_kept():
+    table = pd.DataFrame({"a": 0.5, "label": ["no  go", "No go", "no  go", "ok", "#N/A", "Total"]})
+    rows = label_rows(table, "LABEL")
+    assert (rows.target, rows.classes) == ("label", ("no  go", "ok"))
+    assert rows.labels.tolist() == [0, 0, 0, 1]
+    assert "no class were left out: 2" in rows.warnings[0]
+    assert "'No go' as 'no  go'" in rows.warnings[1]
+    assert label_rows(table, "label", keep_case=True).labels.tolist() == [1, 0, 1, 2]
+
+
+def test_a_counter_can_be_declared_a_number():
+    table = inspected_parts(50).assign(cycle=range(50))
+    assert "cycle" not in kinds(label_rows(table, "label"))
+    assert kinds(label_rows(table, "label", numbers=["cycle"]))["cycle"] == "number"

@@ -9,7 +9,8 @@ from demur.tables.reading import read_table
 def test_cells_stay_text_as_they_are_spelt():
     table = read_table('\ufeffa, b ,label\r\n01,"x, y",NA\r\n\r\n 1.50 ,,é\r\n,,\r\n'.encode())
     assert list(table.columns) == ["a", "b", "label"]
-    assert table.to_numpy().tolist() == [["01", "x, y", "NA"], ["1.50", "", "é"], ["", "", ""]]
+    assert table.to_numpy().tolist() == [["01", "x, y", "NA"], ["1.50", "", "é"]]
+    assert table.index.tolist() == [2, 4]
 
 
 def test_a_gzip_file_reads_as_its_content(tmp_path):
@@ -27,7 +28,7 @@ def test_a_header_alone_is_a_table_with_no_rows():
     [
         (b"", "empty"),
         (b"a,b\n1,\xe9\n", "UTF-8"),
-        (b"a,b\n1,2\n1,2,3\n", "line 3"),
+        (b"a,b\n1,2\n1,2,3\n", "3 cells in row 3"),
         (b"a,b\n1,2\n1\n", "row 3"),
         (b"a,a\n1,2\n", "named 'a'"),
         (gzip.compress(b"a,b\n1,2\n", mtime=0), "UTF-8"),

@@ -8,7 +8,7 @@ from demur.training.fitting import FitOptions, prepare_rows
 
 
 def table_of(labels, **columns):
-    return pd.DataFrame({"x": np.arange(len(labels)), "label": labels, **columns})
+    return pd.DataFrame({"x": np.arange(len(labels)) / 8, "label": labels, **columns})
 
 
 def split_of(table, certify=None, **options):

@@ -1,5 +1,6 @@
 """`demur fit`: train a model on a table, and write its bundle."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,6 +10,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from rich.table import Table
 from rich.text import Text
 
+from demur.cli.table_options import TABLE_HELP, Decimal, Encoding, Separator, Sheet
 from demur.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ CONFIDENCE = 0.95
 
 
 def fit(
-    data: Annotated[Path, typer.Argument(help="A CSV table with a header, plain or .gz.")],
+    data: Annotated[Path, typer.Argument(help=TABLE_HELP)],
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column of classes.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the bundle to.")],
     ignore: Annotated[
@@ -29,6 +31,13 @@ def fit(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="A column of categories, even if they are numbers."),
     ] = None,
+    number: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column of numbers, even if they look like ids."),
+    ] = None,
+    keep_case: Annotated[
+        bool, typer.Option("--keep-case", help="Take ok and OK for two classes or categories.")
+    ] = False,
     split: Annotated[
         str | None,
         typer.Option(
@@ -61,10 +70,15 @@ def fit(
     device: Annotated[
         str, typer.Option(help="Where the networks train: auto, cpu, cuda.")
     ] = "auto",
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
     """Train a model on a table, and write its bundle."""
     # Imported here, so that other commands and --help do not wait for them.
     from demur.model.bundle import check_destination, save_bundle
+    from demur.tables.options import ReadOptions
     from demur.tables.reading import read_table
     from demur.training.options import FitOptions
 
@@ -75,13 +89,17 @@ def fit(
         device=device,
         ignore=tuple(ignore or ()),
         categories=tuple(category or ()),
+        numbers=tuple(number or ()),
+        keep_case=keep_case,
         split=_parse_split(split),
         group=group,
         deduplicate=deduplicate,
         reject_cost=reject_cost,
     )
     check_destination(out)
-    table, certify_table = read_table(data), None if certify is None else read_table(certify)
+    reading = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)
+    read = partial(read_table, options=reading, target=target, text=options.text_columns)
+    table, certify_table = read(data), None if certify is None else read(certify)
 
     from demur.training.fitting import fit_model
 
@@ -141,6 +159,8 @@ def _print_data(console: Console, model: "Model") -> None:
     for kind, title in (("number", "Numbers"), ("category", "Categories")):
         if names := [feature.name for feature in model.schema.features if feature.kind == kind]:
             console.print(f"{title} ({len(names)}): {quote_all(names, most=12)}", soft_wrap=True)
+    if others := [name for name in model.schema.ignored if name != model.card["target"]]:
+        console.print(f"Left out ({len(others)}): {quote_all(others, most=12)}", soft_wrap=True)
     for warning in model.card["warnings"]:
         console.print(Text.assemble(("Warning: ", "yellow"), warning), soft_wrap=True)
 

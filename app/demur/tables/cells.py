@@ -1,15 +1,24 @@
 """What one cell means. Fitting and serving share this, so that both read a cell alike."""
 
 import math
+import re
 import reprlib
+from collections.abc import Iterable
+from unicodedata import normalize
 
-MISSING_NUMBERS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "none"})
+MISSING_TEXT = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
+MISSING_NUMBERS = MISSING_TEXT | {"none"}  # As a category, "none" says something.
+TOTALS = frozenset({"total", "totals", "grand total", "sum"})
+
+_WHOLE = re.compile(r"(-?\d+)\.0+")
+_BRIEF = reprlib.Repr()
+_BRIEF.maxlevel, _BRIEF.maxstring, _BRIEF.maxother, _BRIEF.maxlong = 3, 80, 80, 80
 
 
 def parse_number(text: str) -> float | None:
     """The finite number in a cell, NaN if the cell marks a missing one, else None."""
     try:
-        number = float(text)
+        number = float(text.replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         return math.nan if text.strip().lower() in MISSING_NUMBERS else None
     # Python reads "2024_07" as a number, which no table means.
@@ -17,16 +26,41 @@ def parse_number(text: str) -> float | None:
 
 
 def spell(value: object) -> str:
-    """A class or category as text. 7 and 7.0 are both "7"; text only loses its outer spaces."""
+    """A class or category as text. 7 and 7.0 are both "7".
+
+    Text loses its outer spaces, and an accent is joined to its letter.
+    """
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return str(value).strip()
+    return normalize("NFC", str(value).strip())
+
+
+def fold(text: str) -> str:
+    """What the spellings of one name have in common, whatever their case and spacing."""
+    folded = " ".join(normalize("NFKC", text).casefold().split())
+    return whole[1] if (whole := _WHOLE.fullmatch(folded)) else folded
+
+
+class Names:
+    """Finds a name as it is spelt or, if only one name folds like it, in another spelling."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._exact = dict.fromkeys(names)
+        self._folded: dict[str, str | None] = {}
+        for name in self._exact:
+            key = fold(name)
+            self._folded[key] = None if key in self._folded else name
+
+    def find(self, text: str) -> str | None:
+        return text if text in self._exact else self._folded.get(fold(text))
 
 
 def quote(value: object) -> str:
-    """A user's value for a message: quoted, printable and short."""
-    # reprlib stops at a few levels of nesting, where repr would overflow the stack.
-    text = reprlib.repr(value) if isinstance(value, list | dict) else repr(value)
+    """A user's value for a message: quoted, printable and short, however large or deep it is."""
+    try:
+        text = _BRIEF.repr(value)
+    except ValueError:  # Python will not spell an integer of thousands of digits.
+        text = "a very long number"
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,14 +10,22 @@ import pandas as pd
 
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput, TooLarge
-from demur.tables.cells import parse_number, quote, quote_all
-from demur.tables.columns import as_numbers, as_text, infer_kind, is_identifier
-from demur.tables.reading import require_distinct
+from demur.tables.cells import quote
+from demur.tables.classes import class_cells, match_classes, order_classes
+from demur.tables.columns import (
+    as_categories,
+    as_numbers,
+    as_text,
+    infer_kind,
+    is_dates,
+    is_identifier,
+    merge_spellings,
+)
+from demur.tables.frames import number_rows
+from demur.tables.header import find_columns, require_distinct, respell_columns
 from demur.tables.schema import Feature, Kind, Schema
 
-MAX_CLASSES = 1_000
 MAX_FEATURES = 5_000
-FIRST_ROW = 2  # As a spreadsheet counts: the header is row 1.
 TABLE, CERTIFY_FILE = "the table", "the certify file"
 
 
@@ -25,6 +33,7 @@ TABLE, CERTIFY_FILE = "the table", "the certify file"
 class LabelledRows:
     """The rows that have a class: the table's, then those of the certify file.
 
+    target     the column of classes, as the table spells it
     x          (n, d) as `Schema.encode` gives them
     labels     (n,) indices into `classes`
     lots       (n,) the index of each row's lot, or None if rows are independent
@@ -33,6 +42,7 @@ class LabelledRows:
     """
 
     schema: Schema
+    target: str
     classes: tuple[str, ...]
     x: Floats
     labels: Ints
@@ -74,48 +84,75 @@ def label_rows(
     table: pd.DataFrame,
     target: str,
     *,
-    ignore: Collection[str] = (),
-    categories: Collection[str] = (),
+    ignore: Sequence[str] = (),
+    categories: Sequence[str] = (),
+    numbers: Sequence[str] = (),
     group: str | None = None,
     certify: pd.DataFrame | None = None,
+    keep_case: bool = False,
 ) -> LabelledRows:
     """Type every column of `table`, and read `certify` in the same way."""
     warnings: list[str] = []
-    roles = [target] if group is None else [target, group]
-    if group == target:
+    table = _numbered(table)
+    header = list(table.columns)
+    roles = find_columns(header, [target] if group is None else [target, group], TABLE)
+    if len(set(roles)) < len(roles):
         raise InvalidInput("--group must name the column of lots, not the target.")
-    tables = {TABLE: _rows_with_class(table, target, TABLE, warnings)}
-    _require_columns(tables[TABLE], [*roles, *ignore, *categories], TABLE)
-    classes = _find_classes(as_text(tables[TABLE][target]))
-    kinds = _find_features(tables[TABLE], {*roles, *ignore}, categories, warnings)
-    if certify is not None:
-        tables[CERTIFY_FILE] = _rows_with_class(certify, target, CERTIFY_FILE, warnings)
-        _require_columns(tables[CERTIFY_FILE], [*roles, *kinds], CERTIFY_FILE)
+    target, left_out = roles[0], {*roles, *find_columns(header, ignore, TABLE)}
+    stated = _stated_kinds(header, categories, numbers)
 
-    features, columns = zip(*(_read_feature(tables, *item) for item in kinds.items()), strict=True)
+    positions = [_rows_with_class(table, target, TABLE, warnings)]
+    tables = {TABLE: table.iloc[positions[0]]}
+    merged = None if keep_case else warnings
+    names = _merge(as_text(tables[TABLE][target]), merged)
+    classes = order_classes(names.unique().tolist(), target)
+    labels = [match_classes(names, classes)]
+    if "NA" in classes:
+        warnings.append("'NA' was taken for a class. If it marks rows with none, empty its cells.")
+    kinds = _find_features(tables[TABLE], left_out, stated, warnings)
+    if certify is not None:
+        certify = _numbered(certify)
+        certify.columns = pd.Index(respell_columns(list(certify.columns), header))
+        find_columns(list(certify.columns), [*roles, *kinds], CERTIFY_FILE)
+        positions.append(_rows_with_class(certify, target, CERTIFY_FILE, warnings))
+        tables[CERTIFY_FILE] = certify.iloc[positions[1]]
+        complaint = "The certify file has classes that the table lacks"
+        labels.append(match_classes(tables[CERTIFY_FILE][target], classes, complaint))
+
+    read = [_read_feature(tables, name, kind, merged) for name, kind in kinds.items()]
+    features, columns = zip(*read, strict=True)
     headers = dict.fromkeys(name for part in tables.values() for name in part.columns)
-    labels = _index_classes(_joined_text(tables, target), classes)
     return LabelledRows(
         schema=Schema(features, tuple(name for name in headers if name not in kinds)),
+        target=target,
         classes=classes,
         x=np.column_stack(columns),
-        labels=labels,
-        lots=None if group is None else _index_lots(_joined_text(tables, group)),
-        reserved=np.arange(len(labels)) >= len(tables[TABLE]),
-        positions=np.concatenate([part.index.to_numpy() - FIRST_ROW for part in tables.values()]),
+        labels=np.concatenate(labels),
+        lots=None if group is None else _index_lots(_joined_text(tables, roles[1])),
+        reserved=np.arange(len(columns[0])) >= len(tables[TABLE]),
+        positions=np.concatenate(positions),
         warnings=tuple(warnings),
     )
 
 
-def _rows_with_class(
-    table: pd.DataFrame, target: str, name: str, warnings: list[str]
-) -> pd.DataFrame:
-    """The rows that have a class, indexed by their row number."""
-    header = [str(column) for column in table.columns]
-    require_distinct(header)
-    table = table.set_axis(header, axis="columns").set_axis(np.arange(len(table)) + FIRST_ROW)
-    _require_columns(table, [target], name)
-    has_class = as_text(table[target]) != ""
+def _numbered(table: pd.DataFrame) -> pd.DataFrame:
+    table = number_rows(table)
+    require_distinct(list(table.columns))
+    return table
+
+
+def _stated_kinds(
+    header: list[str], categories: Sequence[str], numbers: Sequence[str]
+) -> dict[str, Kind]:
+    kinds: dict[str, Kind] = dict.fromkeys(find_columns(header, categories, TABLE), "category")
+    for name in find_columns(header, numbers, TABLE):
+        if kinds.setdefault(name, "number") != "number":
+            raise InvalidInput(f"Column {quote(name)} is named by both --category and --number.")
+    return kinds
+
+
+def _rows_with_class(table: pd.DataFrame, target: str, name: str, warnings: list[str]) -> Ints:
+    has_class = class_cells(table[target]) != ""
     if not has_class.any():
         raise InvalidInput(f"No row of {name} has a class in column {quote(target)}.")
     if not has_class.all():
@@ -123,39 +160,25 @@ def _rows_with_class(
             f"Rows of {name} with no class were left out: {(~has_class).sum()}, "
             f"the first being row {has_class.idxmin()}."
         )
-    return table[has_class]
+    return np.flatnonzero(has_class)
 
 
-def _require_columns(table: pd.DataFrame, names: Sequence[str], table_name: str) -> None:
-    absent = [name for name in names if name not in table.columns]
-    if absent:
-        advice = " Cells must be separated by commas." if table.shape[1] == 1 else ""
-        raise InvalidInput(
-            f"There is no column {quote_all(absent)} in {table_name}. Its header names "
-            f"{quote_all(list(table.columns), most=40)}.{advice}"
+def _merge(text: pd.Series, warnings: list[str] | None) -> pd.Series:
+    """Spellings of one value are merged, if there is a list in which to say so."""
+    if warnings is None:
+        return text
+    text, changes = merge_spellings(text)
+    if changes:
+        shown = ", ".join(f"{quote(old)} as {quote(changes[old])}" for old in list(changes)[:4])
+        warnings.append(
+            f"Column {quote(text.name)} spells some values in more than one way, and was read with "
+            f"{shown}{' and so on' if len(changes) > 4 else ''}. If they differ, give --keep-case."
         )
-
-
-def _find_classes(column: pd.Series) -> tuple[str, ...]:
-    """The class names in order: by value if all are numbers, so that 10 follows 9."""
-    names: list[str] = sorted(column.unique())
-    if len(names) < 2:
-        raise InvalidInput(
-            f"Column {quote(column.name)} holds the one class {quote(names[0])}; a model needs two."
-        )
-    if len(names) > MAX_CLASSES:
-        raise TooLarge(
-            f"Column {quote(column.name)} has {len(names):,} different values, and a model holds "
-            f"up to {MAX_CLASSES:,} classes. Check that --target names the column of classes."
-        )
-    values = np.array([parse_number(name) for name in names], dtype=np.float64)
-    if np.isnan(values).any():
-        return tuple(names)
-    return tuple(names[k] for k in np.argsort(values, kind="stable"))
+    return text
 
 
 def _find_features(
-    table: pd.DataFrame, left_out: set[str], categories: Collection[str], warnings: list[str]
+    table: pd.DataFrame, left_out: set[str], stated: Mapping[str, Kind], warnings: list[str]
 ) -> dict[str, Kind]:
     names = [name for name in table.columns if name not in left_out]
     if len(names) > MAX_FEATURES:
@@ -164,11 +187,17 @@ def _find_features(
         )
     kinds: dict[str, Kind] = {}
     for name in names:
-        kind = "category" if name in categories else infer_kind(table[name])
-        if name not in categories and is_identifier(table[name], kind):
+        if name in stated:
+            kinds[name] = stated[name]
+        elif is_dates(table[name]):
+            warnings.append(
+                f"Column {quote(name)} was left out: it holds dates or times, and new rows will "
+                "have new ones. To keep it, name it with --category."
+            )
+        elif is_identifier(table[name], kind := infer_kind(table[name])):
             warnings.append(
                 f"Column {quote(name)} was left out: nearly every row has a value of its own, "
-                "as an identifier does."
+                f"as an identifier does. To keep it, name it with --{kind}."
             )
         else:
             kinds[name] = kind
@@ -177,11 +206,13 @@ def _find_features(
     return kinds
 
 
-def _read_feature(tables: dict[str, pd.DataFrame], name: str, kind: Kind) -> tuple[Feature, Floats]:
+def _read_feature(
+    tables: dict[str, pd.DataFrame], name: str, kind: Kind, merged: list[str] | None
+) -> tuple[Feature, Floats]:
     if kind == "number":
         parts = [as_numbers(table[name], table_name) for table_name, table in tables.items()]
         return Feature(name, kind), np.concatenate(parts)
-    text = _joined_text(tables, name)
+    text = _merge(as_categories(_joined_text(tables, name)), merged)
     feature = Feature(name, kind, tuple(sorted(set(text) - {""})))
     return feature, np.array([feature.codes.get(cell, np.nan) for cell in text])
 
@@ -191,20 +222,10 @@ def _joined_text(tables: dict[str, pd.DataFrame], name: str) -> pd.Series:
     return joined
 
 
-def _index_classes(column: pd.Series, classes: tuple[str, ...]) -> Ints:
-    labels = pd.Index(classes).get_indexer(pd.Index(column)).astype(np.int64)
-    if (labels < 0).any():
-        raise InvalidInput(
-            f"The certify file has classes that the table lacks: "
-            f"{quote_all(sorted(set(column[labels < 0])))}. Add rows of them to the table."
-        )
-    return labels
-
-
 def _index_lots(column: pd.Series) -> Ints:
     if (column == "").any():
         raise InvalidInput(
-            f"Column {quote(column.name)} gives no lot in row {(column == '').idxmax()} "
-            "(the header is row 1). With --group every row needs one."
+            f"Column {quote(column.name)} gives no lot in row {(column == '').idxmax()}. "
+            "With --group every row needs one."
         )
     return pd.factorize(column)[0].astype(np.int64)

@@ -1,66 +1,173 @@
-"""From a file to a table of text cells: the one reader, for every command and route."""
+"""From a file, bytes or a DataFrame to a table of cells: the one reader, for every command."""
 
-import csv
+import gzip
 import io
 import zlib
-from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack
+from itertools import chain, islice
 from pathlib import Path
+from typing import IO, cast
 
+import numpy as np
 import pandas as pd
 
 from demur.errors import InvalidInput
-from demur.tables.cells import quote_all
+from demur.tables.cells import TOTALS, Names, fold, quote, spell
+from demur.tables.decimals import Decimals
+from demur.tables.frames import ROW, Chunks, frame_chunks, parquet_chunks
+from demur.tables.grids import Grid, text_grid, workbook_grid
+from demur.tables.header import (
+    HEAD_ROWS,
+    Cells,
+    Wanted,
+    find_columns,
+    find_header,
+    name_columns,
+    require_distinct,
+    respell_columns,
+)
+from demur.tables.options import ReadOptions
+from demur.tables.schema import Schema
 
-UNNAMED = "Unnamed: "
+Source = Path | str | bytes | pd.DataFrame
+"""A path's ending gives its format. Bytes are plain text, so a request's size bounds its table."""
+
+DEFAULTS = ReadOptions()
+CHUNK_ROWS = 4_096
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
-def read_table(source: Path | bytes) -> pd.DataFrame:
-    """A UTF-8 CSV table with a header, each cell as text without its outer spaces.
+def read_table(
+    source: Source,
+    options: ReadOptions = DEFAULTS,
+    *,
+    target: str | None = None,
+    schema: Schema | None = None,
+    text: Collection[str] = (),
+) -> pd.DataFrame:
+    """The whole table, indexed by the rows' numbers in the source. Empty rows are left out.
 
-    A path that ends in .gz is unpacked. Bytes never are, so a request's size bounds its table.
+    Cells are text without its outer spaces, unless the source gives them a type. Numbers are
+    respelt with a decimal point and no marks between thousands.
+
+    target  a column that the header must hold
+    schema  the features that it must hold. Its columns then take the model's spelling
+    text    columns that hold no numbers, whatever they look like
     """
-    name = "The table" if isinstance(source, bytes) else str(source)
-    cells = _read_cells(source, name)
-    short = cells.isna().any(axis=1).to_numpy().nonzero()[0]
-    if len(short):
-        raise InvalidInput(
-            f"{name} has {cells.iloc[short[0]].count()} cells in row {short[0] + 1}, but "
-            f"{cells.shape[1]} in its header (row 1). Give every row a cell for each column."
-        )
-    cells = cells.apply(lambda column: column.str.strip())
-    cells = cells.loc[:, (cells != "").any()]  # A comma at the end of each line is no column.
-    header = [cell or f"{UNNAMED}{place}" for place, cell in enumerate(cells.iloc[0])]
-    require_distinct(header)
-    return pd.DataFrame(cells.iloc[1:].set_axis(header, axis="columns").reset_index(drop=True))
+    [table] = read_chunks(source, options, target=target, schema=schema, text=text, rows=None)
+    return table
 
 
-def require_distinct(header: list[str]) -> None:
-    """Refuse a header that names a column twice."""
-    repeated = [name for name, count in Counter(header).items() if count > 1]
-    if repeated:
-        raise InvalidInput(
-            f"More than one column is named {quote_all(repeated)}. The first row must be a "
-            "header that gives each column a name of its own."
-        )
+def read_chunks(
+    source: Source,
+    options: ReadOptions = DEFAULTS,
+    *,
+    target: str | None = None,
+    schema: Schema | None = None,
+    text: Collection[str] = (),
+    rows: int | None = CHUNK_ROWS,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Iterator[pd.DataFrame]:
+    """`read_table` in pieces of up to `rows` rows. There is one at least, though it be empty.
 
-
-def _read_cells(source: Path | bytes, name: str) -> pd.DataFrame:
+    `progress` is told the share of the source that is behind each piece.
+    """
+    is_path = isinstance(source, Path | str)
+    name = str(source) if is_path else "The table"
+    required = [*(schema.names if schema else ()), *([] if target is None else [target])]
     try:
-        return pd.read_csv(
-            io.BytesIO(source) if isinstance(source, bytes) else source,
-            header=None,
-            dtype=str,
-            keep_default_na=False,
-            encoding="utf-8-sig",
-            compression="gzip" if name.lower().endswith(".gz") else None,
-            engine="python",  # The C engine pads a row that was cut short, and says nothing.
-        )
-    except pd.errors.EmptyDataError:
-        raise InvalidInput(f"{name} is empty: it needs a header and rows.") from None
-    except UnicodeDecodeError:
-        raise InvalidInput(f"{name} is not UTF-8 text. Save it as CSV in UTF-8.") from None
-    except (ValueError, csv.Error) as error:
-        raise InvalidInput(f"{name} is not a comma-separated table: {error}.") from None
+        with ExitStack() as stack:
+            chunks, separator = _open(source, options, Wanted(required), rows, name, stack)
+            first = next(chunks)
+            header = list(first[0].columns)
+            require_distinct(header)
+            find_columns(header, required, name if is_path else "the table")
+            numbers = None
+            if schema:
+                header = respell_columns(header, [*required, *schema.ignored])
+                numbers = [feature.name for feature in schema.features if feature.kind == "number"]
+            texts = list(filter(None, map(Names(header).find, (*text, *required))))
+            decimals = Decimals(options.decimal, separator, name, numbers=numbers, text=texts)
+            for chunk, share in chain([first], chunks):
+                yield decimals.respell(chunk.set_axis(header, axis="columns"))
+                progress(share)
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InvalidInput(f"{name} cannot be read: {cause}.") from None
+
+
+def _open(
+    source: Source,
+    options: ReadOptions,
+    wanted: Wanted,
+    rows: int | None,
+    name: str,
+    stack: ExitStack,
+) -> tuple[Chunks, str | None]:
+    """The chunks of a source, and its separator if it is text."""
+    ending = Path(source).suffix.lower() if isinstance(source, Path | str) else ""
+    if options.sheet is not None and ending not in WORKBOOKS:
+        raise InvalidInput(f"{name} is no workbook, so --sheet does not apply.")
+    if isinstance(source, pd.DataFrame):
+        return frame_chunks(source, rows), None
+    file: IO[bytes]
+    if isinstance(source, bytes):
+        file, size = io.BytesIO(source), len(source)
+    else:
+        path = Path(source)
+        file, size = stack.enter_context(path.open("rb")), path.stat().st_size
+    if ending in PARQUET:
+        return parquet_chunks(file, rows, name), None
+
+    def share() -> float:
+        return 1.0 if file.closed else file.tell() / size if size and file.seekable() else 0.0
+
+    if ending in WORKBOOKS:
+        grid = workbook_grid(file, options, wanted, name)
+    else:
+        unpacked = cast(IO[bytes], gzip.open(file)) if ending == ".gz" else file  # noqa: SIM115
+        grid = text_grid(unpacked, options, wanted, name)
+    return ((chunk, share()) for chunk in _below_header(grid, wanted, rows, name)), grid.separator
+
+
+def _below_header(
+    grid: Grid, wanted: Wanted, rows: int | None, name: str
+) -> Iterator[pd.DataFrame]:
+    head = list(islice(grid.records, HEAD_ROWS))
+    if not head:
+        raise InvalidInput(f"{name} is empty: it needs a header and rows.")
+    place = find_header([cells for _, cells in head], wanted, name)
+    (header_row, header), body = head[place], head[place + 1 :]
+    columns = name_columns(header, [cells for _, cells in body])
+    width = max(columns) + 1
+    gaps = [place for place in range(width) if place not in columns]
+
+    def fitted(number: int, cells: Cells) -> Cells:
+        if len(cells) < width and fold(spell(cells[0])).rstrip(":") in TOTALS:
+            return [*cells, *[""] * (width - len(cells))]
+        if len(cells) < width or any(cell != "" for cell in cells[width:]):
+            find_columns(list(columns.values()), wanted.names, name)  # The likelier cause.
+            raise InvalidInput(
+                f"{name} has {len(cells)} cells in row {number}, but {width} in its header (row "
+                f"{header_row}). Give every row a cell for each column, and quote any cell that "
+                "holds the separator; if the cells were split wrongly, give --separator."
+            )
+        if stray := [cells[place] for place in gaps if cells[place] != ""]:
+            raise InvalidInput(
+                f"{name} has {quote(stray[0])} in row {number}, in a column that its header (row "
+                f"{header_row}) does not name. Name the column, or empty the cell."
+            )
+        return cells[:width]
+
+    def frame(records: list[tuple[int, Cells]]) -> pd.DataFrame:
+        even = [row if len(row) == width and not gaps else fitted(n, row) for n, row in records]
+        cells = np.array(even, dtype=object).reshape(len(records), width)[:, list(columns)]
+        index = pd.Index([number for number, _ in records], dtype=np.int64, name=ROW)
+        return pd.DataFrame(cells, index, list(columns.values()), dtype=object)
+
+    records = chain(body, grid.records)
+    yield frame(list(islice(records, rows)))
+    while piece := list(islice(records, rows)):
+        yield frame(piece)

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any, Literal
 
 from demur.errors import InvalidInput
-from demur.tables.cells import parse_number, quote, quote_all, spell
+from demur.tables.cells import MISSING_TEXT, Names, parse_number, quote, quote_all, spell
 
 Kind = Literal["number", "category"]
 
@@ -24,6 +24,10 @@ class Feature:
     @cached_property
     def codes(self) -> Mapping[str, float]:
         return {category: float(code) for code, category in enumerate(self.categories)}
+
+    @cached_property
+    def spellings(self) -> Names:
+        return Names(self.categories)
 
 
 @dataclass(frozen=True)
@@ -129,13 +133,9 @@ def _encode_category(feature: Feature, value: object, warnings: list[str]) -> fl
         )
     text = spell(value)
     # Tables spell JSON's true as True, true or TRUE, and its 7.0 as 7 or 7.0.
-    spellings = (
-        (text,) if isinstance(value, str) else (text, text.lower(), text.upper(), f"{text}.0")
-    )
-    for spelling in spellings:
-        if spelling in feature.codes:
-            return feature.codes[spelling]
-    if text:
+    if (category := feature.spellings.find(text)) is not None:
+        return feature.codes[category]
+    if text.lower() not in MISSING_TEXT:
         warnings.append(
             f"Feature {quote(feature.name)} has the unseen category {quote(text)}, "
             "which is treated as missing."

@@ -6,6 +6,7 @@ from scipy.special import chdtrc
 from demur.arrays import Ints
 from demur.tables.cells import quote_all
 from demur.tables.labelled import LabelledRows
+from demur.training.leaks import find_leaks
 from demur.training.splitting import Split, index_copies
 
 SMALL_CLASS = 10
@@ -19,6 +20,7 @@ SHIFT_LEVEL = 1e-3
 def find_cautions(rows: LabelledRows, split: Split) -> list[str]:
     """Everything that the user should know about this split of these rows."""
     checks = (
+        _leaks,
         _dropped_copies,
         _small_classes,
         _absent_classes,
@@ -49,6 +51,18 @@ def class_mix_shifts(labels: Ints) -> bool:
     expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
     statistic = (np.square(observed - expected) / expected).sum()
     return bool(chdtrc((STRETCHES - 1) * (large.sum() - 1), statistic) < SHIFT_LEVEL)
+
+
+def _leaks(rows: LabelledRows, split: Split) -> str | None:
+    fitted = np.concatenate([split.train, split.tune])
+    leaks = [rows.schema.names[j] for j in find_leaks(rows.x[fitted], rows.labels[fitted])]
+    if not leaks:
+        return None
+    return (
+        f"Columns that may give the class away: {quote_all(leaks)}. Their values come with one "
+        "class alone. If they are filled in only once the class is known, the model will "
+        "fail on new rows whatever is certified: leave them out with --ignore."
+    )
 
 
 def _dropped_copies(rows: LabelledRows, split: Split) -> str | None:

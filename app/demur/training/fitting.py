@@ -54,7 +54,7 @@ def fit_model(
     report = progress or (lambda stage, done: None)
     rows, split = prepare_rows(table, target, options, certify=certify)
     provenance = {
-        "target": target,
+        "target": rows.target,
         "data_hash": rows.digest(),
         "warnings": [*rows.warnings, *find_cautions(rows, split)],
     }
@@ -87,6 +87,8 @@ def prepare_rows(
         target,
         ignore=options.ignore,
         categories=options.categories,
+        numbers=options.numbers,
+        keep_case=options.keep_case,
         group=options.group,
         certify=certify,
     )

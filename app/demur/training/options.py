@@ -25,6 +25,8 @@ class FitOptions:
     split        percentages for train, tune and certify; for train and tune alone if the certify
                  rows come as a table of their own
     categories   columns that hold categories, whatever their cells look like
+    numbers      columns that hold numbers to learn from, though they look like identifiers
+    keep_case    whether classes or categories that differ only by case or spacing stay apart
     reject_cost  the cost of a reject, an error costing 1, for which to weight the learned rejector
     """
 
@@ -34,6 +36,8 @@ class FitOptions:
     device: str = "auto"
     ignore: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()
+    keep_case: bool = False
     split: tuple[float, ...] | None = None
     group: str | None = None
     deduplicate: bool = False
@@ -53,6 +57,11 @@ class FitOptions:
             raise InvalidInput(
                 f"--resample must be none, bootstrap or subsample, not {self.resample!r}."
             )
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        """The columns that are not to be read as numbers."""
+        return (*self.ignore, *self.categories, *([] if self.group is None else [self.group]))
 
     def shares(self, certify_file: bool) -> tuple[float, ...]:
         """The share of the table that goes to each part."""

@@ -1,0 +1,129 @@
+"""Text files and workbooks as rows of cells, before any row is known to be the header."""
+
+import csv
+import datetime
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import IO
+
+from demur.errors import InvalidInput, TooLarge
+from demur.tables.cells import Names, quote, quote_all
+from demur.tables.header import HEAD_ROWS, Cells, Wanted
+from demur.tables.options import ReadOptions
+
+MAX_COLUMNS = 10_000
+SEPARATORS = "\t;|,"  # In order of preference: a comma is the likeliest to be part of a name.
+_SNIFFED = 2_000  # Characters of a line.
+
+Records = Iterator[tuple[int, Cells]]
+"""The rows that are not empty, each with its number as a spreadsheet counts it."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells are text without its outer spaces or, in a workbook, numbers."""
+
+    records: Records
+    separator: str | None = None
+
+
+def text_grid(file: IO[bytes], options: ReadOptions, wanted: Wanted, table_name: str) -> Grid:
+    lines = _lines(file, options.encoding, table_name)
+    head = list(islice(lines, HEAD_ROWS))
+    separator = options.separator or _header_separator(head, wanted)
+    return Grid(_records(chain(head, lines), separator, table_name), separator)
+
+
+def workbook_grid(file: IO[bytes], options: ReadOptions, wanted: Wanted, table_name: str) -> Grid:
+    """The sheet that was asked for, or else the only one whose head holds the wanted names."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    def records(name: str) -> Records:
+        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        for number, row in enumerate(rows, start=1):
+            cells = list(map(_workbook_cell, row))
+            if cells.count("") < len(cells):
+                yield number, cells
+
+    def fitness(name: str) -> int:
+        head = islice(records(name), HEAD_ROWS)
+        return max((wanted.count_in(cells) for _, cells in head), default=-1)
+
+    try:
+        workbook = CalamineWorkbook.from_filelike(file)
+        sheets = workbook.sheet_names
+        if options.sheet is not None:
+            sheets = [_named_sheet(sheets, options.sheet, table_name)]
+        fitnesses = [fitness(name) for name in sheets]
+    except CalamineError as error:
+        raise InvalidInput(f"{table_name} cannot be read as a workbook: {error}.") from None
+    best = [name for name, value in zip(sheets, fitnesses, strict=True) if value == max(fitnesses)]
+    if len(best) > 1 and max(fitnesses) >= 0:
+        raise InvalidInput(
+            f"{table_name} has several sheets that may hold the table: {quote_all(best)}. "
+            "Name one with --sheet."
+        )
+    return Grid(records(best[0]))
+
+
+def _lines(file: IO[bytes], encoding: str | None, table_name: str) -> Iterator[str]:
+    try:
+        for line in io.TextIOWrapper(file, encoding or "utf-8", newline=""):
+            if len(line) >= MAX_COLUMNS and max(map(line.count, SEPARATORS)) >= MAX_COLUMNS:
+                raise TooLarge(
+                    f"{table_name} has more than {MAX_COLUMNS:,} columns.", limit=MAX_COLUMNS
+                )
+            yield line.removeprefix("\ufeff")
+    except UnicodeError:
+        raise InvalidInput(
+            f"{table_name} is not {encoding or 'UTF-8'} text. Name its encoding with --encoding: "
+            "cp1252 for Excel's CSV in western languages, or utf-16 for its Unicode text."
+        ) from None
+
+
+def _header_separator(head: list[str], wanted: Wanted) -> str:
+    """That of the line most like a header. Titles above it need not have the same."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(SEPARATORS)
+    best, separator = (0, 0), ","
+    for line in head:
+        with suppress(csv.Error):  # The line is one cell.
+            delimiter = sniffer.sniff(line[:_SNIFFED].rstrip("\r\n"), SEPARATORS).delimiter
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            if (likeness := (wanted.count_in(cells), len(cells))) > best:
+                best, separator = likeness, delimiter
+    return separator
+
+
+def _records(lines: Iterator[str], separator: str, table_name: str) -> Records:
+    number = 0
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for number, row in enumerate(rows, start=1):
+            cells = list(map(str.strip, row))
+            if any(cells):
+                yield number, cells
+    except csv.Error as error:
+        raise InvalidInput(
+            f"{table_name} cannot be split into cells at row {number + 1}: {error}. Look there "
+            "for a quotation mark that is not closed, or not doubled inside a quoted cell."
+        ) from None
+
+
+def _workbook_cell(value: object) -> str | float:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return float(value)
+    return value.isoformat() if isinstance(value, datetime.date) else str(value).strip()
+
+
+def _named_sheet(sheets: list[str], asked: str, table_name: str) -> str:
+    numbered = {str(number): name for number, name in enumerate(sheets, start=1)}
+    if (name := Names(sheets).find(asked) or numbered.get(asked)) is None:
+        raise InvalidInput(
+            f"--sheet names {quote(asked)}, but the sheets of {table_name} are "
+            f"{quote_all(sheets, most=40)}."
+        )
+    return name
