@@ -261,3 +261,15 @@ def test_what_does_not_fit_the_model_is_refused_by_field(constraint, fields, fie
 def test_stops_at_its_time_limit():
     with pytest.raises(SolveTimeout, match="limit of 0 s"):
         Solver(EVIDENCE).solve(policy_of(limit("error", 0.05)), time_limit=0)
+
+
+def test_a_limit_kept_by_other_errors_is_warned_of():
+    evidence = random_evidence(classes=2, sharpness=1.0)
+    escapes = limit("confusion", 0.02, "w1", "w2")
+    mislabelling = solve(evidence, escapes).result
+    reviewing = solve(evidence, escapes, costs={"reject": 0.3}).result
+
+    assert mislabelling.error == pytest.approx(mislabelling.cost)
+    assert reviewing.error < 0.2 < 0.35 < mislabelling.error
+    assert any("get a wrong answer" in warning for warning in mislabelling.warnings)
+    assert not any("get a wrong answer" in warning for warning in reviewing.warnings)

@@ -24,7 +24,7 @@ MAX_CHARGES = 20_000_000  # Numbers in all of a policy's charges: 160 MB.
 
 @dataclass(frozen=True)
 class Problem:
-    """`counted` holds the rates `subset` and `reject`, which every result reports."""
+    """`counted` holds the rates `error`, `subset` and `reject`, which every result reports."""
 
     policy: Policy
     evidence: Evidence
@@ -77,7 +77,7 @@ def compile_policy(policy: Policy, evidence: Evidence) -> Problem:
             compiler.rate(constraint, f"constraints.{index}")
             for index, constraint in enumerate(policy.constraints)
         ),
-        {name: compiler.overall(name) for name in ("subset", "reject")},
+        {name: compiler.overall(name) for name in ("error", "subset", "reject")},
         _priors(policy, compiler.classes),
     )
 

@@ -116,14 +116,15 @@ def _insufficient(
         if have and problem.evidence.table_rows:
             table = math.ceil(problem.evidence.table_rows * needed / have)
             detail += (
-                f" That means a table of about {table:,} rows like this one's "
+                f" That means a table of about {table:,} rows, where this one has "
                 f"{problem.evidence.table_rows:,}."
             )
     tightest = None
     if have and problem.rates[index].is_share:
         tightest = tightest_limit(have, confidence)
         if tightest > constraint.max:
-            detail += f" Today's support no limit under {percent(math.ceil(tightest * 1e4) / 1e4)}."
+            least = percent(math.ceil(tightest * 1e4) / 1e4)
+            detail += f" Today, no limit under {least} can be certified."
     if len(indices) > 1:
         detail += f" The evidence is also short for {_limits(problem, indices[1:])}."
     return Refusal(

@@ -38,6 +38,7 @@ class Result(Document):
 
     cost: float
     shares: Shares
+    error: float = Field(description="The share of all rows that get a wrong answer.")
     workload: float = Field(description="The share that people will see, audits included.")
     constraints: list[ConstraintResult]
     measured_on: Literal["certify", "tune"] = Field(description="`tune` marks a mere forecast.")

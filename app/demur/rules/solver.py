@@ -84,9 +84,10 @@ def _with_advice(refusal: Refusal, policy: Policy, nearest: Solution | Refusal |
         for old, new in zip(policy.constraints, nearest.policy.constraints, strict=True)
         if new.max != old.max
     ]
-    review = percent(round(1 - nearest.result.shares.label, 3))
+    review, error = 1 - nearest.result.shares.label, nearest.result.error
     detail = (
-        f"{refusal.detail} `nearest` loosens {series(changes)}, and sends {review} of all rows to "
-        "review."
+        f"{refusal.detail} `nearest` loosens {series(changes)}. It sends "
+        f"{percent(round(review, 3))} of all rows to review, and answers "
+        f"{percent(round(error, 3))} wrongly."
     )
     return refusal.model_copy(update={"detail": detail, "nearest": nearest.policy})

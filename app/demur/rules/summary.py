@@ -6,6 +6,8 @@ from demur.rules.results import ConstraintResult, Result, Shares
 from demur.rules.trial import Trial
 from demur.rules.wording import percent, says
 
+_NOTABLE_ERROR = 0.05
+
 
 def summarise(
     reference: Reference,
@@ -17,7 +19,7 @@ def summarise(
 ) -> Result:
     problem = reference.problem
     policy, rule = problem.policy, found.rule
-    subset, reject = (trial.observed(problem.counted[name]) or 0 for name in ("subset", "reject"))
+    error, subset, reject = (trial.observed(rate) or 0 for rate in problem.counted.values())
     label = max(0.0, 1 - subset - reject)
     on_certify = trial.panel.rows is problem.evidence.certify
     constraints = [
@@ -44,9 +46,11 @@ def summarise(
     ]
     if label < 0.5 and constraints:
         warnings.append(f"These limits send {percent(round(1 - label, 3))} of all rows to review.")
+    warnings += _errors_traded(reference, trial, error)
     return Result(
         cost=trial.observed(problem.cost) or 0,
         shares=Shares(label=label, subset=subset, reject=reject),
+        error=error,
         workload=1 - label * (1 - policy.audit),
         constraints=constraints,
         measured_on="certify" if on_certify else "tune",
@@ -55,3 +59,18 @@ def summarise(
         solve_ms=round(1000 * seconds, 2),
         warnings=warnings,
     )
+
+
+def _errors_traded(reference: Reference, trial: Trial, error: float) -> list[str]:
+    """A limit on one kind of error is kept by making others, unless a reject is cheaper."""
+    if error < _NOTABLE_ERROR or not trial.rule.multipliers.any():
+        return []
+    counted = reference.problem.counted["error"]
+    free = Trial(trial.panel, reference.unconstrained).observed(counted) or 0
+    if error < free + _NOTABLE_ERROR:
+        return []
+    return [
+        f"To keep these limits, {percent(round(error, 3))} of all rows get a wrong answer, against "
+        f"{percent(round(free, 3))} without them. To send doubtful rows to review instead, limit "
+        "`error` too, or make `costs.reject` lower than `costs.error`."
+    ]
