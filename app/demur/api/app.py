@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from functools import cache
 from typing import Any
 
@@ -17,9 +17,10 @@ from demur.api.decision_schemas import BatchRequest
 from demur.api.guard import Guard
 from demur.api.observer import Observer
 from demur.api.problems import Problem, handle_errors
-from demur.api.routes import constraints, decisions, predict, schedule, status
+from demur.api.routes import constraints, decisions, predict, report, schedule, status
 from demur.api.shortcut import PredictShortcut
 from demur.service.line import Line, open_line
+from demur.service.reporter import Reporter
 from demur.settings import Settings
 
 logger = logging.getLogger("demur")
@@ -32,14 +33,15 @@ def create_app(settings: Settings, on_open: Callable[[Line], None] | None = None
     """
 
     @asynccontextmanager
-    async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, Line]]:
+    async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, object]]:
         async with open_line(settings) as line:
             if on_open:
                 on_open(line)
             snapshot = line.active.snapshot
             facts = {"revision": snapshot.revision, "model": snapshot.model.id}
             logger.info("worker started", extra={"version": __version__, **facts})
-            yield {"line": line}
+            async with aclosing(Reporter(line.database, line.active)) as reporter:
+                yield {"line": line, "reporter": reporter}
         logger.info("worker stopped")
 
     api = FastAPIOffline(
@@ -53,7 +55,7 @@ def create_app(settings: Settings, on_open: Callable[[Line], None] | None = None
         swagger_ui_parameters={"validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for module in (predict, constraints, schedule, decisions, status):
+    for module in (predict, constraints, schedule, decisions, status, report):
         api.include_router(module.router)
     handle_errors(api)
     _complete_openapi(api)

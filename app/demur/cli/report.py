@@ -1,0 +1,91 @@
+"""`demur report`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from demur.cli.table_options import Decimal, Encoding, Separator, Sheet
+from demur.cli.terminal import say, warn
+from demur.errors import InvalidInput, PolicyRefused
+
+if TYPE_CHECKING:
+    from demur.model.model import Model
+    from demur.rules.results import Solution
+
+
+def report(
+    model: Annotated[Path, typer.Argument(help="A bundle.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
+    data: Annotated[
+        Path | None,
+        typer.Argument(help="A labelled table. Without it, the bundle's held-out rows are used."),
+    ] = None,
+    constraints: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A policy, as JSON.", show_default="an example"),
+    ] = None,
+    target: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="DATA's column of classes.", show_default="as fitted"),
+    ] = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Write a model's report, as one HTML page that needs nothing else."""
+    from demur.model.bundle import load_bundle
+    from demur.reports.page import render_report
+    from demur.reports.sample import score_table
+    from demur.reports.subject import Subject
+    from demur.tables.options import ReadOptions
+
+    reading = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)
+    if data is None and (target or reading != ReadOptions()):
+        raise InvalidInput("--target and the options for reading need a table: give DATA.")
+    _check_destination(out)
+    fitted, table = load_bundle(model), None
+    if data is not None:
+        table = score_table(fitted, data, data.name, target, reading)
+        for warning in table.warnings:
+            warn(warning)
+    solution = _solve(fitted, constraints)
+    assert solution.rule is not None
+    origin = f"From {constraints.name}" if constraints else "An example, since none was given"
+    page = render_report(
+        Subject(fitted, solution.policy, solution.rule, solution.result, origin, table)
+    )
+    try:
+        out.write_text(page, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InvalidInput(f"The report cannot be written to {out}: {error.strerror}.") from None
+    say(f"Wrote the report on model {fitted.id} to {out}")
+
+
+def _check_destination(out: Path) -> None:
+    """Asked before the work is done. The suffix keeps a slip from overwriting a table."""
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InvalidInput(f"--out must name a file that ends in .html, not {out}.")
+    if not out.parent.is_dir():
+        raise InvalidInput(f"The report cannot be written to {out}: {out.parent} is no folder.")
+
+
+def _solve(model: "Model", constraints: Path | None) -> "Solution":
+    from demur.reports.example import solve_example
+    from demur.rules.results import Refusal
+    from demur.rules.solver import Solver
+    from demur.service.documents import read_policy
+    from demur.settings import Settings
+
+    if constraints is None:
+        return solve_example(model.evidence)
+    settings = Settings.load()
+    policy = read_policy(constraints, settings.max_constraints)
+    outcome = Solver(model.evidence).solve(policy, time_limit=settings.solve_seconds)
+    if isinstance(outcome, Refusal):
+        raise PolicyRefused(
+            f"{outcome.detail} `demur solve` prints the whole refusal, and a report without "
+            "--constraints shows what the model can reach."
+        )
+    return outcome

@@ -1,0 +1,78 @@
+"""Whether the model is right as often as it says."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from markupsafe import Markup
+
+from demur.arrays import Floats, Ints
+from demur.reports import figures
+from demur.rules.bounds import upper_bound
+
+_BANDS = 10
+_ONE_SIDE = 0.975
+
+
+@dataclass(frozen=True)
+class Band:
+    """The rows whose top probability lies in the tenth from `start`. `claimed` is its mean."""
+
+    start: float
+    rows: int
+    right: int
+    claimed: float
+
+    @property
+    def observed(self) -> float:
+        return self.right / self.rows
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Clopper and Pearson's, at 95%."""
+        low = 1 - upper_bound(self.rows - self.right, self.rows, _ONE_SIDE)
+        return low, upper_bound(self.right, self.rows, _ONE_SIDE)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Means over all rows. `gap` is the expected calibration error."""
+
+    bands: list[Band]
+    claimed: float
+    observed: float
+    gap: float
+
+
+def calibrate(posterior: Floats, labels: Ints) -> Calibration:
+    top, right = posterior.max(axis=1), posterior.argmax(axis=1) == labels
+    place = np.minimum((top * _BANDS).astype(int), _BANDS - 1)
+    bands = [
+        Band(k / _BANDS, int(inside.sum()), int(right[inside].sum()), float(top[inside].mean()))
+        for k in range(_BANDS)
+        if (inside := place == k).any()
+    ]
+    gap = sum(band.rows * abs(band.claimed - band.observed) for band in bands) / len(labels)
+    return Calibration(bands, float(top.mean()), float(right.mean()), gap)
+
+
+def draw(calibration: Calibration) -> Markup:
+    bands = calibration.bands
+    figure = figures.new_figure(3.5)
+    left, right = figure.subplots(1, 2, sharex=True, width_ratios=(5, 4))
+    claimed, observed = [band.claimed for band in bands], [band.observed for band in bands]
+    left.plot([0, 1], [0, 1], "--", color=figures.GREY, linewidth=1.1, label="as claimed")
+    low, high = np.array([band.interval for band in bands]).T
+    left.vlines(claimed, low, high, color=figures.BLUE, linewidth=1.2)
+    left.plot(claimed, observed, "o", color=figures.BLUE, label="observed", clip_on=False)
+    left.set(xlim=(bands[0].start, 1), ylim=(0, 1), ylabel="Likeliest class is right")
+    left.legend(loc="lower right")
+    middles = [band.start + 0.5 / _BANDS for band in bands]
+    bars = right.bar(middles, [band.rows for band in bands], 0.85 / _BANDS, color="#a9b4bf")
+    right.bar_label(bars, fmt="{:,.0f}", padding=2, fontsize="small")
+    right.set(ylabel="Rows", yticks=[])
+    right.spines["left"].set_visible(False)
+    right.grid(visible=False)
+    for axes in (left, right):
+        axes.set_xlabel("Probability claimed for the likeliest class")
+    figures.in_percent(left.xaxis, left.yaxis)
+    return figures.inline(figure, "The share of right answers against the probability claimed")

@@ -1,0 +1,34 @@
+"""A policy to show a model under, when the user names none."""
+
+from contextlib import suppress
+
+from demur.errors import SolveTimeout
+from demur.model.evidence import Evidence
+from demur.reports.frontier import candidate_limits, error_policy, forecast, tune_error
+from demur.rules.policy import Policy
+from demur.rules.results import Solution
+from demur.rules.solver import Solver
+
+_MOST_REVIEW = 0.5
+
+
+def solve_example(evidence: Evidence) -> Solution:
+    """An error limit that is chosen on the tune rows and tested once; failing that, no limit.
+
+    With no limit a rule gives hardly a subset or a reject, and would show little of the model.
+    """
+    solver, free = Solver(evidence), Policy(constraints=[])
+    half = tune_error(evidence, free) / 2
+    policies = (
+        error_policy(free, limit) for limit in candidate_limits(evidence, free) if limit >= half
+    )
+    for policy in policies:
+        result = forecast(solver, policy)
+        if result and result.shares.label >= 1 - _MOST_REVIEW:
+            with suppress(SolveTimeout):
+                if isinstance(outcome := solver.solve(policy), Solution):
+                    return outcome
+            break  # A second try would be a search on the certify rows.
+    outcome = solver.solve(free)
+    assert isinstance(outcome, Solution)
+    return outcome

@@ -1,0 +1,102 @@
+"""How much review each error limit takes, forecast from the tune rows.
+
+No answer is computed for a certify row here, so a limit read off the frontier can still be
+certified afterwards.
+"""
+
+from dataclasses import dataclass
+
+from markupsafe import Markup
+from matplotlib.ticker import NullLocator
+
+from demur.errors import SolveTimeout
+from demur.model.evidence import Evidence
+from demur.reports import figures
+from demur.reports.limits import count_units
+from demur.rules.bounds import tightest_limit
+from demur.rules.constraint import Constraint, Guarantee
+from demur.rules.policy import Policy
+from demur.rules.results import Result, Solution
+from demur.rules.solver import Solver
+
+_LIMITS = [0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03]
+_LIMITS += [0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.75, 0.9]
+_SPARE = [0.0075, 0.003, 0.04, 0.015, 0.25, 0.0002, 0.075, 0.03, 0.002, 0.15, 0.4, 0.6, 0.75]
+_MOST_POINTS = 10  # Past this many, the spare limits are dropped, in their order.
+_DOUBT = "expect a refusal"
+
+
+@dataclass(frozen=True)
+class Point:
+    """The forecasts for one limit. None where there is no rule, or no certificate is likely."""
+
+    limit: float
+    certified: Result | None
+    estimated: Result | None
+
+
+def error_policy(base: Policy, limit: float, guarantee: Guarantee = "certified") -> Policy:
+    """The costs and settings of `base`, under one limit on the error."""
+    constraint = Constraint.model_validate({"rate": "error", "max": limit, "name": "error"})
+    return base.model_copy(update={"constraints": [constraint], "guarantee": guarantee})
+
+
+def tune_error(evidence: Evidence, policy: Policy) -> float:
+    """The share of tune rows whose likeliest class is not their own."""
+    likeliest = evidence.tune.scores.posteriors[policy.posterior].argmax(axis=1)
+    return float((likeliest != evidence.tune.labels).mean())
+
+
+def candidate_limits(evidence: Evidence, policy: Policy) -> list[float]:
+    """Round limits, from the tightest that could be certified to some that need no review."""
+    floor = tightest_limit(count_units(evidence.certify), policy.confidence)
+    limits = [limit for limit in _LIMITS if limit >= floor]
+    binding = sum(limit < tune_error(evidence, policy) + floor for limit in limits)
+    limits = limits[: max(binding + 2, 4)]
+    spare = [limit for limit in _SPARE if limit in limits[1:-1]]
+    dropped = spare[: max(0, len(limits) - _MOST_POINTS)]
+    return [limit for limit in limits if limit not in dropped]
+
+
+def forecast(solver: Solver, policy: Policy) -> Result | None:
+    try:
+        outcome = solver.solve(policy, certify=False)
+    except SolveTimeout:
+        return None
+    if not isinstance(outcome, Solution):
+        return None
+    return None if any(_DOUBT in warning for warning in outcome.result.warnings) else outcome.result
+
+
+def trace(evidence: Evidence, base: Policy) -> list[Point]:
+    solver = Solver(evidence)
+    points = [
+        Point(
+            limit,
+            forecast(solver, error_policy(base, limit)),
+            forecast(solver, error_policy(base, limit, "estimated")),
+        )
+        for limit in candidate_limits(evidence, base)
+    ]
+    return points if any(point.certified or point.estimated for point in points) else []
+
+
+def draw(points: list[Point]) -> Markup:
+    figure = figures.new_figure(3.3)
+    axes = figure.subplots()
+    for guarantee, style, colour in (
+        ("certified", "o-", figures.BLUE),
+        ("estimated", "s--", figures.ORANGE),
+    ):
+        results = {p.limit: result for p in points if (result := getattr(p, guarantee))}
+        review = [1 - result.shares.label for result in results.values()]
+        if review:
+            label = f"if {guarantee}"
+            axes.plot(list(results), review, style, color=colour, label=label, clip_on=False)
+    axes.set(xscale="log", xlabel="Limit on wrong answers", ylabel="Rows sent to review")
+    axes.set_xticks([point.limit for point in points])
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_ylim(0, max(axes.get_ylim()[1], 0.02))
+    figures.in_percent(axes.xaxis, axes.yaxis)
+    axes.legend(handlelength=3)
+    return figures.inline(figure, "The share of rows sent to review, for each error limit")

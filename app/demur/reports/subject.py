@@ -1,0 +1,62 @@
+"""What a report is about: a model, one rule, and the labelled rows that show them at work."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from demur.arrays import Bools, Floats
+from demur.model.evidence import HeldOut
+from demur.model.model import Model
+from demur.rules.answers import KINDS, Answers, decide
+from demur.rules.policy import Policy
+from demur.rules.results import Result
+from demur.rules.rule import Rule
+
+LABEL, SUBSET, REJECT = (KINDS.index(kind) for kind in ("label", "subset", "reject"))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Labelled rows, and what the page calls them. A bundle keeps no features, so no `x` (n, d)."""
+
+    name: str
+    rows: HeldOut
+    x: Floats | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.rows.labels)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`origin` says where the policy came from. `table` holds the user's own rows, if any."""
+
+    model: Model
+    policy: Policy
+    rule: Rule
+    result: Result
+    origin: str
+    table: Sample | None = None
+
+    @cached_property
+    def shown(self) -> Sample:
+        """The rows that describe a rule which is settled already."""
+        return self.table or Sample("certify rows", self.model.evidence.certify)
+
+    @cached_property
+    def explored(self) -> Sample:
+        """The rows behind a comparison. A reader will choose by it, so never the certify rows."""
+        return self.table or Sample("tune rows", self.model.evidence.tune)
+
+    @cached_property
+    def answers(self) -> Answers:
+        return decide(self.rule, self.shown.rows.scores)
+
+    @cached_property
+    def wrong(self) -> Bools:
+        """(n,) the shown rows whose label or subset lacks the true class."""
+        held = self.answers.members[np.arange(self.shown.size), self.shown.rows.labels]
+        return np.asarray(~held & (self.answers.kind != REJECT))
