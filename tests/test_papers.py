@@ -2,12 +2,19 @@
 
 import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 
+from demur.api.app import create_app
 from demur.demos import three_classes
+from demur.model.bundle import save_bundle
 from demur.model.scores import CRITERIA
 from demur.rules.answers import KINDS, decide
 from demur.rules.policy import Policy
 from demur.rules.solver import Solver
+from demur.service.startup import prepare
+from demur.settings import Settings
+from tests.conftest import quick_fit
+from tests.model.test_criteria import as_in_the_paper
 
 REJECT = KINDS.index("reject")
 THIRD = [{"rate": "error", "class": "w1"}, {"rate": "error", "class": "w2", "weight": -0.5}]
@@ -23,6 +30,22 @@ def unseen(model):
     """The scores and the true posterior of fresh rows."""
     x = three_classes.sample(20_000, seed=1)[["x1", "x2"]].to_numpy()
     return model.score(x, CRITERIA), three_classes.true_posterior(x)
+
+
+@pytest.fixture(scope="module")
+def binary_model():
+    """w1 against the rest, on subsamples, with the rejector of eq. 10."""
+    table = three_classes.sample(3000, seed=0).replace({"label": {"w3": "w2"}})
+    return quick_fit(table, resample="subsample", reject_cost=0.2)
+
+
+@pytest.fixture(scope="module", params=["two classes", "three classes"])
+def model_and_unseen(request, model, unseen, binary_model):
+    if request.param == "three classes":
+        return model, *unseen
+    x = three_classes.sample(20_000, seed=1)[["x1", "x2"]].to_numpy()
+    truth = np.add.reduceat(three_classes.true_posterior(x), [0, 1], axis=1)
+    return binary_model, binary_model.score(x, CRITERIA), truth
 
 
 @pytest.mark.parametrize("cost", [0.05, 0.2, 0.45])
@@ -64,10 +87,44 @@ def test_jrads_method_comes_near_the_optimum(model, unseen, optimum):
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
-def test_each_criterion_is_thresholded_and_certified(model, unseen, criterion):
-    scores, truth = unseen
-    solution = solve(model, {"rate": "error", "max": 0.05}, criterion=criterion, confidence=0.99)
+def test_each_criterion_is_thresholded_and_certified(model_and_unseen, criterion):
+    model, scores, truth = model_and_unseen
+    solution = solve(model, {"rate": "error", "max": 0.04}, criterion=criterion, confidence=0.99)
     answers = decide(solution.rule, scores)
     rejected = answers.kind == REJECT
     np.testing.assert_array_equal(rejected, scores.criteria[criterion] < solution.result.threshold)
-    assert (truth * ~answers.members)[~rejected].sum() / len(truth) <= 0.05
+    assert (truth * ~answers.members)[~rejected].sum() / len(truth) <= 0.04
+    # Members agree on most rows, ambiguous ones too, and no threshold can part rows that tie.
+    assert not rejected.all() or criterion.startswith("disagree")
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_each_criterion_keeps_a_certified_limit_on_rejects(model_and_unseen, criterion):
+    model, scores, _ = model_and_unseen
+    limit = {"rate": "reject", "max": 0.15}
+    solution = solve(model, limit, criterion=criterion, costs={"reject": 0}, confidence=0.99)
+    assert 0 < np.mean(decide(solution.rule, scores).kind == REJECT) <= 0.15
+
+
+def test_explain_gives_the_papers_values_for_two_classes(binary_model, tmp_path):
+    save_bundle(binary_model, tmp_path / "model")
+    settings = Settings(db=f"sqlite:///{tmp_path}/demur.db", model=tmp_path / "model")
+    prepare(settings)
+    x, scorer = np.array([[0.3, -0.2]]), binary_model.scorer
+    with TestClient(create_app(settings), base_url="http://127.0.0.1:8000") as client:
+        answer = client.post("/predict?explain=true", json={"features": x[0].tolist()})
+    criteria = answer.json()["criteria"]
+    logits = scorer.ensemble.logits(scorer.inputs.expand(x, scorer.scaler.standardise(x)))[:, 0]
+    assert 0 < criteria.pop("learned") < 1
+    assert criteria == pytest.approx(as_in_the_paper(logits[:, 1] - logits[:, 0]), abs=1e-5)
+
+
+def test_a_reject_cost_alone_does_as_well_as_the_threshold_of_eq_11(model_and_unseen):
+    model, scores, truth = model_and_unseen
+    solution = solve(model, criterion="learned", costs={"reject": 0.2})
+    risk = 1 - truth[np.arange(len(truth)), scores.posteriors["blend"].argmax(axis=1)]
+
+    def cost(threshold):
+        return np.where(scores.criteria["learned"] < threshold, 0.2, risk).mean()
+
+    assert cost(solution.result.threshold) < cost(1 - 0.2) + 0.002 < min(cost(0), cost(1))

@@ -38,6 +38,24 @@ def test_two_classes_give_the_papers_values(absent_classes):
         assert opinions.criterion(name) == pytest.approx([row[name] for row in expected]), name
 
 
+def test_many_classes_give_the_duel_of_the_two_leaders_and_the_full_divergence():
+    logits = np.random.default_rng(2).normal(size=(7, 12, 5)) * 2
+    opinions = Opinions(logits)
+    for row, members in enumerate(special.softmax(logits, axis=2).transpose(1, 0, 2)):
+        mean = members.mean(axis=0)
+        second, first = mean.argsort()[-2:]
+        votes = np.bincount(members.argmax(axis=1), minlength=5) / 7
+        expected = as_in_the_paper(np.log(members[:, first] / members[:, second])) | {
+            "prob_mean": mean[first] - 0.5,
+            "mean_kl": -np.mean([stats.entropy(member, mean) for member in members]),
+            "disagree_freq": votes.max(),
+            "fusion_freq": votes @ mean,
+        }
+        values = {name: opinions.criterion(name)[row] for name in OF_MEMBERS}
+        assert values == pytest.approx(expected)
+        assert opinions.plane()[row] == pytest.approx([mean[first], members[:, first].var()])
+
+
 def test_the_vote_forms_cover_every_class():
     members = np.array([[0.6, 0.3, 0.1], [0.5, 0.2, 0.3], [0.1, 0.7, 0.2], [0.2, 0.2, 0.6]])
     opinions = Opinions(np.log(members)[:, None])

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures
 
 from demur.model.logspace import softmax
-from demur.training.calibration import fit_blend, fit_rejector
+from demur.training.calibration import REJECTOR_PRIOR_VARIANCE, fit_blend, fit_rejector
 
 
 def test_the_blend_tempers_a_sure_source_and_drops_a_useless_one():
@@ -59,3 +62,19 @@ def test_the_weighted_boundary_balances_the_costs_of_eq_10():
     risk = 1 - fit_rejector(plane, wrong, cost).safety(plane)
     votes = (1 - cost) * risk / ((1 - cost) * risk + cost * (1 - risk))
     assert np.where(wrong, 1 - cost, cost) @ (wrong - votes) == pytest.approx(0, abs=0.1)
+
+
+@pytest.mark.parametrize("cost", [0.1, 0.5])
+def test_the_rejector_rejects_as_the_weighted_cubic_classifier_does(cost):
+    rng = np.random.default_rng(0)
+    plane = rng.random((1000, 2)) * [1, 0.25]
+    wrong = rng.random(1000) < np.exp(-20 * (plane[:, 0] - 0.4) ** 2) * (0.3 + 2.5 * plane[:, 1])
+    weights = np.where(wrong, 1 - cost, cost)
+    classifier = make_pipeline(
+        MinMaxScaler((-1, 1)),
+        PolynomialFeatures(3, include_bias=False),
+        LogisticRegression(C=REJECTOR_PRIOR_VARIANCE, tol=1e-10, max_iter=1000),
+    ).fit(plane, wrong, logisticregression__sample_weight=weights / weights.mean())
+    rejected = 1 - fit_rejector(plane, wrong, cost).safety(plane) > cost
+    assert 0.05 < rejected.mean() < 0.95
+    assert np.mean(rejected != classifier.predict(plane)) < 0.003

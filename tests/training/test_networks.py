@@ -49,3 +49,23 @@ def test_members_of_every_squad_learn_and_differ(monkeypatch):
     margins = np.diff(ensemble.logits(x[[10, 90]]), axis=2)[:, :, 0] * [-1, 1]
     assert margins.min() > 1
     assert len(np.unique(margins[:, 0])) == ensemble.members
+
+
+def test_resampled_members_differ_more_on_noisy_labels():
+    rng = np.random.default_rng(0)
+    x, labels = rng.normal(size=(60, 1)).astype("f4"), rng.integers(2, size=60)
+
+    def spread(resample):
+        ensemble = networks.train_ensemble(
+            (x, labels),
+            None,
+            2,
+            members=32,
+            resample=resample,
+            seed=0,
+            device=choose_device("cpu"),
+            recipe=networks.Recipe((8,), learning_rate=0.05, max_steps=150),
+        )
+        return np.diff(ensemble.logits(x), axis=2).std(axis=0).mean()
+
+    assert min(spread("bootstrap"), spread("subsample")) > 2 * spread("none")
