@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 
 def inspected_parts(rows=1500, seed=0):
@@ -25,3 +26,18 @@ def inspected_parts(rows=1500, seed=0):
             "label": np.array(["ok", "dent", "crack"])[label],
         }
     )
+
+
+def scored_parts(rows=3000, members=("",), classes=("ok", "dent", "crack"), seed=0):
+    """A network's probabilities, too sure of themselves, beside `label`; and the true ones."""
+    rng = np.random.default_rng(seed)
+    logits = rng.normal(size=(rows, len(classes))) * 2 + np.linspace(1, -1, len(classes))
+    truth = softmax(logits, axis=1)
+    labels = (truth.cumsum(axis=1) < rng.random((rows, 1))).sum(axis=1)
+    columns = {}
+    for member in members:
+        noise = rng.normal(size=logits.shape) * 0.5 if member else 0
+        names = [f"{name}@{member}" if member else name for name in classes]
+        columns |= zip(names, softmax(2.5 * logits + noise, axis=1).T, strict=True)
+    table = pd.DataFrame({**columns, "label": np.array(classes)[labels]})
+    return table, pd.DataFrame(truth, columns=list(classes))

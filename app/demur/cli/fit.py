@@ -43,7 +43,7 @@ def fit(
         typer.Option(
             metavar="A,B,C",
             help="Percentages for train, tune and certify.",
-            show_default="60,15,25, or 80,20 with --certify",
+            show_default="60,15,25; 80,20 with --certify; 35,65 with --scores",
         ),
     ] = None,
     certify: Annotated[
@@ -56,6 +56,12 @@ def fit(
     ] = None,
     deduplicate: Annotated[
         bool, typer.Option("--deduplicate", help="Keep one copy of each repeated row.")
+    ] = False,
+    scores: Annotated[
+        bool,
+        typer.Option(
+            "--scores", help="The columns are another model's probabilities: CLASS or CLASS@MEMBER."
+        ),
     ] = False,
     members: Annotated[int, typer.Option(help="How many networks the ensemble has.")] = 16,
     resample: Annotated[
@@ -94,6 +100,7 @@ def fit(
         split=_parse_split(split),
         group=group,
         deduplicate=deduplicate,
+        scores=scores,
         reject_cost=reject_cost,
     )
     check_destination(out)
@@ -154,9 +161,10 @@ def _parse_split(text: str | None) -> tuple[float, ...] | None:
 def _print_data(console: Console, model: "Model") -> None:
     from demur.tables.cells import quote_all
 
-    sizes = ", ".join(f"{rows:,} {part}" for part, rows in model.card["split"].items())
+    sizes = ", ".join(f"{rows:,} {part}" for part, rows in model.card["split"].items() if rows)
     console.print(f"Rows: {sizes}. Classes: {len(model.classes)}.")
-    for kind, title in (("number", "Numbers"), ("category", "Categories")):
+    numbers = "Probabilities" if model.schema.members else "Numbers"
+    for kind, title in (("number", numbers), ("category", "Categories")):
         if names := [feature.name for feature in model.schema.features if feature.kind == kind]:
             console.print(f"{title} ({len(names)}): {quote_all(names, most=12)}", soft_wrap=True)
     if others := [name for name in model.schema.ignored if name != model.card["target"]]:

@@ -76,8 +76,9 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
         draws=parts.read_draws(files[parts.DRAWS]) if parts.DRAWS in files else None,
         table_rows=manifest["table_rows"],
     )
-    schema = Schema(features, tuple(manifest["ignored"]))
     scorer = parts.read_scorer(files)
+    members = tuple(map(tuple, scorer.given.columns.tolist())) if scorer.given else ()
+    schema = Schema(features, tuple(manifest["ignored"]), members)
     return Model(manifest["id"], schema, scorer, evidence, manifest["card"], files)
 
 

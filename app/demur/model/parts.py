@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from demur.model.blend import Blend
 from demur.model.ensemble import Ensemble
 from demur.model.evidence import Evidence, HeldOut
+from demur.model.given import Given
 from demur.model.inputs import NetworkInputs, Scaler
 from demur.model.mixtures import Mixtures, Projection
 from demur.model.novelty import Novelty
@@ -33,6 +34,7 @@ PLAIN_PARTS: dict[str, type] = {
     "blend": Blend,
     "novelty": Novelty,
     "rejector": Rejector,
+    "given": Given,
 }
 ENSEMBLE, TREES = "ensemble.safetensors", "trees.txt"
 TUNE, CERTIFY, DRAWS = "tune.safetensors", "certify.safetensors", "draws.safetensors"

@@ -10,6 +10,7 @@ from demur.arrays import Floats
 from demur.model.blend import Blend
 from demur.model.criteria import Opinions
 from demur.model.ensemble import Ensemble
+from demur.model.given import Given
 from demur.model.inputs import NetworkInputs, Scaler
 from demur.model.mixtures import Mixtures, Projection
 from demur.model.novelty import Novelty
@@ -18,6 +19,7 @@ from demur.model.scores import Criterion, Posterior, Scores
 from demur.model.trees import Trees
 
 ALWAYS: tuple[Criterion, ...] = ("mean_kl", "disagree_beta", "fusion_beta")
+OF_ONE_MEMBER: tuple[Criterion, ...] = ("prob_mean", "logit_mean")
 CHUNK_ROWS = 128  # A chunk's activations should stay in the cache,
 CHUNK_VALUES = 2**21  # and its memory be bounded however large the model.
 
@@ -52,6 +54,7 @@ class Scorer:
     blend: Blend | None = None
     novelty: Novelty | None = None
     rejector: Rejector | None = None
+    given: Given | None = None
 
     def score(self, x: Floats, criteria: Collection[Criterion] = ()) -> Scores:
         """Scores of the rows x (n, d), with these criteria beside those of every decision."""
@@ -66,6 +69,8 @@ class Scorer:
     def read(self, x: Floats) -> Readings:
         """Run the networks, the mixtures and the trees on one chunk of rows."""
         opinions = mixture = log_density = None
+        if self.given:
+            opinions = Opinions(self.given.logits(x))
         if self.scaler:
             z = self.scaler.standardise(x)
             if self.inputs and self.ensemble:
@@ -86,7 +91,10 @@ class Scorer:
         if opinions := readings.opinions:
             posteriors["ensemble"] = opinions.mean
             task_ambiguity = opinions.task_ambiguity
-            for name in (*wanted, *ALWAYS):
+            names = [*wanted, *ALWAYS]
+            if self.given and self.given.members == 1:  # It would always agree with itself.
+                names = [name for name in names if name in OF_ONE_MEMBER]
+            for name in names:
                 if name != "learned" and name not in criteria:
                     criteria[name] = opinions.criterion(name)
             if self.rejector:

@@ -38,7 +38,7 @@ class LabelledRows:
     labels     (n,) indices into `classes`
     lots       (n,) the index of each row's lot, or None if rows are independent
     reserved   (n,) whether the row came from the certify file
-    positions  (n,) each row's place in its own table, from 0
+    positions  (n,) each row's place in its own table, from 0; `row_numbers` are for messages
     """
 
     schema: Schema
@@ -49,6 +49,7 @@ class LabelledRows:
     lots: Ints | None
     reserved: Bools
     positions: Ints
+    row_numbers: Ints
     warnings: tuple[str, ...]
 
     def with_categories_of(self, rows: Ints) -> "LabelledRows":
@@ -131,6 +132,7 @@ def label_rows(
         lots=None if group is None else _index_lots(_joined_text(tables, roles[1])),
         reserved=np.arange(len(columns[0])) >= len(tables[TABLE]),
         positions=np.concatenate(positions),
+        row_numbers=np.concatenate([part.index for part in tables.values()]),
         warnings=tuple(warnings),
     )
 

@@ -11,6 +11,7 @@ from demur.errors import InvalidInput
 from demur.tables.cells import MISSING_TEXT, Names, parse_number, quote, quote_all, spell
 
 Kind = Literal["number", "category"]
+FLOAT_NOISE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,14 @@ class Feature:
 
 @dataclass(frozen=True)
 class Schema:
-    """The features in column order, and the columns that may be sent but are not used."""
+    """The features in column order, and the columns that may be sent but are not used.
+
+    members  if the features are another model's probabilities, the places of each member's set
+    """
 
     features: tuple[Feature, ...]
     ignored: tuple[str, ...] = ()
+    members: tuple[tuple[int, ...], ...] = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -52,7 +57,28 @@ class Schema:
                 row.append(value)
             else:
                 row.append(_encode_number(feature, value))
+        if self.members:
+            self.check_probabilities(row)
         return row, warnings
+
+    def check_probabilities(self, row: Sequence[float]) -> None:
+        """Refuse a row unless each member's values are probabilities that sum to 1."""
+        for places in map(sorted, self.members):
+            values = [row[place] for place in places]
+            for place, value in zip(places, values, strict=True):
+                if not -FLOAT_NOISE <= value <= 1 + FLOAT_NOISE:
+                    found = "missing" if math.isnan(value) else f"{value:g}"
+                    raise InvalidInput(
+                        f"{quote(self.names[place])} must be a probability from 0 to 1, not "
+                        f"{found}. Give the softmax of logits, and percentages divided by 100.",
+                        field=f"features.{self.names[place]}",
+                    )
+            if abs(sum(values) - 1) > sum_tolerance(len(places)):
+                raise InvalidInput(
+                    f"The probabilities {quote_all([self.names[place] for place in places])} "
+                    f"must sum to 1, but sum to {sum(values):.4g}.",
+                    field="features",
+                )
 
     def decode(self, row: Sequence[float]) -> dict[str, float | str | None]:
         """The named values that `encode` turns into this row."""
@@ -102,6 +128,11 @@ class Schema:
         if unknown:
             faults.append(f"The model has no feature named {quote_all(unknown)}.")
         return InvalidInput(" ".join(faults), field=f"features.{(absent or unknown)[0]}")
+
+
+def sum_tolerance(classes: int) -> float:
+    """How far from 1 a set of probabilities may sum: what rounding to two decimals can do."""
+    return min(max(0.005 * classes, 0.02), 0.25) + FLOAT_NOISE
 
 
 def _encode_number(feature: Feature, value: object) -> float:

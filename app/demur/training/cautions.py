@@ -19,6 +19,8 @@ SHIFT_LEVEL = 1e-3
 
 def find_cautions(rows: LabelledRows, split: Split) -> list[str]:
     """Everything that the user should know about this split of these rows."""
+    # Probabilities are meant to tell the class, and those of different rows may well be equal.
+    spared = (_leaks, _shared_copies) if rows.schema.members else ()
     checks = (
         _leaks,
         _dropped_copies,
@@ -30,7 +32,7 @@ def find_cautions(rows: LabelledRows, split: Split) -> list[str]:
         _uneven_lots,
         _shift,
     )
-    return [caution for check in checks if (caution := check(rows, split))]
+    return [caution for check in checks if check not in spared and (caution := check(rows, split))]
 
 
 def class_mix_shifts(labels: Ints) -> bool:
@@ -71,7 +73,8 @@ def _dropped_copies(rows: LabelledRows, split: Split) -> str | None:
 
 
 def _small_classes(rows: LabelledRows, split: Split) -> str | None:
-    counts = np.bincount(rows.labels[np.concatenate([split.train, split.tune, split.certify])])
+    kept = np.concatenate([split.train, split.tune, split.certify])
+    counts = np.bincount(rows.labels[kept], minlength=len(rows.classes))
     small = [name for name, count in zip(rows.classes, counts, strict=True) if count < SMALL_CLASS]
     if not small:
         return None

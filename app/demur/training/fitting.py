@@ -13,6 +13,7 @@ from demur import __version__
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import DemurError
 from demur.model.evidence import Evidence, HeldOut
+from demur.model.given import Given
 from demur.model.manifest import build_model
 from demur.model.model import Model
 from demur.model.novelty import Novelty
@@ -20,17 +21,20 @@ from demur.model.quality import measure_quality
 from demur.model.scorer import Scorer
 from demur.model.scores import CRITERIA
 from demur.tables.labelled import LabelledRows, label_rows
+from demur.tables.probabilities import keep_probabilities
 from demur.training.boosting import train_trees
 from demur.training.calibration import fit_blend, fit_rejector
 from demur.training.cautions import find_cautions
 from demur.training.densities import draw_reference, fit_mixtures
 from demur.training.inputs import fit_inputs, fit_projection, fit_scaler
 from demur.training.options import FitOptions, Progress
+from demur.training.score_calibration import fit_score_blend
 from demur.training.splitting import Split, split_rows
 
 __all__ = ["FitOptions", "fit_model", "prepare_rows"]
 
 DEFAULTS = FitOptions()
+UNSEEN_CLASS_ROWS = 0.5  # What a class with a column of scores but no tune row counts for.
 Sample = tuple[Floats, Ints]
 
 
@@ -47,7 +51,7 @@ def fit_model(
     Cells may be text, as `read_table` gives them, or typed. `certify` holds the certify rows, if
     they are not to be split from the table.
     """
-    if find_spec("torch") is None:
+    if not options.scores and find_spec("torch") is None:
         raise DemurError(
             'Fitting needs PyTorch, which is not installed. Run: pip install "demur[train]"'
         )
@@ -60,10 +64,14 @@ def fit_model(
     }
     rows = rows.with_categories_of(split.train)
     train, tune = ((rows.x[part], rows.labels[part]) for part in (split.train, split.tune))
-    shares = np.bincount(train[1]) / len(train[1])
-    numeric = np.array([feature.kind == "number" for feature in rows.schema.features])
-
-    scorer = _train_sources(train, tune, numeric, shares, options, report)
+    if options.scores:
+        counts = np.bincount(tune[1], minlength=len(rows.classes)).clip(min=UNSEEN_CLASS_ROWS)
+        shares = counts / counts.sum()
+        scorer = Scorer(given=Given(np.array(rows.schema.members)))
+    else:
+        shares = np.bincount(train[1]) / len(train[1])
+        numeric = np.array([feature.kind == "number" for feature in rows.schema.features])
+        scorer = _train_sources(train, tune, numeric, shares, options, report)
     report("calibration", 0.0)
     with threadpool_limits(1, user_api="blas"):  # As in a server, so that the scores are its own.
         scorer = _calibrate(scorer, tune, shares, options.reject_cost)
@@ -92,6 +100,8 @@ def prepare_rows(
         group=options.group,
         certify=certify,
     )
+    if options.scores:
+        rows = keep_probabilities(rows)
     return rows, split_rows(rows, options)
 
 
@@ -154,7 +164,10 @@ def _calibrate(scorer: Scorer, tune: Sample, shares: Floats, reject_cost: float 
         if readings.log_density is not None:
             log_densities.append(readings.log_density)
     sources = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
-    blend = fit_blend(sources, labels, shares)
+    if scorer.given:
+        blend = fit_score_blend(sources["ensemble"], labels, shares)
+    else:
+        blend = fit_blend(sources, labels, shares)
     wrong = blend.posterior(sources.values()).argmax(axis=1) != labels
     return replace(
         scorer,
@@ -183,16 +196,17 @@ def _gather_evidence(
 def _write_card(
     scorer: Scorer, evidence: Evidence, rows: LabelledRows, split: Split, options: FitOptions
 ) -> dict[str, Any]:
-    certify = evidence.certify
+    certify, fitted = evidence.certify, split.tune if scorer.given else split.train
     return {
-        "example": {"features": rows.schema.decode(_typical_row(scorer, rows.x[split.train]))},
+        "example": {"features": rows.schema.decode(_typical_row(scorer, rows.x[fitted]))},
         "split": split.sizes,
         "quality": {
             name: measure_quality(posterior, certify.labels)
             for name, posterior in certify.scores.posteriors.items()
         },
         "group": options.group,
-        "members": options.members,
+        "scores": options.scores,
+        "members": scorer.given.members if scorer.given else options.members,
         "resample": options.resample,
         "reject_cost": options.reject_cost,
         "seed": options.seed,
@@ -201,7 +215,7 @@ def _write_card(
 
 
 def _typical_row(scorer: Scorer, x: Floats) -> list[float]:
-    """Of some train rows, the most complete, and of those the least novel."""
+    """Of some rows, the most complete, and of those the least novel."""
     x = x[:: max(1, len(x) // 100)]
     novelty = scorer.score(x).novelty
     order = np.isnan(x).sum(axis=1) + (0 if novelty is None else novelty / 2)

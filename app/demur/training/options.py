@@ -14,16 +14,22 @@ Progress = Callable[[str, float], None]
 MAX_MEMBERS = 1_000
 MIN_COST = 1e-4
 MAX_SEED = 2**31 - 1
-DEFAULT_SPLIT = (60.0, 15.0, 25.0)
-DEFAULT_SPLIT_WITH_FILE = (80.0, 20.0)
+# By whether the columns are scores, and whether the certify rows are a file of their own.
+DEFAULT_SPLITS = {
+    (False, False): ((60.0, 15.0, 25.0), "train, tune and certify"),
+    (False, True): ((80.0, 20.0), "train and tune (with --certify)"),
+    (True, False): ((35.0, 65.0), "tune and certify (with --scores)"),
+    (True, True): ((100.0,), "tune alone (with --scores and --certify)"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class FitOptions:
     """The options of `demur fit`, under the same names.
 
-    split        percentages for train, tune and certify; for train and tune alone if the certify
-                 rows come as a table of their own
+    split        percentages for train, tune and certify; none for certify if those rows come as
+                 a table of their own, and none for train with `scores`
+    scores       whether the columns are another model's class probabilities
     categories   columns that hold categories, whatever their cells look like
     numbers      columns that hold numbers to learn from, though they look like identifiers
     keep_case    whether classes or categories that differ only by case or spacing stay apart
@@ -41,6 +47,7 @@ class FitOptions:
     split: tuple[float, ...] | None = None
     group: str | None = None
     deduplicate: bool = False
+    scores: bool = False
     reject_cost: float | None = None
 
     def __post_init__(self) -> None:
@@ -57,6 +64,16 @@ class FitOptions:
             raise InvalidInput(
                 f"--resample must be none, bootstrap or subsample, not {self.resample!r}."
             )
+        if self.scores and (self.members, self.resample) != (FitOptions.members, "none"):
+            raise InvalidInput(
+                "--scores trains no networks, so --members and --resample do not apply. Name an "
+                "ensemble's columns CLASS@MEMBER."
+            )
+        if self.scores and self.deduplicate:
+            raise InvalidInput(
+                "--deduplicate does not go with --scores: different rows may have the same "
+                "probabilities, and to drop them would bias every rate."
+            )
 
     @property
     def text_columns(self) -> tuple[str, ...]:
@@ -65,11 +82,10 @@ class FitOptions:
 
     def shares(self, certify_file: bool) -> tuple[float, ...]:
         """The share of the table that goes to each part."""
-        default = DEFAULT_SPLIT_WITH_FILE if certify_file else DEFAULT_SPLIT
+        default, parts = DEFAULT_SPLITS[self.scores, certify_file]
         split = default if self.split is None else self.split
         positive = all(part > 0 for part in split)
         if len(split) != len(default) or not positive or not math.isclose(sum(split), 100):
-            parts = "train and tune (with --certify)" if certify_file else "train, tune and certify"
             raise InvalidInput(
                 f"--split takes positive percentages for {parts} that sum to 100, such as "
                 f"{_show(default)}, not {_show(split)}."

@@ -29,7 +29,10 @@ class Split:
 
 
 def split_rows(rows: LabelledRows, options: FitOptions) -> Split:
-    """Every class gets a train row, and every part gets some row."""
+    """Every class gets a row in the first part, and every part some row.
+
+    Scores have nothing to train, so their first part is the tune rows.
+    """
     shares = options.shares(certify_file=bool(rows.reserved.any()))
     kept = _first_copies(rows) if options.deduplicate else np.arange(len(rows.labels))
     free = kept[~rows.reserved[kept]]
@@ -41,9 +44,10 @@ def split_rows(rows: LabelledRows, options: FitOptions) -> Split:
     lots = np.unique(free if rows.lots is None else rows.lots[free], return_inverse=True)[1]
     parts = np.full(len(rows.labels), -1)
     parts[kept] = CERTIFY
-    parts[free] = _assign_lots(rows.labels[free], lots, shares, np.random.default_rng(options.seed))
+    first, rng = TUNE if options.scores else TRAIN, np.random.default_rng(options.seed)
+    parts[free] = first + _assign_lots(rows.labels[free], lots, shares, rng)
     split = Split(*(np.flatnonzero(parts == part) for part in (TRAIN, TUNE, CERTIFY)))
-    if empty := [part for part, size in split.sizes.items() if not size]:
+    if empty := [part for part in PARTS[first:] if not split.sizes[part]]:
         unit = "rows" if rows.lots is None else "lots"
         raise InvalidInput(
             f"{lots.max() + 1} {unit} of {len(rows.classes)} classes leave no {empty[0]} rows. "
