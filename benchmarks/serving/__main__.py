@@ -10,10 +10,10 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.serving import changes, endurance, head_row, side_by_side
+from benchmarks.serving import changes, endurance, head_row, refit, side_by_side
 from benchmarks.serving.bench import Bench
 
-PARTS = ("peer", "puts", "start", "growth", "ceiling", "soak")
+PARTS = ("peer", "puts", "refit", "start", "growth", "ceiling", "soak")
 
 
 def main() -> None:
@@ -38,6 +38,8 @@ def main() -> None:
                     side_by_side.compare(bench, arguments.peer, seconds, rounds)
                 case "puts":
                     changes.under_puts(bench, seconds, rounds)
+                case "refit":
+                    refit.against_refitting(bench)
                 case "start":
                     endurance.start(bench, rounds)
                 case "growth":

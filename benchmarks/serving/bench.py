@@ -26,15 +26,24 @@ def policy(error: float = 0.1) -> dict[str, Any]:
 
 def resident_mib(server: Server) -> float:
     """The resident sets of the server and its children, summed: shared pages count twice."""
-    process = psutil.Process(server.process.pid)
-    return sum(p.memory_info().rss for p in (process, *process.children(recursive=True))) / 2**20
+    return sum(process.memory_info().rss for process in _family(server.process.pid)) / 2**20
+
+
+def cpu_seconds(pid: int) -> float:
+    """What a process and its children have used so far, on all their threads."""
+    return sum(sum(process.cpu_times()[:2]) for process in _family(pid))
+
+
+def _family(pid: int) -> list[psutil.Process]:
+    process = psutil.Process(pid)
+    return [process, *process.children(recursive=True)]
 
 
 class Bench:
     """`scratch` holds the SQLite files, so it must be on a real disk."""
 
     def __init__(self, bundle: Path, table: Path, scratch: Path) -> None:
-        self.bundle, self.scratch = bundle.resolve(), scratch
+        self.bundle, self.table, self.scratch = bundle.resolve(), table, scratch
         self.model = load_bundle(bundle)
         columns = read_table(table)[list(self.model.schema.names)].astype(float)
         self.rows: list[Row] = columns.sample(frac=1, random_state=0).to_dict("records")
@@ -56,8 +65,8 @@ class Bench:
                 yield server
 
     @contextmanager
-    def peer(self, venv: Path, *, adaptive: bool) -> Iterator[str]:
-        """MLServer in one process, with all that slows it turned off. Gives the URL to post to.
+    def peer(self, venv: Path, *, adaptive: bool) -> Iterator[tuple[int, str]]:
+        """MLServer in one process, with all that slows it turned off: its id, and where to post.
 
         `adaptive` turns on its batching of concurrent requests.
         """
@@ -96,6 +105,6 @@ class Bench:
 
             try:
                 wait_until(is_ready)
-                yield f"{url}/infer"
+                yield process.pid, f"{url}/infer"
             finally:
                 process.kill()

@@ -28,8 +28,8 @@ def put_every(server: Server, period: float, seconds: float) -> list[float]:
 def under_puts(bench: Bench, seconds: int, rounds: int) -> None:
     with bench.demur() as server, ThreadPoolExecutor(1) as operator:
         url = f"{server.url}/predict"
+        run_load(url, bench.singles, 2)
         idle = median(put_every(server, 0.2, 2))
-        run_load(url, bench.singles, 1)
         print(f"\nA PUT every second; one takes {1000 * idle:.0f} ms on an idle server")
         print("connections  quiet p99  with PUTs  ratio (range)        requests/s     PUTs  PUT ms")
         for connections in (CONNECTIONS, 1):

@@ -23,12 +23,14 @@ PROBES = 300
 
 
 def start(bench: Bench, rounds: int) -> None:
-    """From the command to the first green /readyz."""
+    """From the command to the first green /readyz. Memory is read once the solver is in use."""
 
     def timed(database: str) -> tuple[float, float]:
         began = time.monotonic()
         with bench.demur(database) as server:
-            return time.monotonic() - began, resident_mib(server)
+            ready = time.monotonic() - began
+            put_every(server, 0.5, 2)
+            return ready, resident_mib(server)
 
     runs = []
     for _ in range(rounds):

@@ -1,17 +1,17 @@
 """demur, with every score and a durable log, against MLServer with the networks alone."""
 
-from collections.abc import Callable
+import time
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import httpx
 import numpy as np
 
-from benchmarks.serving.bench import Bench
+from benchmarks.serving.bench import Bench, cpu_seconds
 from benchmarks.serving.load import (
     BATCH_ROWS,
     CONNECTIONS,
-    Load,
     as_items,
     as_tensor,
     batches,
@@ -20,6 +20,16 @@ from benchmarks.serving.load import (
 )
 
 BATCH_CONNECTIONS = 4
+SETTLE_SECONDS = 0.5  # For the requests that wrk left open, lest they slow the next server.
+
+
+class Turn(NamedTuple):
+    """One server's figures in one run. demur works on two threads, and so on both cores."""
+
+    rate: float
+    p50_ms: float
+    p99_ms: float
+    cpu_us: float
 
 
 def compare(bench: Bench, venv: Path, seconds: int, rounds: int) -> None:
@@ -33,31 +43,36 @@ def compare(bench: Bench, venv: Path, seconds: int, rounds: int) -> None:
         bench.peer(venv, adaptive=False) as plain,
         bench.peer(venv, adaptive=True) as adaptive,
     ):
-        _check_peer(bench, plain)
+        _check_peer(bench, plain[1])
 
-        def race(title: str, rows: int, connections: int, **runners: tuple[str, Path]) -> None:
-            def run(name: str, seconds: int) -> Load:
-                return run_load(*runners[name], seconds, connections)
+        def race(title: str, rows: int, connections: int, **runners: tuple[int, str, Path]) -> None:
+            def run(name: str, seconds: int) -> Turn:
+                pid, url, bodies = runners[name]
+                before = cpu_seconds(pid)
+                load = run_load(url, bodies, seconds, connections)
+                time.sleep(SETTLE_SECONDS)
+                cpu_us = 1e6 * (cpu_seconds(pid) - before) / (rows * load.requests)
+                return Turn(rows * load.rate, load.p50_ms, load.p99_ms, cpu_us)
 
             for name in runners:
                 run(name, 1)
             turns = [{name: run(name, seconds) for name in runners} for _ in range(rounds)]
-            _report(f"{title}, {connections} connections", rows, turns)
+            _report(f"{title}, {connections} connections", turns)
 
         race(
             "One row a request",
             1,
             CONNECTIONS,
-            demur=(f"{server.url}/predict", bench.singles),
-            mlserver=(plain, tensors),
-            mlserver_adaptive=(adaptive, tensors),
+            demur=(server.process.pid, f"{server.url}/predict", bench.singles),
+            mlserver=(*plain, tensors),
+            mlserver_adaptive=(*adaptive, tensors),
         )
         race(
             f"{BATCH_ROWS:,} rows a request",
             BATCH_ROWS,
             BATCH_CONNECTIONS,
-            demur=(f"{server.url}/predict/batch", our_batches),
-            mlserver=(plain, its_batches),
+            demur=(server.process.pid, f"{server.url}/predict/batch", our_batches),
+            mlserver=(*plain, its_batches),
         )
 
 
@@ -69,16 +84,12 @@ def _check_peer(bench: Bench, url: str) -> None:
     np.testing.assert_allclose(answer["outputs"][0]["data"], ours.ravel(), atol=1e-4)
 
 
-def _report(title: str, rows: int, turns: list[dict[str, Load]]) -> None:
-    def middle(name: str, figure: Callable[[Load], float]) -> float:
-        return median(figure(turn[name]) for turn in turns)
-
-    print(f"\n{title}\n{'':18} {'rows/s':>8} {'p50 ms':>8} {'p99 ms':>8}  demur's ratio (range)")
+def _report(title: str, turns: list[dict[str, Turn]]) -> None:
+    print(f"\n{title}\n{'':18}   rows/s   p50 ms   p99 ms  CPU µs a row  demur's ratio (range)")
     for name in turns[0]:
+        middle = Turn(*map(median, zip(*(turn[name] for turn in turns), strict=True)))
         ratios = [turn["demur"].rate / turn[name].rate for turn in turns]
         print(
-            f"{name:18} {rows * middle(name, lambda load: load.rate):8,.0f}"
-            f" {middle(name, lambda load: load.p50_ms):8.1f}"
-            f" {middle(name, lambda load: load.p99_ms):8.1f}"
-            f"  {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+            f"{name:18} {middle.rate:8,.0f} {middle.p50_ms:8.1f} {middle.p99_ms:8.1f}"
+            f" {middle.cpu_us:13.0f}  {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
         )
