@@ -1,3 +1,5 @@
+from random import Random
+
 import pytest
 
 from demur.errors import StaleRevision
@@ -34,3 +36,10 @@ def test_if_match_catches_a_change_made_during_the_solve(workers, during_the_nex
     with pytest.raises(StaleRevision):
         here.policies.put(policy(0.1), None, expected={1})
     assert here.active.refresh().revision == 2
+
+
+def test_what_was_solved_before_gets_no_policy_refused(workers):
+    random = Random(0)
+    for _ in range(140):  # Rejecting enough rows keeps any of these limits.
+        limits = policy(random.uniform(0.02, 0.15), guarantee="estimated")
+        workers[0].policies.solve(limits).solution()

@@ -41,6 +41,11 @@ class Solver:
         search = self._search(policy, deadline)
         attempt = Attempt(search, deadline, certify)
         outcome = attempt.run()
+        if isinstance(outcome, Refusal) and self._warm[0] == _warm_key(search.reference):
+            # A warm start evaluates fewer rules, and may miss the few that keep the limits.
+            search = self._search(policy, deadline, warm=False)
+            attempt = Attempt(search, deadline, certify)
+            outcome = attempt.run()
         if isinstance(outcome, Solution):
             self._keep_warm(search)
             return outcome
@@ -48,14 +53,16 @@ class Solver:
         nearest: Solution | Refusal | None = None
         with suppress(SolveTimeout):
             if proposal := propose(search, attempt.builder):
-                nearest = Attempt(self._search(proposal, deadline), deadline, certify).run()
+                nearest = Attempt(
+                    self._search(proposal, deadline, warm=False), deadline, certify
+                ).run()
         return _with_advice(outcome, policy, nearest)
 
-    def _search(self, policy: Policy, deadline: Deadline) -> Search:
+    def _search(self, policy: Policy, deadline: Deadline, *, warm: bool = True) -> Search:
         reference = Reference(compile_policy(policy, self._evidence))
         if policy.criterion:
             return ThresholdSearch(reference)
-        key, tallies = self._warm
+        key, tallies = self._warm if warm else (None, [])
         return DualSearch(reference, deadline, tallies if key == _warm_key(reference) else ())
 
     def _keep_warm(self, search: Search) -> None:

@@ -2,7 +2,7 @@
 
 On a thread, a solve holds the interpreter's lock against the predictions and doubles their slowest
 times. But a child takes 70 MiB and a second to start, so a worker has only one, and no solve waits
-for it: one that finds it busy, starting or absent runs on its own thread, to the same answer.
+for it: one that finds it busy, starting or absent runs on its own thread.
 
 The child talks to its parent alone, over its standard streams, and ends when they close. A worker
 that is killed leaves none behind.
