@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 
 from demur.demos import three_classes
 from demur.model.bundle import save_bundle
-from demur.training.fitting import FitOptions, fit_model
 from tests.faults.checks import CHECKS, breaches
 from tests.faults.harness import Plan, run
 from tests.faults.planted import FAULTS
@@ -18,6 +17,9 @@ from tests.faults.postgres import private_cluster
 
 
 def main() -> None:
+    # Each replica imports this module, and must not get torch with it.
+    from demur.training.fitting import FitOptions, fit_model
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100, help="of replicas, with SIGKILL")
     parser.add_argument("--decisions", type=int, default=100_000, help="at least")

@@ -11,6 +11,8 @@ from tests.faults.history import Exchange, canonical
 
 _PATIENCE_SECONDS = 120
 _REPEAT_SHARE = 0.1
+# The last is enough for the queue that a replica keeps for large batches.
+_ROWS = (1,) * 12 + (5, 5, 20, 150)
 
 
 class Surprise(Exception):
@@ -71,7 +73,7 @@ class Client:
 
 
 def predict(client, history, stop, pause):
-    """Single rows and small batches, for a model of the three classes in a plane."""
+    """Single rows and batches, for a model of the three classes in a plane."""
     random = client.random
     for number in count():
         if stop.wait(random.uniform(0, 2 * pause)):
@@ -79,7 +81,7 @@ def predict(client, history, stop, pause):
         key = f"{client.name}-{number}"
         items = [
             {"features": {"x1": random.gauss(0, 3), "x2": random.gauss(0, 3)}, "ref": f"{key}.{i}"}
-            for i in range(random.choice((1, 1, 1, 1, 1, 1, 5, 20)))
+            for i in range(random.choice(_ROWS))
         ]
         if len(items) == 1:
             exchange = client.write("POST", "/predict", key, items[0])

@@ -3,17 +3,13 @@
 After etcd's robustness tests: real processes, faults at random moments, and the checks afterwards.
 """
 
-import os
-import subprocess
-import sys
 import threading
 import time
 from collections import defaultdict
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from pathlib import Path
 from random import Random
-from tempfile import TemporaryFile
+from tempfile import NamedTemporaryFile
 
 import httpx
 import numpy as np
@@ -26,7 +22,8 @@ from demur.service.active import load_snapshot
 from demur.service.wording import word_decisions
 from tests.faults import clients
 from tests.faults.history import History
-from tests.servers import DEMUR, environment, free_port, wait_until
+from tests.faults.replicas import Replica
+from tests.servers import wait_until
 
 
 @dataclass(frozen=True)
@@ -49,48 +46,16 @@ class Plan:
     seed: int = 0
 
 
-class Replica:
-    """`demur serve` on a port that it keeps from one life to the next."""
-
-    def __init__(self, command, log, probe):
-        self._probe = probe
-        port = free_port()
-        self.url = f"http://127.0.0.1:{port}"
-        self._command, self._log = [*map(str, command), "--port", str(port)], log
-        self.revive()
-
-    def revive(self):
-        self._process = subprocess.Popen(
-            self._command,
-            env=environment(),
-            cwd=Path(__file__).parents[2],
-            stdout=self._log,
-            stderr=self._log,
-        )
-
-    def kill(self):
-        self._process.kill()
-        self._process.wait()
-
-    def is_ready(self):
-        assert self._process.poll() is None, os.pread(self._log.fileno(), 1 << 20, 0).decode()
-        try:
-            return self._probe.get(f"{self.url}/readyz").is_success
-        except httpx.TransportError:
-            return False
-
-
 def run(plan, bundle, database_url, cluster=None):
     """The history of one run on an empty database, which `cluster` must hold if it is restarted."""
     history = History()
     stop, writers_done = threading.Event(), threading.Event()
-    faulty = [sys.executable, "-m", "tests.faults.planted", plan.planted]
-    program = faulty if plan.planted else DEMUR
+    arguments = ["serve", bundle, "--db", database_url]
     with ExitStack() as stack:
         replicas, probe = [], stack.enter_context(httpx.Client(trust_env=False))
         for _ in range(plan.replicas):  # All at once, so that they race to set the database up.
-            log = stack.enter_context(TemporaryFile())
-            replicas.append(Replica([*program, "serve", bundle, "--db", database_url], log, probe))
+            log = stack.enter_context(NamedTemporaryFile())
+            replicas.append(Replica(arguments, plan.planted, log.name, probe))
             stack.callback(replicas[-1].kill)
         for replica in replicas:
             wait_until(replica.is_ready, seconds=180)
@@ -98,8 +63,8 @@ def run(plan, bundle, database_url, cluster=None):
 
         def start(work, number, until, pause):
             client = clients.Client(f"{work.__name__}{number}", urls, plan.seed)
-            arguments = (work, client, history, until, pause)
-            thread = threading.Thread(target=_work, args=arguments, daemon=True)
+            task = (work, client, history, until, pause)
+            thread = threading.Thread(target=_work, args=task, daemon=True)
             thread.start()
             return thread
 

@@ -1,12 +1,10 @@
-"""`python -m tests.faults.planted NAME ARGUMENTS` is `demur ARGUMENTS` with one bug put in.
+"""Bugs to put into a replica, each as a context in which to run it.
 
 Each is a mistake that a service of this kind could make, and that a quiet test would not show.
 """
 
-import sys
 from unittest.mock import patch
 
-from demur.cli.main import main
 from demur.ledger.decisions import add_decisions
 from demur.ledger.head import lock_head
 
@@ -44,7 +42,3 @@ def early_answer():
 
 
 FAULTS = {fault.__name__: fault for fault in (stale_rule, keys_in_memory, early_answer)}
-
-if __name__ == "__main__":
-    with FAULTS[sys.argv.pop(1)]():
-        main()
