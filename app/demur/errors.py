@@ -71,6 +71,12 @@ class ModelMismatch(DemurError):
     code = "model_mismatch"
 
 
+class AmbiguousRef(DemurError):
+    """A ref that was meant to name one decision, and names several."""
+
+    code = "ambiguous_ref"
+
+
 class CursorAhead(DemurError):
     """A cursor past the end of the log."""
 

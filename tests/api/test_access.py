@@ -28,7 +28,7 @@ def test_each_role_may_do_what_it_says_and_no_more(client):
     allowed = {
         "predict": probes | {("POST", "/predict"), ("POST", "/predict/batch"), ("GET", "/model")},
         "read": reads,
-        "review": reads,
+        "review": reads | {("POST", "/outcomes")},
         "operate": routes,
     }
 

@@ -36,12 +36,13 @@ def log(database, monkeypatch):
             for _ in range(3)
         ]
         log_decisions(database, commit // 10, entries)
-    with database.read() as connection:
+    with database.write() as connection:
+        connection.execute(decisions.update().values(answered=decisions.c.id % 4 == 0))
         return connection.execute(decisions.select().order_by(decisions.c.id)).all()
 
 
 def passes(row, wanted):
-    facts = row._asdict() | {"pending": row.audit or row.decision != "label"}
+    facts = row._asdict() | {"pending": (row.audit or row.decision != "label") and not row.answered}
     return (
         all(vars(wanted)[name] in (None, facts[name]) for name in facts.keys() & vars(wanted))
         and (wanted.since is None or row.at >= wanted.since)
@@ -59,7 +60,7 @@ def walk(turn, connection, wanted):
 def test_any_filters_find_what_a_plain_scan_does(database, log):
     draw, times = random.Random(1), [row.at for row in log]
     values = {"decision": KINDS, "ref": "abc", "revision": range(7), "since": times, "until": times}
-    values |= {"audit": (True, False), "pending": (True, False)}
+    values |= {"audit": (True, False), "pending": (True, False), "answered": (True, False)}
     with database.read() as connection:
         for _ in range(120):
             names = draw.sample(sorted(values), draw.randint(1, 3))

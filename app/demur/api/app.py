@@ -17,8 +17,19 @@ from demur.api.decision_schemas import BatchRequest
 from demur.api.guard import Guard
 from demur.api.observer import Observer
 from demur.api.problems import Problem, handle_errors
-from demur.api.routes import constraints, decisions, predict, report, schedule, status
+from demur.api.routes import (
+    alarms,
+    constraints,
+    decisions,
+    monitor,
+    outcomes,
+    predict,
+    report,
+    schedule,
+    status,
+)
 from demur.api.shortcut import PredictShortcut
+from demur.service.inspections import Inspections
 from demur.service.line import Line, open_line
 from demur.service.reporter import Reporter
 from demur.settings import Settings
@@ -55,7 +66,17 @@ def create_app(settings: Settings, on_open: Callable[[Line], None] | None = None
         swagger_ui_parameters={"validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for module in (predict, constraints, schedule, decisions, status, report):
+    for module in (
+        predict,
+        constraints,
+        schedule,
+        decisions,
+        outcomes,
+        monitor,
+        alarms,
+        status,
+        report,
+    ):
         api.include_router(module.router)
     handle_errors(api)
     _complete_openapi(api)
@@ -70,7 +91,7 @@ def _complete_openapi(api: FastAPI) -> None:
     @cache
     def openapi() -> dict[str, Any]:
         _, schemas = models_json_schema(
-            [(BatchRequest, "validation"), (Problem, "validation")],
+            [(shape, "validation") for shape in (BatchRequest, Inspections, Problem)],
             ref_template="#/components/schemas/{model}",
         )
         document = generate()

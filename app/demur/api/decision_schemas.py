@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from demur.api.outcome_schemas import PresentOutcome
 from demur.model.scores import Criterion
 
 Kind = Literal["label", "subset", "reject"]
@@ -81,7 +82,7 @@ class BatchAnswer(_Shape):
 
 class LoggedDecision(Decision):
     features: dict[str, Any] = Field(description="The values as they were sent, by name.")
-    outcome: dict[str, Any] | None = Field(description="The true class, once it is known.")
+    outcome: PresentOutcome | None = Field(description="The true class, once it is known.")
 
 
 class DecisionPage(_Shape):

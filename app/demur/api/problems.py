@@ -22,6 +22,7 @@ STATUSES = {
     "infeasible": 409,
     "insufficient_data": 409,
     "model_mismatch": 409,
+    "ambiguous_ref": 409,
     "cursor_ahead": 409,
     "not_pending": 409,
     "idempotency_conflict": 409,

@@ -82,6 +82,17 @@ class Cursor(BaseModel):
     limit: int = Field(default=100, ge=1, le=1000)
 
 
+def own_body(schema: str, *tables: str) -> dict[str, Any]:
+    """Describes a body that the route reads for itself."""
+    content = {"application/json": {"schema": {"$ref": f"#/components/schemas/{schema}"}}}
+    content |= {media_type: {"schema": {"type": "string"}} for media_type in tables}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def is_table(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("text/csv")
+
+
 def answer(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     """A JSON response. Bytes are JSON already."""
     body = content if isinstance(content, bytes) else orjson.dumps(content)

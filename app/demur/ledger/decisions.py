@@ -117,10 +117,15 @@ def read_decision(connection: sa.Connection, number: int) -> tuple[bytes, bytes]
     row = connection.execute(decisions.select().where(decisions.c.id == number)).one_or_none()
     if row is not None:
         return document(row.id, stamp(row.at), row.answer), row.features
+    raise absent_decision(connection, number)
+
+
+def absent_decision(connection: sa.Connection, number: int) -> NotFound:
+    """Says why a decision is not in the log."""
     pruned = read_head(connection).last_pruned
     if 0 < number <= pruned:
-        raise NotFound(f"Decision {number} has been pruned, as have all up to {pruned}.")
-    raise NotFound(f"There is no decision {number}.")
+        return NotFound(f"Decision {number} has been pruned, as have all up to {pruned}.")
+    return NotFound(f"There is no decision {number}.")
 
 
 def document(number: int, at: str, answer: bytes) -> bytes:

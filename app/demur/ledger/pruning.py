@@ -1,12 +1,15 @@
-"""Deletes the oldest decisions. The head records where the deleted prefix of ids ends."""
+"""Deletes the oldest decisions and their outcomes. The head records where the deleted ids end."""
 
 import time
 from datetime import datetime
 
+import sqlalchemy as sa
+
 from demur.ledger.database import Database
 from demur.ledger.head import lock_head, read_head
-from demur.ledger.schema import decisions, head
+from demur.ledger.schema import decisions, head, outcomes, tallies
 from demur.ledger.search import Filter, ids_after, narrow
+from demur.ledger.tallies import slot_of
 
 _ROWS_AT_ONCE = 2000
 # SQLite's waiting writers look for the lock only now and then, so it must stay free for a while.
@@ -26,6 +29,9 @@ def prune_through(database: Database, last: int) -> None:
             if done >= last:
                 return
             through = min(done + _ROWS_AT_ONCE, last)
+            at = connection.execute(sa.select(decisions.c.at).where(decisions.c.id == through))
+            connection.execute(tallies.delete().where(tallies.c.slot < slot_of(at.scalar_one())))
+            connection.execute(outcomes.delete().where(outcomes.c.decision <= through))
             connection.execute(decisions.delete().where(decisions.c.id.between(done, through)))
             connection.execute(head.update().values(last_pruned=through))
         time.sleep(_PAUSE_SECONDS)

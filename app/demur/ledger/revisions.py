@@ -32,6 +32,7 @@ class Revision(Change):
     at: datetime
     rule: dict[str, Any]
     result: dict[str, Any]
+    after_decision: int
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,12 @@ def add_revision(
 ) -> Revision:
     """Store the next revision and make it the active one."""
     revision = Revision(
-        **vars(change), revision=locked.revision + 1, at=now(), rule=rule, result=result
+        **vars(change),
+        revision=locked.revision + 1,
+        at=now(),
+        rule=rule,
+        result=result,
+        after_decision=locked.last_decision,
     )
     connection.execute(schema.revisions.insert(), vars(revision))
     connection.execute(schema.head.update().values(revision=revision.revision))

@@ -41,6 +41,7 @@ class Document(sa.TypeDecorator[Any]):
 Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 _HAS_REF = sa.text("ref IS NOT NULL")
+_IS_OPEN = sa.text("acknowledged_at IS NULL")
 
 metadata = sa.MetaData(
     naming_convention={
@@ -60,6 +61,7 @@ head = sa.Table(
     sa.Column("last_decision", Id, nullable=False),
     sa.Column("last_at", sa.BigInteger, nullable=False),  # Its time, in ms since 1970.
     sa.Column("last_pruned", Id, nullable=False),  # Decisions up to this one are deleted.
+    sa.Column("last_outcome", Id, nullable=False, server_default="0"),
     sa.CheckConstraint("id = 1", name="one_row"),
 )
 
@@ -82,6 +84,7 @@ revisions = sa.Table(
     sa.Column("policy", Document, nullable=False),
     sa.Column("rule", Document, nullable=False),
     sa.Column("result", Document, nullable=False),
+    sa.Column("after_decision", Id, nullable=False, server_default="0"),  # The last before it.
 )
 
 refusals = sa.Table(
@@ -125,8 +128,51 @@ decisions = sa.Table(
     sa.Column("ref", sa.Text),
     sa.Column("answer", sa.LargeBinary, nullable=False),  # JSON, less `id` and `at`.
     sa.Column("features", sa.LargeBinary, nullable=False),  # JSON, by name.
-    sa.Index(None, "decision", "audit", "id"),
+    sa.Column("answered", sa.Boolean, nullable=False, server_default=sa.false()),  # By an outcome.
+    sa.Index(None, "decision", "audit", "answered", "id"),
     sa.Index(None, "ref", "id", sqlite_where=_HAS_REF, postgresql_where=_HAS_REF),
+)
+
+outcomes = sa.Table(
+    "outcomes",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("decision", Id, nullable=False),
+    sa.Column("ref", sa.Text),
+    sa.Column("truth", sa.Text, nullable=False),
+    sa.Column("inspector", sa.Text),
+    sa.Column("author", sa.Text),
+    sa.Column("replaces", Id),
+    sa.Index(None, "decision", "id"),
+)
+
+alarms = sa.Table(
+    "alarms",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("revision", Id, nullable=False),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("detail", sa.Text, nullable=False),
+    sa.Column("acknowledged_at", Moment),
+    sa.Column("acknowledged_by", sa.Text),
+    sa.Column("resume_after", Id),
+    sa.Index(None, "model", "kind", "name", "id"),
+    sa.Index(None, "id", sqlite_where=_IS_OPEN, postgresql_where=_IS_OPEN),
+)
+
+tallies = sa.Table(
+    "tallies",
+    metadata,
+    sa.Column("slot", Id, primary_key=True, autoincrement=False),
+    sa.Column("last_decision", Id, nullable=False),
+    sa.Column("label", Id, nullable=False),
+    sa.Column("subset", Id, nullable=False),
+    sa.Column("reject", Id, nullable=False),
+    sa.Column("audit", Id, nullable=False),
 )
 
 receipts = sa.Table(

@@ -1,8 +1,8 @@
 """Finds decisions, at a cost that depends on the size of the page and not on that of the log.
 
 Times and revisions never fall as ids rise, so those filters are bisected into a range of ids and
-need no index. Within the range, `ref` has an index. The other filters choose among six pairs of
-(decision, audit), each of which is one run of a second index, in id order.
+need no index. Within the range, `ref` has an index. The other filters choose among twelve groups of
+(decision, audit, answered), each of which is one run of a second index, in id order.
 """
 
 from bisect import bisect_left
@@ -19,7 +19,7 @@ from demur.ledger.head import Head, read_head
 from demur.ledger.schema import decisions
 from demur.ledger.times import stamp
 
-_PAIRS = list(product(("label", "subset", "reject"), (False, True)))
+_GROUPS = list(product(("label", "subset", "reject"), (False, True), (False, True)))
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,18 @@ class Filter:
     revision: int | None = None
     audit: bool | None = None
     pending: bool | None = None
+    answered: bool | None = None
     since: datetime | None = None
     until: datetime | None = None
 
-    def pairs(self) -> list[tuple[str, bool]]:
+    def groups(self) -> list[tuple[str, bool, bool]]:
         return [
-            (decision, audit)
-            for decision, audit in _PAIRS
+            (decision, audit, answered)
+            for decision, audit, answered in _GROUPS
             if self.decision in (None, decision)
             and self.audit in (None, audit)
-            and self.pending in (None, audit or decision != "label")
+            and self.answered in (None, answered)
+            and self.pending in (None, (audit or decision != "label") and not answered)
         ]
 
 
@@ -122,8 +124,26 @@ def find(
     features: bool = False,
 ) -> list[sa.Row[*tuple[Any, ...]]]:
     """The first `limit` rows among `ids`, which `narrow` has cut down, that pass the filter."""
-    pairs = wanted.pairs()
-    if not ids or not pairs:
+    if not ids:
+        return []
+    number = decisions.c.id
+    query = sa.select(number, decisions.c.at, decisions.c.answer)
+    if features:
+        query = query.add_columns(decisions.c.features)
+    if wanted.ref is None and wanted.groups() == _GROUPS:
+        query = query.where(number.between(ids[0], ids[-1]))
+    else:
+        query = query.where(number.in_(find_ids(connection, ids, limit, wanted, falling=falling)))
+    order = number.desc() if falling else number
+    return list(connection.execute(query.order_by(order).limit(limit)))
+
+
+def find_ids(
+    connection: sa.Connection, ids: range, limit: int, wanted: Filter, *, falling: bool = False
+) -> list[int]:
+    """The ids of what `find` finds, from the indexes alone."""
+    groups = wanted.groups()
+    if not ids or not groups:
         return []
     number = decisions.c.id
     direction = sa.desc if falling else sa.asc
@@ -139,23 +159,17 @@ def find(
         order: list[sa.ColumnElement[Any]] = [column, *more, number]
         return chosen.order_by(*map(direction, order)).limit(limit)
 
-    decision, audit = decisions.c.decision, decisions.c.audit
-    runs = []
-    if wanted.ref is not None:
-        # Inside a CASE, the pairs cannot tempt the planner away from the index on `ref`.
-        is_pair = sa.case(*(((decision == d) & (audit == a), 1) for d, a in pairs), else_=0) == 1
-        runs = [run(decisions.c.ref, wanted.ref).where(is_pair)]
-    elif pairs != _PAIRS:
-        runs = [run(decision, d, audit).where(audit == a) for d, a in pairs]
-    query = sa.select(number, decisions.c.at, decisions.c.answer)
-    if features:
-        query = query.add_columns(decisions.c.features)
-    if runs:
-        found = connection.scalars(sa.union_all(*(each.subquery().select() for each in runs)))
-        query = query.where(number.in_(sorted(found, reverse=falling)[:limit]))
+    decision, audit, answered = decisions.c.decision, decisions.c.audit, decisions.c.answered
+    if wanted.ref is None:
+        runs = [
+            run(decision, d, audit, answered).where(audit == a, answered == o) for d, a, o in groups
+        ]
     else:
-        query = query.where(within)
-    return list(connection.execute(query.order_by(direction(number)).limit(limit)))
+        # Inside a CASE, the groups cannot tempt the planner away from the index on `ref`.
+        cases = (((decision == d) & (audit == a) & (answered == o), 1) for d, a, o in groups)
+        runs = [run(decisions.c.ref, wanted.ref).where(sa.case(*cases, else_=0) == 1)]
+    found = connection.scalars(sa.union_all(*(each.subquery().select() for each in runs)))
+    return sorted(found, reverse=falling)[:limit]
 
 
 def revisions_between(connection: sa.Connection, ids: range) -> tuple[int, int]:

@@ -29,6 +29,10 @@ class Feed:
         self._watcher: asyncio.Task[None] | None = None
         self._closed = False
 
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
     async def forward(
         self, after: int | Literal["latest"] | None, limit: int, wait: float, wanted: Filter
     ) -> Page:

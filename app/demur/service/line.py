@@ -7,7 +7,9 @@ from contextlib import asynccontextmanager, closing
 from datetime import timedelta
 
 from demur.errors import DemurError
+from demur.ledger.alarms import last_alarm
 from demur.ledger.database import Database
+from demur.ledger.outcomes import last_outcome
 from demur.ledger.receipts import expire_receipts
 from demur.ledger.times import now
 from demur.service.active import Active, Snapshot
@@ -17,10 +19,12 @@ from demur.service.errand import Errand
 from demur.service.feed import Feed
 from demur.service.keys import Keyring
 from demur.service.meters import Meters
+from demur.service.monitor import Monitor
 from demur.service.orders import Order
 from demur.service.policies import Policies
 from demur.service.readiness import check_ready
 from demur.service.solve_queue import SolveQueue
+from demur.service.tail import Tail
 from demur.service.timetable import Timetable
 from demur.settings import Settings
 
@@ -42,6 +46,9 @@ class Line:
         self.database = database
         self.active = Active(database)
         self.feed = Feed(database, settings.max_waiting_polls)
+        self.outcomes = Tail(database, last_outcome, self.feed, settings.max_waiting_polls)
+        self.alarms = Tail(database, last_alarm, self.feed, settings.max_waiting_polls)
+        self.monitor = Monitor(database, self.active, settings.audit_hours)
         self.keys = Keyring(database, settings.db_seconds)
         self.meters = Meters(database)
         self.policies = Policies(database, self.active, settings.solve_seconds)
@@ -52,7 +59,8 @@ class Line:
         self._small = Batcher(decide, self.feed.announce, settings.max_queued_rows)
         self._bulk = Batcher(decide, self.feed.announce, settings.max_queued_rows)
         self._readiness = Errand("ready", lambda: check_ready(database, self.active))
-        self._chores = [asyncio.create_task(chore()) for chore in (self._keep_time, self._expire)]
+        chores = (self._keep_time, self._expire, self.monitor.keep_watch)
+        self._chores = [asyncio.create_task(chore()) for chore in chores]
         self._watch = asyncio.create_task(self._watch_storage())
 
     def decide(self, order: Order) -> asyncio.Future[list[bytes]]:
@@ -68,7 +76,7 @@ class Line:
         for chore in self._chores:
             chore.cancel()
         await asyncio.wait(self._chores)
-        for part in (self._small, self._bulk, self.changes, self.previews):
+        for part in (self._small, self._bulk, self.changes, self.previews, self.monitor):
             await part.close()
         await asyncio.to_thread(self.policies.solver.close)
         await self.keys.close()

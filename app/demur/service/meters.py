@@ -15,11 +15,14 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from demur.errors import StorageUnavailable
+from demur.ledger.alarms import open_alarms
 from demur.ledger.database import Database
 from demur.ledger.decisions import Entry
 from demur.ledger.head import read_head
+from demur.ledger.outcomes import last_outcome
 from demur.ledger.revisions import read_revision
 from demur.rules.answers import KINDS
+from demur.service.survey import Survey
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 """The variable that names the workers' folder. The library reads it when it is imported."""
@@ -58,9 +61,35 @@ class Meters:
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
         self._requests(method, route, status).observe(seconds)
 
-    def render(self) -> bytes:
+    def render(self, survey: Survey | None = None) -> bytes:
         """The text format. It blocks, to read the database."""
-        return generate_latest(self._registry)
+        text = generate_latest(self._registry)
+        return text + generate_latest(_Live(survey)) if survey else text
+
+
+class _Live(Collector):
+    """The monitor's readings."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+
+    def collect(self) -> Iterator[Metric]:
+        about = {
+            "rate": "The live value of each constraint and signal.",
+            "lower": "The lower end of its interval.",
+            "upper": "The upper end of its interval.",
+            "rows": "The rows behind it.",
+        }
+        gauges = [
+            GaugeMetricFamily(f"demur_monitor_{name}", text, labels=["kind", "name"])
+            for name, text in about.items()
+        ]
+        for check, reading in self._survey.readings.items():
+            values = (reading.value, *reading.interval, reading.rows)
+            for gauge, value in zip(gauges, values, strict=True):
+                if value is not None:
+                    gauge.add_metric(check, value)
+        yield from gauges
 
 
 class _Ledger(Collector):
@@ -75,6 +104,7 @@ class _Ledger(Collector):
             with self._database.read() as connection:
                 head = read_head(connection)
                 revision = read_revision(connection, head.revision)
+                alarms, outcomes = open_alarms(connection), last_outcome(connection)
         except StorageUnavailable:
             yield GaugeMetricFamily(*readable, 0)
             return
@@ -90,3 +120,9 @@ class _Ledger(Collector):
         for constraint in revision.result["constraints"]:
             limits.add_metric([constraint["name"], constraint["guarantee"]], constraint["max"])
         yield limits
+        yield GaugeMetricFamily("demur_last_outcome", "The last outcome's id.", outcomes)
+        yield GaugeMetricFamily("demur_alarms_open", "Alarms not yet acknowledged.", len(alarms))
+        each = GaugeMetricFamily("demur_alarm", "Open alarms, by cause.", labels=["kind", "name"])
+        for cause, count in Tally((alarm.kind, alarm.name) for alarm in alarms).items():
+            each.add_metric(cause, count)
+        yield each

@@ -57,6 +57,18 @@ def table_order(
     content: bytes, schema: Schema, settings: Settings, *, explain: bool = False
 ) -> Order:
     """A table with a header. A column named `ref` gives the refs, unless it is a feature."""
+    names, rows = read_rows(content, settings)
+    has_refs = "ref" in names and "ref" not in schema.names
+    documents = []
+    for cells in rows:
+        features = dict(zip(names, cells, strict=True))
+        ref = (features.pop("ref") or None) if has_refs else None
+        documents.append({"features": features, "ref": ref})
+    return Order(_items(documents, "table", settings), "table", explain)
+
+
+def read_rows(content: bytes, settings: Settings) -> tuple[list[str], list[list[str]]]:
+    """The header and the cells of a body that is a table, within the limits of a batch."""
     from demur.tables.reading import read_table  # pandas is loaded by the first table.
 
     _limit_text(content, settings)
@@ -65,14 +77,7 @@ def table_order(
     except InvalidInput as error:
         raise InvalidInput(error.detail, field="body") from None
     _limit_rows(len(table), settings)
-    names = [str(name) for name in table.columns]
-    has_refs = "ref" in names and "ref" not in schema.names
-    documents = []
-    for cells in table.to_numpy(dtype=object).tolist():
-        features = dict(zip(names, cells, strict=True))
-        ref = (features.pop("ref") or None) if has_refs else None
-        documents.append({"features": features, "ref": ref})
-    return Order(_items(documents, "table", settings), "table", explain)
+    return [str(name) for name in table.columns], table.to_numpy(dtype=object).tolist()
 
 
 def locate(error: DemurError, form: str, index: int) -> DemurError:

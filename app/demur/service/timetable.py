@@ -14,6 +14,7 @@ from demur.ledger.schedule import ScheduledChange
 from demur.ledger.times import now
 from demur.rules.policy import Policy
 from demur.rules.results import Refusal
+from demur.service.alarms import add_schedule_alarm
 from demur.service.documents import parse_policy
 from demur.service.policies import Policies, log_change
 
@@ -90,7 +91,7 @@ class Timetable:
                     return
                 stored = verdict.record(connection, head, "schedule", change.author)
                 if isinstance(stored, Refusal):
-                    schedule.settle(connection, change.id, "refused", detail=stored.detail)
+                    _refuse(connection, head, change, stored.detail)
                 else:
                     schedule.settle(connection, change.id, "applied", revision=stored.revision)
             log_change(stored, change.author)
@@ -100,8 +101,13 @@ class Timetable:
             TooLarge,
         ) as error:  # As when a new model lacks a class.
             with self._database.write() as connection:
-                if _take(connection, lock_head(connection), change):
-                    schedule.settle(connection, change.id, "refused", detail=error.detail)
+                if _take(connection, head := lock_head(connection), change):
+                    _refuse(connection, head, change, error.detail)
+
+
+def _refuse(connection: sa.Connection, locked: Head, change: ScheduledChange, why: str) -> None:
+    schedule.settle(connection, change.id, "refused", detail=why)
+    add_schedule_alarm(connection, locked, change.id, why)
 
 
 def _as_first_answered(connection: sa.Connection, claim: Claim | None) -> ScheduledChange | None:

@@ -9,18 +9,15 @@ from fastapi.responses import StreamingResponse
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from demur.api.decision_schemas import DecisionPage, Kind, LoggedDecision
+from demur.api.outcome_schemas import Id, Poll
 from demur.api.problems import documented
 from demur.api.routing import CurrentLine, PathId, answer, listing, new_router
 from demur.ledger.decisions import read_decision
-from demur.ledger.schema import MAX_ID
 from demur.ledger.search import Filter
 from demur.service.export import export_csv
+from demur.service.inspections import describe_outcome
 
 router = new_router("decisions")
-
-MAX_WAIT_SECONDS = 60
-
-Id = Annotated[int, Field(ge=0, le=MAX_ID)]
 
 
 class Filters(BaseModel):
@@ -32,7 +29,10 @@ class Filters(BaseModel):
     ref: str | None = Field(default=None, pattern=r"^[^\x00]*$")
     revision: Id | None = None
     audit: bool | None = None
-    pending: bool | None = Field(default=None, description="Subsets, rejects and audits.")
+    pending: bool | None = Field(
+        default=None, description="The review queue: subsets, rejects and audits with no outcome."
+    )
+    answered: bool | None = Field(default=None, description="Those that have an outcome.")
     since: AwareDatetime | None = Field(default=None, description="At this time or later.")
     until: AwareDatetime | None = Field(default=None, description="Before this time.")
 
@@ -40,21 +40,8 @@ class Filters(BaseModel):
         return Filter(**{field.name: getattr(self, field.name) for field in fields(Filter)})
 
 
-class DecisionCursor(Filters):
-    after: Id | Literal["latest"] | None = Field(
-        default=None, description="The `next` of the page before, or `latest` to start from now."
-    )
-    limit: int = Field(default=100, ge=1, le=1000)
-    order: Literal["asc", "desc"] = Field(
-        default="asc", description="`desc` starts at the newest decision, and pages back."
-    )
-    wait: float = Field(
-        default=0,
-        ge=0,
-        le=MAX_WAIT_SECONDS,
-        allow_inf_nan=False,
-        description="If nothing comes after the cursor yet, wait up to so many seconds for it.",
-    )
+class DecisionCursor(Filters, Poll):
+    pass
 
 
 class Export(Filters):
@@ -88,7 +75,8 @@ def export_decisions(line: CurrentLine, export: Annotated[Export, Query()]) -> R
 
 @router.get("/decisions/{id}", response_model=LoggedDecision, responses=documented(404))
 def get_decision(id: PathId, line: CurrentLine) -> Response:
-    """One decision, with the features that it was made on."""
+    """One decision, with the features that it was made on and its outcome."""
     with line.database.read() as connection:
         decision, features = read_decision(connection, id)
-    return answer(orjson.loads(decision) | {"features": orjson.Fragment(features), "outcome": None})
+        more = {"features": orjson.Fragment(features), "outcome": describe_outcome(connection, id)}
+    return answer(orjson.loads(decision) | more)

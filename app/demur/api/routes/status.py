@@ -1,5 +1,6 @@
 """The model, and whether the service is alive and ready."""
 
+import asyncio
 from typing import Annotated, Any, Literal
 
 from fastapi import Path, Response
@@ -53,9 +54,10 @@ def get_model(id: Annotated[str, Path(pattern=r"^[\w-]{1,64}$")], line: CurrentL
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def get_metrics(line: CurrentLine) -> Response:
+async def get_metrics(line: CurrentLine) -> Response:
     """Prometheus metrics, added up over this service's workers."""
-    return Response(line.meters.render(), media_type="text/plain; version=0.0.4")
+    text = await asyncio.to_thread(line.meters.render, await line.monitor.glance())
+    return Response(text, media_type="text/plain; version=0.0.4")
 
 
 @router.get("/healthz", openapi_extra={"security": []})

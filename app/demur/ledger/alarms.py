@@ -1,0 +1,98 @@
+"""Alarms. Each is open until somebody acknowledges it, and none is ever deleted."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+import sqlalchemy as sa
+
+from demur.errors import NotFound
+from demur.ledger.head import Head, next_id
+from demur.ledger.schema import alarms
+from demur.ledger.times import now
+
+Kind = Literal["constraint", "signal", "schedule"]
+
+_OPEN = alarms.c.acknowledged_at.is_(None)
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """Once it is acknowledged, only decisions after `resume_after` can raise its like again."""
+
+    id: int
+    at: datetime
+    kind: Kind
+    name: str
+    revision: int
+    model: str
+    detail: str
+    acknowledged_at: datetime | None = None
+    acknowledged_by: str | None = None
+    resume_after: int | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.acknowledged_at is None
+
+
+def add_alarm(
+    connection: sa.Connection, kind: Kind, name: str, revision: int, model: str, detail: str
+) -> Alarm:
+    """The head must be locked."""
+    alarm = Alarm(next_id(connection, alarms), now(), kind, name, revision, model, detail)
+    connection.execute(alarms.insert(), vars(alarm))
+    return alarm
+
+
+def acknowledge_alarm(
+    connection: sa.Connection, locked: Head, number: int, author: str | None
+) -> Alarm:
+    """The first acknowledgement stands, and a later one changes nothing."""
+    is_it = alarms.c.id == number
+    closed = {"acknowledged_at": now(), "acknowledged_by": author}
+    update = alarms.update().values(**closed, resume_after=locked.last_decision)
+    connection.execute(update.where(is_it, _OPEN))
+    row = connection.execute(alarms.select().where(is_it)).one_or_none()
+    if row is None:
+        raise NotFound(f"There is no alarm {number}. GET /alarms lists them.")
+    return Alarm(*row)
+
+
+def last_alarm(connection: sa.Connection) -> int:
+    return next_id(connection, alarms) - 1
+
+
+def open_alarms(connection: sa.Connection) -> list[Alarm]:
+    rows = connection.execute(alarms.select().where(_OPEN).order_by(alarms.c.id))
+    return [Alarm(*row) for row in rows]
+
+
+def latest_alarms(
+    connection: sa.Connection, model: str, names: Collection[str]
+) -> dict[tuple[str, str], Alarm]:
+    """By kind and name, the latest alarm that a model has had under each of these names."""
+    latest = (
+        sa.select(sa.func.max(alarms.c.id))
+        .where(alarms.c.model == model, alarms.c.name.in_(names))
+        .group_by(alarms.c.kind, alarms.c.name)
+    )
+    rows = connection.execute(alarms.select().where(alarms.c.id.in_(latest)))
+    return {(row.kind, row.name): Alarm(*row) for row in rows}
+
+
+def list_alarms(
+    connection: sa.Connection,
+    ids: range,
+    limit: int,
+    *,
+    falling: bool = False,
+    is_open: bool | None = None,
+) -> list[Alarm]:
+    number = alarms.c.id
+    query = alarms.select().where(number.between(ids.start, ids.stop - 1))
+    if is_open is not None:
+        query = query.where(_OPEN if is_open else ~_OPEN)
+    rows = connection.execute(query.order_by(number.desc() if falling else number).limit(limit))
+    return [Alarm(*row) for row in rows]

@@ -1,0 +1,53 @@
+"""Finds the decisions that a model is judged on, at a cost that does not grow with the log."""
+
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from demur.ledger.outcomes import in_parts
+from demur.ledger.schema import decisions, revisions
+from demur.ledger.search import Filter, find_ids, narrow
+
+
+def start_of_service(
+    connection: sa.Connection, models: Collection[str], revision: int, known: int = 0
+) -> int | None:
+    """How many decisions came before the run of revisions on `models` that ends at `revision`.
+
+    None if that run reaches back to the revision `known`, before which it does not look.
+    """
+    number = revisions.c.revision
+    others = sa.select(number).where(
+        number.between(known, revision), revisions.c.model.not_in(models)
+    )
+    other = connection.scalar(others.order_by(number.desc()).limit(1))
+    if other is None:
+        return None if known else 0
+    after = sa.select(revisions.c.after_decision).where(number == other + 1)
+    return int(connection.execute(after).scalar_one())
+
+
+def first_awaited(connection: sa.Connection, ids: range, since: datetime) -> int:
+    """The first audit made `since` then that has no outcome, or else the end of `ids`."""
+    young = narrow(connection, ids, Filter(since=since))
+    found = find_ids(connection, young, 1, Filter(audit=True, answered=False))
+    return found[0] if found else ids.stop
+
+
+def latest_audits(connection: sa.Connection, ids: range, limit: int) -> list[int]:
+    """The last `limit` audits among `ids`, rising."""
+    return find_ids(connection, ids, limit, Filter(audit=True), falling=True)[::-1]
+
+
+def read_rows(
+    connection: sa.Connection, numbers: Collection[int], *columns: str
+) -> Iterator[sa.Row[*tuple[Any, ...]]]:
+    """The id and some columns of these decisions, by rising id. Pruned ones are left out."""
+    number = decisions.c.id
+    query = sa.select(number, *(decisions.c[name] for name in columns)).order_by(number)
+    for some in in_parts(numbers):
+        is_run = some[-1] - some[0] < len(some)
+        wanted = number.between(some[0], some[-1]) if is_run else number.in_(some)
+        yield from connection.execute(query.where(wanted)).all()

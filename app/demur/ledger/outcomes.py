@@ -1,0 +1,121 @@
+"""The true classes of decisions. A correction is one more outcome, and the latest holds."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from demur.ledger.schema import decisions, head, outcomes
+from demur.ledger.times import now
+
+
+class Finding(NamedTuple):
+    """What somebody found a decision's row to be."""
+
+    decision: int
+    ref: str | None
+    truth: str
+    inspector: str | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A stored finding. `author` names the key that sent it, and `replaces` what it corrects."""
+
+    id: int
+    at: datetime
+    decision: int
+    ref: str | None
+    truth: str
+    inspector: str | None
+    author: str | None
+    replaces: int | None
+
+
+def add_outcomes(
+    connection: sa.Connection, findings: Sequence[Finding], author: str | None
+) -> list[Outcome]:
+    """The outcome that each finding became. The head must be locked.
+
+    A finding that says what its decision's outcome says already stores nothing, and gets that one.
+    """
+    numbers = {finding.decision for finding in findings}
+    current = latest_outcomes(connection, numbers)
+    unanswered = numbers - current.keys()
+    last, at = last_outcome(connection), now()
+    new: list[Outcome] = []
+    became = []
+    for finding in findings:
+        outcome = current.get(finding.decision)
+        if outcome is None or outcome.truth != finding.truth:
+            replaces = outcome.id if outcome else None
+            outcome = Outcome(last + len(new) + 1, at, *finding, author, replaces)
+            current[finding.decision] = outcome
+            new.append(outcome)
+        became.append(outcome)
+    if new:
+        connection.execute(outcomes.insert(), [vars(outcome) for outcome in new])
+        connection.execute(head.update().values(last_outcome=new[-1].id))
+    for some in in_parts(unanswered):
+        connection.execute(decisions.update().where(decisions.c.id.in_(some)).values(answered=True))
+    return became
+
+
+def last_outcome(connection: sa.Connection) -> int:
+    return int(connection.execute(sa.select(head.c.last_outcome)).scalar_one())
+
+
+def outcomes_of(connection: sa.Connection, numbers: Collection[int]) -> list[Outcome]:
+    """All outcomes of these decisions. Those of one decision come oldest first."""
+    query = outcomes.select().order_by(outcomes.c.decision, outcomes.c.id)
+    return [
+        Outcome(*row)
+        for some in in_parts(numbers)
+        for row in connection.execute(query.where(outcomes.c.decision.in_(some)))
+    ]
+
+
+def latest_outcomes(connection: sa.Connection, numbers: Collection[int]) -> dict[int, Outcome]:
+    """By decision, for those that have one."""
+    return {outcome.decision: outcome for outcome in outcomes_of(connection, numbers)}
+
+
+def list_outcomes(
+    connection: sa.Connection, ids: range, limit: int, *, falling: bool = False
+) -> list[Outcome]:
+    number = outcomes.c.id
+    query = outcomes.select().where(number.between(ids.start, ids.stop - 1))
+    rows = connection.execute(query.order_by(number.desc() if falling else number).limit(limit))
+    return [Outcome(*row) for row in rows]
+
+
+def decisions_named(connection: sa.Connection, ref: str, limit: int) -> list[int]:
+    """The ids of up to `limit` decisions that have this ref."""
+    return sorted(connection.scalars(_NAMED, {"ref": ref, "limit": limit}))
+
+
+_NAMED = (
+    sa.select(decisions.c.id)
+    .where(decisions.c.ref == sa.bindparam("ref"))
+    .limit(sa.bindparam("limit", type_=sa.Integer))
+)
+
+
+def origins_of(
+    connection: sa.Connection, numbers: Collection[int]
+) -> dict[int, tuple[str | None, int]]:
+    """The ref and the revision of each of these decisions that is in the log."""
+    query = sa.select(decisions.c.id, decisions.c.ref, decisions.c.revision)
+    return {
+        number: (ref, revision)
+        for some in in_parts(numbers)
+        for number, ref, revision in connection.execute(query.where(decisions.c.id.in_(some)))
+    }
+
+
+def in_parts(numbers: Iterable[int], size: int = 500) -> list[list[int]]:
+    """Rising ids, few enough at a time to be the parameters of one statement."""
+    ordered = sorted(numbers)
+    return [ordered[start : start + size] for start in range(0, len(ordered), size)]

@@ -1,0 +1,1 @@
+"""Whether a rule still keeps its limits: sequential tests, and measures of drift."""

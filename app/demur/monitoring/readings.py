@@ -1,0 +1,120 @@
+"""What a line's rows say of one rate and its limit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from demur.arrays import Floats, Ints
+from demur.monitoring import sequential
+from demur.monitoring.sequential import Stream
+
+INTERVAL_ALPHA = 0.05
+RECENT_ROWS = 200
+_WIDEST_SLACK = 0.1  # Of a rate's whole range.
+
+
+@dataclass(frozen=True)
+class Term:
+    """One of the means that a rate sums: `bottom` + `span` × the mean of `stream`."""
+
+    stream: Stream
+    bottom: float = 0.0
+    span: float = 1.0
+
+    def at(self, mean: float) -> float:
+        return self.bottom + self.span * mean
+
+
+@dataclass(frozen=True)
+class Breach:
+    """Evidence that a rate is over its limit: it was `value` on the rows from `first` to `last`.
+
+    Both are places. Those rows were picked for looking bad, so `value` tends to overstate.
+    """
+
+    first: int
+    last: int
+    rows: int
+    value: float | None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A rate that no row stands behind is None.
+
+    recent    the rate on the latest rows alone, with no guarantee
+    rows      those behind `value`
+    is_sound  the rate is within its limit, and the interval rules out a gross breach
+    """
+
+    limit: float
+    value: float | None
+    recent: float | None
+    interval: tuple[float, float]
+    rows: int
+    is_sound: bool
+    breach: Breach | None
+
+
+def read_rate(terms: Sequence[Term], limit: float, alpha: float, resume: int = 0) -> Reading:
+    """A false `breach` has probability α at most. Only rows from the place `resume` on make one."""
+    bounds = [sequential.interval(term.stream, INTERVAL_ALPHA / len(terms)) for term in terms]
+    low, high = (_sum(terms, side) for side in zip(*bounds, strict=True))
+    value = _mean(terms)
+    bottom, span = sum(term.bottom for term in terms), sum(term.span for term in terms)
+    # A rule runs close to its limit, and could take for ever to be shown under it.
+    slack = max(0, min(limit - bottom, _WIDEST_SLACK * span, (bottom + span - limit) / 2))
+    fresh = [replace(term, stream=term.stream.since(resume)) for term in terms]
+    return Reading(
+        limit=limit,
+        value=value,
+        recent=_mean(terms, RECENT_ROWS),
+        interval=(low, high),
+        rows=len(_places(terms)),
+        is_sound=value is not None and value <= limit and high <= limit + slack,
+        breach=find_breach(fresh, limit, alpha),
+    )
+
+
+def find_breach(terms: Sequence[Term], limit: float, alpha: float) -> Breach | None:
+    """Whether a reading after any one of the rows would have shown the limit broken."""
+    if len(terms) > 1:
+        # The terms have different denominators, so each is bounded alone, on its share of α.
+        means = [sequential.highest_refuted(term.stream, alpha / len(terms)) for term in terms]
+        return _breach(terms) if _sum(terms, means) > limit else None
+    [term] = terms
+    if not term.span:
+        return _breach(terms) if term.bottom > limit else None
+    stream, mean = term.stream, (limit - term.bottom) / term.span
+    row = sequential.first_refutation(stream, mean, alpha)
+    if row is None:
+        return None
+    stream = Stream(stream.values[: row + 1], stream.places[: row + 1], stream.start)
+    change = int(stream.places[sequential.likeliest_change(stream, mean)])
+    return _breach([replace(term, stream=stream.since(change))])
+
+
+def _breach(terms: Sequence[Term]) -> Breach | None:
+    places = _places(terms)
+    if not len(places):
+        return None
+    return Breach(int(places[0]), int(places[-1]), len(places), _mean(terms))
+
+
+def _places(terms: Sequence[Term]) -> Ints:
+    """Of the rows whose value is known in some term."""
+    streams = [term.stream for term in terms]
+    return np.unique(np.concatenate([each.places[~np.isnan(each.values)] for each in streams]))
+
+
+def _mean(terms: Sequence[Term], latest: int = 0) -> float | None:
+    """Over each term's `latest` known rows, or all of them."""
+    known: list[Floats] = [term.stream.known[-latest:] for term in terms]
+    if not all(map(len, known)):
+        return None
+    return _sum(terms, [float(values.mean()) for values in known])
+
+
+def _sum(terms: Sequence[Term], means: Sequence[float]) -> float:
+    return sum(term.at(mean) for term, mean in zip(terms, means, strict=True))

@@ -1,0 +1,125 @@
+"""Tests and bounds on the mean of values in [0, 1], which hold however often they are read.
+
+A bet that stakes the share f of its wealth against "the mean is at most m" multiplies that wealth
+by 1 − f + f·x/m on seeing x. While the claim is true the factor has expectation at most 1, so by
+Ville's inequality the wealth ever reaches 1/α with probability at most α. So does that of any
+portfolio of such bets. Ours spreads one unit over stakes, since the size of a breach is unknown,
+and over the places in the log at which to start, so that a long healthy past cannot hide one.
+
+Two things can only lower the wealth, and so cost no validity: leaving out the bets that start
+before some place, and putting 0 for a value that is not known.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from demur.arrays import Floats, Ints
+from demur.model.logspace import log_sum_exp
+
+_STAKES = expit(np.linspace(-7.5, 3.0, 15))
+_AT_ORIGIN = 0.25  # The share of the wealth that starts with the first decision.
+_SCALE = 200.0  # Decisions. Past this, the rest is spread nearly evenly over log(place).
+_LEAST_MEAN = 1e-100
+_HALVINGS = 20
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The values that bear on one mean, in the order of the log.
+
+    values  (n,) in [0, 1], or NaN for a row that may have any value, or none
+    places  (n,) rising: how many decisions came before each row
+    start   the place from which on no row is left out
+    """
+
+    values: Floats
+    places: Ints
+    start: int = 0
+
+    def since(self, place: int) -> "Stream":
+        kept = self.places >= place
+        return Stream(self.values[kept], self.places[kept], max(self.start, place))
+
+    def mirrored(self) -> "Stream":
+        return replace(self, values=1 - self.values)
+
+    @property
+    def known(self) -> Floats:
+        return self.values[~np.isnan(self.values)]
+
+    def endowments(self) -> Floats:
+        """(n,) the share of the wealth whose first bet is on each row."""
+        edges = np.append(self.start, self.places + 1)
+        unspent = (1 - _AT_ORIGIN) / (1 + np.log1p(edges / _SCALE)) + _AT_ORIGIN * (edges == 0)
+        shares: Floats = np.maximum(-np.diff(unspent), 1e-300)
+        return shares
+
+
+def log_wealth(stream: Stream, mean: float) -> Floats:
+    """(n,) the portfolio's log wealth after each row, against "the mean is at most `mean`"."""
+    gains, openings = _ledger(stream, mean)
+    wealth = log_sum_exp(gains + np.logaddexp.accumulate(openings, axis=0))[:, 0]
+    return wealth - math.log(len(_STAKES))
+
+
+def first_refutation(stream: Stream, mean: float, alpha: float) -> int | None:
+    """The first row at which the mean is shown to be above `mean`, if there is one."""
+    if not (stream.values > mean).any():
+        return None
+    rows = np.flatnonzero(log_wealth(stream, mean) >= -math.log(alpha))
+    return int(rows[0]) if len(rows) else None
+
+
+def highest_refuted(stream: Stream, alpha: float) -> float:
+    """The most that the mean has been shown to exceed. Wealth falls as the claimed mean rises."""
+    low, high = 0.0, 1.0
+    for _ in range(12):
+        middle = (low + high) / 2
+        refuted = first_refutation(stream, middle, alpha) is not None
+        low, high = (middle, high) if refuted else (low, middle)
+    return low
+
+
+def likeliest_change(stream: Stream, mean: float) -> int:
+    """The row whose bet has won most by the end: where the mean seems to have risen."""
+    gains, openings = _ledger(stream, mean)
+    return int((gains[-1] + openings).max(axis=1).argmax())
+
+
+def interval(stream: Stream, alpha: float) -> tuple[float, float]:
+    """Bounds on a steady mean, from the bets that start with the stream's first row.
+
+    They hold at all readings at once with probability 1 − α, even as old rows are dropped.
+    """
+    if not len(stream.values):
+        return 0.0, 1.0
+    each = alpha / 2 * float(stream.endowments()[0])
+    return lower_bound(stream.values, each), 1 - lower_bound(stream.mirrored().values, each)
+
+
+def lower_bound(values: Floats, alpha: float) -> float:
+    """The highest mean that bets on all of the values (n,) refute."""
+    distinct, counts = np.unique(np.nan_to_num(values), return_counts=True)
+    needed = math.log(len(_STAKES) / alpha)
+    low, high = 0.0, float(distinct @ counts / max(len(values), 1))
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        refuted = np.logaddexp.reduce(counts @ _log_factors(distinct, middle)) >= needed
+        low, high = (middle, high) if refuted else (low, middle)
+    return low
+
+
+def _ledger(stream: Stream, mean: float) -> tuple[Floats, Floats]:
+    """Two (n, stakes): the bet that starts at row s is worth gains[t] + openings[s] after row t."""
+    factors = _log_factors(np.nan_to_num(stream.values), mean)
+    gains = factors.cumsum(axis=0)
+    return gains, np.log(stream.endowments())[:, None] - (gains - factors)
+
+
+def _log_factors(values: Floats, mean: float) -> Floats:
+    """(n,) → (n, stakes)."""
+    factors: Floats = np.log1p(_STAKES * (values[:, None] / max(mean, _LEAST_MEAN) - 1))
+    return factors

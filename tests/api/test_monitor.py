@@ -1,0 +1,191 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+import sqlalchemy as sa
+
+from demur.ledger.database import Database
+from demur.ledger.pruning import prune_through
+from demur.ledger.tallies import store_tallies
+from demur.ledger.times import milliseconds_now
+from tests.api.contract import assert_problem, checked
+from tests.inspection import audit_all, error_of, inspect, is_wrong, parts, report, send
+from tests.lines import limits, successor, switch_model
+
+
+def look(client):
+    return checked(client, client.get("/monitor"))
+
+
+def error(client):
+    return client.get("/monitor").json()["constraints"][0]
+
+
+def test_too_little_evidence_is_unknown_and_enough_is_ok(client):
+    constraints = [{"rate": "error", "max": 0.1}, {"rate": "error", "class": "w2", "max": 0.25}]
+    audit_all(client, constraints=constraints)
+    assert look(client)["status"] == "unknown"
+    table = parts(200, seed=1)
+    decisions = inspect(client, table[table["label"] == "w1"][:20])
+    overall, unseen = look(client)["constraints"]
+    assert (overall["status"], overall["rows"]) == ("unknown", 20)
+    assert (unseen["observed"], unseen["interval"], unseen["rows"]) == (None, [0, 1], 0)
+    decisions += inspect(client, parts(1500, seed=2))
+    seen = look(client)
+    assert (seen["status"], seen["alarms"]) == ("ok", [])
+    assert seen["constraints"][0]["observed"] == pytest.approx(error_of(decisions))
+
+
+def test_only_audits_move_the_error(client):
+    audit_all(client, audit=0.3)
+    decisions = send(client, parts(600, seed=1))
+    audits = report(client, [each for each in decisions if each["audit"]])
+    before = error(client)
+    others = [each for each in decisions if not each["audit"]]
+    report(client, [each | {"truth": "w2" if each["label"] == "w1" else "w1"} for each in others])
+    assert error(client) == before
+    assert (before["rows"], before["observed"]) == (len(audits), pytest.approx(error_of(audits)))
+
+
+def test_an_unanswered_audit_holds_up_the_rest_and_then_widens_the_interval(client, connect):
+    audit_all(client)
+    decisions = send(client, parts(600, seed=1, mislabelled=0.3))
+    report(client, [each for each in decisions if not is_wrong(each)])
+    first = next(each["id"] for each in decisions if is_wrong(each))
+    assert (look(client)["audits"]["awaited"], error(client)["rows"]) == (first, first - 1)
+    late = look(connect(audit_hours=0))
+    assert late["audits"]["overdue"] == sum(map(is_wrong, decisions))
+    [seen] = late["constraints"]
+    assert (seen["observed"], seen["status"]) == (0, "unknown")
+    assert seen["interval"][1] > error_of(decisions)
+
+
+def test_an_alarm_is_stored_once_and_stays_until_acknowledged(client, connect):
+    audit_all(client)
+    workers = [client, connect(), connect()]
+    inspect(client, parts(400, seed=1, mislabelled=0.3))
+    with ThreadPoolExecutor() as pool:
+        assert {seen["status"] for seen in pool.map(look, workers)} == {"alarm"}
+    [alarm] = checked(client, client.get("/alarms"))["alarms"]
+    assert (alarm["kind"], alarm["name"], alarm["revision"]) == ("constraint", "error", 2)
+    metrics = workers[1].get("/metrics").text
+    assert 'demur_alarm{kind="constraint",name="error"} 1' in metrics
+    assert 'demur_monitor_rows{kind="constraint",name="error"} 400' in metrics
+    audit_all(client, 0.11)
+    assert (look(client)["alarms"], client.get("/constraints").json()["revision"]) == ([alarm], 3)
+
+    closed = checked(client, client.post("/alarms/1/acknowledge"), path="/alarms/{id}/acknowledge")
+    assert closed["acknowledged_at"] and client.post("/alarms/1/acknowledge").json() == closed
+    assert_problem(client.post("/alarms/2/acknowledge"), 404, "not_found")
+    assert [look(worker)["status"] for worker in workers] == ["unknown"] * 3
+    assert "demur_alarms_open 0" in client.get("/metrics").text
+    inspect(client, parts(400, seed=2, mislabelled=0.3))
+    assert [each["id"] for each in client.get("/alarms?open=true").json()["alarms"]] == [2]
+
+
+def test_an_alarm_comes_though_nobody_reads_the_monitor(client):
+    audit_all(client)
+    inspect(client, parts(400, seed=1, mislabelled=0.3))
+    assert client.get("/alarms?wait=60").json()["alarms"][0]["name"] == "error"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"priors": [0.6, 0.2, 0.2], "error": 0.12},
+        {"posterior": "mixture"},
+        {"criterion": "logit_mean"},
+    ],
+)
+def test_a_new_rule_is_replayed_on_earlier_rows(client, change):
+    audit_all(client, 0.3, priors=[0.2, 0.3, 0.5])
+    table = parts(300, seed=1)
+    inspect(client, table)
+    assert error(client)["rows"] == 300
+    audit_all(client, **change)
+    replayed = look(client)
+    decisions = send(client, table)
+    assert replayed["constraints"][0]["observed"] == pytest.approx(error_of(decisions))
+    review = np.mean([each["decision"] != "label" for each in decisions])
+    assert replayed["signals"][0]["observed"] == pytest.approx(review)
+
+
+def test_a_warm_worker_agrees_with_a_new_one(client, connect, database_url, model, monkeypatch):
+    monkeypatch.setattr("demur.service.windows.AUDIT_ROWS", 150)
+    monkeypatch.setattr("demur.service.windows.DECISION_ROWS", 120)
+    audit_all(client)
+    decisions = []
+    for seed in range(4):
+        decisions += inspect(client, parts(70, seed))
+        look(client)
+    decisions[-1]["truth"] = "w2" if decisions[-1]["label"] == "w1" else "w1"
+    report(client, decisions[-1:])
+    assert look(client) == look(connect())
+    assert error(client)["observed"] == pytest.approx(error_of(decisions[-150:]))
+    with closing(Database(database_url)) as database:
+        prune_through(database, 200)
+    assert look(client) == look(connect())
+    assert error(client)["rows"] == 80
+    switch_model(database_url, successor(model))
+    audit_all(client)
+    assert error(client)["rows"] == 0
+
+
+def test_drift_shows_with_no_outcome(client):
+    review = {"rate": "review", "max": 0.25}
+    audit_all(client, constraints=[{"rate": "error", "max": 0.1}, review], audit=0)
+    table = parts(1500, seed=1)
+    table = table[(table["label"] == "w1") | (table.index % 3 == 0)]
+    send(client, table)
+    seen = look(client)
+    assert seen["alarms"] == []
+    mix = table["label"].value_counts(normalize=True).to_dict()
+    assert seen["class_mix"]["priors"] == pytest.approx(mix, abs=0.05)
+    preview = limits(0.2, priors=seen["class_mix"]["priors"])
+    assert client.post("/constraints/preview", json=preview).status_code == 200
+
+    send(client, parts(500, seed=2, shift=9))
+    seen = look(client)
+    assert {"review", "novelty"} <= {alarm["name"] for alarm in seen["alarms"]}
+    assert [each["status"] for each in seen["constraints"]] == ["unknown", "alarm"]
+    assert seen["features"][0]["name"] == "x1" and seen["features"][0]["shift"] > 2
+
+
+def test_a_refused_schedule_is_an_alarm(client, database_url, mixed_model):
+    policy = {"constraints": [{"rate": "error", "class": "w1", "max": 0.3}]}
+    due = {"at": "2999-01-01T00:00:00Z", "policy": policy}
+    client.post("/schedule", json=due).raise_for_status()
+    switch_model(database_url, mixed_model)
+    client.app_state["line"].timetable.apply_due(datetime(3000, 1, 1, tzinfo=UTC))
+    [alarm] = look(client)["alarms"]
+    assert (alarm["kind"], alarm["name"]) == ("schedule", "1") and "'w1'" in alarm["detail"]
+
+
+def test_counts_match_the_log_whether_stored_or_not(client, database_url, monkeypatch):
+    audit_all(client, 0.05, audit=0.2)
+    decisions = []
+    for ago in (500, 490, 130, 125, 0):
+        moment = milliseconds_now() - 1000 * ago
+        monkeypatch.setattr("demur.ledger.decisions.milliseconds_now", lambda at=moment: at)
+        decisions += send(client, parts(40, seed=ago))
+    for _ in range(2):
+        counts = checked(client, client.get("/monitor/counts?seconds=900&points=15"))
+        assert (counts["step"], len(counts["periods"])) == (60, 15)
+        for period in counts["periods"]:
+            start = datetime.fromisoformat(period["at"])
+            ages = [datetime.fromisoformat(each["at"]) - start for each in decisions]
+            inside = [
+                d
+                for d, age in zip(decisions, ages, strict=True)
+                if age // timedelta(minutes=1) == 0
+            ]
+            assert period["audit"] == sum(each["audit"] for each in inside)
+            for kind in ("label", "subset", "reject"):
+                assert period[kind] == sum(each["decision"] == kind for each in inside)
+        assert sum(period["label"] for period in counts["periods"]) > 100
+        with closing(Database(database_url)) as database:
+            store_tallies(database)
+            with database.read() as connection:
+                assert connection.scalar(sa.text("SELECT max(last_decision) FROM tallies")) == 160
