@@ -5,7 +5,6 @@ python -m benchmarks.solver_speed DATA_DIR [CACHE_DIR]
 
 import statistics
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,7 +16,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import fit_dataset
-from demur.model.bundle import save_bundle
 from demur.model.evidence import Evidence, HeldOut
 from demur.model.scores import Scores
 from demur.rules.deadline import Deadline
@@ -29,7 +27,6 @@ from demur.rules.reference import Reference
 from demur.rules.results import Solution
 from demur.rules.solver import Solver
 from tests.rules.full_lp import all_answers, full_lp, least_cost, matrix, row_losses
-from tests.servers import running
 
 ROWS = 2000
 ASCENT_STEPS = 3000
@@ -123,23 +120,6 @@ def against_the_full_lp(evidence: Evidence) -> None:
         print(f"| the dual, its rule and result, {name} | {ms:.1f} ms | {highs / ms:.0f} | |")
 
 
-def against_refitting(folder: Path) -> None:
-    refit, model = timed(partial(fit_dataset, folder, "dry_bean"))
-    constraints = [
-        {"rate": "error", "max": 0.03},
-        {"rate": "error", "class": "SIRA", "max": 0.05},
-        {"rate": "review", "max": 0.25},
-    ]
-    with tempfile.TemporaryDirectory() as scratch:
-        bundle, url = Path(scratch) / "model", f"sqlite:///{scratch}/demur.db"
-        save_bundle(model, bundle)
-        with running("serve", bundle, "--db", url) as server:
-            put = partial(server.client.put, "/constraints", json={"constraints": constraints})
-            ms, _ = timed(lambda: put().raise_for_status(), 21)
-    print(f"| refitting dry_bean | {refit:.0f} ms | 1 | |")
-    print(f"| a certified PUT with 3 limits | {ms:.0f} ms | {refit / ms:.0f} | over HTTP |")
-
-
 def many_limits(evidence: Evidence) -> None:
     policy = estimated(*({"rate": "error", "class": c, "max": 0.01} for c in evidence.classes))
     rows, times = len(evidence.tune.labels), []
@@ -158,7 +138,6 @@ def main(folder: Path, cache: Path | None = None) -> None:
     with threadpool_limits(1):
         against_the_full_lp(beans.evidence)
         many_limits(letters.evidence)
-    against_refitting(folder)
 
 
 if __name__ == "__main__":

@@ -53,9 +53,8 @@ class Solver:
         nearest: Solution | Refusal | None = None
         with suppress(SolveTimeout):
             if proposal := propose(search, attempt.builder):
-                nearest = Attempt(
-                    self._search(proposal, deadline, warm=False), deadline, certify
-                ).run()
+                search = self._search(proposal, deadline, warm=False)
+                nearest = Attempt(search, deadline, certify).run()
         return _with_advice(outcome, policy, nearest)
 
     def _search(self, policy: Policy, deadline: Deadline, *, warm: bool = True) -> Search:
