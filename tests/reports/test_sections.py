@@ -92,6 +92,11 @@ def test_a_limit_that_would_be_refused_has_no_forecast(model):
     assert frontier.forecast(solver, doubtful.with_limit(0, 0.3)).shares.label == 1
 
 
+def test_a_frontier_that_is_out_of_time_is_left_out(model, monkeypatch):
+    monkeypatch.setattr(frontier, "_SECONDS", 0)
+    assert frontier.trace(model.evidence, FREE) == []
+
+
 def test_comparisons_are_never_made_on_the_certify_rows(model):
     assert under(model, FREE).explored.rows is model.evidence.tune
 

@@ -4,6 +4,7 @@ No answer is computed for a certify row here, so a limit read off the frontier c
 certified afterwards.
 """
 
+import time
 from dataclasses import dataclass
 
 from markupsafe import Markup
@@ -23,6 +24,7 @@ _LIMITS = [0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.0
 _LIMITS += [0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.75, 0.9]
 _SPARE = [0.0075, 0.003, 0.04, 0.015, 0.25, 0.0002, 0.075, 0.03, 0.002, 0.15, 0.4, 0.6, 0.75]
 _MOST_POINTS = 10  # Past this many, the spare limits are dropped, in their order.
+_SECONDS = 60.0  # For the whole frontier, which only hundreds of classes come near.
 _DOUBT = "expect a refusal"
 
 
@@ -58,9 +60,11 @@ def candidate_limits(evidence: Evidence, policy: Policy) -> list[float]:
     return [limit for limit in limits if limit not in dropped]
 
 
-def forecast(solver: Solver, policy: Policy) -> Result | None:
+def forecast(solver: Solver, policy: Policy, seconds: float = _SECONDS) -> Result | None:
+    if seconds <= 0:
+        return None
     try:
-        outcome = solver.solve(policy, certify=False)
+        outcome = solver.solve(policy, certify=False, time_limit=seconds)
     except SolveTimeout:
         return None
     if not isinstance(outcome, Solution):
@@ -69,15 +73,14 @@ def forecast(solver: Solver, policy: Policy) -> Result | None:
 
 
 def trace(evidence: Evidence, base: Policy) -> list[Point]:
-    solver = Solver(evidence)
-    points = [
-        Point(
-            limit,
-            forecast(solver, error_policy(base, limit)),
-            forecast(solver, error_policy(base, limit, "estimated")),
-        )
-        for limit in candidate_limits(evidence, base)
-    ]
+    solver, end = Solver(evidence), time.monotonic() + _SECONDS
+    limits = candidate_limits(evidence, base)
+
+    def forecasts(guarantee: Guarantee) -> list[Result | None]:
+        policies = (error_policy(base, limit, guarantee) for limit in limits)
+        return [forecast(solver, policy, end - time.monotonic()) for policy in policies]
+
+    points = list(map(Point, limits, forecasts("certified"), forecasts("estimated")))
     return points if any(point.certified or point.estimated for point in points) else []
 
 
