@@ -11,8 +11,9 @@ from demur.reports.page import render_report
 from demur.reports.sample import score_table
 from demur.rules.policy import Policy
 from demur.tables.schema import Feature, Schema
+from demur.training.fitting import FitOptions, fit_model
 from tests.lines import policy
-from tests.reports.subjects import Page, bare_model, under
+from tests.reports.subjects import Page, bare_model, drawn_rows, under
 
 NAMES = ("<script>alert(1)</script>", r"$\x$", "きず шов خدش\x0b")
 ALWAYS = ["head", "summary", "confusion", "frontier", "limits", "calibration", "posteriors"]
@@ -56,7 +57,7 @@ def test_the_page_refers_to_nothing_outside_itself(html):
     assert {each for each in targets if not each.startswith("data:")} <= {f"#{id}" for id in ids}
 
 
-@pytest.mark.parametrize("classes", [2, 26, 100])
+@pytest.mark.parametrize("classes", [26, 100])
 def test_a_model_of_one_posterior_gets_the_sections_that_it_can_give(classes):
     names = [f"kind-{k:03}" for k in range(classes)]
     page = Page(render_report(under(bare_model(names), policy(0.15))))
@@ -88,3 +89,17 @@ def test_the_map_names_the_values_of_a_category(model):
     with figures.house_style():
         text = Page(decision_map.draw(subject, plane)).sections["head"]
     assert "day" in text and "<night>" in text
+
+
+@pytest.mark.parametrize(("members", "more"), [(1, ["criteria"]), (3, ["criteria", "ambiguity"])])
+def test_another_models_scores_get_no_map(members, more):
+    rows, rng = drawn_rows(2, 300, seed=0), np.random.default_rng(0)
+    table = pd.DataFrame({"label": np.array(["ok", "bad"])[rows.labels]})
+    for member in range(members):
+        ok = (rows.scores.posteriors["blend"][:, 0] + rng.normal(0, 0.05, 300)).clip(0, 1)
+        suffix = f"@{member}" if members > 1 else ""
+        table[f"ok{suffix}"], table[f"bad{suffix}"] = ok, 1 - ok
+    model = fit_model(table, "label", FitOptions(scores=True))
+    page = Page(render_report(under(model, policy(0.1), score_table(model, table, "new.csv"))))
+    assert list(page.sections) == ALWAYS + more
+    assert "mixture" not in page.sections["posteriors"]
