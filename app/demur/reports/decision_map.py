@@ -123,16 +123,13 @@ def _fill(
 def _name(axes: Axes, plane: Plane, inside: Bools, name: str) -> None:
     """Write a class's name deep in its widest patch, and in every other that has room."""
     depth = np.asarray(distance_transform_edt(np.pad(inside, 1)))[1:-1, 1:-1]
-    patches, count = label(inside)
+    patches, count = label(depth >= min(_ROOM, depth.max()))  # A narrow neck parts two patches.
     box = {"boxstyle": "round,pad=0.25", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
-    for patch in range(1, count + 1):
+    for patch in range(1, count + 1 if depth.max() >= _ROOM else 2):
         place = np.unravel_index(np.where(patches == patch, depth, 0).argmax(), depth.shape)
-        if depth[place] >= min(_ROOM, depth.max()):
-            at = plane.across[place[1]], plane.up[place[0]]
-            text = axes.annotate(figures.short(name), at, ha="center", va="center", bbox=box)
-            text.set(fontweight="bold", in_layout=False)
-            if depth.max() < _ROOM:
-                break
+        at = plane.across[place[1]], plane.up[place[0]]
+        text = axes.annotate(figures.short(name), at, ha="center", va="center", bbox=box)
+        text.set(fontweight="bold", in_layout=False)
 
 
 def _scatter(axes: Axes, subject: Subject, x: Floats) -> None:
