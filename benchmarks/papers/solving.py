@@ -1,0 +1,31 @@
+"""Asks the solver for rules that the experiment cannot do without."""
+
+from typing import Any
+
+from demur.model.evidence import Evidence
+from demur.rules.policy import Policy
+from demur.rules.results import Refusal, Solution
+from demur.rules.solver import Solver
+
+Json = dict[str, Any]
+
+AS_WRITTEN: Json = {"posterior": "mixture", "guarantee": "estimated", "novelty": 0}
+"""The fields of a policy that give Jrad's method."""
+
+# The three ways to set a limit that are compared. None has a novelty gate, since Jrad's has none.
+METHODS: dict[str, Json] = {
+    "Jrad as written": AS_WRITTEN,
+    "estimated": {"guarantee": "estimated", "novelty": 0},
+    "certified": {"guarantee": "certified", "novelty": 0},
+}
+
+
+def attempt(evidence: Evidence, policy: Json) -> Solution | Refusal:
+    return Solver(evidence).solve(Policy.model_validate(policy), time_limit=3600)
+
+
+def solve(evidence: Evidence, policy: Json) -> Solution:
+    outcome = attempt(evidence, policy)
+    if isinstance(outcome, Refusal):
+        raise RuntimeError(outcome.detail)
+    return outcome
