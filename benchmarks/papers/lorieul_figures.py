@@ -132,7 +132,7 @@ def draw_percentiles(results: Results, path: Path) -> None:
 
 def draw_boundaries(path: Path) -> None:
     """Levels of the criteria themselves, for ensembles whose logits are normal."""
-    figure = new_figure(11, 5)
+    figure = new_figure(11, 4.6)
     upper, lower = figure.subplots(2, 4, sharex="row", sharey="row")
 
     # Spreads from almost none to huge reach all of the dome v ≤ μ(1 − μ).
@@ -175,11 +175,10 @@ def _plot_levels(
     labels: tuple[str, str],
 ) -> None:
     """The darker a zone, the sooner it is rejected."""
-    shades = ["#5f9fc6", "#89b9d6", "#b0d0e4", "#d4e6f1", "#f3f8fb"]
+    shades = ["#08457e", "#3b86bd", "#7fb5da", "#b9d6ea", "#e8f1f8"]
     for ax, (name, values) in zip(axes, levels.items(), strict=True):
         safety = opinions.criterion(name).reshape(coordinates.shape[1:])
-        ax.contourf(*coordinates, safety, values, colors=shades, extend="both")
-        lines = ax.contour(*coordinates, safety, values, colors="k", linewidths=0.6, linestyles="-")
-        ax.clabel(lines, fmt="%g", fontsize=7)
+        zones = ax.contourf(*coordinates, safety, values, colors=shades, extend="both")
+        ax.figure.colorbar(zones, ax=ax, format="%g", pad=0.02).ax.tick_params(labelsize=8)
         ax.set(title=name, xlabel=labels[0])
     axes[0].set_ylabel(labels[1])
