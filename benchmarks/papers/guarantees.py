@@ -99,7 +99,7 @@ def compare(evidence: Evidence, constraint: Json, draws: int) -> Comparison:
     )
 
 
-def measure(folder: Path, cache: Path | None, draws: int = 200) -> dict[str, list[Comparison]]:
+def measure(folder: Path, cache: Path | None, draws: int = 60) -> dict[str, list[Comparison]]:
     results = {}
     for name in dataset_names(folder):
         evidence = fit_dataset(folder, name, cache=cache).evidence

@@ -15,7 +15,7 @@ FEATURES = ["x1", "x2"]
 ROWS_A_CLASS = 200
 MAX_ERROR = 0.05
 BEFORE, AFTER = 0.03, 0.08  # The limit on P_I, on each side of t1.
-RATES = ("cost", "P_E", "P_I", "P(E given w1) − ½·P(E given w2)")  # noqa: RUF001
+RATES = ("cost", "P_E", "P_I", "balance")  # The last is P(E | w1) − ½·P(E | w2).
 
 
 def policy(indecision: float) -> Json:

@@ -103,6 +103,7 @@ def run(line: Line, rows: int, seed: int, members: int, resample: Resample) -> R
     )
     pieces = np.split(GRID[:, None].astype(np.float32), 20)
     logits = np.concatenate([ensemble.logits(piece) for piece in pieces], axis=1)
+    logits = np.moveaxis(np.moveaxis(logits, 2, 0).copy(), 0, 2)  # Sums over classes vectorise.
     opinions, eta, population = Opinions(logits), line.eta(GRID), line.population()
     plane = opinions.plane()
     risk = np.where(plane[:, 0] >= 0.5, 1 - eta, eta)
@@ -117,7 +118,7 @@ def run(line: Line, rows: int, seed: int, members: int, resample: Resample) -> R
     }
     areas[BAYES] = least_area(np.minimum(eta, 1 - eta)[population])
     areas[BAYES_OF_ENSEMBLE] = least_area(risk[population])
-    areas[WEIGHTED] = area_by_refitting(seen, plane[population], risk[population])
+    areas[WEIGHTED] = area_by_refitting(seen, plane, risk, population)
     percentiles = np.percentile(expit(logits[:, :, 1] - logits[:, :, 0]), PERCENTILES, axis=0)
     return Run(np.array([areas[name] for name in METHODS]), plane, risk, percentiles)
 
@@ -127,11 +128,14 @@ def least_area(risk: Floats) -> float:
     return risk_coverage_area(-np.arange(len(risk), dtype=np.float64), np.sort(risk))
 
 
-def area_by_refitting(seen: tuple[Floats, Bools], plane: Floats, risk: Floats) -> float:
+def area_by_refitting(
+    seen: tuple[Floats, Bools], plane: Floats, risk: Floats, population: Ints
+) -> float:
     """As in §4.2: each reject cost gets a rejector of its own, and gives one point of the curve."""
+    risk = risk[population]
     points = [(1.0, risk.mean())]
     for cost in REJECT_COSTS:
-        answered = 1 - fit_rejector(*seen, cost).safety(plane) <= cost
+        answered = 1 - fit_rejector(*seen, cost).safety(plane)[population] <= cost
         if answered.any():
             points.append((answered.mean(), risk[answered].mean()))
     return float(np.interp(np.linspace(0, 1, 2_001), *zip(*sorted(points), strict=True)).mean())
