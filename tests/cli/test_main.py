@@ -1,7 +1,6 @@
 import json
 import re
 import socket
-import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import typer
 
 from demur import __version__
 from demur.api.problems import STATUSES
-from demur.cli.main import app, main
+from demur.cli.main import app
 from demur.ledger.database import Database
 from demur.ledger.schema import decisions
 from demur.service.active import Active
@@ -19,25 +18,8 @@ from demur.service.orders import Item, Order
 from demur.service.startup import prepare
 from demur.settings import Settings
 from tests.lines import IMPOSSIBLE, ROW, limits
-from tests.servers import free_port
 
 DOCS = Path(__file__).parents[2] / "docs"
-
-
-@pytest.fixture
-def demur(monkeypatch, capsys, tmp_path):
-    """Runs a command in an empty folder, and gives its status, output and messages."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("DEMUR_PORT", str(free_port()))
-    monkeypatch.setattr("uvicorn.run", lambda *_, **__: pytest.fail("It went on to serve."))
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["demur", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_version(demur):

@@ -70,6 +70,7 @@ TEXTS = {
     "sep line": "sep=;\n" + text(sep=";"),
     "empty rows": text().replace("\nP00003", "\n\n  \n,,,,,,,,\nP00003") + ",,,,,,,,\n\n",
     "totals": text() + "Total,280.1,50.2,,,,9000,100,\n",
+    "totals with a sum for a class": text() + "Total,280.1,50.2,,,80,9000,100,\n",
     "short totals": text() + "Total,280.1\n",
     "spaces": text(changed(CLEAN, " {} ".format).rename(columns=" {} ".format)),
     "trailing separator": text().replace("\n", ",\n"),

@@ -10,6 +10,7 @@ from demur.cli.demo import demo
 from demur.cli.deploy import deploy
 from demur.cli.fit import fit
 from demur.cli.keys import keys
+from demur.cli.predict import predict
 from demur.cli.prune import prune
 from demur.cli.replay import replay
 from demur.cli.report import report
@@ -19,7 +20,7 @@ from demur.cli.terminal import warn
 from demur.errors import DemurError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, fit, serve, solve, report, deploy, replay, prune):
+for command in (demo, fit, serve, solve, predict, report, deploy, replay, prune):
     app.command()(command)
 app.add_typer(keys, name="keys")
 

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -16,20 +15,11 @@ from demur.ledger.search import Filter, find, ids_after, narrow, revisions_betwe
 from demur.ledger.times import stamp
 from demur.model.model import Model
 from demur.service.active import load_model
+from demur.service.wording import UNCERTAINTIES
+from demur.tables.cells import spreadsheet_cell
 
 _PAGE_ROWS = 250
 _FIELDS = ("ref", "revision", "model", "decision", "label", "classes", "reason", "audit", "hold")
-_SCORES = (
-    "confidence",
-    "task_ambiguity",
-    "model_uncertainty",
-    "agreement",
-    "fusion",
-    "error_probability",
-    "novelty",
-)
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"\s*[+-](\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*")
 
 
 class _Columns:
@@ -44,7 +34,7 @@ class _Columns:
 
     def header(self) -> list[str]:
         """A feature keeps its name, so that the table can be sent or fitted, unless it is taken."""
-        names = ["id", "at", *_FIELDS, *(f"uncertainty.{score}" for score in _SCORES)]
+        names = ["id", "at", *_FIELDS, *(f"uncertainty.{score}" for score in UNCERTAINTIES)]
         names += [f"probabilities.{name}" for name in self._classes]
         own = set(names)
         return names + [f"features.{name}" if name in own else name for name in self._features]
@@ -55,7 +45,7 @@ class _Columns:
             row.id,
             stamp(row.at),
             *map(answer.get, _FIELDS),
-            *map(answer["uncertainty"].get, _SCORES),
+            *map(answer["uncertainty"].get, UNCERTAINTIES),
             *map(answer["probabilities"].get, self._classes),
             *map(features.get, self._features),
         ]
@@ -87,12 +77,5 @@ def _parts(database: Database, ids: range, wanted: Filter, columns: _Columns) ->
 
 def _lines(rows: Iterable[Sequence[Any]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows(map(_cell, row) for row in rows)
+    csv.writer(text).writerows(map(spreadsheet_cell, row) for row in rows)
     return text.getvalue().encode()
-
-
-def _cell(value: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    if isinstance(value, str):
-        return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
-    return orjson.dumps(value).decode() if isinstance(value, bool | list | dict) else value

@@ -10,6 +10,16 @@ from demur.model.scores import CRITERIA, Scores
 from demur.rules.answers import KINDS, best_options, decide
 from demur.rules.rule import Rule
 
+UNCERTAINTIES = (
+    "confidence",
+    "task_ambiguity",
+    "model_uncertainty",
+    "agreement",
+    "fusion",
+    "error_probability",
+    "novelty",
+)
+
 
 def word_decisions(classes: Sequence[str], rule: Rule, scores: Scores) -> list[dict[str, Any]]:
     """For each row, the fields that follow from the model and the rule alone."""
@@ -81,5 +91,7 @@ def _uncertainties(probabilities: Floats, scores: Scores) -> list[dict[str, floa
         "novelty": scores.novelty,
     }
     absent = [None] * len(probabilities)
-    values = [absent if column is None else column.tolist() for column in columns.values()]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
+    values = [
+        absent if column is None else column.tolist() for column in map(columns.get, UNCERTAINTIES)
+    ]
+    return [dict(zip(UNCERTAINTIES, row, strict=True)) for row in zip(*values, strict=True)]

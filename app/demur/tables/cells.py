@@ -6,11 +6,15 @@ import reprlib
 from collections.abc import Iterable
 from unicodedata import normalize
 
+import orjson
+
 MISSING_TEXT = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 MISSING_NUMBERS = MISSING_TEXT | {"none"}  # As a category, "none" says something.
 TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 
 _WHOLE = re.compile(r"(-?\d+)\.0+")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_SIGNED = re.compile(r"\s*[+-](\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*")
 _BRIEF = reprlib.Repr()
 _BRIEF.maxlevel, _BRIEF.maxstring, _BRIEF.maxother, _BRIEF.maxlong = 3, 80, 80, 80
 
@@ -53,6 +57,13 @@ class Names:
 
     def find(self, text: str) -> str | None:
         return text if text in self._exact else self._folded.get(fold(text))
+
+
+def spreadsheet_cell(value: object) -> object:
+    """A value for a CSV file. Text that a spreadsheet would run gets an apostrophe in front."""
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) and not _SIGNED.fullmatch(value) else value
+    return orjson.dumps(value).decode() if isinstance(value, bool | list | dict) else value
 
 
 def quote(value: object) -> str:

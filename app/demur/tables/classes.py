@@ -18,9 +18,14 @@ def class_cells(column: pd.Series) -> pd.Series:
     """The classes as text, empty where a row has none, as a last row of totals has not."""
     text = as_text(column)
     absent = [cell for cell in text.unique() if fold(cell) in NO_CLASS]
-    if len(text) and fold(last := text.iloc[-1]).rstrip(":") in TOTALS:
-        absent += [last] if (text == last).sum() == 1 else []
+    if _is_totals_caption(text):
+        absent.append(text.iloc[-1])
     return text.mask(text.isin(absent), "")
+
+
+def ends_in_totals(table: pd.DataFrame) -> bool:
+    """Whether the last row has a word such as Total in its first cell, as no other row has."""
+    return _is_totals_caption(as_text(table.iloc[:, 0]))
 
 
 def order_classes(classes: Collection[str], target: str) -> tuple[str, ...]:
@@ -57,3 +62,9 @@ def match_classes(
             f"{quote_all(list(classes))}."
         )
     return labels[codes]
+
+
+def _is_totals_caption(text: pd.Series) -> bool:
+    if text.empty or fold(last := text.iloc[-1]).rstrip(":") not in TOTALS:
+        return False
+    return bool((text == last).sum() == 1)

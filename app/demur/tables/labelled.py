@@ -11,7 +11,7 @@ import pandas as pd
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput, TooLarge
 from demur.tables.cells import quote
-from demur.tables.classes import class_cells, match_classes, order_classes
+from demur.tables.classes import class_cells, ends_in_totals, match_classes, order_classes
 from demur.tables.columns import (
     as_categories,
     as_numbers,
@@ -155,6 +155,8 @@ def _stated_kinds(
 
 def _rows_with_class(table: pd.DataFrame, target: str, name: str, warnings: list[str]) -> Ints:
     has_class = class_cells(table[target]) != ""
+    if ends_in_totals(table):  # The sum of a column of numeric classes is no class.
+        has_class.iloc[-1] = False
     if not has_class.any():
         raise InvalidInput(f"No row of {name} has a class in column {quote(target)}.")
     if not has_class.all():

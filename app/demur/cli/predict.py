@@ -1,0 +1,117 @@
+"""`demur predict`: decide every row of a file, with no service."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import Progress
+
+from demur.cli.table_options import TABLE_HELP, Decimal, Encoding, Separator, Sheet
+from demur.cli.terminal import say, warn
+from demur.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from demur.model.model import Model
+    from demur.rules.rule import Rule
+    from demur.tables.writing import Row
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(help="A bundle.")],
+    data: Annotated[Path, typer.Argument(help=TABLE_HELP)],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv, .jsonl or .parquet file.")],
+    constraints: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A policy, as JSON.")
+    ] = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Decide every row of a table as the service would, and write the decisions to a file."""
+    from threadpoolctl import threadpool_limits
+
+    from demur.model.bundle import load_bundle
+    from demur.service.offline import TableDecider, chunk_rows
+    from demur.tables.options import ReadOptions
+    from demur.tables.reading import read_chunks
+    from demur.tables.writing import find_writer, write_rows
+
+    options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)
+    find_writer(out)
+    if out.resolve() == data.resolve():
+        raise InvalidInput(f"--out would replace the table {data}. Name another file.")
+    fitted = load_bundle(model)
+    rule = _solve(fitted, constraints)
+    tally = Tally()
+    # One thread, as in a server, so that the scores are its own.
+    with _progress_bar() as progress, threadpool_limits(1, user_api="blas"):
+        rows = chunk_rows(fitted)
+        chunks = read_chunks(data, options, schema=fitted.schema, rows=rows, progress=progress)
+        first = next(chunks)
+        decider = TableDecider(fitted, rule, first)
+        decided = map(decider.decide, chain([first], chunks))
+        write_rows(out, decider.layout, map(tally.count, decided))
+    tally.print(out)
+
+
+class Tally:
+    """What was decided, for the last lines."""
+
+    def __init__(self) -> None:
+        self._kinds = Counter({"label": 0, "subset": 0, "reject": 0})
+        self._warned = 0
+        self._first_warning = ""
+
+    def count(self, rows: list["Row"]) -> list["Row"]:
+        self._kinds.update(row["decision"] for row in rows)
+        warned = [row for row in rows if row["warnings"]]
+        if warned and not self._warned:
+            self._first_warning = f"row {warned[0]['row']}: {warned[0]['warnings'][0]}"
+        self._warned += len(warned)
+        return rows
+
+    def print(self, out: Path) -> None:
+        if self._warned:
+            warn(f"Rows with warnings: {self._warned:,}. The first is {self._first_warning}")
+        kinds = ", ".join(f"{kind} {count:,}" for kind, count in self._kinds.items())
+        say(f"Wrote {self._kinds.total():,} decisions to {out}: {kinds}.")
+
+
+def _solve(model: "Model", constraints: Path | None) -> "Rule":
+    """The rule of the first revision of `demur serve MODEL --constraints FILE`."""
+    from demur.rules.policy import Policy
+    from demur.rules.solver import Solver
+    from demur.service.documents import read_policy
+    from demur.service.policies import Verdict
+    from demur.settings import Settings
+
+    settings = Settings.load()
+    policy = Policy(constraints=[])
+    if constraints is not None:
+        policy = read_policy(constraints, settings.max_constraints)
+    answer = Solver(model.evidence).solve(policy, time_limit=settings.solve_seconds)
+    solution = Verdict(model.id, policy, answer).solution()
+    if not policy.constraints:
+        warn("No limits are set, so nothing is promised. --constraints sets them.")
+    for warning in solution.result.warnings:
+        warn(warning)
+    assert solution.rule is not None  # Only a forecast has none.
+    return solution.rule
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[float], None]]:
+    """On standard error, if that is a terminal."""
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield lambda share: None
+        return
+    with Progress(console=console, transient=True) as bar:
+        task = bar.add_task("Deciding", total=1.0)
+        yield lambda share: bar.update(task, completed=share)
