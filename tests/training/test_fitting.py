@@ -94,6 +94,20 @@ def test_fewer_rows_than_features_and_novelty_in_any_direction():
     assert model.score([np.zeros(80), 1e6 * np.eye(80)[0]]).novelty.tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("width", [4, 40])
+def test_a_null_among_features_that_move_together_does_not_make_a_row_novel(width):
+    rng = np.random.default_rng(0)
+    size = rng.normal(size=(1200, 1))
+    x = size + 0.03 * rng.normal(size=(1200, width))
+    model = fit(pd.DataFrame(x[:800]).assign(label=size[:800, 0] > 0))
+    new = x[800:].copy()
+    whole = model.score(new).novelty
+    new[:, 1] = np.nan
+    assert (model.score(new).novelty > 0.99).mean() <= (whole > 0.99).mean() + 0.01
+    new[:, 2] += 3
+    assert (model.score(new).novelty == 1).all()
+
+
 def test_features_that_say_nothing_give_the_class_mix():
     model = fit(pd.DataFrame({"x": 1.0, "label": ["a"] * 120 + ["b"] * 80}))
     assert model.score([[1.0]]).posteriors["blend"][0] == pytest.approx([0.6, 0.4], abs=0.02)

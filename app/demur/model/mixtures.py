@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from demur.arrays import Floats, Ints
+from demur.arrays import Bools, Floats, Ints
 from demur.model.logspace import log_sum_exp
 
 LOG_2PI = float(np.log(2 * np.pi))
@@ -21,6 +21,8 @@ class Projection:
     columns            (m,) the numeric features
     basis              (m, r) orthonormal; the identity unless the table is wide
     residual_variance  (1,) of each direction that the basis leaves out
+    variances          (r,) of the train rows along the basis. A bundle without them was calibrated
+                       with the mean in place of a missing number, and is still scored in that way
 
     What is left out is one spherical Gaussian for all classes. It cancels in the posterior, but
     lets a row be novel in any direction.
@@ -29,19 +31,38 @@ class Projection:
     columns: Ints
     basis: Floats
     residual_variance: Floats
+    variances: Floats | None = None
 
     @property
     def left_out(self) -> int:
         return int(self.basis.shape[0] - self.basis.shape[1])
 
-    def project(self, z: Floats) -> tuple[Floats, Floats]:
-        """(n, d) → points (n, r), and the log density (n,) of the rest, up to a constant."""
+    def find_missing(self, x: Floats) -> Bools | None:
+        """(n, m) which numbers of the rows x (n, d) are missing, or None if none is."""
+        if self.variances is None or not (missing := np.isnan(x)).any():
+            return None
+        return missing.take(self.columns, axis=1)
+
+    def project(self, z: Floats, missing: Bools | None = None) -> tuple[Floats, Floats]:
+        """(n, d) → points (n, r), and the log density (n,) of the rest, up to a constant.
+
+        In a wide table a missing number takes its likeliest value given the others, under
+        probabilistic PCA, and is charged the ½ that an ordinary residual costs.
+        """
         numbers = z.take(self.columns, axis=1)
         if not self.left_out:
             return numbers, np.zeros(len(z))
+        log_rest = np.zeros(len(z))
+        if missing is not None and self.variances is not None:
+            precision = np.diag(1 + self.residual_variance / self.variances)
+            for row in np.flatnonzero(missing.any(axis=1)):
+                lost = self.basis[missing[row]]
+                point = np.linalg.solve(precision - lost.T @ lost, numbers[row] @ self.basis)
+                numbers[row, missing[row]] = lost @ point
+                log_rest[row] = -0.5 * min(len(lost), self.left_out)
         points = numbers @ self.basis
         residual = numbers - points @ self.basis.T
-        return points, -0.5 * np.vecdot(residual, residual) / self.residual_variance
+        return points, log_rest - 0.5 * np.vecdot(residual, residual) / self.residual_variance
 
 
 @dataclass(frozen=True)
@@ -61,17 +82,43 @@ class Mixtures:
     covariances: Floats
     floors: Floats
 
-    def evaluate(self, points: Floats) -> tuple[Floats, Floats]:
-        """(n, r) → the posterior (n, N) and the log density (n,)."""
+    def evaluate(self, points: Floats, missing: Bools | None = None) -> tuple[Floats, Floats]:
+        """(n, r) → the posterior (n, N) and the log density (n,).
+
+        Coordinates that are `missing` (n, r) are integrated out of the posterior. A density in
+        fewer dimensions could not be ranked among the others, so it is that of the row completed
+        with ordinary values.
+        """
         whitening, offsets, log_scales, starts = self._factors
         white = points @ whitening
         white -= offsets
         white = white.reshape(len(points), *self.means.shape)
         log_joint = log_scales - 0.5 * np.vecdot(white, white)
+        completed = {}
+        if missing is not None:
+            for row in np.flatnonzero(missing.any(axis=1)):
+                log_joint[row], completed[row] = self._marginalise(white[row], missing[row])
         peak = log_joint.max(axis=1, keepdims=True)
         joint = np.add.reduceat(np.exp(log_joint - peak), starts, axis=1)
         total = joint.sum(axis=1, keepdims=True)
-        return joint / total, (peak + np.log(total))[:, 0]
+        log_density = (peak + np.log(total))[:, 0]
+        if completed:
+            log_density[list(completed)] = list(completed.values())
+        return joint / total, log_density
+
+    def _marginalise(self, white: Floats, missing: Bools) -> tuple[Floats, float]:
+        """One row's marginal log joint (M,) and completed log density, from its offsets (M, r).
+
+        Each component moves the k missing coordinates to their conditional mean. The marginal is
+        the density there over the conditional density's peak, and a draw is k/2 below that peak.
+        """
+        whitening, _, log_scales, _ = self._factors
+        free = whitening[missing].reshape(-1, *self.means.shape).transpose(1, 2, 0)  # (M, r, k)
+        precisions = free.mT @ free
+        white = white - (free @ np.linalg.solve(precisions, free.mT @ white[:, :, None]))[:, :, 0]
+        log_peaks, k = log_scales - 0.5 * np.vecdot(white, white), free.shape[2]
+        log_marginals = log_peaks + 0.5 * (k * LOG_2PI - np.linalg.slogdet(precisions)[1])
+        return log_marginals, float(log_sum_exp(log_peaks)[0]) - 0.5 * k
 
     def sample(self, rows: int, rng: np.random.Generator) -> Floats:
         """(rows, r) draws. Each component gets its share to within one row, to lessen noise."""

@@ -76,8 +76,10 @@ class Scorer:
             if self.inputs and self.ensemble:
                 opinions = Opinions(self.ensemble.logits(self.inputs.expand(x, z)))
             if self.projection and self.mixtures:
-                points, log_rest = self.projection.project(z)
-                mixture, log_density = self.mixtures.evaluate(points)
+                missing = self.projection.find_missing(x)
+                points, log_rest = self.projection.project(z, missing)
+                unfilled = None if self.projection.left_out else missing
+                mixture, log_density = self.mixtures.evaluate(points, unfilled)
                 log_density += log_rest
         trees = self.trees.posterior(x) if self.trees else None
         return Readings(opinions, mixture, log_density, trees)

@@ -52,12 +52,13 @@ def fit_projection(z: Floats, numeric: Bools, seed: int) -> Projection:
     """The leading principal axes of a wide table's numbers; a narrow table's as they are."""
     columns = np.flatnonzero(numeric)
     if len(columns) <= MAX_DIMENSIONS:
-        return Projection(columns, np.eye(len(columns)), np.ones(1))
+        return Projection(columns, np.eye(len(columns)), np.ones(1), np.ones(len(columns)))
     numbers = z[:, columns]
     basis = randomized_svd(numbers, min(MAX_DIMENSIONS, len(z)), random_state=seed)[2].T
     residual = numbers - numbers @ basis @ basis.T
     variance = np.square(residual).sum(axis=1).mean() / (len(columns) - basis.shape[1])
-    return Projection(columns, basis, np.array([max(variance, MIN_RESIDUAL_VARIANCE)]))
+    variances = np.maximum((numbers @ basis).var(axis=0), MIN_RESIDUAL_VARIANCE)
+    return Projection(columns, basis, np.array([max(variance, MIN_RESIDUAL_VARIANCE)]), variances)
 
 
 def _ramps(values: Floats, bins: int) -> list[tuple[float, float, float]]:
