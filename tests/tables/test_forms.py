@@ -81,6 +81,8 @@ TEXTS = {
     "target in capitals": text(CLEAN.rename(columns={"label": "LABEL"})),
     "class in capitals": text(with_cell("label", str.upper)),
     "category in capitals": text(with_cell("shift", str.title)),
+    "category with a full stop": text(with_cell("shift", "{}.".format)),
+    "class padded with a null": text(with_cell("label", "{}~".format)).replace("~", "\0"),
     "loose accents": normalize("NFD", text()),
     "minus signs": text(changed(["depth"], lambda cell: cell.replace("-", "\N{MINUS SIGN}"))),
     **{
@@ -233,7 +235,7 @@ def test_columns_take_the_spelling_of_a_model():
         read_table(CLEAN.drop(columns="mass"), schema=ROWS.schema)
 
 
-@pytest.mark.parametrize("name", ["bad.parquet", "bad.xlsx", "bad.csv.gz"])
+@pytest.mark.parametrize("name", ["bad.parquet", "bad.xlsx", "bad.csv.gz", "old.xls"])
 @pytest.mark.parametrize("content", [b"a,b\n1,2\n", b""])
 def test_a_file_that_is_not_what_its_name_says_is_refused(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)

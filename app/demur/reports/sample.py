@@ -11,8 +11,8 @@ from demur.reports.subject import Sample
 from demur.tables.cells import quote
 from demur.tables.classes import match_classes
 from demur.tables.encoding import encode_table
-from demur.tables.options import ReadOptions
-from demur.tables.reading import DEFAULTS, Source, read_table
+from demur.tables.options import DEFAULTS, ReadOptions
+from demur.tables.reading import Source, read_table
 
 
 def score_table(

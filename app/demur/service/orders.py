@@ -10,10 +10,11 @@ from typing import Any, Literal, NamedTuple
 from demur.errors import DemurError, InvalidInput, TooLarge
 from demur.ledger.receipts import Claim
 from demur.settings import Settings
+from demur.tables.options import DEFAULTS, ReadOptions
 from demur.tables.schema import Schema
 
 _FIELDS = frozenset({"features", "ref", "model"})
-_MAX_COLUMNS = 10_000
+_NO_FEATURES = Schema(())
 
 
 class Item(NamedTuple):
@@ -54,10 +55,15 @@ def batch_order(document: Any, settings: Settings, *, explain: bool = False) -> 
 
 
 def table_order(
-    content: bytes, schema: Schema, settings: Settings, *, explain: bool = False
+    content: bytes,
+    schema: Schema,
+    settings: Settings,
+    options: ReadOptions = DEFAULTS,
+    *,
+    explain: bool = False,
 ) -> Order:
     """A table with a header. A column named `ref` gives the refs, unless it is a feature."""
-    names, rows = read_rows(content, settings)
+    names, rows = read_rows(content, settings, schema, options)
     has_refs = "ref" in names and "ref" not in schema.names
     documents = []
     for cells in rows:
@@ -67,15 +73,20 @@ def table_order(
     return Order(_items(documents, "table", settings), "table", explain)
 
 
-def read_rows(content: bytes, settings: Settings) -> tuple[list[str], list[list[str]]]:
+def read_rows(
+    content: bytes,
+    settings: Settings,
+    schema: Schema = _NO_FEATURES,
+    options: ReadOptions = DEFAULTS,
+) -> tuple[list[str], list[list[str]]]:
     """The header and the cells of a body that is a table, within the limits of a batch."""
     from demur.tables.reading import read_table  # pandas is loaded by the first table.
 
     _limit_text(content, settings)
     try:
-        table = read_table(content)
-    except InvalidInput as error:
-        raise InvalidInput(error.detail, field="body") from None
+        table = read_table(content, options, schema=schema)
+    except DemurError as error:
+        raise type(error)(error.detail, **error.facts, field="body") from None
     _limit_rows(len(table), settings)
     return [str(name) for name in table.columns], table.to_numpy(dtype=object).tolist()
 
@@ -101,14 +112,10 @@ def _limit_rows(count: int, settings: Settings) -> None:
 
 
 def _limit_text(content: bytes, settings: Settings) -> None:
-    """Refuse, without parsing it, a table that is far too long or wide. Parsing is slow."""
+    """Refuse, without parsing it, a table that is far too long. Parsing is slow."""
     lines = max(content.count(b"\n"), content.count(b"\r"))
     if lines > 2 * settings.max_batch_rows + 100:  # Some may be blank, or inside a quoted cell.
         _limit_rows(lines - 1, settings)
-    if content.lstrip().partition(b"\n")[0].partition(b"\r")[0].count(b",") >= _MAX_COLUMNS:
-        raise TooLarge(
-            f"The table has more than {_MAX_COLUMNS:,} columns.", field="body", limit=_MAX_COLUMNS
-        )
 
 
 def _items(documents: list[Any], form: str, settings: Settings) -> list[Item]:

@@ -40,8 +40,9 @@ def spell(value: object) -> str:
 
 
 def fold(text: str) -> str:
-    """What the spellings of one name have in common, whatever their case and spacing."""
+    """What the spellings of one name have in common, whatever their case, spacing and padding."""
     folded = " ".join(normalize("NFKC", text).casefold().split())
+    folded = folded.rstrip(".\0") or folded
     return whole[1] if (whole := _WHOLE.fullmatch(folded)) else folded
 
 

@@ -35,8 +35,8 @@ def frame_chunks(table: pd.DataFrame, rows: int | None) -> Chunks:
 
 
 def parquet_chunks(file: IO[bytes], rows: int | None, table_name: str) -> Chunks:
-    import pyarrow as pa  # type: ignore[import-untyped]
-    import pyarrow.parquet as pq  # type: ignore[import-untyped]
+    import pyarrow as pa
+    import pyarrow.parquet as pq
 
     def exact(kind: pa.DataType) -> pd.ArrowDtype | None:
         """Long ids must not become floats on account of a null among them."""

@@ -48,3 +48,6 @@ class ReadOptions:
                     f"--encoding takes a name such as cp1252, not {quote(self.encoding)}.",
                     field="encoding",
                 ) from None
+
+
+DEFAULTS = ReadOptions()

@@ -27,16 +27,16 @@ from demur.tables.header import (
     require_distinct,
     respell_columns,
 )
-from demur.tables.options import ReadOptions
+from demur.tables.options import DEFAULTS, ReadOptions
 from demur.tables.schema import Schema
 
 Source = Path | str | bytes | pd.DataFrame
 """A path's ending gives its format. Bytes are plain text, so a request's size bounds its table."""
 
-DEFAULTS = ReadOptions()
 CHUNK_ROWS = 4_096
 PARQUET = (".parquet", ".pq")
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm")
+OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".json", ".jsonl")
 
 
 def read_table(
@@ -110,6 +110,8 @@ def _open(
     ending = Path(source).suffix.lower() if isinstance(source, Path | str) else ""
     if options.sheet is not None and ending not in WORKBOOKS:
         raise InvalidInput(f"{name} is no workbook, so --sheet does not apply.")
+    if ending in OTHER_FORMATS:
+        raise InvalidInput(f"{name} is a {ending} file. Save the table as CSV, Parquet or .xlsx.")
     if isinstance(source, pd.DataFrame):
         return frame_chunks(source, rows), None
     file: IO[bytes]

@@ -75,8 +75,8 @@ def _write_csv(file: IO[bytes], layout: Layout, chunks: Iterable[list[Row]]) -> 
 
 
 def _write_parquet(file: IO[bytes], layout: Layout, chunks: Iterable[list[Row]]) -> None:
-    import pyarrow as pa  # type: ignore[import-untyped]
-    import pyarrow.parquet as pq  # type: ignore[import-untyped]
+    import pyarrow as pa
+    import pyarrow.parquet as pq
 
     types = {
         "text": pa.string(),

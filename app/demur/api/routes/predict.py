@@ -1,6 +1,10 @@
 """Decisions for one row or many."""
 
 import asyncio
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from email.message import Message
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -9,13 +13,18 @@ from demur.api.decision_schemas import BatchAnswer, ExplainedDecision
 from demur.api.idempotency import Idempotent
 from demur.api.problems import documented
 from demur.api.routing import CurrentLine, answer, is_table, listing, new_router, own_body
+from demur.errors import InvalidInput
 from demur.service.documents import parse_json
 from demur.service.line import Line
 from demur.service.orders import Order, batch_order, single_order, table_order
+from demur.tables.options import ReadOptions
 
 router = new_router("predict")
 
 Explain = Annotated[bool, Query(description="Add every criterion, and the best few answers.")]
+Separator = Annotated[str | None, Query(description="Of a table's cells, if it is unusual.")]
+Decimal = Annotated[str | None, Query(description="A table's decimal mark: `point` or `comma`.")]
+Encoding = Annotated[str | None, Query(description="Of a table. By default its charset, or UTF-8.")]
 
 
 @router.post(
@@ -44,19 +53,46 @@ async def predict(
     openapi_extra=own_body("BatchRequest", "text/csv"),
 )
 async def predict_batch(
-    request: Request, line: CurrentLine, claim: Idempotent, explain: Explain = False
+    request: Request,
+    line: CurrentLine,
+    claim: Idempotent,
+    explain: Explain = False,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
 ) -> Response:
     """Decide many rows: in order, under one revision, and all or none.
 
     A table needs a header. Its column `ref`, if it has one, gives each row's ref.
     """
-    content = await request.body()
-    order = await asyncio.to_thread(_read_batch, line, content, is_table(request), explain)
+    options = None
+    if is_table(request):
+        with _as_parameters():
+            encoding = encoding or _charset(request)
+            options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding)
+    order = await asyncio.to_thread(_read_batch, line, await request.body(), options, explain)
     return answer({"decisions": listing(await line.decide(order._replace(claim=claim)))})
 
 
-def _read_batch(line: Line, content: bytes, as_table: bool, explain: bool) -> Order:
-    if as_table:
+def _charset(request: Request) -> str | None:
+    message = Message()
+    message["content-type"] = request.headers["content-type"]
+    return message.get_content_charset()
+
+
+@contextmanager
+def _as_parameters() -> Iterator[None]:
+    """The reader's messages name the options of a command, which here are in the query."""
+    try:
+        yield
+    except InvalidInput as error:
+        detail = re.sub(r"--(separator|decimal|encoding)\b", r"the parameter `\1`", error.detail)
+        raise InvalidInput(detail[0].upper() + detail[1:], **error.facts) from None
+
+
+def _read_batch(line: Line, content: bytes, table: ReadOptions | None, explain: bool) -> Order:
+    if table:
         schema = line.active.refresh().model.schema
-        return table_order(content, schema, line.settings, explain=explain)
+        with _as_parameters():
+            return table_order(content, schema, line.settings, table, explain=explain)
     return batch_order(parse_json(content), line.settings, explain=explain)

@@ -1,0 +1,35 @@
+"""Batches that come as tables, in the forms that people save."""
+
+from tests.api.contract import assert_problem, checked
+
+
+def send(client, content, query="", media_type="text/csv"):
+    return client.post(
+        f"/predict/batch{query}", content=content, headers={"content-type": media_type}
+    )
+
+
+def answers(client, *request):
+    decisions = checked(client, send(client, *request))["decisions"]
+    return [(decision["ref"], decision["probabilities"]) for decision in decisions]
+
+
+def test_a_table_as_excel_saves_it_is_decided_as_the_clean_one(client):
+    clean = answers(client, 'ref,x1,x2\n"1,5",0.5,1.234\né,-1,\n')
+    saved = "Parts\r\n\r\nX2;X1;ref;\r\n1,234;0,5;1,5;\r\n#N/A;-1;é;\r\n;;;\r\n"
+    assert answers(client, "\ufeff" + saved) == clean
+    assert answers(client, saved.encode("cp1252"), "?encoding=cp1252") == clean
+    assert answers(client, saved.encode("utf-16"), "", "text/csv; charset=UTF-16") == clean
+    assert answers(client, saved.replace(";", "~"), "?separator=~") == clean
+
+
+def test_what_a_table_leaves_open_names_the_parameter_that_settles_it(client):
+    for content, query, name in (
+        (b"x1;x2\n1,234;1\n", "", "decimal"),
+        (b"x1,x2,ref\n1,1,\xe9\n", "", "encoding"),
+        (b"x1~x2\n1~1\n", "", "separator"),
+        (b"x1,x2\n1,1\n", "?encoding=morse", "encoding"),
+    ):
+        problem = assert_problem(send(client, content, query), 422, "invalid_request")
+        assert f"parameter `{name}`" in problem["detail"]
+    assert answers(client, "x1;x2\n1,234;1", "?decimal=comma") == answers(client, "x1,x2\n1.234,1")
