@@ -25,7 +25,6 @@ _LIMITS += [0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.75, 0
 _SPARE = [0.0075, 0.003, 0.04, 0.015, 0.25, 0.0002, 0.075, 0.03, 0.002, 0.15, 0.4, 0.6, 0.75]
 _MOST_POINTS = 10  # Past this many, the spare limits are dropped, in their order.
 _SECONDS = 60.0  # For the whole frontier, which only hundreds of classes come near.
-_DOUBT = "expect a refusal"
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ def forecast(solver: Solver, policy: Policy, seconds: float = _SECONDS) -> Resul
         return None
     if not isinstance(outcome, Solution):
         return None
-    return None if any(_DOUBT in warning for warning in outcome.result.warnings) else outcome.result
+    return None if outcome.result.doubtful else outcome.result
 
 
 def trace(evidence: Evidence, base: Policy) -> list[Point]:

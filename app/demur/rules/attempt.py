@@ -83,8 +83,7 @@ class Attempt:
         likely = [stop for stop in stops if stop.log_chance >= math.log(0.45)]
         if likely:
             return self._solution(likely[-1].found)
-        doubt = "The certify rows will probably not bear these limits out: expect a refusal."
-        return self._solution(stops[0].found, warnings=(doubt,))
+        return self._solution(stops[0].found, doubtful=True)
 
     def _why_not(self, trial: Trial, safest: Stop, failed: list[int]) -> Refusal:
         """The data falls short, unless the labels show that a limit is out of reach."""
@@ -105,7 +104,7 @@ class Attempt:
         return all((trial.observed(rates[index]) or 0) < limits[index] for index in indices)
 
     def _solution(
-        self, found: Found, certificate: Certificate | None = None, warnings: tuple[str, ...] = ()
+        self, found: Found, certificate: Certificate | None = None, doubtful: bool = False
     ) -> Solution:
         bounds = {}
         if certificate is None:
@@ -115,7 +114,5 @@ class Attempt:
             bounds = {index: certificate.bound(index) for index in self._tested}
         if self._certify:
             bounds |= {index: float(self._problem.limits[index]) for index in self._untested}
-        result = summarise(
-            self._reference, found, trial, bounds, self._deadline.elapsed, list(warnings)
-        )
+        result = summarise(self._reference, found, trial, bounds, self._deadline.elapsed, doubtful)
         return Solution(self._problem.policy, found.rule if self._certify else None, result)

@@ -42,6 +42,7 @@ class Result(Document):
     workload: float = Field(description="The share that people will see, audits included.")
     constraints: list[ConstraintResult]
     measured_on: Literal["certify", "tune"] = Field(description="`tune` marks a mere forecast.")
+    doubtful: bool = Field(description="Marks a forecast whose certificate will probably fail.")
     expected_cost: float = Field(description="The mean cost under the posterior.")
     threshold: float | None = Field(description="Rows whose criterion is lower are rejected.")
     solve_ms: float

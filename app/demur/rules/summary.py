@@ -15,7 +15,7 @@ def summarise(
     trial: Trial,
     bounds: dict[int, float],
     seconds: float,
-    warnings: list[str],
+    doubtful: bool,
 ) -> Result:
     problem = reference.problem
     policy, rule = problem.policy, found.rule
@@ -38,12 +38,14 @@ def summarise(
         )
         for index, constraint in enumerate(policy.constraints)
     ]
-    warnings = warnings + [
+    warnings = [
         f"{constraint.name} is only estimated, and the held-out rows contradict it: they show "
         f"{constraint.observed:.3g} against a limit of {constraint.max:g}. Certify it."
         for index, constraint in enumerate(constraints)
         if constraint.guarantee == "estimated" and is_contradicted(trial, index)
     ]
+    if doubtful:
+        warnings.append("The certify rows are unlikely to bear these limits out: expect a refusal.")
     if label < 0.5 and constraints:
         warnings.append(f"These limits send {percent(round(1 - label, 3))} of all rows to review.")
     warnings += _errors_traded(reference, trial, error)
@@ -54,6 +56,7 @@ def summarise(
         workload=1 - label * (1 - policy.audit),
         constraints=constraints,
         measured_on="certify" if on_certify else "tune",
+        doubtful=doubtful,
         expected_cost=found.cost,
         threshold=rule.threshold if rule.criterion else None,
         solve_ms=round(1000 * seconds, 2),
