@@ -15,6 +15,7 @@ from demur import __version__
 from demur.api.access import STATIC_FILES
 from demur.api.decision_schemas import BatchRequest
 from demur.api.guard import Guard
+from demur.api.monitor_schemas import RecalibrationRequest
 from demur.api.observer import Observer
 from demur.api.problems import Problem, handle_errors
 from demur.api.routes import (
@@ -24,6 +25,7 @@ from demur.api.routes import (
     monitor,
     outcomes,
     predict,
+    recalibrate,
     report,
     schedule,
     status,
@@ -74,6 +76,7 @@ def create_app(settings: Settings, on_open: Callable[[Line], None] | None = None
         outcomes,
         monitor,
         alarms,
+        recalibrate,
         status,
         report,
     ):
@@ -91,11 +94,14 @@ def _complete_openapi(api: FastAPI) -> None:
     @cache
     def openapi() -> dict[str, Any]:
         _, schemas = models_json_schema(
-            [(shape, "validation") for shape in (BatchRequest, Inspections, Problem)],
+            [
+                (shape, "validation")
+                for shape in (BatchRequest, Inspections, RecalibrationRequest, Problem)
+            ],
             ref_template="#/components/schemas/{model}",
         )
         document = generate()
-        document["components"]["schemas"] |= schemas["$defs"]
+        document["components"]["schemas"] = schemas["$defs"] | document["components"]["schemas"]
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"key": []}, {}]  # None is needed until the first has been made.
         return document

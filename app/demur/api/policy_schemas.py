@@ -26,6 +26,9 @@ def _in_utc(moment: datetime) -> datetime:
         raise ValueError("The time is outside the calendar") from None
 
 
+Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+
+
 class _Shape(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -94,7 +97,7 @@ class Frontier(_Shape):
 
 
 class ScheduleRequest(_Shape):
-    at: Annotated[AwareDatetime, AfterValidator(_in_utc)]
+    at: Moment
     policy: Policy
     if_revision: int | None = Field(
         default=None,

@@ -82,11 +82,11 @@ class Cursor(BaseModel):
     limit: int = Field(default=100, ge=1, le=1000)
 
 
-def own_body(schema: str, *tables: str) -> dict[str, Any]:
+def own_body(schema: str, *tables: str, required: bool = True) -> dict[str, Any]:
     """Describes a body that the route reads for itself."""
     content = {"application/json": {"schema": {"$ref": f"#/components/schemas/{schema}"}}}
     content |= {media_type: {"schema": {"type": "string"}} for media_type in tables}
-    return {"requestBody": {"required": True, "content": content}}
+    return {"requestBody": {"required": required, "content": content}}
 
 
 def is_table(request: Request) -> bool:

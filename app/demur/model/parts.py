@@ -19,6 +19,7 @@ from demur.model.inputs import NetworkInputs, Scaler
 from demur.model.mixtures import Mixtures, Projection
 from demur.model.novelty import Novelty
 from demur.model.rejector import Rejector
+from demur.model.remix import Remix
 from demur.model.scorer import Scorer
 from demur.model.scores import CRITERIA, Posterior, Scores
 from demur.model.trees import Trees
@@ -35,6 +36,7 @@ PLAIN_PARTS: dict[str, type] = {
     "novelty": Novelty,
     "rejector": Rejector,
     "given": Given,
+    "remix": Remix,
 }
 ENSEMBLE, TREES = "ensemble.safetensors", "trees.txt"
 TUNE, CERTIFY, DRAWS = "tune.safetensors", "certify.safetensors", "draws.safetensors"

@@ -15,6 +15,7 @@ from demur.model.inputs import NetworkInputs, Scaler
 from demur.model.mixtures import Mixtures, Projection
 from demur.model.novelty import Novelty
 from demur.model.rejector import Rejector
+from demur.model.remix import Remix
 from demur.model.scores import Criterion, Posterior, Scores
 from demur.model.trees import Trees
 
@@ -32,13 +33,15 @@ class Readings:
     mixture: Floats | None = None
     log_density: Floats | None = None
     trees: Floats | None = None
+    remix: Remix | None = None
 
     @property
     def sources(self) -> dict[str, Floats]:
         """The posteriors that the blend pools, in the order of its weights."""
         ensemble = self.opinions.mean if self.opinions else None
         named = (("ensemble", ensemble), ("mixture", self.mixture), ("trees", self.trees))
-        return {name: source for name, source in named if source is not None}
+        found = {name: source for name, source in named if source is not None}
+        return {name: self.remix.apply(p) for name, p in found.items()} if self.remix else found
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Scorer:
     novelty: Novelty | None = None
     rejector: Rejector | None = None
     given: Given | None = None
+    remix: Remix | None = None
 
     def score(self, x: Floats, criteria: Collection[Criterion] = ()) -> Scores:
         """Scores of the rows x (n, d), with these criteria beside those of every decision."""
@@ -82,16 +86,17 @@ class Scorer:
                 mixture, log_density = self.mixtures.evaluate(points, unfilled)
                 log_density += log_rest
         trees = self.trees.posterior(x) if self.trees else None
-        return Readings(opinions, mixture, log_density, trees)
+        return Readings(opinions, mixture, log_density, trees, self.remix)
 
     def _conclude(self, readings: Readings, wanted: Collection[Criterion]) -> Scores:
         posteriors: dict[Posterior, Floats] = {}
         criteria: dict[Criterion, Floats] = {}
         task_ambiguity = novelty = None
+        sources = readings.sources
         if self.blend:
-            posteriors["blend"] = self.blend.posterior(readings.sources.values())
+            posteriors["blend"] = self.blend.posterior(sources.values())
         if opinions := readings.opinions:
-            posteriors["ensemble"] = opinions.mean
+            posteriors["ensemble"] = sources["ensemble"]
             task_ambiguity = opinions.task_ambiguity
             names = [*wanted, *ALWAYS]
             if self.given and self.given.members == 1:  # It would always agree with itself.
@@ -102,7 +107,7 @@ class Scorer:
             if self.rejector:
                 criteria["learned"] = self.rejector.safety(opinions.plane())
         if readings.mixture is not None:
-            posteriors["mixture"] = readings.mixture
+            posteriors["mixture"] = sources["mixture"]
         if self.novelty and readings.log_density is not None:
             novelty = self.novelty.share_denser(readings.log_density)
         return Scores(posteriors, criteria, task_ambiguity, novelty)

@@ -23,6 +23,7 @@ from demur.service.monitor import Monitor
 from demur.service.orders import Order
 from demur.service.policies import Policies
 from demur.service.readiness import check_ready
+from demur.service.recalibration import Recalibrator
 from demur.service.solve_queue import SolveQueue
 from demur.service.tail import Tail
 from demur.service.timetable import Timetable
@@ -31,6 +32,7 @@ from demur.settings import Settings
 _BULK_ROWS = 128
 _CLOCK_SECONDS = 0.5
 _EXPIRY_SECONDS = 10.0
+_QUEUED_RECALIBRATIONS = 4
 _READY_SECONDS = 2.0
 
 logger = logging.getLogger("demur")
@@ -53,6 +55,8 @@ class Line:
         self.meters = Meters(database)
         self.policies = Policies(database, self.active, settings.solve_seconds)
         self.timetable = Timetable(database, self.policies)
+        self.recalibrator = Recalibrator(settings, database, self.active, self.policies)
+        self.recalibrations = SolveQueue("recalibrate", _QUEUED_RECALIBRATIONS)
         self.changes = SolveQueue("change", settings.max_queued_solves)
         self.previews = SolveQueue("preview", settings.max_queued_solves)
         decide = Decider(database, self.active, self.meters.count_commit).decide
@@ -76,7 +80,14 @@ class Line:
         for chore in self._chores:
             chore.cancel()
         await asyncio.wait(self._chores)
-        for part in (self._small, self._bulk, self.changes, self.previews, self.monitor):
+        for part in (
+            self._small,
+            self._bulk,
+            self.changes,
+            self.previews,
+            self.recalibrations,
+            self.monitor,
+        ):
             await part.close()
         await asyncio.to_thread(self.policies.solver.close)
         await self.keys.close()

@@ -19,6 +19,7 @@ from demur.ledger.revisions import (
     add_revision,
     read_revision,
 )
+from demur.model.model import Model
 from demur.rules.policy import Policy
 from demur.rules.results import Refusal, Solution
 from demur.service.active import Active
@@ -67,9 +68,9 @@ class Policies:
         self._solve_seconds = solve_seconds
         self.solver = SideSolver()
 
-    def solve(self, policy: Policy, *, certify: bool = True) -> Verdict:
-        """Solve on the active model, and store nothing."""
-        model = self._active.refresh().model
+    def solve(self, policy: Policy, *, certify: bool = True, on: Model | None = None) -> Verdict:
+        """Solve on the active model, or `on` another, and store nothing."""
+        model = on or self._active.refresh().model
         answer = self.solver.solve(model, policy, certify=certify, time_limit=self._solve_seconds)
         return Verdict(model.id, policy, answer)
 
@@ -102,11 +103,11 @@ class Policies:
         with self._database.read() as connection:
             if first := recall_id(connection, claim):
                 return read_revision(connection, first)
-        _expect(expected, active)
+        expect_revision(expected, active)
         with self.solved(policy) as (connection, locked, verdict):
             if first := recall_id(connection, claim):
                 return read_revision(connection, first)
-            _expect(expected, locked.revision)
+            expect_revision(expected, locked.revision)
             stored = verdict.record(connection, locked, cause, author)
             if isinstance(stored, Revision):
                 remember_id(connection, claim, stored.revision)
@@ -137,7 +138,7 @@ def log_change(stored: Revision | Refusal, author: str | None) -> None:
         logger.info("revision stored", extra={"author": author, **facts})
 
 
-def _expect(expected: Container[int] | None, active: int) -> None:
+def expect_revision(expected: Container[int] | None, active: int) -> None:
     if expected is not None and active not in expected:
         raise StaleRevision(
             f"Revision {active} is active, and not the one that If-Match names. "

@@ -8,10 +8,7 @@ The child talks to its parent alone, over its standard streams, and ends when th
 that is killed leaves none behind.
 """
 
-import os
 import pickle
-import subprocess
-import sys
 import threading
 from contextlib import suppress
 
@@ -20,6 +17,7 @@ from demur.model.model import Model
 from demur.rules.policy import Policy
 from demur.rules.results import Refusal, Solution
 from demur.rules.solver import Solver
+from demur.service.children import start_child
 
 
 class SideSolver:
@@ -64,13 +62,7 @@ class SideSolver:
 
 class _Child:
     def __init__(self) -> None:
-        variables = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "demur.service.solver_child"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | variables,
-        )
+        self.process = start_child("demur.service.solver_child")
         self.ready = threading.Event()
         self._model: str | None = None
         self._greeting = threading.Thread(target=self._await_greeting, daemon=True)

@@ -1,28 +1,19 @@
 """The program that `side_solver` runs: a question on stdin, its outcome on stdout, and again."""
 
-import os
 import pickle
-import signal
 import sys
 import traceback
 from contextlib import suppress
 
-# Enough to give way to predictions, while a solve on a busy machine still ends within its limit.
-_NICENESS = 5
+from demur.service.children import step_aside
 
 
 def main() -> None:
-    # A signal to the whole process group starts a drain, in which open solves must finish.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-    if sys.platform != "win32":
-        os.nice(_NICENESS)
-    outcomes = os.dup(sys.stdout.fileno())
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Whatever a library prints is no outcome.
+    outcomes = step_aside()
 
     from demur.rules.solver import Solver
 
-    with suppress(EOFError, BrokenPipeError), os.fdopen(outcomes, "wb") as pipe:
+    with suppress(EOFError, BrokenPipeError), outcomes as pipe:
         pipe.write(b"\n")  # Says that the imports are done.
         pipe.flush()
         while True:

@@ -14,13 +14,42 @@ from sklearn.linear_model import LogisticRegression
 from demur.arrays import Bools, Floats, Ints
 from demur.model.blend import Blend
 from demur.model.logspace import log_sum_exp
+from demur.model.novelty import Novelty
 from demur.model.rejector import DEGREE, POWERS, Rejector
+from demur.model.scorer import Scorer
+from demur.training.score_calibration import fit_score_blend
 
 PRIOR_WEIGHTS = {"ensemble": 0.45, "mixture": 0.1, "trees": 0.45}
 FLOORS = {"ensemble": 1e-6, "mixture": 1e-4, "trees": 1e-6}
 PRIOR_SPREAD = 0.2
 REJECTOR_PRIOR_VARIANCE = 3.0
 MIN_SPAN = 1e-3  # Of each axis of the rejector's plane, so that it cannot magnify rounding.
+
+
+def calibrate_scorer(
+    scorer: Scorer, tune: tuple[Floats, Ints], shares: Floats, reject_cost: float | None
+) -> Scorer:
+    """Add the blend, the rejector of the blend's errors, and the scale of novelty."""
+    x, labels = tune
+    chunks, planes, log_densities = [], [], []
+    for readings in map(scorer.read, scorer.chunks(x)):
+        chunks.append(readings.sources)
+        if readings.opinions:
+            planes.append(readings.opinions.plane())
+        if readings.log_density is not None:
+            log_densities.append(readings.log_density)
+    sources = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+    if scorer.given:
+        blend = fit_score_blend(sources["ensemble"], labels, shares)
+    else:
+        blend = fit_blend(sources, labels, shares)
+    wrong = blend.posterior(sources.values()).argmax(axis=1) != labels
+    return replace(
+        scorer,
+        blend=blend,
+        rejector=fit_rejector(np.concatenate(planes), wrong, reject_cost),
+        novelty=Novelty(np.sort(np.concatenate(log_densities))) if log_densities else None,
+    )
 
 
 def fit_blend(sources: Mapping[str, Floats], labels: Ints, shares: Floats) -> Blend:

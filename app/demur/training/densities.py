@@ -43,7 +43,7 @@ def fit_mixtures(
         each = zip(samples, grown, floors, strict=True)
         return _gather([run_em(*arguments, REFIT_STEPS) for arguments in each], shares, floors)
 
-    return min(map(refit, FLOORS), key=lambda mixtures: _tune_loss(mixtures, *tune))
+    return min(map(refit, FLOORS), key=lambda mixtures: tune_loss(mixtures, *tune))
 
 
 def draw_reference(mixtures: Mixtures, projection: Projection, rng: np.random.Generator) -> Scores:
@@ -73,7 +73,7 @@ def _borrowed_covariances(samples: list[Floats]) -> Floats:
     return borrowed
 
 
-def _tune_loss(mixtures: Mixtures, points: Floats, labels: Ints) -> float:
+def tune_loss(mixtures: Mixtures, points: Floats, labels: Ints) -> float:
     """The posterior's log loss, with a little of the density's to settle near ties.
 
     Likelihood alone would always take the lowest floor where a feature has few values.

@@ -1,6 +1,5 @@
 """From a table to a model: split, train, calibrate on the tune rows, score the held-out rows."""
 
-from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -16,19 +15,17 @@ from demur.model.evidence import Evidence, HeldOut
 from demur.model.given import Given
 from demur.model.manifest import build_model
 from demur.model.model import Model
-from demur.model.novelty import Novelty
 from demur.model.quality import measure_quality
 from demur.model.scorer import Scorer
 from demur.model.scores import CRITERIA
 from demur.tables.labelled import LabelledRows, label_rows
 from demur.tables.probabilities import keep_probabilities
 from demur.training.boosting import train_trees
-from demur.training.calibration import fit_blend, fit_rejector
+from demur.training.calibration import calibrate_scorer
 from demur.training.cautions import find_cautions
 from demur.training.densities import draw_reference, fit_mixtures
 from demur.training.inputs import fit_inputs, fit_projection, fit_scaler
 from demur.training.options import FitOptions, Progress
-from demur.training.score_calibration import fit_score_blend
 from demur.training.splitting import Split, split_rows
 
 __all__ = ["FitOptions", "fit_model", "prepare_rows"]
@@ -74,7 +71,7 @@ def fit_model(
         scorer = _train_sources(train, tune, numeric, shares, options, report)
     report("calibration", 0.0)
     with threadpool_limits(1, user_api="blas"):  # As in a server, so that the scores are its own.
-        scorer = _calibrate(scorer, tune, shares, options.reject_cost)
+        scorer = calibrate_scorer(scorer, tune, shares, options.reject_cost)
         evidence = _gather_evidence(scorer, rows, split, shares, options.seed)
     card = _write_card(scorer, evidence, rows, split, options) | provenance
     model = build_model(rows.schema, scorer, evidence, card)
@@ -151,30 +148,6 @@ def _train_sources(
     trees = train_trees(train, tune, numeric, len(shares), options.seed, partial(report, "trees"))
     report("trees", 1.0)
     return Scorer(scaler, inputs, ensemble, projection, mixtures, trees)
-
-
-def _calibrate(scorer: Scorer, tune: Sample, shares: Floats, reject_cost: float | None) -> Scorer:
-    """Add the blend, the rejector of the blend's errors, and the scale of novelty."""
-    x, labels = tune
-    chunks, planes, log_densities = [], [], []
-    for readings in map(scorer.read, scorer.chunks(x)):
-        chunks.append(readings.sources)
-        if readings.opinions:
-            planes.append(readings.opinions.plane())
-        if readings.log_density is not None:
-            log_densities.append(readings.log_density)
-    sources = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
-    if scorer.given:
-        blend = fit_score_blend(sources["ensemble"], labels, shares)
-    else:
-        blend = fit_blend(sources, labels, shares)
-    wrong = blend.posterior(sources.values()).argmax(axis=1) != labels
-    return replace(
-        scorer,
-        blend=blend,
-        rejector=fit_rejector(np.concatenate(planes), wrong, reject_cost),
-        novelty=Novelty(np.sort(np.concatenate(log_densities))) if log_densities else None,
-    )
 
 
 def _gather_evidence(

@@ -1,0 +1,155 @@
+"""Which rows a recalibration uses, and for what. The refit runs in the test's own process."""
+
+import pickle
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from demur.errors import DemurError
+from demur.model.bundle import unpack_bundle
+from demur.model.manifest import build_model
+from demur.service.recalibration_child import refit
+from demur.service.recalibration_rows import CERTIFY, part_of
+from demur.training.fitting import FitOptions, fit_model
+from tests.api.contract import assert_problem
+from tests.inspection import audit_all, error_of, inspect, parts, report, send
+from tests.lines import limits, successor, switch_model
+from tests.tables.generated import scored_parts
+
+
+@pytest.fixture(autouse=True)
+def made(monkeypatch):
+    """The models that were refitted. `made.meanwhile` is called during each refit."""
+    made = SimpleNamespace(models=[], meanwhile=lambda: None)
+
+    def communicate(task, _seconds):
+        try:
+            outcome = refit(*pickle.loads(task))
+            made.models.append(unpack_bundle(outcome))
+        except DemurError as error:
+            outcome = error
+        made.meanwhile()
+        return pickle.dumps(outcome), None
+
+    child = SimpleNamespace(communicate=communicate, returncode=0)
+    monkeypatch.setattr("demur.service.recalibration.start_child", lambda _: nullcontext(child))
+    return made
+
+
+def recalibrate(client, **body):
+    response = client.post("/recalibrate", json=body)
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def certifying(decisions):
+    return [each for each in decisions if part_of(each["id"]) == CERTIFY]
+
+
+def test_certify_rows_fit_nothing_now_or_in_a_later_recalibration(
+    client, model, made, database_url
+):
+    audit_all(client, 0.9)
+    decisions = inspect(client, parts(500, seed=0, shift=1))
+    recalibrate(client, dry_run=True)
+    report(client, [each | {"truth": "w1"} for each in certifying(decisions)])
+    recalibrate(client)
+    decisions += inspect(client, parts(300, seed=1, shift=1))
+    assert recalibrate(client, dry_run=True)["recalibration"]["first_decision"] == 1
+    report(client, [each | {"truth": "w2"} for each in certifying(decisions)])
+    recalibrate(client)
+
+    for one, other in (made.models[:2], made.models[2:]):
+        differ = {name for name in one.files if one.files[name] != other.files[name]}
+        assert differ == {"manifest.json", "certify.safetensors"}
+    last = made.models[-1]
+    assert last.evidence.certify.labels.tolist() == [1] * len(certifying(decisions))
+    kept = {name for name in model.files if model.files[name] == last.files[name]}
+    assert {"ensemble.safetensors", "trees.txt"} <= kept
+    assert not {"mixtures.safetensors", "blend.safetensors"} & kept
+
+    switch_model(database_url, successor(model))  # For all we know, trained on those very rows.
+    assert assert_problem(client.post("/recalibrate"), 409, "insufficient_data")["rows_have"] == 0
+
+
+def test_only_audits_are_used_and_a_missing_outcome_ends_the_certify_rows(client, connect):
+    audit_all(client, 0.3, audit=0.5)
+    decisions = send(client, parts(1200, seed=0))
+    audits = [each for each in decisions if each["audit"]]
+    lost = certifying(audits)[100]
+    report(client, [each for each in decisions if each is not lost])
+    for body in ({}, {"skip_overdue": True}):
+        facts = recalibrate(client, dry_run=True, **body)["recalibration"]
+        assert facts["rows"]["certify"] == 100 and f"Audit {lost['id']} " in facts["warnings"][0]
+    facts = recalibrate(connect(audit_hours=0), skip_overdue=True)["recalibration"]
+    assert sum(facts["rows"].values()) == len(audits) - 1 and "1 overdue" in facts["warnings"][0]
+
+
+def test_a_refused_policy_changes_nothing_and_another_may_be_given(client):
+    active = audit_all(client, 0.01)
+    inspect(client, parts(300, seed=0))
+    problem = assert_problem(client.post("/recalibrate"), 409, "insufficient_data")
+    assert client.get("/constraints").json() == active
+    assert recalibrate(client, policy=problem["nearest"])["policy"] == problem["nearest"]
+
+
+def test_changes_during_the_refit_are_not_undone(client, connect, made, model, database_url):
+    audit_all(client, 0.3)
+    inspect(client, parts(300, seed=0))
+    other = connect()
+    made.meanwhile = lambda: other.put("/constraints", json=limits(0.25))
+    assert recalibrate(client)["policy"]["constraints"][0]["max"] == 0.25
+    made.meanwhile = lambda: switch_model(database_url, successor(model))
+    assert_problem(client.post("/recalibrate"), 409, "model_mismatch")
+    assert client.get("/model").json()["id"] == successor(model).id
+
+
+def test_every_posterior_takes_on_the_lines_class_mix(client, made):
+    audit_all(client, 0.3)
+    table = parts(2500, seed=0)
+    table = table[(table["label"] == "w3") | (table.index % 8 == 0)]
+    inspect(client, table)
+    recalibrate(client)
+    recalibrate(client)
+    mix = table["label"].value_counts(normalize=True).sort_index().to_numpy()
+    for evidence in (each.evidence for each in made.models):
+        assert evidence.class_shares == pytest.approx(mix, abs=0.05)
+        for posterior in (
+            *evidence.certify.scores.posteriors.values(),
+            evidence.draws.posteriors["mixture"],
+        ):
+            assert posterior.mean(axis=0) == pytest.approx(mix, abs=0.05)
+
+
+def test_a_lot_stays_in_one_part(client, model, made, database_url):
+    card = {**model.card, "group": "label"}  # A column that the model ignores, and may be sent.
+    switch_model(database_url, build_model(model.schema, model.scorer, model.evidence, card))
+    audit_all(client, 0.9)
+    table = parts(600, seed=0)
+    lots = np.arange(600) // 10
+    rows = table.assign(label=lots).to_dict("records")
+    client.post("/predict/batch", json={"items": [{"features": row} for row in rows]})
+    report(client, [{"id": n + 1, "truth": truth} for n, truth in enumerate(table["label"])])
+    certified = sum(part_of(str(lot)) == CERTIFY for lot in range(60))
+    assert recalibrate(client)["result"]["constraints"][0]["rows"] == certified
+    assert set(np.bincount(made.models[0].evidence.certify.lots)) == {10}
+    inspect(client, parts(1, seed=0))
+    assert_problem(client.post("/recalibrate"), 422, "invalid_request", "since")
+
+
+def test_another_models_scores_are_watched_and_recalibrated(client, database_url):
+    table = scored_parts()[0]
+    switch_model(database_url, fit_model(table, "label", FitOptions(scores=True)))
+    audit_all(client, 0.1)
+    names = ["ok", "dent", "crack"]
+    scores = table[names] * [1, 1000, 1]  # The other model has come to see dents everywhere.
+    drifted = scores.div(scores.sum(axis=1), axis=0).assign(label=table["label"])
+    assert error_of(inspect(client, drifted)) > 0.15
+    seen = client.get("/monitor").json()
+    assert [each["name"] for each in seen["signals"]] == ["review", "expected_error"]
+    assert seen["constraints"][0]["status"] == "alarm"
+    facts = recalibrate(client)["recalibration"]
+    assert facts["after"]["log_loss"] < 0.8 * facts["before"]["log_loss"]
+    assert facts["rows"]["adapt"] == 0
