@@ -141,8 +141,13 @@ def _is_slack(stop: Stop, tested: list[int]) -> bool:
 
 
 def _undominated(stops: list[Stop]) -> list[Stop]:
+    """Of stops that answer alike, the least strained is kept: another may sit on a tie."""
+
+    def rank(stop: Stop) -> tuple[float, float, float]:
+        return stop.found.cost, -stop.log_chance, float(stop.found.rule.multipliers.sum())
+
     kept: list[Stop] = []
-    for stop in sorted(stops, key=lambda stop: (stop.found.cost, -stop.log_chance)):
+    for stop in sorted(stops, key=rank):
         if not kept or stop.log_chance > kept[-1].log_chance:
             kept.append(stop)
     return kept[::-1]
