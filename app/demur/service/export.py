@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from demur.ledger.database import Database
 from demur.ledger.head import read_head
+from demur.ledger.outcomes import Outcome, latest_outcomes
 from demur.ledger.revisions import list_models
 from demur.ledger.search import Filter, find, ids_after, narrow, revisions_between
 from demur.ledger.times import stamp
@@ -17,9 +18,9 @@ from demur.model.model import Model
 from demur.service.active import load_model
 from demur.service.wording import UNCERTAINTIES
 from demur.tables.cells import spreadsheet_cell
+from demur.tables.export_columns import FEATURES, FIELDS, LEADING, PROBABILITIES, UNCERTAINTY
 
 _PAGE_ROWS = 250
-_FIELDS = ("ref", "revision", "model", "decision", "label", "classes", "reason", "audit", "hold")
 
 
 class _Columns:
@@ -34,17 +35,18 @@ class _Columns:
 
     def header(self) -> list[str]:
         """A feature keeps its name, so that the table can be sent or fitted, unless it is taken."""
-        names = ["id", "at", *_FIELDS, *(f"uncertainty.{score}" for score in UNCERTAINTIES)]
-        names += [f"probabilities.{name}" for name in self._classes]
+        names = [*LEADING, *(UNCERTAINTY + score for score in UNCERTAINTIES)]
+        names += [PROBABILITIES + name for name in self._classes]
         own = set(names)
-        return names + [f"features.{name}" if name in own else name for name in self._features]
+        return names + [FEATURES + name if name in own else name for name in self._features]
 
-    def cells(self, row: sa.Row[*tuple[Any, ...]]) -> list[Any]:
+    def cells(self, row: sa.Row[*tuple[Any, ...]], outcome: Outcome | None) -> list[Any]:
         answer, features = orjson.loads(row.answer), orjson.loads(row.features)
         return [
             row.id,
             stamp(row.at),
-            *map(answer.get, _FIELDS),
+            *map(answer.get, FIELDS),
+            *((outcome.truth, outcome.inspector) if outcome else (None, None)),
             *map(answer["uncertainty"].get, UNCERTAINTIES),
             *map(answer["probabilities"].get, self._classes),
             *map(features.get, self._features),
@@ -67,9 +69,10 @@ def _parts(database: Database, ids: range, wanted: Filter, columns: _Columns) ->
     while ids:
         with database.read() as connection:  # A slow reader must not keep a connection.
             rows = find(connection, ids, _PAGE_ROWS, wanted, features=True)
+            outcomes = latest_outcomes(connection, [row.id for row in rows])
             # If a prune has overtaken the export, it breaks off rather than leave a hole.
             ids_after(read_head(connection), ids.start - 1)
-        yield _lines(map(columns.cells, rows))
+        yield _lines(columns.cells(row, outcomes.get(row.id)) for row in rows)
         if len(rows) < _PAGE_ROWS:
             return
         ids = range(rows[-1].id + 1, ids.stop)

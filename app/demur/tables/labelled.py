@@ -39,6 +39,7 @@ class LabelledRows:
     lots       (n,) the index of each row's lot, or None if rows are independent
     reserved   (n,) whether the row came from the certify file
     positions  (n,) each row's place in its own table, from 0; `row_numbers` are for messages
+    audited    (n,) in an export of decisions, the rows that were drawn at random, or else None
     """
 
     schema: Schema
@@ -51,6 +52,7 @@ class LabelledRows:
     positions: Ints
     row_numbers: Ints
     warnings: tuple[str, ...]
+    audited: Bools | None = None
 
     def with_categories_of(self, rows: Ints) -> "LabelledRows":
         """Keep only the categories that these rows show, coded from the commonest down.

@@ -69,6 +69,8 @@ def _leaks(rows: LabelledRows, split: Split) -> str | None:
 
 def _dropped_copies(rows: LabelledRows, split: Split) -> str | None:
     dropped = len(rows.labels) - sum(split.sizes.values())
+    if dropped and rows.audited is not None:
+        return f"Rows dropped, being copies, or no audits and unable to train: {dropped:,}."
     return f"Rows dropped as copies of others: {dropped:,}." if dropped else None
 
 

@@ -1,5 +1,6 @@
 """From a table to a model: split, train, calibrate on the tune rows, score the held-out rows."""
 
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -18,6 +19,7 @@ from demur.model.model import Model
 from demur.model.quality import measure_quality
 from demur.model.scorer import Scorer
 from demur.model.scores import CRITERIA
+from demur.tables.exports import is_export, read_export, require_outcome_target
 from demur.tables.labelled import LabelledRows, label_rows
 from demur.tables.probabilities import keep_probabilities
 from demur.training.boosting import train_trees
@@ -87,6 +89,16 @@ def prepare_rows(
     certify: pd.DataFrame | None = None,
 ) -> tuple[LabelledRows, Split]:
     """The typed rows and the split that `fit_model` uses, given the same arguments."""
+    exports = []
+    if is_export(table):
+        require_outcome_target(table, target)
+        exports.append(export := read_export(table))
+        table, target = export.table, export.target
+        options = replace(options, ignore=options.ignore + export.unsent)
+    audited = exports[0].audited if exports else None
+    if certify is not None and is_export(certify):
+        exports.append(export := read_export(certify, target))
+        certify = export.table[export.audited]
     rows = label_rows(
         table,
         target,
@@ -97,6 +109,12 @@ def prepare_rows(
         group=options.group,
         certify=certify,
     )
+    if exports:
+        warnings = (*rows.warnings, *(each for export in exports for each in export.warnings))
+        rows = replace(rows, warnings=warnings)
+    if audited is not None:
+        own = audited[rows.positions[~rows.reserved]]
+        rows = replace(rows, audited=np.append(own, rows.reserved[rows.reserved]))
     if options.scores:
         rows = keep_probabilities(rows)
     return rows, split_rows(rows, options)

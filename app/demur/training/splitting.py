@@ -13,6 +13,7 @@ from demur.training.options import FitOptions
 
 PARTS = ("train", "tune", "certify")
 TRAIN, TUNE, CERTIFY = range(3)
+MOST_AUDITS_HELD_OUT = 0.8  # The rest train, since the other outcomes are mostly of hard rows.
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Split:
 def split_rows(rows: LabelledRows, options: FitOptions) -> Split:
     """Every class gets a row in the first part, and every part some row.
 
-    Scores have nothing to train, so their first part is the tune rows.
+    Scores have nothing to train, so their first part is the tune rows. In an export of decisions
+    only the audits are like new rows, so the others can only train.
     """
     shares = options.shares(certify_file=bool(rows.reserved.any()))
     kept = _first_copies(rows) if options.deduplicate else np.arange(len(rows.labels))
@@ -41,11 +43,16 @@ def split_rows(rows: LabelledRows, options: FitOptions) -> Split:
             f"Every row of class {rows.classes[lost[0]]!r} is also in the certify file, so "
             "--deduplicate leaves none to train on."
         )
+    others = free[:0]
+    if rows.audited is not None:
+        others, free = free[~rows.audited[free]], free[rows.audited[free]]
+        shares = shares if options.scores else _shares_of_audits(shares, len(free), len(others))
     lots = np.unique(free if rows.lots is None else rows.lots[free], return_inverse=True)[1]
     parts = np.full(len(rows.labels), -1)
     parts[kept] = CERTIFY
     first, rng = TUNE if options.scores else TRAIN, np.random.default_rng(options.seed)
     parts[free] = first + _assign_lots(rows.labels[free], lots, shares, rng)
+    parts[others] = -1 if options.scores else _train_unless_held_out(rows, parts, others)
     split = Split(*(np.flatnonzero(parts == part) for part in (TRAIN, TUNE, CERTIFY)))
     if empty := [part for part in PARTS[first:] if not split.sizes[part]]:
         unit = "rows" if rows.lots is None else "lots"
@@ -56,6 +63,21 @@ def split_rows(rows: LabelledRows, options: FitOptions) -> Split:
     return split
 
 
+def _shares_of_audits(shares: tuple[float, ...], audits: int, others: int) -> tuple[float, ...]:
+    """Only audits are held out, so more of them must be for each part to have its share of all."""
+    held_out = 1 - shares[TRAIN]
+    scale = max(1, min((audits + others) / max(audits, 1), MOST_AUDITS_HELD_OUT / held_out))
+    return (1 - scale * held_out, *(scale * share for share in shares[1:]))
+
+
+def _train_unless_held_out(rows: LabelledRows, parts: Ints, others: Ints) -> Ints:
+    """The parts of the rows that are no audits. One from a held-out lot is in none."""
+    if rows.lots is None:
+        return np.full(len(others), TRAIN)
+    held_out = np.setdiff1d(np.flatnonzero(parts > TRAIN), others)
+    return np.where(np.isin(rows.lots[others], rows.lots[held_out]), -1, TRAIN)
+
+
 def index_copies(rows: LabelledRows) -> Ints:
     """(n,) one number for all the rows that have the same features and the same class."""
     values = np.column_stack([np.nan_to_num(rows.x, nan=np.inf) + 0.0, rows.labels])  # −0 + 0 = 0
@@ -64,8 +86,12 @@ def index_copies(rows: LabelledRows) -> Ints:
 
 
 def _first_copies(rows: LabelledRows) -> Ints:
-    """A row in both files stays in the certify file, whose rows stand for the future."""
-    order = np.argsort(~rows.reserved, kind="stable")
+    """A row in both files stays in the certify file, whose rows stand for the future.
+
+    For the same reason an audit outlasts a copy that is none.
+    """
+    audited = rows.reserved if rows.audited is None else rows.audited
+    order = np.lexsort((~audited, ~rows.reserved))
     return np.sort(order[np.unique(index_copies(rows)[order], return_index=True)[1]])
 
 

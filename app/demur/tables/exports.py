@@ -1,0 +1,78 @@
+"""The export of a line's decisions, as a table to fit on.
+
+The log's own columns say what the old model thought, and must not become features.
+"""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from demur.arrays import Bools
+from demur.errors import InvalidInput
+from demur.tables.cells import quote, spreadsheet_cell
+from demur.tables.columns import as_text
+from demur.tables.export_columns import FEATURES, LEADING, OUTCOME, PROBABILITIES, UNCERTAINTY
+from demur.tables.frames import number_rows
+from demur.tables.header import find_columns
+
+_TELLTALE = {"revision", "decision", "audit", OUTCOME}
+
+
+@dataclass(frozen=True)
+class Export:
+    """The features as they were sent, and the outcomes in the column `target`.
+
+    audited  (n,) for each row of `table`
+    unsent   the columns that no request filled
+    """
+
+    table: pd.DataFrame
+    target: str
+    audited: Bools
+    unsent: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def is_export(table: pd.DataFrame) -> bool:
+    return _TELLTALE.issubset(table.columns)
+
+
+def read_export(table: pd.DataFrame, target: str | None = None) -> Export:
+    """The rows that have an outcome. `target` renames its column, to match another table's."""
+    table = number_rows(table)
+    audited = as_text(table["audit"]).str.casefold().isin(["true", "1"]).to_numpy()
+    answered = (as_text(table[OUTCOME]) != "").to_numpy()
+    if not (audited & answered).any():
+        raise InvalidInput(
+            "No audit in this export of decisions has an outcome, and only audits may tune or "
+            "certify. Record their outcomes with POST /outcomes, and export again."
+        )
+    warnings = []
+    if lost := int((audited & ~answered).sum()):
+        warnings.append(
+            f"Audits with no outcome were left out: {lost:,}. If hard parts are the last to be "
+            "inspected, certificates will promise too much: export with an `until` by which all "
+            "were answered."
+        )
+    columns = {
+        _as_sent(name).removeprefix(FEATURES): table[name][answered].map(_as_sent)
+        for name in table.columns
+        if name not in LEADING and not name.startswith((UNCERTAINTY, PROBABILITIES))
+    }
+    target = target or (f"true {OUTCOME}" if OUTCOME in columns else OUTCOME)
+    columns[target] = table[OUTCOME][answered].map(_as_sent)
+    unsent = tuple(name for name, cells in columns.items() if (as_text(cells) == "").all())
+    return Export(pd.DataFrame(columns), target, audited[answered], unsent, tuple(warnings))
+
+
+def require_outcome_target(table: pd.DataFrame, target: str) -> None:
+    if find_columns(list(table.columns), [target], "the table") != [OUTCOME]:
+        raise InvalidInput(
+            f"The table is an export of decisions, whose true classes are in {quote(OUTCOME)} and "
+            f"not in {quote(target)}. Give --target {OUTCOME}."
+        )
+
+
+def _as_sent(cell: str) -> str:
+    """Less the apostrophe that kept a spreadsheet from running it."""
+    return cell[1:] if isinstance(cell, str) and spreadsheet_cell(cell[1:]) == cell else cell

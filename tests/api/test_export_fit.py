@@ -1,0 +1,55 @@
+"""The export of decisions with their outcomes, as a table for `demur fit`."""
+
+import numpy as np
+import pytest
+
+from demur.errors import InvalidInput
+from demur.tables.reading import read_table
+from demur.training.fitting import FitOptions, fit_model, prepare_rows
+from tests.inspection import audit_all, parts, report, send
+
+OPTIONS = FitOptions(members=2)
+
+
+def exported(client):
+    return read_table(client.get("/decisions/export").content, target="outcome")
+
+
+@pytest.fixture
+def held(client):
+    """The decisions that a person saw. All are answered but the last three audits."""
+    audit_all(client, error=0.05, audit=0.4)
+    decisions = [each for each in send(client, parts(900, seed=1)) if each["hold"]]
+    late = [each["id"] for each in decisions if each["audit"]][-3:]
+    return report(client, [each for each in decisions if each["id"] not in late])
+
+
+def test_only_audits_tune_or_certify_and_the_log_is_no_feature(client, held):
+    table = exported(client)
+    rows, split = prepare_rows(table, "outcome", OPTIONS)
+    assert rows.schema.names == ("x1", "x2")
+    assert [rows.classes[label] for label in rows.labels] == [each["truth"] for each in held]
+    audited = np.array([each["audit"] for each in held])
+    assert audited[split.tune].all() and audited[split.certify].all()
+    assert set(np.flatnonzero(~audited)) < set(split.train)
+    assert not audited.all()
+    warnings = fit_model(table, "outcome", OPTIONS).card["warnings"]
+    assert any("Audits with no outcome were left out: 3." in each for each in warnings)
+
+
+def test_an_export_certifies_the_first_table_with_its_audits_alone(client, held):
+    rows, split = prepare_rows(parts(300, seed=2), "label", OPTIONS, certify=exported(client))
+    truths = [each["truth"] for each in held if each["audit"]]
+    assert [rows.classes[label] for label in rows.labels[split.certify]] == truths
+
+
+def test_the_models_own_label_is_refused_as_the_target(client, held):
+    with pytest.raises(InvalidInput, match="--target outcome"):
+        prepare_rows(exported(client), "label", OPTIONS)
+
+
+def test_an_export_with_no_answered_audit_is_refused(client):
+    audit_all(client, audit=0)
+    report(client, send(client, parts(50, seed=1)))
+    with pytest.raises(InvalidInput, match="No audit in this export"):
+        prepare_rows(exported(client), "outcome", OPTIONS)
