@@ -1,6 +1,7 @@
 """The one family of errors that the API turns into problem documents and the CLI into messages."""
 
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from typing import Any
 
 
 class DemurError(Exception):
@@ -9,12 +10,13 @@ class DemurError(Exception):
     `facts` are further members of the problem document.
     """
 
-    code: ClassVar[str] = "error"
+    code = "error"
 
     def __init__(self, detail: str, **facts: Any) -> None:
         super().__init__(detail)
         self.detail = detail
         self.facts = facts
+        self.code = facts.get("code", self.code)
 
 
 class InvalidInput(DemurError):
@@ -54,7 +56,7 @@ class Forbidden(DemurError):
 
 
 class PolicyRefused(DemurError):
-    """A well-formed policy that cannot be met. Its `code` fact says which way."""
+    """A well-formed policy that cannot be met. Its `code` may also be `insufficient_data`."""
 
     code = "infeasible"
 
@@ -111,3 +113,16 @@ class StorageUnavailable(DemurError):
     """A database that cannot be reached, read or written."""
 
     code = "storage_unavailable"
+
+
+class Unreachable(DemurError):
+    """A service that gave a client no usable answer. A write may have been stored all the same."""
+
+    code = "unreachable"
+
+
+def error_of(problem: Mapping[str, Any]) -> DemurError:
+    """The error that a problem document was made from."""
+    kinds = {kind.code: kind for kind in DemurError.__subclasses__()}
+    kind = (kinds | {"insufficient_data": PolicyRefused}).get(problem["code"], DemurError)
+    return kind(**{name: value for name, value in problem.items() if name not in ("type", "title")})

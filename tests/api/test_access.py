@@ -22,11 +22,14 @@ def database_of(client):
 def test_each_role_may_do_what_it_says_and_no_more(client):
     paths = client.get("/openapi.json").json()["paths"]
     routes = {(method.upper(), path) for path in paths for method in paths[path]}
-    probes = {("GET", "/healthz"), ("GET", "/readyz")}
+    probes = {("GET", "/healthz"), ("GET", "/readyz"), ("GET", "/v2/models/demur/ready")}
+    probes |= {("GET", "/v2/health/live"), ("GET", "/v2/health/ready")}
+    predictions = {("POST", "/predict"), ("POST", "/predict/batch"), ("GET", "/model")}
+    predictions |= {route for route in routes if route[1].startswith("/v2")}
     reads = {route for route in routes if route[0] == "GET"}
-    reads |= {("POST", "/constraints/preview"), ("POST", "/constraints/frontier")}
+    reads |= {("POST", f"/constraints/{name}") for name in ("preview", "frontier", "map")}
     allowed = {
-        "predict": probes | {("POST", "/predict"), ("POST", "/predict/batch"), ("GET", "/model")},
+        "predict": probes | predictions | {("GET", "/whoami")},
         "read": reads,
         "review": reads | {("POST", "/outcomes")},
         "operate": routes,
@@ -70,7 +73,8 @@ def test_only_a_digest_is_stored_and_the_docs_stay_open(client):
     key = create_key(database_of(client), "ann", "read")
     with database_of(client).read() as connection:
         assert key.removeprefix("demur_") not in repr(list_keys(connection))
-    assets = re.findall(r'(?:src|href)="([^"]+)"', client.get("/").raise_for_status().text)
+    pages = [client.get(path).raise_for_status().text for path in ("/", "/docs")]
+    assets = re.findall(r'(?:src|href)="([^"]+)"', "".join(pages))
     assert all(client.get(path).status_code == 200 for path in [*assets, "/openapi.json"])
 
 

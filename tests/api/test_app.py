@@ -25,12 +25,12 @@ def test_earlier_models_stay_on_record(client, database_url, model, mixed_model)
     assert_problem(client.get("/models/%00"), 422, "invalid_request", "id")
 
 
-def test_the_docs_need_nothing_from_outside(client):
-    page = client.get("/")
-    assert page.url.path == "/docs"
+@pytest.mark.parametrize(("path", "count"), [("/docs", 3), ("/", 6)])
+def test_the_pages_need_nothing_from_outside(client, path, count):
+    page = client.get(path)
     assert "://" not in page.text
     assets = re.findall(r'(?:src|href)="([^"]+)"', page.text)
-    assert len(assets) == 3
+    assert len(assets) == count
     assert all(client.get(asset).status_code == 200 for asset in assets)
 
 

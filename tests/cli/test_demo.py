@@ -2,13 +2,14 @@ import json
 import shlex
 import signal
 
-from tests.servers import running
+from tests.servers import running, wait_until
 
 
 def test_the_demo_is_certified_its_requests_work_and_it_leaves_nothing(tmp_path):
-    with running("demo", env={"TMPDIR": str(tmp_path)}) as server:
+    with running("demo", "--no-traffic", env={"TMPDIR": str(tmp_path)}) as server:
         [limit] = server.client.get("/constraints").json()["result"]["constraints"]
         assert limit["guarantee"] == "certified"
+        assert server.client.get("/decisions").json()["decisions"] == []
         statuses = []
         for line in server.output().splitlines():
             if line.startswith("curl "):
@@ -23,3 +24,13 @@ def test_the_demo_is_certified_its_requests_work_and_it_leaves_nothing(tmp_path)
         server.process.send_signal(signal.SIGTERM)
         assert server.process.wait(60) == 0
     assert not list(tmp_path.glob("demur-*"))
+
+
+def test_the_demos_traffic_is_marked_as_simulated_and_gives_live_rates(tmp_path):
+    with running("demo", env={"TMPDIR": str(tmp_path)}) as server:
+        get = server.client.get
+        wait_until(lambda: get("/monitor").json()["constraints"][0]["rows"] > 200)
+        assert get("/monitor").json()["constraints"][0]["observed"] < 0.15
+        assert {each["by"] for each in get("/outcomes").json()["outcomes"]} == {"simulated"}
+        [later] = get("/decisions?after=latest&wait=30&limit=1").json()["decisions"]
+        assert later["ref"].startswith("simulated-")

@@ -4,18 +4,27 @@ from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+from demur.api.inference import MODEL_PATH, PREFIX, is_inference
 from demur.errors import Forbidden, Unauthenticated
 from demur.ledger.keys import Key, Role
 from demur.service.keys import Keyring
 
 Headers = dict[bytes, bytes]
 
-PROBES = frozenset({"/healthz", "/readyz"})
+PROBES = frozenset(
+    {
+        "/healthz",
+        "/readyz",
+        f"{PREFIX}/health/live",
+        f"{PREFIX}/health/ready",
+        f"{MODEL_PATH}/ready",
+    }
+)
 STATIC_FILES = "/static"
 
 _PAGES = frozenset({"/", "/docs", "/openapi.json"})  # They say nothing of this line.
-_PREDICT = {("POST", "/predict"), ("POST", "/predict/batch"), ("GET", "/model")}
-_PREVIEWS = {("POST", "/constraints/preview"), ("POST", "/constraints/frontier")}
+_PREDICT = {("POST", "/predict"), ("POST", "/predict/batch"), ("GET", "/model"), ("GET", "/whoami")}
+_PREVIEWS = {("POST", f"/constraints/{name}") for name in ("preview", "frontier", "map")}
 
 
 def is_public(path: str) -> bool:
@@ -27,7 +36,7 @@ def may(role: Role, method: str, path: str) -> bool:
     if role == "operate":
         return True
     if role == "predict":
-        return (method, path) in _PREDICT
+        return (method, path) in _PREDICT or is_inference(path)
     if method in ("GET", "HEAD") or (method, path) in _PREVIEWS:
         return True
     return role == "review" and (method, path) == ("POST", "/outcomes")

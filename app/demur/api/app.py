@@ -11,17 +11,19 @@ from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
 from starlette.types import ASGIApp
 
-from demur import __version__
 from demur.api.access import STATIC_FILES
 from demur.api.decision_schemas import BatchRequest
 from demur.api.guard import Guard
+from demur.api.inference.schemas import InferenceRequest
 from demur.api.monitor_schemas import RecalibrationRequest
 from demur.api.observer import Observer
 from demur.api.problems import Problem, handle_errors
 from demur.api.routes import (
     alarms,
+    console,
     constraints,
     decisions,
+    inference,
     monitor,
     outcomes,
     predict,
@@ -35,6 +37,7 @@ from demur.service.inspections import Inspections
 from demur.service.line import Line, open_line
 from demur.service.reporter import Reporter
 from demur.settings import Settings
+from demur.version import __version__
 
 logger = logging.getLogger("demur")
 
@@ -79,8 +82,11 @@ def create_app(settings: Settings, on_open: Callable[[Line], None] | None = None
         recalibrate,
         status,
         report,
+        inference,
+        console,
     ):
         api.include_router(module.router)
+    api.mount(f"{STATIC_FILES}/console", console.files())
     handle_errors(api)
     _complete_openapi(api)
     # Around FastAPI and not inside it, so that a prediction skips its middleware too.
@@ -96,7 +102,13 @@ def _complete_openapi(api: FastAPI) -> None:
         _, schemas = models_json_schema(
             [
                 (shape, "validation")
-                for shape in (BatchRequest, Inspections, RecalibrationRequest, Problem)
+                for shape in (
+                    BatchRequest,
+                    InferenceRequest,
+                    Inspections,
+                    RecalibrationRequest,
+                    Problem,
+                )
             ],
             ref_template="#/components/schemas/{model}",
         )

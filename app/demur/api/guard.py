@@ -60,7 +60,8 @@ class Guard:
         state, path = scope["state"], scope["path"]
         if keys.required or self._exposed:
             if not is_public(path):
-                state["author"] = authorise(keys, headers, scope["method"], path).name
+                key = authorise(keys, headers, scope["method"], path)
+                state["author"], state["role"] = key.name, key.role
         elif not self._no_auth:
             require_local(headers)
         state["idempotency_key"] = headers.get(b"idempotency-key")

@@ -5,7 +5,7 @@ which would fill in fields that an old revision did not have.
 """
 
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
@@ -94,6 +94,26 @@ class FrontierPoint(_Shape):
 
 class Frontier(_Shape):
     points: list[FrontierPoint]
+
+
+class MapAxis(_Shape):
+    name: str
+    min: float
+    max: float
+    categories: list[str] = Field(description="At 0, 1, 2 and so on; none for a number.")
+
+
+class MapAnswer(_Shape):
+    decision: Literal["label", "subset", "reject"]
+    classes: list[str]
+    reason: Literal["uncertain", "novel"] | None
+
+
+class DecisionMap(_Shape):
+    model: str
+    axes: list[MapAxis] = Field(description="Across, and up.")
+    answers: list[MapAnswer]
+    cells: list[list[int]] = Field(description="Indices into `answers`, from the bottom row up.")
 
 
 class ScheduleRequest(_Shape):

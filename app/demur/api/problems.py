@@ -9,7 +9,10 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
 
+from demur.api.inference import is_inference
 from demur.errors import DemurError, InvalidInput
 from demur.service.documents import invalid_input
 
@@ -52,13 +55,12 @@ class Problem(BaseModel):
 
 
 def problem(error: DemurError) -> dict[str, Any]:
-    code = error.facts.get("code", error.code)
-    return _problem(STATUSES.get(code, 500), code, error.detail) | error.facts
+    return _problem(STATUSES.get(error.code, 500), error.code, error.detail) | error.facts
 
 
 def problem_response(error: DemurError) -> Response:
     document = problem(error)
-    return _response(document, _HEADERS.get(document["status"]))
+    return _ProblemResponse(document, _HEADERS.get(document["status"]))
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -96,7 +98,9 @@ def handle_errors(app: FastAPI) -> None:
         detail = (
             f"{request.method} {request.scope['path']}: {error.detail}. /docs lists the routes."
         )
-        return _response(_problem(error.status_code, code, detail), dict(error.headers or {}))
+        return _ProblemResponse(
+            _problem(error.status_code, code, detail), dict(error.headers or {})
+        )
 
     @app.exception_handler(ClientDisconnect)
     async def gone(_request: Request, _error: ClientDisconnect) -> Response:
@@ -108,7 +112,7 @@ def handle_errors(app: FastAPI) -> None:
 
 
 def internal_error() -> Response:
-    return _response(_problem(500, "internal", "demur failed. Its log has the cause."), None)
+    return _ProblemResponse(_problem(500, "internal", "demur failed. Its log has the cause."), None)
 
 
 def _problem(status: int, code: str, detail: str) -> dict[str, Any]:
@@ -116,5 +120,16 @@ def _problem(status: int, code: str, detail: str) -> dict[str, Any]:
     return {"type": "about:blank", "title": title, "status": status, "code": code, "detail": detail}
 
 
-def _response(document: dict[str, Any], headers: dict[str, str] | None) -> Response:
-    return Response(orjson.dumps(document), document["status"], headers, MEDIA_TYPE)
+class _ProblemResponse(Response):
+    """Clients of the Open Inference Protocol get the one form of error that they can read."""
+
+    def __init__(self, document: dict[str, Any], headers: dict[str, str] | None) -> None:
+        super().__init__(orjson.dumps(document), document["status"], headers, MEDIA_TYPE)
+        self._detail, self._given_headers = document["detail"], headers
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if is_inference(scope["path"]):
+            plain = JSONResponse({"error": self._detail}, self.status_code, self._given_headers)
+            await plain(scope, receive, send)
+        else:
+            await super().__call__(scope, receive, send)

@@ -4,6 +4,7 @@ import json
 import shlex
 import signal
 import sys
+import threading
 from enum import StrEnum
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from demur.cli.serve import announce
-from demur.cli.terminal import say
+from demur.cli.terminal import say, warn
+from demur.errors import DemurError
 
 if TYPE_CHECKING:
     from demur.model.model import Model
@@ -27,6 +29,7 @@ class Demo(StrEnum):
 _ERROR_LIMITS = {Demo.THREE_CLASSES: (0.05, 0.02), Demo.DIGITS: (0.02, 0.01)}
 _MEMBERS = 4
 _ROWS = 6000
+_AUDIT = 0.1  # Far more than a line would inspect, so that the rates show soon.
 
 
 def demo(
@@ -34,6 +37,7 @@ def demo(
         Demo, typer.Argument(help="Three overlapping classes in a plane, or handwritten digits.")
     ] = Demo.THREE_CLASSES,
     port: Annotated[int | None, typer.Option(show_default="8000", help="Port.")] = None,
+    traffic: Annotated[bool, typer.Option(help="Send simulated parts, and inspect them.")] = True,
 ) -> None:
     """Fit a small model and serve it, with certified limits set, on a temporary database."""
     from demur.api.server import check_address, run
@@ -56,6 +60,9 @@ def demo(
         policy.write_text(json.dumps(_policy(first)))
         announce(prepare(settings), url)
         _suggest(url, model.describe()["example"], tighter)
+        if traffic:
+            say("Simulated parts are on their way. --no-traffic leaves the line empty.\n")
+            threading.Thread(target=_feed, args=(problem, url), daemon=True).start()
         run(settings)
 
 
@@ -67,8 +74,29 @@ def _fit(problem: Demo) -> "Model":
     return fit_model(table, "label", FitOptions(members=_MEMBERS, seed=0))
 
 
+def _feed(problem: Demo, url: str) -> None:
+    import numpy as np
+
+    from demur.client import Client
+    from demur.demos import digits, three_classes
+    from demur.demos.traffic import Traffic
+    from demur.training.fitting import FitOptions, prepare_rows
+
+    rng = np.random.default_rng(1)
+    if problem is Demo.DIGITS:  # There are no new digits, so the held-out ones come round again.
+        table = digits.table()
+        parts = table.iloc[prepare_rows(table, "label", FitOptions(seed=0))[1].certify]
+    else:
+        parts = three_classes.sample(200_000, seed=1)
+    with Client(url, trust_env=False) as client:
+        try:
+            Traffic(client, lambda rows: parts.sample(rows, replace=True, random_state=rng)).run()
+        except DemurError as error:
+            warn(f"The simulated parts have stopped. {error.detail}")
+
+
 def _policy(error: float) -> dict[str, Any]:
-    return {"constraints": [{"rate": "error", "max": error}]}
+    return {"constraints": [{"rate": "error", "max": error}], "audit": _AUDIT}
 
 
 def _suggest(url: str, example: dict[str, Any], tighter: float) -> None:

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from demur import __version__
 from demur.cli.demo import demo
 from demur.cli.deploy import deploy
 from demur.cli.fit import fit
@@ -18,6 +17,7 @@ from demur.cli.serve import serve
 from demur.cli.solve import solve
 from demur.cli.terminal import warn
 from demur.errors import DemurError
+from demur.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (demo, fit, serve, solve, predict, report, deploy, replay, prune):

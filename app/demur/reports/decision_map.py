@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 from scipy.ndimage import distance_transform_edt, label, maximum_filter, minimum_filter
 
 from demur.arrays import Bools, Floats, Ints
+from demur.model.plane import MOST_CATEGORIES, axis, has_plane, points
 from demur.reports import figures
 from demur.reports.subject import LABEL, SUBSET, Subject
 from demur.rules.answers import decide
@@ -23,8 +24,6 @@ _HELD = {
 _CELLS = 241
 _STRIDE = 4
 _ROOM = 7  # Cells.
-_REACH = 3.0  # Standard deviations.
-_MOST_CATEGORIES = 12
 _MOST_DOTS = 1500
 
 
@@ -39,9 +38,9 @@ class Plane:
 
 def survey(subject: Subject) -> Plane | None:
     model = subject.model
-    if len(model.schema.features) != 2 or not (model.scorer.scaler and model.scorer.ensemble):
+    if not has_plane(model):
         return None
-    across, up = (_positions(subject, column) for column in (0, 1))
+    across, up = (axis(model, column, _CELLS) for column in (0, 1))
     # From coarse to fine: a new point is scored only if the points around it disagree.
     regions = _answer(subject, *np.meshgrid(across[::_STRIDE], up[::_STRIDE]))
     for stride in (_STRIDE // 2, _STRIDE // 4):
@@ -56,9 +55,7 @@ def survey(subject: Subject) -> Plane | None:
 def _answer(subject: Subject, across: Floats, up: Floats) -> Ints:
     """The region of each point, in the shape of its coordinates."""
     model, rule = subject.model, subject.rule
-    x = np.column_stack([across.ravel(), up.ravel()])
-    categorical = [feature.kind == "category" for feature in model.schema.features]
-    x[:, categorical] = x[:, categorical].round()
+    x = points(model, across, up)
     answers = decide(rule, model.score(x, [rule.criterion] if rule.criterion else []))
     return np.select(
         [answers.kind == LABEL, answers.kind == SUBSET, answers.novel],
@@ -86,25 +83,15 @@ def draw(subject: Subject, plane: Plane) -> Markup:
     if subject.shown.x is not None:
         _scatter(axes, subject, subject.shown.x)
     axes.set(xlim=plane.across[[0, -1]], ylim=plane.up[[0, -1]])
-    for axis, feature in zip((axes.xaxis, axes.yaxis), subject.model.schema.features, strict=True):
-        axis.set_label_text(figures.short(feature.name))
-        if names := feature.categories[:_MOST_CATEGORIES]:
-            axis.set_ticks(range(len(names)), [figures.short(name) for name in names])
+    for side, feature in zip((axes.xaxis, axes.yaxis), subject.model.schema.features, strict=True):
+        side.set_label_text(figures.short(feature.name))
+        if names := feature.categories[:MOST_CATEGORIES]:
+            side.set_ticks(range(len(names)), [figures.short(name) for name in names])
     if subject.model.schema.features[0].categories:
         axes.tick_params("x", labelrotation=30, labelrotation_mode="xtick")
     if handles := [*key, *axes.get_legend_handles_labels()[0]]:
         figure.legend(handles=handles, loc="outside upper right", ncols=5, handleheight=1.3)
     return figures.inline(figure, "The answer at each pair of values of the two features")
-
-
-def _positions(subject: Subject, column: int) -> Floats:
-    feature, scaler = subject.model.schema.features[column], subject.model.scorer.scaler
-    assert scaler is not None
-    if feature.kind == "category":
-        return np.linspace(-0.499, len(feature.categories[:_MOST_CATEGORIES]) - 0.501, _CELLS)
-    return np.asarray(
-        scaler.center[column] + scaler.scale[column] * np.linspace(-_REACH, _REACH, _CELLS)
-    )
 
 
 def _colour(index: int) -> str:

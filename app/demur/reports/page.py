@@ -5,7 +5,6 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from demur import __version__
 from demur.reports import ambiguity, calibration, decision_map, frontier, ranking
 from demur.reports.confusion import tabulate
 from demur.reports.figures import house_style
@@ -14,6 +13,7 @@ from demur.reports.subject import Subject
 from demur.reports.summary import summarise
 from demur.rules.bounds import rows_needed
 from demur.rules.wording import percent
+from demur.version import __version__
 
 
 def render_report(subject: Subject) -> str:

@@ -115,4 +115,6 @@ class Attempt:
         if self._certify:
             bounds |= {index: float(self._problem.limits[index]) for index in self._untested}
         result = summarise(self._reference, found, trial, bounds, self._deadline.elapsed, doubtful)
-        return Solution(self._problem.policy, found.rule if self._certify else None, result)
+        if self._certify:
+            return Solution(self._problem.policy, found.rule, result)
+        return Solution(self._problem.policy, None, result, sketch=found.rule)

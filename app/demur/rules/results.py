@@ -70,8 +70,12 @@ class Refusal(Document):
 
 @dataclass(frozen=True)
 class Solution:
-    """A rule that keeps `policy`. A forecast has no rule, so that it cannot be served."""
+    """A rule that keeps `policy`. A forecast has no rule, so that it cannot be served.
+
+    sketch  a forecast's guess at the rule. It is unchecked, and is only ever drawn
+    """
 
     policy: Policy
     rule: Rule | None
     result: Result
+    sketch: Rule | None = None

@@ -18,6 +18,7 @@ from demur.service.decider import Decider
 from demur.service.errand import Errand
 from demur.service.feed import Feed
 from demur.service.keys import Keyring
+from demur.service.maps import Mapper
 from demur.service.meters import Meters
 from demur.service.monitor import Monitor
 from demur.service.orders import Order
@@ -54,6 +55,7 @@ class Line:
         self.keys = Keyring(database, settings.db_seconds)
         self.meters = Meters(database)
         self.policies = Policies(database, self.active, settings.solve_seconds)
+        self.mapper = Mapper(self.active, self.policies)
         self.timetable = Timetable(database, self.policies)
         self.recalibrator = Recalibrator(settings, database, self.active, self.policies)
         self.recalibrations = SolveQueue("recalibrate", _QUEUED_RECALIBRATIONS)

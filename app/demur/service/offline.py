@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_float_dtype, is_signed_integer_dtype
 
+from demur.arrays import Floats
 from demur.model.model import Model
 from demur.rules.rule import Rule
 from demur.service.wording import UNCERTAINTIES, word_decisions
@@ -32,6 +33,17 @@ def chunk_rows(model: Model) -> int:
     return min(CHUNK_ROWS, CHUNK_CELLS // (len(model.schema.features) + len(model.classes)))
 
 
+def decide_rows(model: Model, rule: Rule, x: Floats, warnings: list[list[str]]) -> list[Row]:
+    """The decisions for encoded rows (n, d), less the fields that only the log gives."""
+    scores = model.score(x, [rule.criterion] if rule.criterion else [])
+    return [
+        {"model": model.id, **decision, "hold": decision["decision"] != "label", "warnings": notes}
+        for decision, notes in zip(
+            word_decisions(model.classes, rule, scores), warnings, strict=True
+        )
+    ]
+
+
 class TableDecider:
     """Decides the chunks of one table, which was read with the model's schema.
 
@@ -56,30 +68,15 @@ class TableDecider:
     def decide(self, chunk: pd.DataFrame) -> list[Row]:
         if chunk.empty:
             return []
-        model, rule = self._model, self._rule
-        x, warnings = encode_table(chunk, model.schema)
-        scores = model.score(x, [rule.criterion] if rule.criterion else [])
+        x, warnings = encode_table(chunk, self._model.schema)
         leading = {
             "row": chunk.index.tolist(),
             "ref": _values(chunk["ref"], "text") if self._has_refs else [None] * len(chunk),
             **{new: _values(chunk[old], self.layout[new]) for old, new in self._carried.items()},
         }
-        rows = zip(
-            zip(*leading.values(), strict=True),
-            word_decisions(model.classes, rule, scores),
-            warnings,
-            strict=True,
-        )
-        return [
-            dict(
-                zip(leading, cells, strict=True),
-                model=model.id,
-                **decision,
-                hold=decision["decision"] != "label",
-                warnings=notes,
-            )
-            for cells, decision, notes in rows
-        ]
+        decisions = decide_rows(self._model, self._rule, x, warnings)
+        rows = zip(zip(*leading.values(), strict=True), decisions, strict=True)
+        return [dict(zip(leading, cells, strict=True), **decision) for cells, decision in rows]
 
 
 def _free_names(names: list[str], taken: Iterable[str]) -> dict[str, str]:

@@ -50,7 +50,7 @@ def batch_order(document: Any, settings: Settings, *, explain: bool = False) -> 
     if len(document) > 1:
         unknown = next(name for name in document if name != "items")
         raise InvalidInput(f"A batch has only `items`, and no {unknown!r}.", field=unknown)
-    _limit_rows(len(document["items"]), settings)
+    limit_rows(len(document["items"]), settings)
     return Order(_items(document["items"], "batch", settings), "batch", explain)
 
 
@@ -87,7 +87,7 @@ def read_rows(
         table = read_table(content, options, schema=schema)
     except DemurError as error:
         raise type(error)(error.detail, **error.facts, field="body") from None
-    _limit_rows(len(table), settings)
+    limit_rows(len(table), settings)
     return [str(name) for name in table.columns], table.to_numpy(dtype=object).tolist()
 
 
@@ -101,7 +101,7 @@ def locate(error: DemurError, form: str, index: int) -> DemurError:
     return type(error)(f"{place}: {error.detail}", **{**error.facts, "field": path})
 
 
-def _limit_rows(count: int, settings: Settings) -> None:
+def limit_rows(count: int, settings: Settings) -> None:
     if count > settings.max_batch_rows:
         raise TooLarge(
             f"The batch has {count:,} rows, and the limit is {settings.max_batch_rows:,} "
@@ -115,7 +115,7 @@ def _limit_text(content: bytes, settings: Settings) -> None:
     """Refuse, without parsing it, a table that is far too long. Parsing is slow."""
     lines = max(content.count(b"\n"), content.count(b"\r"))
     if lines > 2 * settings.max_batch_rows + 100:  # Some may be blank, or inside a quoted cell.
-        _limit_rows(lines - 1, settings)
+        limit_rows(lines - 1, settings)
 
 
 def _items(documents: list[Any], form: str, settings: Settings) -> list[Item]:

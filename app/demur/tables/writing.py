@@ -65,11 +65,11 @@ def _write_csv(file: IO[bytes], layout: Layout, chunks: Iterable[list[Row]]) -> 
         csv.writer(text).writerows(lines)
         file.write(text.getvalue().encode())
 
-    write([[spreadsheet_cell(name) for name, _, _ in _columns(layout, [])]])
+    write([[spreadsheet_cell(name) for name, _, _ in flat_columns(layout, [])]])
     for rows in chunks:
         columns = [
             values if kind == "number" else map(spreadsheet_cell, values)
-            for _, kind, values in _columns(layout, rows)
+            for _, kind, values in flat_columns(layout, rows)
         ]
         write(zip(*columns, strict=True))
 
@@ -85,14 +85,17 @@ def _write_parquet(file: IO[bytes], layout: Layout, chunks: Iterable[list[Row]])
         "number": pa.float64(),
         "flag": pa.bool_(),
     }
-    schema = pa.schema([(name, types[kind]) for name, kind, _ in _columns(layout, [])])
+    schema = pa.schema([(name, types[kind]) for name, kind, _ in flat_columns(layout, [])])
     with pq.ParquetWriter(file, schema) as writer:
         for rows in chunks:
-            arrays = [pa.array(values, types[kind]) for _, kind, values in _columns(layout, rows)]
+            arrays = [
+                pa.array(values, types[kind]) for _, kind, values in flat_columns(layout, rows)
+            ]
             writer.write_table(pa.table(arrays, schema=schema))
 
 
-def _columns(layout: Layout, rows: list[Row]) -> Iterator[tuple[str, Type, list[Any]]]:
+def flat_columns(layout: Layout, rows: list[Row]) -> Iterator[tuple[str, Type, list[Any]]]:
+    """The name, type and values of each column of a flat table."""
     for name, kind in layout.items():
         values = [row[name] for row in rows]
         if isinstance(kind, str):

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from demur import __version__
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import DemurError
 from demur.model.evidence import Evidence, HeldOut
@@ -29,6 +28,7 @@ from demur.training.densities import draw_reference, fit_mixtures
 from demur.training.inputs import fit_inputs, fit_projection, fit_scaler
 from demur.training.options import FitOptions, Progress
 from demur.training.splitting import Split, split_rows
+from demur.version import __version__
 
 __all__ = ["FitOptions", "fit_model", "prepare_rows"]
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from demur import __version__
 from demur.arrays import Floats, Ints
 from demur.model.evidence import Evidence, HeldOut
 from demur.model.manifest import build_model
@@ -19,6 +18,7 @@ from demur.model.scores import CRITERIA, Scores
 from demur.training.adaptation import adapt_mixtures
 from demur.training.calibration import calibrate_scorer
 from demur.training.densities import draw_reference
+from demur.version import __version__
 
 EARLIER_MIX_ROWS = 20.0  # What the earlier class mix is worth, so that no class is ruled out.
 

@@ -7,6 +7,7 @@ from fastapi import Depends, Header, Query, Response
 
 from demur.api.idempotency import Idempotent
 from demur.api.policy_schemas import (
+    DecisionMap,
     Frontier,
     FrontierRequest,
     History,
@@ -87,6 +88,12 @@ async def trace_frontier(
             verdict = await line.previews.run(line.policies.solve, policy, certify=certify)
         points.append(point_document(value, verdict))
     return answer({"points": points})
+
+
+@router.post("/constraints/map", response_model=DecisionMap, responses=documented(409, 413))
+async def map_decisions(policy: Policy, line: CurrentLine) -> Response:
+    """For a model of two features, a forecast of the answer at each point of a grid."""
+    return answer(await line.previews.run(line.mapper.forecast, policy))
 
 
 def _variants(body: FrontierRequest) -> list[Policy]:

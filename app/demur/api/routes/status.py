@@ -1,14 +1,15 @@
-"""The model, and whether the service is alive and ready."""
+"""The model, the caller, and whether the service is alive and ready."""
 
 import asyncio
 from typing import Annotated, Any, Literal
 
-from fastapi import Path, Response
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi import Path, Request, Response
+from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from demur.api.problems import documented
-from demur.api.routing import CurrentLine, answer, new_router
+from demur.api.routing import Author, CurrentLine, answer, new_router
+from demur.ledger.keys import Role
 from demur.service.active import load_model
 
 router = new_router("status")
@@ -30,6 +31,11 @@ class ModelDescription(BaseModel):
     classes: list[str]
     features: list[Feature]
     example: dict[str, Any] = Field(description="A body that `POST /predict` accepts.")
+
+
+class Caller(BaseModel):
+    name: str | None
+    role: Role
 
 
 class Health(BaseModel):
@@ -73,6 +79,7 @@ async def check_readiness(line: CurrentLine) -> Readiness:
     return Readiness(revision=snapshot.revision, model=snapshot.model.id)
 
 
-@router.get("/", include_in_schema=False)
-async def home() -> RedirectResponse:
-    return RedirectResponse("docs")
+@router.get("/whoami")
+async def get_caller(request: Request, author: Author) -> Caller:
+    """The name and role of the caller's key. While there are no keys, anyone may operate."""
+    return Caller(name=author, role=getattr(request.state, "role", "operate"))

@@ -1,0 +1,62 @@
+"""From an inference request's tensors to the rows of a batch."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from demur.api.inference.schemas import InferenceRequest, InputTensor
+from demur.api.inference.tensors import values_of
+from demur.errors import InvalidInput
+from demur.service.orders import Order, batch_order, limit_rows
+from demur.settings import Settings
+from demur.tables.cells import quote, quote_all
+from demur.tables.schema import Schema
+
+FEATURES, REF = "features", "ref"
+
+
+def inference_order(
+    request: InferenceRequest,
+    contents: Sequence[memoryview],
+    schema: Schema,
+    version: str | None,
+    settings: Settings,
+) -> Order:
+    """One tensor `features`, or one for each column; and beside either, perhaps `ref`."""
+    names = [tensor.name for tensor in request.inputs]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InvalidInput(f"More than one input is named {quote_all(repeated)}.")
+    has_refs = REF in names and REF not in schema.names
+    is_matrix = [name for name in names if not (has_refs and name == REF)] == [FEATURES]
+    counts = {_rows(tensor, is_matrix and tensor.name == FEATURES) for tensor in request.inputs}
+    if len(counts) > 1:
+        raise InvalidInput(f"The inputs must have one number of rows, not {sorted(counts)}.")
+    count = counts.pop()
+    limit_rows(count, settings)
+
+    columns = dict(zip(names, map(values_of, request.inputs, contents), strict=True))
+    refs = columns.pop(REF) if has_refs else [request.id] * count
+    rows: list[Any]
+    if is_matrix:
+        values = columns[FEATURES]
+        width = len(values) // max(count, 1)
+        rows = [values[row * width : (row + 1) * width] for row in range(count)]
+    else:
+        rows = [{name: values[row] for name, values in columns.items()} for row in range(count)]
+    items = [
+        {"features": row, "ref": ref or None if isinstance(ref, str) else ref, "model": version}
+        for row, ref in zip(rows, refs, strict=True)
+    ]
+    return batch_order({"items": items}, settings)
+
+
+def _rows(tensor: InputTensor, is_matrix: bool) -> int:
+    if is_matrix:
+        return tensor.shape[0] if len(tensor.shape) == 2 else 1
+    if math.prod(tensor.shape[1:]) != 1:
+        raise InvalidInput(
+            f"The input {quote(tensor.name)} has the shape {tensor.shape}. Send one tensor named "
+            f"`{FEATURES}` of shape [rows, features], or one of shape [rows] for each feature."
+        )
+    return tensor.shape[0]

@@ -1,0 +1,75 @@
+"""Decisions as the protocol's tensors."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+from uuid import NAMESPACE_OID, uuid5
+
+import orjson
+
+from demur.api.inference import MODEL_NAME
+from demur.api.inference.inputs import FEATURES
+from demur.api.inference.schemas import Datatype, InferenceRequest, OutputName
+from demur.model.model import Model
+from demur.service.active import Snapshot
+
+
+class _Output(NamedTuple):
+    datatype: Datatype
+    by_class: bool
+    row: Callable[[dict[str, Any]], list[Any]]
+
+
+_OUTPUTS: dict[OutputName, _Output] = {
+    "decision": _Output("BYTES", False, lambda each: [each["decision"]]),
+    "label": _Output("BYTES", False, lambda each: [each["label"] or ""]),
+    "membership": _Output(
+        "BOOL", True, lambda each: [name in each["classes"] for name in each["probabilities"]]
+    ),
+    "probabilities": _Output("FP64", True, lambda each: list(each["probabilities"].values())),
+    "id": _Output("INT64", False, lambda each: [each["id"]]),
+    "hold": _Output("BOOL", False, lambda each: [each["hold"]]),
+}
+
+
+def describe_model(model: Model) -> dict[str, Any]:
+    features = model.schema.features
+    datatype = "FP64" if all(feature.kind == "number" for feature in features) else "BYTES"
+    return {
+        "name": MODEL_NAME,
+        "versions": [model.id],
+        "platform": MODEL_NAME,
+        "inputs": [{"name": FEATURES, "datatype": datatype, "shape": [-1, len(features)]}],
+        "outputs": [_metadata(name, -1, len(model.classes)) for name in _OUTPUTS],
+        "features": model.schema.names,
+        "classes": model.classes,
+    }
+
+
+def write_response(request: InferenceRequest, logged: Sequence[bytes], active: Snapshot) -> bytes:
+    """`active` speaks only for a request of no rows: it may have changed since the decisions."""
+    decisions = [orjson.loads(each) for each in logged]
+    blank = {"id": 0, "at": "", "model": active.model.id, "revision": active.revision}
+    first: dict[str, Any] = decisions[0] if decisions else blank
+    classes = len(first.get("probabilities", active.model.classes))
+    names = dict.fromkeys(each.name for each in request.outputs) if request.outputs else _OUTPUTS
+    outputs = [
+        _metadata(name, len(decisions), classes)
+        | {"data": [value for each in decisions for value in _OUTPUTS[name].row(each)]}
+        for name in names
+    ]
+    return orjson.dumps(
+        {
+            "model_name": MODEL_NAME,
+            "model_version": first["model"],
+            # Not random, so that a repeat gets the same answer.
+            "id": request.id or uuid5(NAMESPACE_OID, f"{first['id']} {first['at']}"),
+            "parameters": {"revision": first["revision"]},
+            "outputs": outputs,
+        }
+    )
+
+
+def _metadata(name: OutputName, rows: int, classes: int) -> dict[str, Any]:
+    output = _OUTPUTS[name]
+    shape = [rows, classes] if output.by_class else [rows]
+    return {"name": name, "datatype": output.datatype, "shape": shape}

@@ -1,0 +1,125 @@
+"""The Open Inference Protocol. It decides through the same ledger as /predict."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Request, Response
+
+from demur.api.idempotency import Idempotent
+from demur.api.inference import MODEL_NAME, MODEL_PATH, PREFIX
+from demur.api.inference.inputs import inference_order
+from demur.api.inference.outputs import describe_model, write_response
+from demur.api.inference.schemas import (
+    InferenceError,
+    InferenceRequest,
+    InferenceResponse,
+    ModelMetadata,
+    ServerMetadata,
+)
+from demur.api.inference.tensors import HEADER_LENGTH, split_body
+from demur.api.routing import CurrentLine, answer, own_body
+from demur.errors import DemurError, NotFound
+from demur.ledger.receipts import Claim
+from demur.service.line import Line
+from demur.service.orders import Order
+from demur.tables.cells import quote
+from demur.version import __version__
+
+router = APIRouter(
+    tags=["open inference protocol"],
+    responses={"4XX": {"model": InferenceError}, "5XX": {"model": InferenceError}},
+)
+
+_VERSION_PATH = f"{MODEL_PATH}/versions/{{version}}"
+_PROBE: dict[str, Any] = {"security": []}
+_NOT_READY: dict[int | str, dict[str, Any]] = {
+    503: {"description": "`ready` is false.", "content": {"application/json": {}}}
+}
+_BODY = own_body("InferenceRequest")
+
+HeaderLength = Annotated[
+    int | None,
+    Header(alias=HEADER_LENGTH, ge=0, description="Of the JSON, if binary tensors follow it."),
+]
+
+
+def _require_active(version: str, line: CurrentLine) -> None:
+    if version != (active := line.active.refresh().model.id):
+        raise NotFound(f"Only the active model, {active}, is served, and not {quote(version)}.")
+
+
+@router.get(PREFIX)
+async def describe_server() -> ServerMetadata:
+    return ServerMetadata(name=MODEL_NAME, version=__version__, extensions=["binary_tensor_data"])
+
+
+@router.get(f"{PREFIX}/health/live", openapi_extra=_PROBE)
+async def check_server_live() -> dict[str, bool]:
+    return {"live": True}
+
+
+@router.get(f"{PREFIX}/health/ready", openapi_extra=_PROBE, responses=_NOT_READY)
+@router.get(
+    f"{MODEL_PATH}/ready", name="check_model_ready", openapi_extra=_PROBE, responses=_NOT_READY
+)
+@router.get(
+    f"{_VERSION_PATH}/ready",
+    name="check_version_ready",
+    dependencies=[Depends(_require_active)],
+    responses=_NOT_READY,
+)
+async def check_server_ready(line: CurrentLine) -> Response:
+    """As /readyz. Some clients read the status and others the body, so both say it."""
+    try:
+        await line.ready()
+    except DemurError as error:
+        return answer({"name": MODEL_NAME, "ready": False, "error": error.detail}, 503)
+    return answer({"name": MODEL_NAME, "ready": True})
+
+
+@router.get(MODEL_PATH, response_model=ModelMetadata)
+@router.get(
+    _VERSION_PATH,
+    name="get_version_metadata",
+    response_model=ModelMetadata,
+    dependencies=[Depends(_require_active)],
+)
+def get_model_metadata(line: CurrentLine) -> Response:
+    """The tensors of the active model, and the order of their columns."""
+    return answer(describe_model(line.active.refresh().model))
+
+
+@router.post(f"{MODEL_PATH}/infer", response_model=InferenceResponse, openapi_extra=_BODY)
+async def infer(
+    request: Request, line: CurrentLine, claim: Idempotent, header_length: HeaderLength = None
+) -> Response:
+    """Decide rows: in order, under one revision, and all or none."""
+    return await _infer(line, await request.body(), header_length, None, claim)
+
+
+@router.post(f"{_VERSION_PATH}/infer", response_model=InferenceResponse, openapi_extra=_BODY)
+async def infer_with_version(
+    version: str,
+    request: Request,
+    line: CurrentLine,
+    claim: Idempotent,
+    header_length: HeaderLength = None,
+) -> Response:
+    """The same, but it fails unless the model with this id is the active one."""
+    return await _infer(line, await request.body(), header_length, version, claim)
+
+
+async def _infer(
+    line: Line, body: bytes, header_length: int | None, version: str | None, claim: Claim | None
+) -> Response:
+    asked, order = await asyncio.to_thread(_read, line, body, header_length, version)
+    logged = await line.decide(order._replace(claim=claim))
+    return answer(await asyncio.to_thread(write_response, asked, logged, line.active.snapshot))
+
+
+def _read(
+    line: Line, body: bytes, header_length: int | None, version: str | None
+) -> tuple[InferenceRequest, Order]:
+    request, contents = split_body(body, header_length)
+    schema = line.active.snapshot.model.schema
+    return request, inference_order(request, contents, schema, version, line.settings)

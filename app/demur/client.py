@@ -1,0 +1,235 @@
+"""A client of the service, which retries safely and can follow the log."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal, Self, TypedDict
+from uuid import uuid4
+
+import httpx
+from tenacity import (
+    Retrying,
+    retry_if_exception_type,
+    stop_after_delay,
+    wait_random_exponential,
+)
+
+from demur.errors import (
+    CursorAhead,
+    DemurError,
+    InvalidInput,
+    Overloaded,
+    StorageUnavailable,
+    Unreachable,
+    error_of,
+)
+
+Json = dict[str, Any]
+Features = Mapping[str, Any] | Sequence[Any]
+
+_PASSING = (Unreachable, Overloaded, StorageUnavailable)
+_PAGE, _POLL_SECONDS = 1000, 30
+
+
+class Decision(TypedDict):
+    """Ship a part only if `label` is the good class and `hold` is false."""
+
+    id: int
+    ref: str | None
+    at: str
+    revision: int
+    model: str
+    decision: Literal["label", "subset", "reject"]
+    label: str | None
+    classes: list[str]
+    rejected: bool
+    reason: Literal["uncertain", "novel"] | None
+    audit: bool
+    hold: bool
+    warnings: list[str]
+    probabilities: dict[str, float]
+    uncertainty: dict[str, float | None]
+
+
+class Client:
+    """Every write carries an Idempotency-Key, so a retry can never store anything twice.
+
+    timeout        seconds for one attempt
+    retry_seconds  for how long to try again after a time-out, a lost connection or a 5xx
+    http           further arguments for `httpx.Client`, such as `verify`
+
+    A refusal is raised as a `DemurError` with the problem's `code`, `detail` and other `facts`.
+    One client may be shared between threads.
+    """
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        key: str | None = None,
+        *,
+        timeout: float = 30.0,
+        retry_seconds: float = 30.0,
+        **http: Any,
+    ) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise InvalidInput(f"The URL must start with http:// or https://, not {url!r}.")
+        self._http = httpx.Client(base_url=url, timeout=timeout, **http)
+        if key:
+            self._http.headers["Authorization"] = f"Bearer {key}"
+        self._timeout, self._retry_seconds = timeout, retry_seconds
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_failure: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def predict(
+        self, features: Features, ref: str | int | None = None, *, model: str | None = None
+    ) -> Decision:
+        """None or NaN is a missing value. With `model`, fail unless that model is active."""
+        decision: Decision = self.request("POST", "/predict", _item(features, ref, model))
+        return decision
+
+    def predict_batch(
+        self, rows: Any, refs: Iterable[str | int | None] | None = None, *, model: str | None = None
+    ) -> list[Decision]:
+        """`rows` is a DataFrame, an array, or the features of each row. All or none are decided."""
+        rows = rows.to_dict("records") if hasattr(rows, "to_dict") else list(rows)
+        refs = [None] * len(rows) if refs is None else list(refs)
+        if len(refs) != len(rows):
+            raise InvalidInput(
+                f"There are {len(rows):,} rows and {len(refs):,} refs.", field="refs"
+            )
+        items = [_item(row, ref, model) for row, ref in zip(rows, refs, strict=True)]
+        return list(self.request("POST", "/predict/batch", {"items": items})["decisions"])
+
+    def constraints(self) -> Json:
+        """The active revision."""
+        return dict(self.request("GET", "/constraints"))
+
+    def put_constraints(self, policy: Any, *, if_revision: int | None = None) -> Json:
+        """The new revision. With `if_revision`, fail if another has replaced that one."""
+        headers = {} if if_revision is None else {"If-Match": f'"{if_revision}"'}
+        return dict(self.request("PUT", "/constraints", policy, headers=headers))
+
+    def preview(self, policy: Any, *, certify: bool = True) -> Json:
+        """What `put_constraints` would give; without `certify`, a forecast from the tune rows."""
+        params = {"certify": certify}
+        return dict(self.request("POST", "/constraints/preview", policy, params=params))
+
+    def record_outcomes(self, classes: Mapping[int, Any], *, by: str | None = None) -> list[Json]:
+        """`classes` holds the true class for each of some decisions' ids."""
+        outcomes = [{"id": id, "class": truth, "by": by} for id, truth in classes.items()]
+        return list(self.request("POST", "/outcomes", {"outcomes": outcomes})["outcomes"])
+
+    def monitor(self) -> Json:
+        return dict(self.request("GET", "/monitor"))
+
+    def model(self) -> Json:
+        return dict(self.request("GET", "/model"))
+
+    def decisions(self, after: int | None = None, **filters: Any) -> Iterator[Decision]:
+        """The log up to its present end. The filters are those of `GET /decisions`."""
+        return self._pages(after, filters, wait=0)
+
+    def follow(
+        self, after: int | Literal["latest"] | None = None, **filters: Any
+    ) -> Iterator[Decision]:
+        """Each decision once and in order, without end. It sits out any outage after its start."""
+        if after == "latest":  # Now, and not when the first decision is asked for.
+            after = self.request("GET", "/decisions", params={"after": after})["next"]
+        return self._pages(after, filters, wait=_POLL_SECONDS)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Any:
+        """The JSON answer of any route. An `Idempotency-Key` among the headers replaces ours."""
+        sent = httpx.Headers({} if method.upper() == "GET" else {"Idempotency-Key": str(uuid4())})
+        sent.update(headers or {})
+        content = None if body is None else json.dumps(body, default=_plain)
+        if content:
+            sent["Content-Type"] = "application/json"
+        request = self._http.build_request(
+            method, path, content=content, params=_query(params or {}), headers=sent
+        )
+        return self._send(request, self._retry_seconds)
+
+    def _pages(self, after: Any, filters: Json, wait: int) -> Iterator[Decision]:
+        ledger = None
+        while True:
+            # The first page never waits, so that it shows the service to be there.
+            params = {**filters, "after": after, "limit": _PAGE, "wait": wait if ledger else 0}
+            request = self._http.build_request(
+                "GET", "/decisions", params=_query(params), timeout=self._timeout + wait
+            )
+            page = self._send(request, math.inf if wait and ledger else self._retry_seconds)
+            if ledger not in (None, page["ledger"]):
+                raise CursorAhead("The service has another database now, whose ids start again.")
+            yield from page["decisions"]
+            if not wait and page["next"] == after:
+                return
+            after, ledger = page["next"], page["ledger"]
+
+    def _send(self, request: httpx.Request, seconds: float) -> Any:
+        retrying = Retrying(
+            retry=retry_if_exception_type(_PASSING),
+            wait=wait_random_exponential(0.1, max=2),
+            stop=stop_after_delay(seconds),
+            reraise=True,
+        )
+        return retrying(self._attempt, request)
+
+    def _attempt(self, request: httpx.Request) -> Any:
+        try:
+            response = self._http.send(request)
+        except httpx.TransportError as error:
+            raise Unreachable(f"{self._http.base_url} did not answer: {error!r}.") from error
+        if response.is_success:
+            return response.json() if response.content else None
+        if response.headers.get("Content-Type") == "application/problem+json":
+            refusal = error_of(response.json())
+            if isinstance(refusal, _PASSING) or not response.is_server_error:
+                raise refusal
+        failure = Unreachable if response.is_server_error else DemurError
+        raise failure(f"{request.url} answered {response.status_code}: {response.text[:300]}")
+
+
+def _item(features: Any, ref: str | int | None, model: str | None) -> Json:
+    if hasattr(features, "items"):
+        features = {str(name): _value(value) for name, value in features.items()}
+    else:
+        features = [_value(value) for value in features]
+    return {"features": features, "ref": ref, "model": model}
+
+
+def _value(value: Any) -> Any:
+    """JSON has no NaN. An infinity is sent as it is, for the service to refuse by name."""
+    value = value if isinstance(value, str | int | float | None) else _plain(value)
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _plain(value: Any) -> Any:
+    """The types of numpy, pandas and pydantic as JSON's, without importing any of them."""
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _query(params: Mapping[str, Any]) -> Json | None:
+    present = {name: value for name, value in params.items() if value is not None}
+    return json.loads(json.dumps(present, default=_plain)) or None

@@ -1,0 +1,70 @@
+// Requests to the service. Paths are relative, so that a proxy may put it under a prefix.
+
+const KEY = "demur.key";
+const PAUSES_MS = [300, 1200];
+
+let keyRefused = () => {};
+
+export const hasKey = () => sessionStorage.getItem(KEY) !== null;
+export const keepKey = (key) => sessionStorage.setItem(KEY, key);
+export const forgetKey = () => sessionStorage.removeItem(KEY);
+
+/** `listener` hears when a key that was good stops being so. */
+export function onKeyRefused(listener) {
+  keyRefused = listener;
+}
+
+/** A problem document, as an exception. */
+export class Problem extends Error {
+  constructor(facts) {
+    super(facts.detail);
+    Object.assign(this, facts);
+  }
+}
+
+export const get = (path, params) => send("GET", path, { params });
+
+/** A POST that stores nothing. */
+export const ask = (path, body, params) => send("POST", path, { body, params });
+
+/** A write. It is tried again after an outage, and its key keeps it from landing twice. */
+export async function write(method, path, { body, ifRevision } = {}) {
+  const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  if (ifRevision) headers["If-Match"] = `"${ifRevision}"`;
+  for (const pause of PAUSES_MS) {
+    try {
+      return await send(method, path, { body, headers });
+    } catch (problem) {
+      if (problem.status < 500) throw problem;
+      await new Promise((resume) => setTimeout(resume, pause));
+    }
+  }
+  return send(method, path, { body, headers });
+}
+
+/** Every item of a list that pages by `after` and `next`. */
+export async function getAll(path, member, params = {}) {
+  const items = [];
+  for (let after = params.after ?? 0; ; ) {
+    const page = await get(path, { ...params, after, limit: 1000 });
+    items.push(...page[member]);
+    if (page[member].length < 1000) return items;
+    after = page.next;
+  }
+}
+
+async function send(method, path, { body, params, headers = {} }) {
+  const url = params ? `${path}?${new URLSearchParams(params)}` : path;
+  if (hasKey()) headers = { ...headers, Authorization: `Bearer ${sessionStorage.getItem(KEY)}` };
+  let response;
+  try {
+    response = await fetch(url, { method, headers, body: JSON.stringify(body), cache: "no-store" });
+  } catch {
+    throw new Problem({ code: "unreachable", detail: "The service does not answer." });
+  }
+  const isJson = response.headers.get("Content-Type")?.includes("json");
+  if (response.ok) return isJson && response.status !== 204 ? response.json() : response.text();
+  if (response.status === 401 && path !== "whoami") keyRefused();
+  const { status } = response;
+  throw new Problem(isJson ? await response.json() : { status, detail: `The service answered ${status}.` });
+}

@@ -1,0 +1,34 @@
+// Numbers, times, limits and answers, in words.
+
+const percents = new Intl.NumberFormat("en", { style: "percent", maximumSignificantDigits: 3 });
+const numbers = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+
+export const percent = (share) => (share == null ? "–" : percents.format(share));
+export const number = (value) => (value == null ? "–" : numbers.format(value));
+export const count = (value) => value.toLocaleString("en");
+export const clock = (at) => new Date(at).toLocaleTimeString([], { hourCycle: "h23" });
+export const listed = (classes) => [classes ?? []].flat();
+
+export const moment = (at) =>
+  new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" });
+
+/** Sums, matrices and set sizes are plain numbers. */
+export const isShare = (constraint) => Boolean(constraint.rate) && constraint.rate !== "set_size";
+export const rate = (constraint, value) => (isShare(constraint) ? percent(value) : number(value));
+
+/** A limit of a result, with how firmly it holds. */
+export function promise({ says, guarantee }, policy) {
+  const confidence = `${Number((100 * policy.confidence).toPrecision(8))}%`;
+  const firmness = guarantee === "certified" ? `with ${confidence} confidence` : "as an estimate only";
+  return `${says.slice(0, -1)}, ${firmness}.`;
+}
+
+export function answer({ decision, classes, reason }) {
+  if (decision !== "reject") return classes.join(" or ");
+  return reason === "novel" ? "Reject: unlike any part seen" : "Reject: uncertain";
+}
+
+export const partName = ({ id, ref }) => ref || `Decision ${id}`;
+
+/** By the name of a key, of which there may be none. */
+export const by = (author) => (author ? ` by ${author}` : "");

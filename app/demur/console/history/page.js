@@ -1,0 +1,36 @@
+// Who changed what, and when.
+
+import { get, getAll } from "../core/api.js";
+import { Loaded, useLoad } from "../core/loading.js";
+import { Card } from "../core/parts.js";
+import { html, useState } from "../core/ui.js";
+import { Compare } from "./compare.js";
+import { Refusals } from "./refusals.js";
+import { Revisions } from "./revisions.js";
+import { Timeline } from "./timeline.js";
+
+const PAGE = 25;
+
+/** One more than is listed, for the oldest to be compared with. */
+async function loadLatest(count) {
+  const { revision } = await get("constraints");
+  return getAll("constraints/history", "revisions", { after: Math.max(0, revision - count - 1) });
+}
+
+export function HistoryPage() {
+  const [count, setCount] = useState(PAGE);
+  const history = useLoad(() => loadLatest(count), count, 10);
+  return html`<${Loaded} state=${history}>${(revisions) => html`<div class="columns even">
+    <div>
+      <${Card} title="Revisions">
+        <${Revisions} revisions=${revisions} onChange=${history.reload} />
+        ${revisions[0].revision > 1 && html`<button onClick=${() => setCount(count + PAGE)}>Show earlier</button>`}
+      <//>
+    </div>
+    <div>
+      <${Timeline} revisions=${revisions} />
+      ${revisions.length > 2 && html`<${Compare} revisions=${revisions} />`}
+      <${Refusals} />
+    </div>
+  </div>`}<//>`;
+}

@@ -1,0 +1,70 @@
+// The revisions, newest first, each with what it changed.
+
+import { write } from "../core/api.js";
+import { useAction } from "../core/loading.js";
+import { Badge, Notice } from "../core/parts.js";
+import { useSession } from "../core/session.js";
+import { html, useState } from "../core/ui.js";
+import { by, moment, percent, promise } from "../core/words.js";
+import { Refusal } from "../limits/refusal.js";
+import { Differences } from "./differences.js";
+
+const CAUSES = {
+  start: "Started",
+  put: "Changed",
+  restore: "Restored",
+  schedule: "Applied as scheduled",
+  deploy: "New model deployed",
+  recalibrate: "Recalibrated",
+};
+
+export function Revisions({ revisions, onChange }) {
+  const active = revisions.at(-1).revision;
+  const entries = revisions.map((revision, index) => ({ revision, before: revisions[index - 1] }));
+  return entries
+    .filter(({ revision, before }) => before || revision.revision === 1)
+    .toReversed()
+    .map((entry) => html`<${Entry} key=${entry.revision.revision} ...${entry} active=${active} onChange=${onChange} />`);
+}
+
+function Entry({ revision, before, active, onChange }) {
+  const { mayOperate } = useSession();
+  const { revision: number, policy, result } = revision;
+  const limits = html`<ul>
+    ${result.constraints.map((each) => html`<li>${promise(each, policy)}</li>`)}
+    ${!result.constraints.length && html`<li>No limits.</li>`}
+    <li>${percent(result.workload)} of parts go to a person.</li>
+  </ul>`;
+  return html`<article class="entry" aria-label="Revision ${number}">
+    <div class="row">
+      <h3>Revision ${number}</h3>
+      <span class="quiet grow">${CAUSES[revision.cause]}${by(revision.author)}, ${moment(revision.at)}</span>
+      ${number === active && html`<${Badge} tone="good">Active<//>`}
+    </div>
+    ${policy.note && html`<blockquote>${policy.note}</blockquote>`}
+    ${before
+      ? html`<${Differences} before=${before} after=${revision} /><details><summary>All its limits</summary>${limits}</details>`
+      : limits}
+    ${mayOperate && number !== active && html`<${Restore} number=${number} active=${active} onChange=${onChange} />`}
+  </article>`;
+}
+
+function Restore({ number, active, onChange }) {
+  const [replacing, setReplacing] = useState(null); // The revision that was active at the first press.
+  const action = useAction();
+  const restore = () =>
+    action.run(async () => {
+      setReplacing(null);
+      await write("POST", `constraints/${number}/restore`, { ifRevision: replacing }).finally(onChange);
+    });
+  return html`
+    <div class="row">
+      <button class=${replacing && "main"} disabled=${action.busy} onClick=${replacing ? restore : () => setReplacing(active)}>
+        ${replacing ? `Replace revision ${replacing} with these limits` : "Restore"}
+      </button>
+      ${replacing && html`<button onClick=${() => setReplacing(null)}>Leave it</button>`}
+    </div>
+    ${action.error?.code === "stale_revision"
+      ? html`<${Notice} tone="bad"><p>Nothing was restored, because the limits had changed meanwhile.</p><//>`
+      : html`<${Refusal} error=${action.error} />`}`;
+}

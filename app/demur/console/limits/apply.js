@@ -1,0 +1,62 @@
+// Makes the draft the active policy, now or at a set time.
+
+import { write } from "../core/api.js";
+import { useAction } from "../core/loading.js";
+import { Card, Check, Form, Menu, Notice, TextField } from "../core/parts.js";
+import { html, useState } from "../core/ui.js";
+import { moment } from "../core/words.js";
+import { Refusal } from "./refusal.js";
+
+const WHEN = [[false, "Now"], [true, "At a set time"]];
+
+export function Apply({ draft, onSettled }) {
+  const [note, setNote] = useState("");
+  const [isLater, setLater] = useState(false);
+  const [at, setAt] = useState("");
+  const [yields, setYields] = useState(true);
+  const action = useAction();
+
+  async function applyNow(policy) {
+    const revision = await write("PUT", "constraints", { body: policy, ifRevision: draft.base.revision });
+    draft.startFrom(revision);
+    return `Revision ${revision.revision} is active.`;
+  }
+  async function applyLater(policy) {
+    const body = { at: new Date(at), policy, if_revision: yields ? draft.base.revision : null };
+    return `It is scheduled for ${moment((await write("POST", "schedule", { body })).at)}.`;
+  }
+  async function apply() {
+    try {
+      const done = await (isLater ? applyLater : applyNow)({ ...draft.policy, note: note.trim() || null });
+      setNote("");
+      return done;
+    } finally {
+      onSettled();
+    }
+  }
+  function takeNearest(policy) {
+    draft.setPolicy(policy);
+    action.clear();
+  }
+
+  const isStale = action.error?.code === "stale_revision";
+  return html`<${Card} title="Apply">
+    <${Form} onSubmit=${() => action.run(apply)}>
+      <div class="row">
+        <${TextField} label="Note" value=${note} onText=${setNote} maxlength="2000" placeholder="Why the limits change" />
+        <${Menu} label="When" value=${isLater} options=${WHEN} onPick=${setLater} />
+      </div>
+      ${isLater && html`<div class="row">
+        <${TextField} label="Time, on this device's clock" type="datetime-local" value=${at} onText=${setAt} required />
+        <${Check} checked=${yields} onCheck=${setYields}>Drop it if the limits change first<//>
+      </div>`}
+      <div class="row">
+        <button class="main" disabled=${action.busy}>${isLater ? "Certify and schedule" : "Certify and apply"}</button>
+      </div>
+    <//>
+    ${action.result && html`<${Notice} tone="good"><p>${action.result}</p><//>`}
+    ${isStale
+      ? html`<${Notice} tone="bad"><p>Nothing was applied, because the limits had changed meanwhile.</p><//>`
+      : html`<${Refusal} error=${action.error} onNearest=${takeNearest} />`}
+  <//>`;
+}

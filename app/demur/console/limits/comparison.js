@@ -1,0 +1,55 @@
+// The figures of a draft beside those of the active revision.
+
+import { html } from "../core/ui.js";
+import { listed, percent, rate } from "../core/words.js";
+
+/** What a constraint measures, whatever its name and limit. */
+export const subjectOf = (each) =>
+  JSON.stringify([each.rate, listed(each.class).toSorted(), listed(each.as).toSorted(), each.terms, each.matrix]);
+
+const OVERALL = {
+  "Get a label": (result) => result.shares.label,
+  "Get a subset": (result) => result.shares.subset,
+  "Are rejected": (result) => result.shares.reject,
+  "Get a wrong answer": (result) => result.error,
+};
+
+export function Comparison({ active, draft: { policy, result, others = [] } }) {
+  const subjects = active.policy.constraints.map(subjectOf);
+  const before = (constraint) => active.result.constraints[subjects.indexOf(subjectOf(constraint))];
+  const unlimited = others.filter((each) => !policy.constraints.map(subjectOf).includes(subjectOf(each)));
+  return html`<table class="comparison">
+    <thead>
+      <tr><th>Parts that…</th><th class="value">Revision ${active.revision}</th><th class="value">Draft</th></tr>
+    </thead>
+    <tbody>
+      <tr class="lead">
+        <th>Go to a person, audits included</th>
+        <td class="value">${percent(active.result.workload)}</td>
+        <td class="value">${percent(result.workload)}</td>
+      </tr>
+      ${Object.entries(OVERALL).map(([words, read]) => html`
+        <${Row} words=${words} was=${percent(read(active.result))} is=${percent(read(result))} />`)}
+    </tbody>
+    <tbody>
+      ${policy.constraints.map((constraint, index) => {
+        const { says, observed, bound } = result.constraints[index];
+        const words = html`${says}${bound !== null && html` <b>Certified.</b>`}`;
+        const was = rate(constraint, before(constraint)?.observed);
+        return html`<${Row} words=${words} was=${was} is=${rate(constraint, observed)} />`;
+      })}
+      ${unlimited.map((each) => html`
+        <${Row} words=${escapes(each)} was=${percent(before(each)?.observed)} is=${percent(each.observed)} />`)}
+    </tbody>
+  </table>`;
+}
+
+const Row = ({ words, was, is }) =>
+  html`<tr><th>${words}</th><td class="value quiet">${was}</td><td class="value">${is}</td></tr>`;
+
+function escapes({ rate: kind, as }) {
+  const good = listed(as).join(" or ");
+  return kind === "confusion"
+    ? `Escapes the other way: of the parts that are not ${good}, those passed as such. No limit.`
+    : `Escapes the other way: of the parts passed as ${good}, those that are not. No limit.`;
+}

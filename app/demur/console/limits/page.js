@@ -1,0 +1,78 @@
+// Drafts a policy beside the active one, shows what it would cost, and applies it.
+
+import { get } from "../core/api.js";
+import { Loaded, useLoad } from "../core/loading.js";
+import { Card, Empty } from "../core/parts.js";
+import { useSession } from "../core/session.js";
+import { html, useState } from "../core/ui.js";
+import { Apply } from "./apply.js";
+import { Conflict } from "./conflict.js";
+import { useDraft } from "./draft.js";
+import { Editor } from "./editor.js";
+import { Frontier } from "./frontier.js";
+import { newConstraint } from "./kinds.js";
+import { DecisionMap } from "./map.js";
+import { Preview, useForecast } from "./preview.js";
+import { Scheduled } from "./scheduled.js";
+import { Settings } from "./settings.js";
+
+async function loadActive() {
+  const active = await get("constraints");
+  return { active, model: await get(`models/${active.model}`) };
+}
+
+export function LimitsPage() {
+  const line = useLoad(loadActive, "", 5);
+  return html`<${Loaded} state=${line}>${(data) => html`<${Workbench} ...${data} reload=${line.reload} />`}<//>`;
+}
+
+function Workbench({ active, model, reload }) {
+  const { mayOperate } = useSession();
+  const draft = useDraft(active);
+  const { policy, setPolicy } = draft;
+  const forecast = useForecast(policy, model);
+  const [touched, setTouched] = useState(0);
+  const [schedulings, setSchedulings] = useState(0);
+
+  const { constraints } = policy;
+  const focus = Math.min(touched, constraints.length - 1);
+  function change(index, ...replacement) {
+    setPolicy({ ...policy, constraints: constraints.toSpliced(index, 1, ...replacement) });
+    setTouched(index);
+  }
+  function add() {
+    const rate = ["error", "review"].find((each) => !constraints.some((used) => used.rate === each));
+    change(constraints.length, newConstraint(rate ?? "confusion", model.classes));
+  }
+  function settle() {
+    reload();
+    setSchedulings(schedulings + 1);
+  }
+  const reset = draft.isChanged && html`<button onClick=${() => draft.startFrom(active)}>Discard changes</button>`;
+  const hasMap = model.features.length === 2 && model.posteriors.includes("mixture");
+
+  return html`<div class="columns even">
+    <div>
+      <${Card} title="Limits" aside=${reset}>
+        ${!constraints.length && html`<${Empty}>With no limit, every part gets its likeliest class.<//>`}
+        ${constraints.map((constraint, index) => html`
+          <${Editor} place=${index + 1} constraint=${constraint} policy=${policy} classes=${model.classes}
+            onChange=${(changed) => change(index, changed)} onRemove=${() => change(index)}
+            onFocus=${() => setTouched(index)} />`)}
+        <p><button onClick=${add}>Add a limit</button></p>
+        <${Settings} policy=${policy} classes=${model.classes} onChange=${setPolicy} />
+      <//>
+      ${active.revision > draft.base.revision && html`<${Conflict} active=${active} draft=${draft} />`}
+      ${mayOperate && html`<${Apply} draft=${draft} onSettled=${settle} />`}
+      <${Scheduled} version=${schedulings} />
+    </div>
+    <div>
+      <${Preview} active=${active} policy=${policy} forecast=${forecast} onNearest=${setPolicy} />
+      <div class="pair">
+        ${constraints[focus]?.rate && html`
+          <${Frontier} active=${active} policy=${policy} index=${focus} model=${model} forecast=${forecast} />`}
+        ${hasMap && html`<${DecisionMap} model=${model} forecast=${forecast} />`}
+      </div>
+    </div>
+  </div>`;
+}

@@ -1,0 +1,57 @@
+// What the draft would do. Only a press of the button reads the certify rows.
+
+import { ask } from "../core/api.js";
+import { useAction, useLoad } from "../core/loading.js";
+import { Badge, Card, Warnings } from "../core/parts.js";
+import { html, useEffect } from "../core/ui.js";
+import { Comparison } from "./comparison.js";
+import { otherMeaning } from "./kinds.js";
+import { Refusal } from "./refusal.js";
+
+/** A forecast from the tune rows. Its `others` are the rates of the other meanings of "escapes". */
+export function useForecast(policy, model) {
+  const own = policy.constraints.length;
+  const others = policy.constraints.map((each) => otherMeaning(each, model.classes)).filter(Boolean);
+  const trim = (whole) => whole && { ...whole, constraints: whole.constraints.slice(0, own) };
+  async function load() {
+    const asked = { ...policy, constraints: [...policy.constraints, ...others] };
+    try {
+      const { result } = await ask("constraints/preview", asked, { certify: false });
+      const rates = result.constraints.slice(own);
+      const measured = others.map((each, index) => ({ ...each, observed: rates[index].observed }));
+      return { policy, result: trim(result), others: measured };
+    } catch (problem) {
+      throw Object.assign(problem, { nearest: trim(problem.nearest) });
+    }
+  }
+  return useLoad(load, JSON.stringify([policy, model.id]));
+}
+
+export function Preview({ active, policy, forecast, onNearest }) {
+  const key = JSON.stringify([policy, active.model]);
+  const certificate = useAction();
+  useEffect(certificate.clear, [key]);
+  const certify = () =>
+    certificate.run(() => ask("constraints/preview", policy).then((data) => ({ key, data }), (error) => ({ key, error })));
+  const checked = certificate.result?.key === key ? certificate.result : null;
+  const { data, error } = checked ?? forecast;
+  return html`<${Card} title="What it would cost" aside=${data && html`<${Standing} result=${data.result} />`}>
+    <div aria-busy=${!checked && !forecast.fresh}>
+      ${!data && !error && html`<p class="waiting" role="status">Solving…</p>`}
+      <${Refusal} error=${error} onNearest=${onNearest} />
+      ${data && html`
+        <${Comparison} active=${active} draft=${data} />
+        <${Warnings} warnings=${data.result.warnings} />`}
+    </div>
+    ${!checked && data && html`<div class="row">
+      <button onClick=${certify} disabled=${certificate.busy}>Run the certificate</button>
+      <span class="quiet grow">Each run spends a little of the confidence, so settle on your limits first.</span>
+    </div>`}
+  <//>`;
+}
+
+function Standing({ result }) {
+  if (result.measured_on === "certify") return html`<${Badge} tone="good">Checked on the certify rows<//>`;
+  if (result.doubtful) return html`<${Badge} tone="bad">Unlikely to be certified<//>`;
+  return html`<${Badge} tone="unsure">Estimate from the tune rows<//>`;
+}

@@ -1,0 +1,38 @@
+// The active model: what it is, its recalibration, and its report.
+
+import { get } from "../core/api.js";
+import { Loaded, useLoad } from "../core/loading.js";
+import { Card, Warnings } from "../core/parts.js";
+import { useSession } from "../core/session.js";
+import { html } from "../core/ui.js";
+import { count } from "../core/words.js";
+import { Recalibration } from "./recalibration.js";
+import { Report } from "./report.js";
+
+export function ModelPage() {
+  const { mayOperate } = useSession();
+  const active = useLoad(() => get("model"), "", 10);
+  return html`<${Loaded} state=${active}>${(model) => html`
+    <div class=${mayOperate ? "columns even" : null}>
+      <div><${Facts} model=${model} /></div>
+      ${mayOperate && html`<div><${Recalibration} onChange=${active.reload} /></div>`}
+    </div>
+    <${Report} model=${model.id} />`}
+  <//>`;
+}
+
+function Facts({ model }) {
+  const { classes, features, split, recalibration } = model;
+  const sizes = { Classes: classes.length, Features: features.length, "Tune rows": split.tune, "Certify rows": split.certify };
+  return html`<${Card} title="Model ${model.id}">
+    <dl class="tiles">
+      ${Object.entries(sizes).map(([words, size]) => html`<div><dt>${words}</dt><dd>${count(size)}</dd></div>`)}
+    </dl>
+    <p class="quiet">
+      ${recalibration
+        ? `Recalibrated from ${recalibration.ancestors.at(-1)}, on the audits among decisions ${count(recalibration.first_decision)} to ${count(recalibration.last_decision)}.`
+        : `Fitted to the column “${model.target}”, with demur ${model.version}.`}
+    </p>
+    <${Warnings} warnings=${model.warnings} />
+  <//>`;
+}

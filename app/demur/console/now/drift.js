@@ -1,0 +1,30 @@
+// The signs of drift that need no inspection.
+
+import { Badge, Card } from "../core/parts.js";
+import { html } from "../core/ui.js";
+import { number, percent } from "../core/words.js";
+
+const NAMES = { review: "Sent to review", novelty: "Unlike any seen", expected_error: "Expected errors" };
+const STATUSES = { ok: ["good", "Steady"], unknown: ["unsure", "Unsure"], alarm: ["bad", "Drifted"] };
+const NOTABLE_SHIFT = 0.25; // Standard deviations.
+
+export function Drift({ monitor: { signals, features } }) {
+  const moved = features.filter(({ shift }) => shift === null || Math.abs(shift) >= NOTABLE_SHIFT);
+  return html`<${Card} title="Signs of drift">
+    <table>
+      <thead><tr><th>Parts</th><th class="value">Usual</th><th class="value">Now</th><th class="value">Status</th></tr></thead>
+      <tbody>${signals.map(({ name, says, baseline, observed, status }) => html`<tr>
+        <th title=${says}>${NAMES[name]}</th>
+        <td class="value">${percent(baseline)}</td>
+        <td class="value">${percent(observed)}</td>
+        <td class="value"><${Badge} tone=${STATUSES[status][0]}>${STATUSES[status][1]}<//></td>
+      </tr>`)}</tbody>
+    </table>
+    ${moved.length > 0 && html`<p class="quiet">Moved most: ${moved.slice(0, 3).map(movement).join("; ")}.</p>`}
+  <//>`;
+}
+
+function movement({ name, shift }) {
+  if (shift === null) return `${name} has no values`;
+  return `${name} is ${number(Math.abs(shift))} standard deviations ${shift > 0 ? "up" : "down"}`;
+}

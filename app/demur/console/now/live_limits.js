@@ -1,0 +1,58 @@
+// Each active limit, with its live rate.
+
+import { Badge, Card, Empty, Notice } from "../core/parts.js";
+import { html } from "../core/ui.js";
+import { by, count, isShare, moment, percent, promise, rate } from "../core/words.js";
+
+const STATUSES = {
+  ok: ["good", "Within the limit"],
+  unknown: ["unsure", "Too early to tell"],
+  alarm: ["bad", "Over the limit"],
+};
+
+export function LiveLimits({ monitor, revision }) {
+  const { policy } = revision;
+  const { overdue } = monitor.audits;
+  const needsAudits = monitor.constraints.some(({ source }) => source === "audits");
+  const aside = html`<span class="quiet">
+    Revision ${revision.revision}, set ${moment(revision.at)}${by(revision.author)}
+  </span>`;
+  return html`<${Card} title="Active limits" aside=${aside}>
+    ${!monitor.constraints.length && html`<${Empty}>No limits are set, so nothing is promised.<//>`}
+    ${monitor.constraints.map((live, index) => html`
+      <${LiveLimit} live=${live} constraint=${policy.constraints[index]} policy=${policy} />`)}
+    ${needsAudits && !policy.audit && html`
+      <${Notice} tone="unsure"><p>No part is drawn for audit, so errors cannot be watched.</p><//>`}
+    ${overdue > 0 && html`
+      <${Notice} tone="unsure"><p>Overdue audits: ${count(overdue)}. They widen these ranges.</p><//>`}
+    ${needsAudits && policy.audit > 0 && html`<p class="quiet">
+      Errors are counted on audits: ${percent(policy.audit)} of parts, drawn at random.
+    </p>`}
+  <//>`;
+}
+
+function LiveLimit({ live, constraint, policy }) {
+  const [tone, words] = STATUSES[live.status];
+  const [low, high] = live.interval.map((end) => rate(constraint, end));
+  return html`<article class="live-limit">
+    <h3>${promise(live, policy)}</h3>
+    <div class="reading">
+      <strong class="figure">${rate(constraint, live.observed)}</strong>
+      <span class="quiet">
+        ${live.rows ? `on ${count(live.rows)} ${live.source}; between ${low} and ${high}` : `no ${live.source} yet`}
+      </span>
+      <${Badge} tone=${tone}>${words}<//>
+    </div>
+    ${isShare(constraint) && live.rows > 0 && html`<${Gauge} live=${live} />`}
+  </article>`;
+}
+
+function Gauge({ live: { max, observed, interval } }) {
+  const end = Math.min(1, Math.max(2 * max, 1.2 * observed, 0.001));
+  const place = (share) => `${100 * Math.min(1, share / end)}%`;
+  return html`<div class="gauge" aria-hidden="true">
+    <i class="range" style=${{ left: place(interval[0]), right: `calc(100% - ${place(interval[1])})` }} />
+    <i class="dot" style=${{ left: place(observed) }} />
+    <i class="limit" style=${{ left: place(max) }}><span>limit ${percent(max)}</span></i>
+  </div>`;
+}

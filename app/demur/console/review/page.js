@@ -1,0 +1,83 @@
+// The queue of parts that were held back, worked from the keyboard.
+
+import { get, write } from "../core/api.js";
+import { Failure, Loaded, useAction, useLoad } from "../core/loading.js";
+import { Card, Empty, Notice, TextField } from "../core/parts.js";
+import { useSession } from "../core/session.js";
+import { html, useEffect, useState } from "../core/ui.js";
+import { answer, partName } from "../core/words.js";
+import { useKeys } from "./keys.js";
+import { Part } from "./part.js";
+import { QUEUE_LENGTH, Queue } from "./queue.js";
+import { Search } from "./search.js";
+
+const INSPECTOR = "demur.inspector";
+
+const loadQueue = async () => (await get("decisions", { pending: true, limit: QUEUE_LENGTH })).decisions;
+
+async function loadPart(id) {
+  const decision = await get(`decisions/${id}`);
+  return { ...decision, order: (await get(`models/${decision.model}`)).classes };
+}
+
+// The part is in the address, and so stays put while others work on the queue.
+const show = (id) => location.replace(`#/review/${id ?? ""}`);
+
+export function ReviewPage({ argument }) {
+  const { mayReview } = useSession();
+  const id = /^\d+$/.test(argument) ? Number(argument) : null;
+  const queue = useLoad(loadQueue, "", 3);
+  const part = useLoad(() => id && loadPart(id), id, 5);
+  const [inspector, setInspector] = useState(sessionStorage.getItem(INSPECTOR) ?? "");
+  const [answered, setAnswered] = useState([]);
+  const recording = useAction();
+
+  const waiting = queue.data?.filter((each) => !answered.includes(each.id));
+  useEffect(() => void (!id && waiting?.length && show(waiting[0].id)), [id, waiting?.[0]?.id]);
+  useEffect(() => sessionStorage.setItem(INSPECTOR, inspector), [inspector]);
+  const later = waiting?.find((each) => each.id > id);
+  const earlier = waiting?.findLast((each) => each.id < id);
+  useKeys({ ArrowRight: () => later && show(later.id), ArrowLeft: () => earlier && show(earlier.id) });
+
+  const record = (decision, truth) =>
+    recording.run(async () => {
+      const outcomes = [{ id: decision.id, class: truth, by: inspector.trim() || null }];
+      await write("POST", "outcomes", { body: { outcomes } });
+      setAnswered([...answered.slice(-QUEUE_LENGTH), decision.id]);
+      show((later ?? waiting?.find((each) => each.id !== decision.id))?.id);
+      queue.reload();
+      return { decision, truth };
+    });
+  // A key must never go to a part that is on its way out.
+  const isReady = part.fresh && !recording.busy;
+
+  return html`<div class="columns review">
+    <div>
+      ${id
+        ? html`<${Loaded} state=${{ ...part, data: part.data ?? undefined }}>${(decision) => html`
+            <${Part} decision=${decision} isReady=${isReady} onClass=${(truth) => record(decision, truth)} />`}
+          <//>`
+        : waiting?.length === 0 && html`<${Card} title="Nothing to review">
+            <${Empty}>Subsets, rejects and audits come here until their true class is recorded.<//>
+          <//>`}
+      <${Failure} error=${recording.error} title="The class was not recorded" />
+      ${recording.result && html`<${Recorded} ...${recording.result} />`}
+    </div>
+    <div>
+      <${Search} />
+      <${Card} title="Waiting">
+        <${Loaded} state=${{ ...queue, data: waiting }}>${(decisions) => html`
+          <${Queue} decisions=${decisions} current=${id} isCut=${queue.data.length === QUEUE_LENGTH} />`}
+        <//>
+        ${mayReview && html`<${TextField} label="Inspected by" value=${inspector} onText=${setInspector} maxlength="200" />`}
+      <//>
+    </div>
+  </div>`;
+}
+
+function Recorded({ decision, truth }) {
+  return html`<${Notice} tone="good"><p>
+    ${partName(decision)} is recorded as <b>${truth}</b>. The model said: <b>${answer(decision)}</b>.${" "}
+    <a href="#/review/${decision.id}">Correct it</a>
+  </p><//>`;
+}
