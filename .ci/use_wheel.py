@@ -57,6 +57,8 @@ def main() -> None:
             assert set(decision["probabilities"]) == {"0", "1"}, decision
             assert call("GET", f"{url}/decisions/1")["features"] == row
             assert b"<html" in call("GET", f"{url}/docs")
+            assert b"static/console/main.js" in call("GET", f"{url}/")
+            assert b"Chart.js" in call("GET", f"{url}/static/console/vendor/chart.js")
         finally:
             server.terminate()
     print("The installed demur fits, serves and predicts.")

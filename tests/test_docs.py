@@ -6,10 +6,12 @@ from typing import get_args
 
 import pytest
 
+from demur.api.inference import is_inference
 from demur.rules.constraint import Constraint, RateName
 from demur.rules.policy import Costs, Policy
 from demur.rules.results import Result, Solution
 from demur.rules.solver import Solver
+from tests.servers import running
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -48,3 +50,32 @@ def test_every_name_in_a_policy_or_its_result_is_documented():
         names += [field.alias or name for name, field in model.model_fields.items()]
     text = (ROOT / "docs/policies.md").read_text()
     assert [name for name in names if not re.search(rf"[`.]{name}[`.\[]", text)] == []
+
+
+def examples(name):
+    blocks = FENCED.findall((ROOT / "docs" / name).read_text())
+    return [text for language, text in blocks if language == "python"]
+
+
+def test_the_python_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    notebook, client, errors = examples("python.md")
+    names = {}
+    exec(notebook + errors, names)
+    with running("serve", "models/parts") as server:
+        exec(client.replace(":8000", f":{server.port}"), names)
+    assert names["logged"]["ref"] == "part-17"
+
+
+def test_the_inference_example_runs_and_every_route_is_documented(bundle_dir, tmp_path):
+    [example], names = examples("inference-protocol.md"), {}
+    with running("serve", bundle_dir, "--db", f"sqlite:///{tmp_path}/line.db") as server:
+        exec(example.replace(":8000", f":{server.port}"), names)
+        names["client"].close()
+        paths = server.client.get("/openapi.json").json()["paths"]
+    assert names["result"].as_numpy("id").tolist() == [1, 2]
+    for path, methods in paths.items():
+        page = ROOT / "docs" / ("inference-protocol.md" if is_inference(path) else "http.md")
+        for method in methods:
+            assert f"`{method.upper()} {path.replace('/versions/{version}', '')}`" in page.read_text()

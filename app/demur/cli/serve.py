@@ -55,4 +55,4 @@ def announce(start: "Start", url: str) -> None:
     say(f"Model {revision.model}, revision {revision.revision}, logged in {start.database}")
     for constraint in revision.result["constraints"]:
         say(f"  {constraint['says']} ({constraint['guarantee']})")
-    say(f"Serving on {url}, with the API described at {url}/docs. Ctrl-C stops it.")
+    say(f"Serving on {url}: the console is there, and the API at {url}/docs. Ctrl-C stops it.")

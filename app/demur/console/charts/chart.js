@@ -8,6 +8,7 @@ Object.assign(Drawing.defaults, { animation: false, maintainAspectRatio: false, 
 Drawing.defaults.borderColor = "#e6eaef";
 Drawing.defaults.font.family = getComputedStyle(document.body).fontFamily;
 Drawing.defaults.plugins.legend.position = "bottom";
+Object.assign(Drawing.defaults.plugins.legend.labels, { boxHeight: 9, padding: 14 });
 
 /** `label` says to a screen reader what the picture shows. `type` and `plugins` cannot change. */
 export function Chart({ label, type, data, options, plugins, shape = "" }) {

@@ -1,9 +1,14 @@
 // Numbers, times, limits and answers, in words.
 
-const percents = new Intl.NumberFormat("en", { style: "percent", maximumSignificantDigits: 3 });
+const percents = (options) => new Intl.NumberFormat("en", { style: "percent", ...options });
+const [coarse, fine] = [2, 3].map((digits) => percents({ maximumSignificantDigits: digits }));
+const whole = percents({ maximumSignificantDigits: 10 });
 const numbers = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 
-export const percent = (share) => (share == null ? "–" : percents.format(share));
+export const percent = (share) => (share == null ? "–" : (share < 0.1 ? coarse : fine).format(share));
+
+/** For what an operator set, which must never be shown rounded. */
+export const exactPercent = (share) => whole.format(share);
 export const number = (value) => (value == null ? "–" : numbers.format(value));
 export const count = (value) => value.toLocaleString("en");
 export const clock = (at) => new Date(at).toLocaleTimeString([], { hourCycle: "h23" });
@@ -15,10 +20,11 @@ export const moment = (at) =>
 /** Sums, matrices and set sizes are plain numbers. */
 export const isShare = (constraint) => Boolean(constraint.rate) && constraint.rate !== "set_size";
 export const rate = (constraint, value) => (isShare(constraint) ? percent(value) : number(value));
+export const limit = (constraint) => (isShare(constraint) ? exactPercent(constraint.max) : `${constraint.max}`);
 
 /** A limit of a result, with how firmly it holds. */
 export function promise({ says, guarantee }, policy) {
-  const confidence = `${Number((100 * policy.confidence).toPrecision(8))}%`;
+  const confidence = exactPercent(policy.confidence);
   const firmness = guarantee === "certified" ? `with ${confidence} confidence` : "as an estimate only";
   return `${says.slice(0, -1)}, ${firmness}.`;
 }

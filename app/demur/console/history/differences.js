@@ -1,16 +1,16 @@
 // What differs between two revisions.
 
 import { html } from "../core/ui.js";
-import { percent, rate } from "../core/words.js";
+import { exactPercent, limit, percent } from "../core/words.js";
 import { subjectOf } from "../limits/comparison.js";
 
 const plain = (value) => (value === null ? "none" : typeof value === "object" ? JSON.stringify(value) : `${value}`);
 
 const FIELDS = {
   Model: ({ model }) => model,
-  Confidence: ({ policy }) => `${Number((100 * policy.confidence).toPrecision(8))}%`,
-  "Drawn for audit": ({ policy }) => percent(policy.audit),
-  "Ordinary parts taken for novel": ({ policy }) => percent(policy.novelty),
+  Confidence: ({ policy }) => exactPercent(policy.confidence),
+  "Drawn for audit": ({ policy }) => exactPercent(policy.audit),
+  "Ordinary parts taken for novel": ({ policy }) => exactPercent(policy.novelty),
   "Most classes in a subset": ({ policy }) => policy.max_subset,
   "Cost of a wrong answer": ({ policy }) => policy.costs.error,
   "Cost of a reject": ({ policy }) => policy.costs.reject ?? "no rejects",
@@ -39,7 +39,7 @@ function limitChanges(was, is) {
   if (!is) return [["Removed", was.says]];
   const sense = is.max < was.max ? "Tightened" : "Loosened";
   return [
-    was.max !== is.max && [sense, `${is.says} It was ${rate(was, was.max)}.`],
+    was.max !== is.max && [sense, `${is.says} It was ${limit(was)}.`],
     was.guarantee !== is.guarantee && ["Changed", `${is.name}: ${was.guarantee} → ${is.guarantee}`],
     was.fixed !== is.fixed && ["Changed", `${is.name}: ${is.fixed ? "never" : "may be"} offered looser`],
     was.name !== is.name && ["Renamed", `${was.name} → ${is.name}`],

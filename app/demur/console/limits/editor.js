@@ -2,7 +2,7 @@
 
 import { Check, Menu, NumberField } from "../core/parts.js";
 import { html } from "../core/ui.js";
-import { isShare, listed, rate } from "../core/words.js";
+import { isShare, limit, listed } from "../core/words.js";
 import { ClassPicker } from "./class_picker.js";
 import { KINDS, newConstraint, sliderSteps } from "./kinds.js";
 
@@ -60,7 +60,7 @@ function Limit({ constraint, classes, onLimit }) {
     <${NumberField} label="At most" value=${constraint.max} onNumber=${onLimit} ...${range} />
     ${steps.length > 0 && html`
       <input type="range" min="0" max=${steps.length - 1} value=${step} aria-label="Slide the limit"
-        aria-valuetext=${rate(constraint, constraint.max)}
+        aria-valuetext=${limit(constraint)}
         onInput=${(event) => onLimit(steps[event.target.valueAsNumber])} />`}
   </div>`;
 }

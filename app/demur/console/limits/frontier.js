@@ -61,7 +61,7 @@ function Curve({ constraint, points, active, draft }) {
       x: {
         ...(isShare(constraint) ? logarithmic : { type: "linear" }),
         ...titled(`Limit: ${KINDS[constraint.rate].words.toLowerCase()}`),
-        ticks: { callback: (value) => rate(constraint, value), maxRotation: 0 },
+        ticks: { callback: (value) => rate(constraint, value), maxRotation: 0, autoSkipPadding: 8 },
       },
       y: { ...titled(words), min: 0, ticks: { callback: percent, maxTicksLimit: 6 } },
     },

@@ -45,7 +45,10 @@ export function Preview({ active, policy, forecast, onNearest }) {
     </div>
     ${!checked && data && html`<div class="row">
       <button onClick=${certify} disabled=${certificate.busy}>Run the certificate</button>
-      <span class="quiet grow">Each run spends a little of the confidence, so settle on your limits first.</span>
+      <span class="quiet grow">
+        The draft is estimated on other rows than the revision, so even the same limits differ a little.
+        Each run of the certificate spends some confidence: settle on your limits first.
+      </span>
     </div>`}
   <//>`;
 }

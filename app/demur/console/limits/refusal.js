@@ -2,7 +2,7 @@
 
 import { Notice } from "../core/parts.js";
 import { html } from "../core/ui.js";
-import { rate } from "../core/words.js";
+import { limit } from "../core/words.js";
 
 const TITLES = {
   infeasible: "These limits cannot be met",
@@ -19,7 +19,7 @@ export function Refusal({ error, onNearest }) {
   return html`<${Notice} tone="bad" title=${TITLES[code] ?? "This did not work"}>
     <p>${inPlainWords(error.message)}</p>
     ${nearest && onNearest && html`
-      <ul>${nearest.constraints.map((each) => html`<li>${each.name}: at most ${rate(each, each.max)}</li>`)}</ul>
+      <ul>${nearest.constraints.map((each) => html`<li>${each.name}: at most ${limit(each)}</li>`)}</ul>
       <button type="button" onClick=${() => onNearest(nearest)}>Use the nearest limits</button>`}
   <//>`;
 }

@@ -5,7 +5,7 @@ import { Failure, useAction, useLoad } from "../core/loading.js";
 import { Card } from "../core/parts.js";
 import { useSession } from "../core/session.js";
 import { html } from "../core/ui.js";
-import { by, moment, rate } from "../core/words.js";
+import { by, limit, moment } from "../core/words.js";
 
 export function Scheduled({ version }) {
   const { mayOperate } = useSession();
@@ -17,7 +17,7 @@ export function Scheduled({ version }) {
     ${pending.data.map(({ id, at, author, policy }) => html`<div class="row entry" key=${id}>
       <div class="grow">
         <h3>${moment(at)}<span class="quiet">${by(author)}</span></h3>
-        <p>${policy.constraints.map((each) => `${each.name} ≤ ${rate(each, each.max)}`).join(", ") || "No limits"}</p>
+        <p>${policy.constraints.map((each) => `${each.name} ≤ ${limit(each)}`).join(", ") || "No limits"}</p>
         ${policy.note && html`<blockquote>${policy.note}</blockquote>`}
       </div>
       ${mayOperate && html`<button onClick=${() => cancel(id)}>Cancel</button>`}

@@ -2,7 +2,7 @@
 
 import { Badge, Card, Empty, Notice } from "../core/parts.js";
 import { html } from "../core/ui.js";
-import { by, count, isShare, moment, percent, promise, rate } from "../core/words.js";
+import { by, count, exactPercent, isShare, moment, promise, rate } from "../core/words.js";
 
 const STATUSES = {
   ok: ["good", "Within the limit"],
@@ -26,21 +26,22 @@ export function LiveLimits({ monitor, revision }) {
     ${overdue > 0 && html`
       <${Notice} tone="unsure"><p>Overdue audits: ${count(overdue)}. They widen these ranges.</p><//>`}
     ${needsAudits && policy.audit > 0 && html`<p class="quiet">
-      Errors are counted on audits: ${percent(policy.audit)} of parts, drawn at random.
+      Errors are counted on audits: ${exactPercent(policy.audit)} of parts, drawn at random.
     </p>`}
   <//>`;
 }
 
 function LiveLimit({ live, constraint, policy }) {
   const [tone, words] = STATUSES[live.status];
-  const [low, high] = live.interval.map((end) => rate(constraint, end));
+  const [low, high] = live.interval.map((end) => rate(constraint, Number(end.toFixed(4))));
+  // After a long healthy past, an alarm may rest on the latest rows alone.
+  const lately = live.status === "alarm" && live.recent !== null ? `; lately ${rate(constraint, live.recent)}` : "";
+  const basis = `on ${count(live.rows)} ${live.source}; between ${low} and ${high}${lately}`;
   return html`<article class="live-limit">
     <h3>${promise(live, policy)}</h3>
     <div class="reading">
       <strong class="figure">${rate(constraint, live.observed)}</strong>
-      <span class="quiet">
-        ${live.rows ? `on ${count(live.rows)} ${live.source}; between ${low} and ${high}` : `no ${live.source} yet`}
-      </span>
+      <span class="quiet">${live.rows ? basis : `no ${live.source} yet`}</span>
       <${Badge} tone=${tone}>${words}<//>
     </div>
     ${isShare(constraint) && live.rows > 0 && html`<${Gauge} live=${live} />`}
@@ -53,6 +54,6 @@ function Gauge({ live: { max, observed, interval } }) {
   return html`<div class="gauge" aria-hidden="true">
     <i class="range" style=${{ left: place(interval[0]), right: `calc(100% - ${place(interval[1])})` }} />
     <i class="dot" style=${{ left: place(observed) }} />
-    <i class="limit" style=${{ left: place(max) }}><span>limit ${percent(max)}</span></i>
+    <i class="limit" style=${{ left: place(max) }}><span>limit ${exactPercent(max)}</span></i>
   </div>`;
 }

@@ -1,0 +1,126 @@
+import re
+
+from playwright.sync_api import expect
+
+from tests.console.pages import button, card, go
+from tests.lines import limits
+
+
+def active(server):
+    return server.client.get("/constraints").json()
+
+
+def test_dragging_only_forecasts_and_applying_certifies(serve, visit):
+    server = serve()
+    server.client.put("/constraints", json=limits(0.1))
+    page = visit(server, "limits")
+    solves = []
+    page.on("request", lambda each: each.method != "GET" and solves.append(each.url))
+    preview, drawn = card(page, "What it would cost"), card(page, "Decision map").locator("canvas")
+    workload = preview.get_by_role("row", name="Go to a person").get_by_role("cell").last
+    expect(card(page, "Frontier").get_by_role("img")).to_be_visible()
+    before = workload.inner_text(), drawn.evaluate("canvas => canvas.toDataURL()")
+
+    for _ in range(9):
+        page.get_by_role("slider").press("ArrowLeft")
+    expect(preview).to_contain_text("At most 3% of all rows get a wrong answer")
+    expect(preview).to_contain_text("Estimate from the tune rows")
+    assert float(workload.inner_text()[:-1]) > float(before[0][:-1])
+    while drawn.evaluate("canvas => canvas.toDataURL()") == before[1]:
+        page.wait_for_event("requestfinished")
+    assert solves and all(url.endswith(("certify=false", "/map")) for url in solves)
+
+    button(page, "Run the certificate").click()
+    expect(preview).to_contain_text("Checked on the certify rows")
+    assert active(server)["revision"] == 2
+    go(page, "Now")
+    go(page, "Change limits")  # The draft is still there.
+    page.get_by_label("Note").fill("new supplier")
+    page.get_by_label("Note").press("Enter")
+    expect(card(page, "Apply")).to_contain_text("Revision 3 is active")
+    policy = active(server)["policy"]
+    assert (policy["constraints"][0]["max"], policy["note"]) == (0.03, "new supplier")
+
+
+def test_escapes_are_built_from_menus_and_shown_both_ways(serve, visit, mixed_bundle_dir):
+    server = serve(mixed_bundle_dir)
+    page = visit(server, "limits")
+    button(page, "Add a limit").click()
+    page.get_by_label("What to limit").select_option(label="Escapes, as a share of defects")
+    page.get_by_label("At most").fill("8")
+    page.locator("summary", has_text="Defects").click()
+    page.get_by_role("group", name="Defects").get_by_label("dent").uncheck()
+    preview = card(page, "What it would cost")
+    expect(preview).to_contain_text("At most 8% of rows of class crack are labelled ok")
+    other = preview.get_by_role("row", name="of the parts passed as ok, those that are not")
+    expect(other).to_contain_text(re.compile(r"\d%$"))
+    expect(card(page, "Decision map")).to_have_count(0)
+    button(page, "Certify and apply").click()
+    expect(card(page, "Apply")).to_contain_text("Revision 2 is active")
+    [stored] = active(server)["policy"]["constraints"]
+    assert (stored["rate"], stored["class"], stored["as"]) == ("confusion", ["crack"], "ok")
+
+
+def test_a_refusal_is_explained_and_its_nearest_limits_are_accepted(serve, visit):
+    server = serve()
+    page = visit(server, "limits", expected=[409])
+    button(page, "Add a limit").click()
+    page.get_by_label("At most").fill("0.01")
+    expect(card(page, "What it would cost").get_by_role("alert")).to_contain_text("certify rows")
+    button(page, "Certify and apply").click()
+    apply = card(page, "Apply")
+    expect(apply.get_by_role("alert")).to_contain_text("too little data")
+    assert active(server)["revision"] == 1
+    button(apply, "Use the nearest limits").click()
+    expect(page.get_by_label("At most")).not_to_have_value("0.01")
+    button(page, "Certify and apply").click()
+    expect(apply).to_contain_text("Revision 2 is active")
+    go(page, "History")
+    expect(card(page, "Refused changes")).to_contain_text("The nearest policy loosens error")
+
+
+def test_a_colleagues_change_is_caught(serve, visit):
+    server = serve()
+    page = visit(server, "limits", expected=[412])
+    button(page, "Add a limit").click()
+    server.client.put("/constraints", json=limits(0.2, note="night shift"))
+    button(page, "Certify and apply").click()
+    expect(card(page, "Apply")).to_contain_text("Nothing was applied")
+    conflict = page.get_by_role("status").filter(has_text="while you were editing")
+    expect(conflict).to_contain_text(re.compile("night shift.*Added.*At most 20%"))
+    assert active(server)["revision"] == 2
+    button(page, "Keep my draft").click()
+    button(page, "Certify and apply").click()
+    expect(card(page, "Apply")).to_contain_text("Revision 3 is active")
+    assert active(server)["policy"]["constraints"][0]["max"] == 0.05
+
+
+def test_a_change_is_scheduled_in_the_devices_time_and_cancelled(serve, visit):
+    server = serve()
+    page = visit(server, "limits", timezone_id="Asia/Tokyo")
+    button(page, "Add a limit").click()
+    page.get_by_label("When").select_option(label="At a set time")
+    page.get_by_label("Time, on this device's clock").fill("2999-03-02T22:00")
+    button(page, "Certify and schedule").click()
+    expect(card(page, "Scheduled")).to_contain_text("error ≤ 5%")
+    [change] = server.client.get("/schedule").json()["schedule"]
+    assert (change["at"], change["if_revision"]) == ("2999-03-02T13:00:00.000Z", 1)
+    button(page, "Cancel").click()
+    expect(card(page, "Scheduled")).to_have_count(0)
+    assert server.client.get("/schedule/1").json()["status"] == "cancelled"
+
+
+def test_the_history_shows_differences_and_restores(serve, visit):
+    server = serve()
+    for policy in (limits(0.1), limits(0.05, audit=0.1, note="new supplier")):
+        server.client.put("/constraints", json=policy)
+    page = visit(server, "history")
+    latest = page.get_by_role("article", name="Revision 3")
+    expect(latest).to_contain_text(re.compile("new supplier.*Tightened.*It was 10%.*2% → 10%"))
+    expect(card(page, "Limits over time").get_by_role("img")).to_be_visible()
+    expect(card(page, "Compare")).to_contain_text(re.compile("Added.*At most 5%"))
+    button(page.get_by_role("article", name="Revision 2"), "Restore").click()
+    assert active(server)["revision"] == 3
+    button(page, "Replace revision 3 with these limits").click()
+    expect(page.get_by_role("article", name="Revision 4")).to_contain_text("Loosened")
+    assert active(server)["cause"] == "restore"

@@ -1,0 +1,88 @@
+import re
+
+from playwright.sync_api import expect
+
+from tests.console.pages import button, card, go
+from tests.inspection import audit_all, inspect, parts
+from tests.lines import ROW, limits
+
+
+def test_now_goes_from_empty_to_an_alarm_and_says_when_the_service_is_gone(serve, visit):
+    server = serve()
+    page = visit(server, expected=["ERR_CONNECTION", "ERR_EMPTY_RESPONSE"])
+    expect(card(page, "Active limits")).to_contain_text("No limits are set")
+    expect(card(page, "Answers")).to_contain_text("No part was decided")
+    expect(card(page, "Latest decisions")).to_contain_text("No part has been decided")
+
+    audit_all(server.client, 0.05)
+    expect(card(page, "Active limits")).to_contain_text(
+        re.compile("At most 5% of all rows get a wrong answer, with 95% confidence.*Too early")
+    )
+    inspect(server.client, parts(400, seed=1, mislabelled=0.3))
+    expect(card(page, "Active limits")).to_contain_text(re.compile("on 400 audits.*Over the limit"))
+    expect(card(page, "Answers").get_by_role("img")).to_be_visible()
+    expect(card(page, "Latest decisions")).to_contain_text("Decision 400")
+    alarm = page.get_by_role("alert").filter(has_text="A limit is broken")
+    button(alarm, "Acknowledge").click()
+    expect(alarm).to_have_count(0)
+    assert server.client.get("/alarms").json()["alarms"][0]["acknowledged_at"]
+
+    server.kill()
+    expect(page.get_by_role("alert").first).to_contain_text("This is out of date")
+
+
+def test_the_queue_is_worked_by_keyboard_and_an_audit_is_blind(serve, visit):
+    server = serve()
+    post = server.client.post
+    server.client.put("/constraints", json=limits(0.1, audit=0))
+    post("/predict", json={"features": [900, 900], "ref": "far"})
+    post("/predict", json={"features": [-900, 900], "ref": "passed over"})
+    server.client.put("/constraints", json=limits(0.1, audit=1))
+    label = post("/predict", json=ROW | {"ref": "drawn"}).json()["classes"][0]
+
+    page = visit(server, "review")
+    expect(card(page, "far")).to_contain_text(re.compile("unlike those the model.*x1900"))
+    page.keyboard.press("2")
+    expect(card(page, "passed over")).to_be_visible()
+    page.keyboard.press("ArrowRight")
+    audit = card(page, "drawn")
+    expect(audit).to_contain_text("stays hidden")
+    expect(audit.get_by_role("table")).to_have_count(0)
+    assert "%" not in audit.inner_text()
+    page.keyboard.press("3")
+    expect(page.get_by_role("main")).to_contain_text(f"recorded as w3. The model said: {label}")
+    outcomes = server.client.get("/outcomes").json()["outcomes"]
+    assert [(each["ref"], each["class"]) for each in outcomes] == [("far", "w2"), ("drawn", "w3")]
+
+    expect(card(page, "passed over")).to_be_visible()
+    page.keyboard.press("/")
+    page.keyboard.type("drawn 1\n")  # What is typed is no class.
+    expect(card(page, "Find a part")).to_contain_text("No decision has")
+    page.get_by_role("searchbox").fill("drawn")
+    page.keyboard.press("Enter")
+    expect(audit.get_by_role("table", name="Probabilities")).to_be_visible()
+    page.keyboard.press("1")
+    expect(page.get_by_role("main")).to_contain_text("drawn is recorded as w1")
+    assert server.client.get("/decisions/3").json()["outcome"]["earlier"][0]["class"] == "w3"
+    expect(card(page, "passed over")).to_be_visible()
+    page.keyboard.press("1")
+    expect(card(page, "Nothing to review")).to_be_visible()
+
+
+def test_the_model_shows_its_report_and_recalibrates_after_a_dry_run(serve, visit):
+    server = serve()
+    audit_all(server.client)
+    page = visit(server, expected=[409])
+    go(page, "Model")
+    report = page.frame_locator("iframe")
+    report.get_by_role("link", name="Calibration").first.click()
+    expect(report.get_by_role("heading", name="Calibration").first).to_be_in_viewport()
+    button(page, "Dry run").click()
+    expect(card(page, "Recalibrate").get_by_role("alert")).to_contain_text("Record more outcomes")
+    inspect(server.client, parts(1200, seed=1))
+    button(page, "Dry run").click()
+    expect(card(page, "Recalibrate")).to_contain_text(re.compile(r"log loss goes from 0\.\d+"))
+    assert server.client.get("/constraints").json()["revision"] == 2
+    button(page, "Recalibrate and apply").click()
+    expect(card(page, "Recalibrate")).to_contain_text("as revision 3")
+    expect(card(page, f"Model {server.client.get('/model').json()['id']}")).to_be_visible()
