@@ -78,4 +78,6 @@ def test_the_inference_example_runs_and_every_route_is_documented(bundle_dir, tm
     for path, methods in paths.items():
         page = ROOT / "docs" / ("inference-protocol.md" if is_inference(path) else "http.md")
         for method in methods:
-            assert f"`{method.upper()} {path.replace('/versions/{version}', '')}`" in page.read_text()
+            assert (
+                f"`{method.upper()} {path.replace('/versions/{version}', '')}`" in page.read_text()
+            )
