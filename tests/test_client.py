@@ -42,6 +42,7 @@ def test_a_write_whose_answer_is_lost_is_stored_once(serve):
         assert client.record_outcomes({np.int64(2): "w1"}, by="gauge")[0]["id"] == 1
         assert [each["ref"] for each in client.decisions()] == ["7", "a", "b"]
         assert [each["id"] for each in client.decisions(after=1, ref="b")] == [3]
+        assert len([client.predict([0, 0]) for _ in islice(client.decisions(), 9)]) == 3
         assert client.constraints()["revision"] == client.monitor()["revision"] == 2
 
 
@@ -87,8 +88,13 @@ def test_a_proxys_error_is_retried_with_one_key_until_the_time_is_up():
         return httpx.Response(502, text="Bad Gateway")
 
     with pytest.raises(demur.Unreachable, match="502: Bad Gateway"):
-        mocked(answer, key="secret", retry_seconds=0.3).predict([0, 0])
+        mocked(answer, key="secret\n", retry_seconds=0.3).predict([0, 0])
     assert len(keys) > 1 and set(keys) == {(keys[0][0], "Bearer secret")}
+
+
+def test_a_page_in_place_of_an_answer_is_an_error_of_ours():
+    with pytest.raises(demur.DemurError, match="answered 200: Log in"):
+        mocked(lambda _: httpx.Response(200, html="Log in")).predict([0, 0])
 
 
 def test_another_database_ends_the_following():

@@ -48,6 +48,8 @@ def test_a_row_with_no_values_keeps_its_place(bundle_dir):
     table = pd.DataFrame({"x1": [0.5, None, 2.0], "x2": [1.0, None, 0.0]}, index=list("abc"))
     assert rule.decide(table).index.tolist() == ["a", "b", "c"]
     assert rule.decide(table.iloc[:0]).empty
+    assert rule.decide(table)["reason"]["b"] == "novel"
+    assert rule.decide_one(np.array([0.5, np.nan])) == rule.decide_one({"x2": pd.NA, "x1": 0.5})
 
 
 def test_refusals_and_mistakes_are_errors_of_one_family():

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import takewhile
 from typing import Any, Literal, Self, TypedDict
 from uuid import uuid4
 
@@ -74,6 +75,9 @@ class Client:
     ) -> None:
         if not url.startswith(("http://", "https://")):
             raise InvalidInput(f"The URL must start with http:// or https://, not {url!r}.")
+        key = key and key.strip()
+        if key and not (key.isascii() and key.isprintable()):
+            raise InvalidInput("The key has characters that no API key has.")
         self._http = httpx.Client(base_url=url, timeout=timeout, **http)
         if key:
             self._http.headers["Authorization"] = f"Bearer {key}"
@@ -135,15 +139,18 @@ class Client:
 
     def decisions(self, after: int | None = None, **filters: Any) -> Iterator[Decision]:
         """The log up to its present end. The filters are those of `GET /decisions`."""
-        return self._pages(after, filters, wait=0)
+        if paging := sorted(filters.keys() & {"limit", "order", "wait"}):
+            raise InvalidInput(f"The client does the paging, so it takes no `{paging[0]}`.")
+        end = self._last_id()
+        return takewhile(lambda each: each["id"] <= end, self._pages(after, filters, end))
 
     def follow(
         self, after: int | Literal["latest"] | None = None, **filters: Any
     ) -> Iterator[Decision]:
         """Each decision once and in order, without end. It sits out any outage after its start."""
         if after == "latest":  # Now, and not when the first decision is asked for.
-            after = self.request("GET", "/decisions", params={"after": after})["next"]
-        return self._pages(after, filters, wait=_POLL_SECONDS)
+            after = self._last_id()
+        return self._pages(after, filters, end=None)
 
     def request(
         self,
@@ -165,8 +172,11 @@ class Client:
         )
         return self._send(request, self._retry_seconds)
 
-    def _pages(self, after: Any, filters: Json, wait: int) -> Iterator[Decision]:
-        ledger = None
+    def _last_id(self) -> int:
+        return int(self.request("GET", "/decisions", params={"after": "latest"})["next"])
+
+    def _pages(self, after: Any, filters: Json, end: int | None) -> Iterator[Decision]:
+        ledger, wait = None, _POLL_SECONDS if end is None else 0
         while True:
             # The first page never waits, so that it shows the service to be there.
             params = {**filters, "after": after, "limit": _PAGE, "wait": wait if ledger else 0}
@@ -177,7 +187,7 @@ class Client:
             if ledger not in (None, page["ledger"]):
                 raise CursorAhead("The service has another database now, whose ids start again.")
             yield from page["decisions"]
-            if not wait and page["next"] == after:
+            if end is not None and page["next"] >= end:
                 return
             after, ledger = page["next"], page["ledger"]
 
@@ -195,8 +205,10 @@ class Client:
             response = self._http.send(request)
         except httpx.TransportError as error:
             raise Unreachable(f"{self._http.base_url} did not answer: {error!r}.") from error
-        if response.is_success:
-            return response.json() if response.content else None
+        if response.status_code == httpx.codes.NO_CONTENT:
+            return None
+        if response.is_success and "json" in response.headers.get("Content-Type", ""):
+            return response.json()
         if response.headers.get("Content-Type") == "application/problem+json":
             refusal = error_of(response.json())
             if isinstance(refusal, _PASSING) or not response.is_server_error:
@@ -210,7 +222,7 @@ def _item(features: Any, ref: str | int | None, model: str | None) -> Json:
         features = {str(name): _value(value) for name, value in features.items()}
     else:
         features = [_value(value) for value in features]
-    return {"features": features, "ref": ref, "model": model}
+    return {"features": features, "ref": _value(ref), "model": model}
 
 
 def _value(value: Any) -> Any:

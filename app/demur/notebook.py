@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from demur.arrays import Floats
 from demur.model import model as models
 from demur.model.bundle import load_bundle, save_bundle
 from demur.rules import rule as rules
@@ -103,13 +104,15 @@ class Rule:
             return decisions.drop(columns="row").set_axis(table.index)
         return decisions.set_index("row")
 
-    def decide_one(self, features: Mapping[str, Any] | Sequence[Any] | pd.Series) -> dict[str, Any]:
+    def decide_one(
+        self, features: Mapping[str, Any] | Sequence[Any] | pd.Series | Floats
+    ) -> dict[str, Any]:
         """Values by name or in the model's order, with None for a missing one."""
-        if isinstance(features, pd.Series):
-            features = {
-                str(name): None if pd.isna(cell) else cell for name, cell in features.items()
-            }
-        values, warnings = self._model.schema.encode(features)
+        cells = pd.Series(features, dtype=object)
+        cells = cells.where(cells.notna(), None)
+        is_named = isinstance(features, Mapping | pd.Series)
+        row = {str(name): cell for name, cell in cells.items()} if is_named else cells.tolist()
+        values, warnings = self._model.schema.encode(row)
         with threadpool_limits(1, user_api="blas"):
             [decision] = decide_rows(self._model, self._rule, np.array([values]), [warnings])
         return decision

@@ -1,10 +1,12 @@
 """The export of decisions with their outcomes, as a table for `demur fit`."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from demur.errors import InvalidInput
 from demur.tables.reading import read_table
+from demur.training.cautions import find_cautions
 from demur.training.fitting import FitOptions, fit_model, prepare_rows
 from tests.inspection import audit_all, parts, report, send
 
@@ -53,3 +55,18 @@ def test_an_export_with_no_answered_audit_is_refused(client):
     report(client, send(client, parts(50, seed=1)))
     with pytest.raises(InvalidInput, match="No audit in this export"):
         prepare_rows(exported(client), "outcome", OPTIONS)
+
+
+@pytest.mark.parametrize("others_show_them", [True, False])
+def test_rare_classes_keep_their_share_of_the_certify_rows_or_are_warned_of(others_show_them):
+    rng = np.random.default_rng(0)
+    audit = np.arange(3000) < 300
+    is_rare = (np.arange(3000) % 10 == 0) & (audit | others_show_them)
+    outcome = np.where(is_rare, [f"defect {row // 10 % 30}" for row in range(3000)], "ok")
+    log = {"revision": 1, "decision": "label", "audit": audit, "outcome": outcome}
+    table = pd.DataFrame({"width": rng.normal(size=3000), **log})
+    rows, split = prepare_rows(table, "outcome", OPTIONS)
+    is_warned = any("audits must train" in each for each in find_cautions(rows, split))
+    assert is_warned != others_show_them
+    if others_show_them:
+        assert is_rare[split.certify].mean() == pytest.approx(0.1, abs=0.01)

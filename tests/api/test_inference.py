@@ -69,13 +69,14 @@ def test_data_may_be_flat_nested_or_by_column(client):
     rows = [[0.5, -1.0], [2.0, None]]
     forms = [
         [tensor("features", rows)],
+        [tensor("input-0", rows)],
         [tensor("features", [0.5, -1.0, 2.0, None], shape=[2, 2])],
         [tensor("x2", [-1.0, None]), tensor("x1", [[0.5], [2.0]])],
     ]
     responses = [client.post(INFER, json={"inputs": inputs}) for inputs in forms]
     checked(client, responses[0])
     first, *others = (outputs(each)["probabilities"] for each in responses)
-    assert others == [first, first]
+    assert others == [first] * 3
     one = client.post(INFER, json={"inputs": [tensor("features", rows[0])]})
     assert outputs(one)["probabilities"] == pytest.approx(first[:3], abs=1e-6)
     none = client.post(INFER, json={"inputs": [tensor("features", [], shape=[0, 2])]})
@@ -112,7 +113,7 @@ def test_binary_text_gives_categories_and_refs(connect, mixed_bundle_dir):
         ([tensor("features", [[1], [2, 3, 4]], shape=[2, 2])], "each row must be a list of 2"),
         ([tensor("features", [[1, float("inf")]])], "'x2' must be a finite number"),
         ([tensor("features", [[1, 2]], "FP128")], "inputs.0.datatype"),
-        ([tensor("input-0", [[1, 2]])], "one tensor named `features`"),
+        ([tensor("x1", [[1, 2]])], "one tensor named `features`"),
         ([tensor("x1", [1])], "Missing features: 'x2'"),
         ([tensor("x1", [1]), tensor("x2", [1, 2])], "one number of rows"),
         ([tensor("x1", [1]), tensor("x1", [1])], "More than one input"),

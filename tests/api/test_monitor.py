@@ -85,6 +85,18 @@ def test_an_alarm_is_stored_once_and_stays_until_acknowledged(client, connect):
     assert [each["id"] for each in client.get("/alarms?open=true").json()["alarms"]] == [2]
 
 
+def test_after_an_alarm_only_new_audits_make_the_line_ok_again(client):
+    audit_all(client)
+    inspect(client, parts(5000, seed=1))
+    inspect(client, parts(120, seed=2, mislabelled=0.6))
+    assert look(client)["status"] == "alarm"
+    client.post("/alarms/1/acknowledge")
+    seen = look(client)
+    assert seen["constraints"][0]["observed"] < 0.1 and seen["status"] == "unknown"
+    inspect(client, parts(2000, seed=3))
+    assert look(client)["status"] == "ok"
+
+
 def test_an_alarm_comes_though_nobody_reads_the_monitor(client):
     audit_all(client)
     inspect(client, parts(400, seed=1, mislabelled=0.3))

@@ -153,3 +153,10 @@ def test_another_models_scores_are_watched_and_recalibrated(client, database_url
     facts = recalibrate(client)["recalibration"]
     assert facts["after"]["log_loss"] < 0.8 * facts["before"]["log_loss"]
     assert facts["rows"]["adapt"] == 0
+
+
+def test_parts_that_were_sent_again_and_again_are_warned_of(client):
+    audit_all(client, 0.9)
+    inspect(client, parts(25, seed=0).sample(500, replace=True, random_state=0))
+    [warning] = recalibrate(client, dry_run=True)["recalibration"]["warnings"]
+    assert warning.startswith("100% of the certify rows are copies")

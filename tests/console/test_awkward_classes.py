@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from demur.model.bundle import save_bundle
 from demur.training.fitting import FitOptions, fit_model
-from tests.console.pages import button, card, fits_the_window, go
+from tests.console.pages import button, card, fits_the_window, go, ready_part
 from tests.tables.generated import scored_parts
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -47,8 +47,8 @@ def test_every_page_shows_them_as_text_and_fits_a_tablet(serve, visit, table, tm
     check(MARKUP, "<script>")
     keys = choices.evaluate_all("all => all.map((each) => each.ariaKeyShortcuts)")
     assert len(set(keys)) == 26
-    button(page, "<script>").tap()
-    expect(card(page, "second")).to_be_visible()
+    button(ready_part(page, MARKUP), "<script>").tap()
+    ready_part(page, "second")
     page.keyboard.press(keys[-1])
     expect(card(page, "Nothing to review")).to_be_visible()
     recorded = [each["class"] for each in server.client.get("/outcomes").json()["outcomes"]]

@@ -34,12 +34,21 @@ def test_dragging_only_forecasts_and_applying_certifies(serve, visit):
     expect(preview).to_contain_text("Checked on the certify rows")
     assert active(server)["revision"] == 2
     go(page, "Now")
-    go(page, "Change limits")  # The draft is still there.
+    go(page, "Change limits")
+    page.reload()  # The draft is still there.
     page.get_by_label("Note").fill("new supplier")
     page.get_by_label("Note").press("Enter")
     expect(card(page, "Apply")).to_contain_text("Revision 3 is active")
     policy = active(server)["policy"]
     assert (policy["constraints"][0]["max"], policy["note"]) == (0.03, "new supplier")
+
+    limit = page.get_by_label("At most")
+    for typed, taken in (("2,5", "2.5"), ("150", "2.5")):
+        limit.select_text()
+        limit.press_sequentially(typed)
+        limit.blur()
+        expect(limit).to_have_value(taken)
+    expect(card(page, "Apply")).not_to_contain_text("is active")
 
 
 def test_escapes_are_built_from_menus_and_shown_both_ways(serve, visit, mixed_bundle_dir):
@@ -105,8 +114,14 @@ def test_a_change_is_scheduled_in_the_devices_time_and_cancelled(serve, visit):
     expect(card(page, "Scheduled")).to_contain_text("error ≤ 5%")
     [change] = server.client.get("/schedule").json()["schedule"]
     assert (change["at"], change["if_revision"]) == ("2999-03-02T13:00:00.000Z", 1)
-    button(page, "Cancel").click()
-    expect(card(page, "Scheduled")).to_have_count(0)
+    page.get_by_label("Time, on this device's clock").fill("2999-03-03T06:00")
+    button(page, "Certify and schedule").click()
+    expect(button(page, "Cancel")).to_have_count(2)
+    assert server.client.get("/schedule/2").json()["if_revision"] is None  # Or it could never run.
+    server.client.put("/constraints", json=limits(0.2))
+    expect(card(page, "Scheduled").get_by_text("Will be dropped")).to_have_count(1)
+    button(page, "Cancel").first.click()
+    expect(button(page, "Cancel")).to_have_count(1)
     assert server.client.get("/schedule/1").json()["status"] == "cancelled"
 
 

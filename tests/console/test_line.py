@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.console.pages import button, card, go
+from tests.console.pages import button, card, go, ready_part
 from tests.inspection import audit_all, inspect, parts
 from tests.lines import ROW, limits
 
@@ -16,7 +16,9 @@ def test_now_goes_from_empty_to_an_alarm_and_says_when_the_service_is_gone(serve
 
     audit_all(server.client, 0.05)
     expect(card(page, "Active limits")).to_contain_text(
-        re.compile("At most 5% of all rows get a wrong answer, with 95% confidence.*Too early")
+        re.compile(
+            "At most 5% of all rows get a wrong answer, with 95% confidence.*Not enough evidence"
+        )
     )
     inspect(server.client, parts(400, seed=1, mislabelled=0.3))
     expect(card(page, "Active limits")).to_contain_text(re.compile("on 400 audits.*Over the limit"))
@@ -42,6 +44,7 @@ def test_the_queue_is_worked_by_keyboard_and_an_audit_is_blind(serve, visit):
 
     page = visit(server, "review")
     expect(card(page, "far")).to_contain_text(re.compile("unlike those the model.*x1900"))
+    ready_part(page, "far")
     page.keyboard.press("2")
     expect(card(page, "passed over")).to_be_visible()
     page.keyboard.press("ArrowRight")
@@ -49,6 +52,7 @@ def test_the_queue_is_worked_by_keyboard_and_an_audit_is_blind(serve, visit):
     expect(audit).to_contain_text("stays hidden")
     expect(audit.get_by_role("table")).to_have_count(0)
     assert "%" not in audit.inner_text()
+    ready_part(page, "drawn")
     page.keyboard.press("3")
     expect(page.get_by_role("main")).to_contain_text(f"recorded as w3. The model said: {label}")
     outcomes = server.client.get("/outcomes").json()["outcomes"]
@@ -61,12 +65,35 @@ def test_the_queue_is_worked_by_keyboard_and_an_audit_is_blind(serve, visit):
     page.get_by_role("searchbox").fill("drawn")
     page.keyboard.press("Enter")
     expect(audit.get_by_role("table", name="Probabilities")).to_be_visible()
+    ready_part(page, "drawn")
     page.keyboard.press("1")
     expect(page.get_by_role("main")).to_contain_text("drawn is recorded as w1")
     assert server.client.get("/decisions/3").json()["outcome"]["earlier"][0]["class"] == "w3"
-    expect(card(page, "passed over")).to_be_visible()
+    ready_part(page, "passed over")
     page.keyboard.press("1")
     expect(card(page, "Nothing to review")).to_be_visible()
+
+
+def test_a_scan_records_nothing_and_a_double_click_records_once(serve, visit):
+    server = serve()
+    server.client.put("/constraints", json=limits(0.1, audit=1))
+    for ref in ("first", "second"):
+        server.client.post("/predict", json=ROW | {"ref": ref})
+    page = visit(server, "review")
+    ready_part(page, "first")
+    page.evaluate(
+        "[...'SN-17'].forEach((key) => document.body.dispatchEvent("
+        "new KeyboardEvent('keydown', {key, bubbles: true})))"
+    )
+    # The second click comes as soon as the next part is there.
+    page.evaluate("""() => new MutationObserver((_, watch) => {
+        const choice = document.querySelector('[aria-label=second] .classes button');
+        if (choice) { watch.disconnect(); choice.click(); }
+    }).observe(document.body, {subtree: true, attributes: true})""")
+    button(ready_part(page, "first"), "w2").click()
+    ready_part(page, "second")
+    outcomes = server.client.get("/outcomes").json()["outcomes"]
+    assert [(each["ref"], each["class"]) for each in outcomes] == [("first", "w2")]
 
 
 def test_the_model_shows_its_report_and_recalibrates_after_a_dry_run(serve, visit):

@@ -54,8 +54,10 @@ def test_a_far_row_has_finite_scores_and_is_novel(mixed_model, far):
     assert scores.novelty.tolist() == [1, 1]
 
 
-def test_a_row_of_missing_values_is_scored(mixed_model):
-    assert mixed_model.score(np.full((1, 4), np.nan)).posteriors["blend"].sum() == pytest.approx(1)
+def test_a_row_of_missing_values_is_scored_and_is_novel(mixed_model):
+    scores = mixed_model.score(np.full((1, 4), np.nan))
+    assert scores.posteriors["blend"].sum() == pytest.approx(1)
+    assert scores.novelty[0] == 1
 
 
 def test_threads_score_as_one_does(model):

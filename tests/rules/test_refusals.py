@@ -111,3 +111,9 @@ def test_limits_that_leave_no_room_for_a_margin_ask_for_more_rows():
     assert refusal.code == "insufficient_data"
     assert refusal.rows_needed > refusal.rows_have == 300
     assert_nearest_is_accepted(evidence, refusal)
+
+
+def test_a_limit_on_shipped_parts_counts_the_rows_that_could_get_that_label():
+    refusal = solve(EVIDENCE, limit("label_error", 0.0005, said="w2"))
+    assert refusal.rows_have == np.count_nonzero(EVIDENCE.certify.labels == 1)
+    assert refusal.tightest_limit == pytest.approx(3 / refusal.rows_have, rel=0.01)

@@ -25,7 +25,8 @@ class Evidence:
 
     class_shares  (N,) the class mix that the posteriors assume; every share is positive
     draws         rows drawn from the mixtures, with the `mixture` posterior and novelty only
-    table_rows    how many rows the table had, or None if the certify rows came as their own file
+    table_rows    how many rows the table had, or None if the certify rows were not split from
+                  it class by class: they came as their own file, or from a line's audits
     """
 
     classes: tuple[str, ...]

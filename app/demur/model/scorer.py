@@ -23,6 +23,7 @@ ALWAYS: tuple[Criterion, ...] = ("mean_kl", "disagree_beta", "fusion_beta")
 OF_ONE_MEMBER: tuple[Criterion, ...] = ("prob_mean", "logit_mean")
 CHUNK_ROWS = 128  # A chunk's activations should stay in the cache,
 CHUNK_VALUES = 2**21  # and its memory be bounded however large the model.
+_NO_DENSITY = -1e300
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,8 @@ class Scorer:
                 unfilled = None if self.projection.left_out else missing
                 mixture, log_density = self.mixtures.evaluate(points, unfilled)
                 log_density += log_rest
+                # With nothing to integrate over, a dead sensor would pass for an ordinary row.
+                log_density[np.isnan(x).all(axis=1)] = _NO_DENSITY
         trees = self.trees.posterior(x) if self.trees else None
         return Readings(opinions, mixture, log_density, trees, self.remix)
 

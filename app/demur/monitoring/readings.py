@@ -59,20 +59,23 @@ class Reading:
 
 def read_rate(terms: Sequence[Term], limit: float, alpha: float, resume: int = 0) -> Reading:
     """A false `breach` has probability α at most. Only rows from the place `resume` on make one."""
-    bounds = [sequential.interval(term.stream, INTERVAL_ALPHA / len(terms)) for term in terms]
-    low, high = (_sum(terms, side) for side in zip(*bounds, strict=True))
-    value = _mean(terms)
+    value, (low, high) = _mean(terms), _interval(terms)
     bottom, span = sum(term.bottom for term in terms), sum(term.span for term in terms)
     # A rule runs close to its limit, and could take for ever to be shown under it.
     slack = max(0, min(limit - bottom, _WIDEST_SLACK * span, (bottom + span - limit) / 2))
     fresh = [replace(term, stream=term.stream.since(resume)) for term in terms]
+    judged = [(value, high)]
+    if resume:  # After an alarm, a healthy past says nothing of whether the line has recovered.
+        judged.append((_mean(fresh), _interval(fresh)[1]))
     return Reading(
         limit=limit,
         value=value,
         recent=_mean(terms, RECENT_ROWS),
         interval=(low, high),
         rows=len(_places(terms)),
-        is_sound=value is not None and value <= limit and high <= limit + slack,
+        is_sound=all(
+            rate is not None and rate <= limit and top <= limit + slack for rate, top in judged
+        ),
         breach=find_breach(fresh, limit, alpha),
     )
 
@@ -93,6 +96,12 @@ def find_breach(terms: Sequence[Term], limit: float, alpha: float) -> Breach | N
     stream = Stream(stream.values[: row + 1], stream.places[: row + 1], stream.start)
     change = int(stream.places[sequential.likeliest_change(stream, mean)])
     return _breach([replace(term, stream=stream.since(change))])
+
+
+def _interval(terms: Sequence[Term]) -> tuple[float, float]:
+    bounds = [sequential.interval(term.stream, INTERVAL_ALPHA / len(terms)) for term in terms]
+    low, high = (_sum(terms, side) for side in zip(*bounds, strict=True))
+    return low, high
 
 
 def _breach(terms: Sequence[Term]) -> Breach | None:

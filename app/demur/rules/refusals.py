@@ -2,10 +2,14 @@
 
 import math
 
+import numpy as np
+
 from demur.arrays import Floats
 from demur.rules.betting import plan_bet
 from demur.rules.bounds import rows_needed, tightest_limit, upper_bound
+from demur.rules.class_index import ClassIndex
 from demur.rules.conflicts import conflict
+from demur.rules.fields import listed
 from demur.rules.problem import Problem
 from demur.rules.reference import Search
 from demur.rules.results import Refusal
@@ -58,7 +62,7 @@ def shortage(certify: Panel, tested: list[int]) -> Refusal | None:
         if rate.is_share:
             needed = rows_needed(problem.limits[index], problem.policy.confidence) or 0
         if not 0 < needed <= have:
-            short[index] = have, needed or None
+            short[index] = min(have, _likely_labelled(certify, index)), needed or None
     if not short:
         return None
     worst = max(short, key=lambda index: (short[index][1] or math.inf) / (short[index][0] + 0.5))
@@ -66,6 +70,19 @@ def shortage(certify: Panel, tested: list[int]) -> Refusal | None:
     return _insufficient(
         certify, [worst, *(set(short) - {worst})], have, least, "with no fault among them"
     )
+
+
+def _likely_labelled(certify: Panel, index: int) -> int:
+    """About how many rows a good rule would give the labels that a `label_error` is counted on."""
+    classes, constraint = (
+        certify.problem.evidence.classes,
+        certify.problem.policy.constraints[index],
+    )
+    among = np.ones(len(classes), bool)
+    if constraint.rate == "label_error" and constraint.said:
+        said = [ClassIndex(classes).find(name, "as") for name in listed(constraint.said)]
+        among = np.isin(np.arange(len(classes)), said)
+    return certify.units(among)
 
 
 def unproven(trial: Trial, indices: list[int], rate_estimate: float) -> Refusal:

@@ -21,6 +21,7 @@ ADAPT, TUNE, CERTIFY = range(3)
 _PARTS = (ADAPT, TUNE, CERTIFY, CERTIFY)
 _MOST_ROWS, _MOST_CELLS = 20_000, 10_000_000
 FEWEST_TUNE, FEWEST_CERTIFY = 25, 50
+_NOTABLE_COPIES = 0.02
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def gather_audits(connection: sa.Connection, model: Model, selection: Selection)
     facts: dict[str, Any] = {
         "first_decision": min(used, default=None),
         "last_decision": max(used, default=None),
-        "warnings": _warnings(awaited, skipped, held_up),
+        "warnings": _warnings(awaited, skipped, held_up) + _copies(x[: len(used)], parts),
     }
     _require_enough(parts, facts["warnings"])
     labels = np.array([index[found[number].truth] for number in used], np.int64)
@@ -124,6 +125,17 @@ def _warnings(awaited: int | None, skipped: int, held_up: int) -> list[str]:
             "only if they were lost for reasons that have nothing to do with their class."
         )
     return warnings
+
+
+def _copies(x: Floats, parts: Ints) -> list[str]:
+    fitted = {row.tobytes() for row in x[parts != CERTIFY]}
+    repeats = [row.tobytes() in fitted for row in x[parts == CERTIFY]]
+    if sum(repeats) <= _NOTABLE_COPIES * len(repeats):
+        return []
+    return [
+        f"{np.mean(repeats):.0%} of the certify rows are copies of rows that were fitted on. If "
+        "these are parts that were sent twice, the certificate promises too much."
+    ]
 
 
 def _require_enough(parts: Ints, warnings: list[str]) -> None:

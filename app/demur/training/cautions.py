@@ -7,7 +7,12 @@ from demur.arrays import Ints
 from demur.tables.cells import quote_all
 from demur.tables.labelled import LabelledRows
 from demur.training.leaks import find_leaks
-from demur.training.splitting import Split, index_copies
+from demur.training.splitting import (
+    MOST_AUDITS_HELD_OUT,
+    Split,
+    index_copies,
+    known_from_audits_alone,
+)
 
 SMALL_CLASS = 10
 NOTABLE_COPIES = 0.01
@@ -98,12 +103,17 @@ def _lone_rows(rows: LabelledRows, split: Split) -> str | None:
     """A class's only row must train. By Good and Turing, as many new rows are of unseen classes."""
     counts = np.bincount(rows.labels[np.concatenate([split.train, split.tune, split.certify])])
     share = np.count_nonzero(counts == 1) / counts.sum()
+    cause = "rows are the only one of their class, so none like them is among the certify rows"
+    if rows.audited is not None:
+        audits = np.bincount(rows.labels[rows.audited], minlength=len(rows.classes))
+        is_scarce = (audits > 0) & (audits * (1 - MOST_AUDITS_HELD_OUT) < 1)
+        share = np.count_nonzero(is_scarce & known_from_audits_alone(rows)) / audits.sum()
+        cause = "audits must train, since their class has hardly any other row, and cannot certify"
     if share < NOTABLE_LONE_ROWS or rows.reserved.any():
         return None
     return (
-        f"{share:.1%} of the rows are the only one of their class, so none like them is among the "
-        "certify rows. Overall error may be higher than certified by about as much: merge the "
-        "rarest classes into one."
+        f"{share:.1%} of the {cause}. Overall error may be higher than certified by about as much: "
+        "merge the rarest classes into one."
     )
 
 

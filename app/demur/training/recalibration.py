@@ -58,7 +58,7 @@ def recalibrate_model(
         rows = {"adapt": len(adapt.x) if scorer.mixtures else 0, "tune": len(tune.x)}
         rows["certify"] = len(certify.x)
         draws = _draw(scorer, remix, model.card["seed"])
-        evidence = Evidence(model.classes, shares, *held_out, draws, sum(rows.values()))
+        evidence = Evidence(model.classes, shares, *held_out, draws)
         before = measure_quality(model.score(certify.x).posteriors["blend"], certify.labels)
     quality = {
         name: measure_quality(posterior, certify.labels)

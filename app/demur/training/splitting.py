@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from demur.arrays import Ints
+from demur.arrays import Bools, Ints
 from demur.errors import InvalidInput
 from demur.tables.labelled import LabelledRows
 from demur.training.options import FitOptions
@@ -43,15 +43,16 @@ def split_rows(rows: LabelledRows, options: FitOptions) -> Split:
             f"Every row of class {rows.classes[lost[0]]!r} is also in the certify file, so "
             "--deduplicate leaves none to train on."
         )
-    others = free[:0]
+    others, wanting = free[:0], np.ones(len(rows.classes), bool)
     if rows.audited is not None:
         others, free = free[~rows.audited[free]], free[rows.audited[free]]
+        wanting = known_from_audits_alone(rows) & (not options.scores)
         shares = shares if options.scores else _shares_of_audits(shares, len(free), len(others))
     lots = np.unique(free if rows.lots is None else rows.lots[free], return_inverse=True)[1]
     parts = np.full(len(rows.labels), -1)
     parts[kept] = CERTIFY
     first, rng = TUNE if options.scores else TRAIN, np.random.default_rng(options.seed)
-    parts[free] = first + _assign_lots(rows.labels[free], lots, shares, rng)
+    parts[free] = first + _assign_lots(rows.labels[free], lots, shares, wanting, rng)
     parts[others] = -1 if options.scores else _train_unless_held_out(rows, parts, others)
     split = Split(*(np.flatnonzero(parts == part) for part in (TRAIN, TUNE, CERTIFY)))
     if empty := [part for part in PARTS[first:] if not split.sizes[part]]:
@@ -61,6 +62,18 @@ def split_rows(rows: LabelledRows, options: FitOptions) -> Split:
             f"Check that --target names the column of classes, and gather more {unit}."
         )
     return split
+
+
+def known_from_audits_alone(rows: LabelledRows) -> Bools:
+    """(N,) the classes of an export that need an audit to train on.
+
+    To take one from any other class would leave the rare classes out of the certify rows.
+    """
+    assert rows.audited is not None
+    trains = ~rows.audited
+    if rows.lots is not None:
+        trains &= ~np.isin(rows.lots, rows.lots[rows.audited])
+    return ~np.isin(np.arange(len(rows.classes)), rows.labels[trains])
 
 
 def _shares_of_audits(shares: tuple[float, ...], audits: int, others: int) -> tuple[float, ...]:
@@ -96,14 +109,15 @@ def _first_copies(rows: LabelledRows) -> Ints:
 
 
 def _assign_lots(
-    labels: Ints, lots: Ints, shares: Sequence[float], rng: np.random.Generator
+    labels: Ints, lots: Ints, shares: Sequence[float], wanting: Bools, rng: np.random.Generator
 ) -> Ints:
     """(n,) the part of each row. Without --group, each row is a lot.
 
     Lots are stratified by their rarest class, and dealt by count, not by size, so that the
-    certify lots are drawn like any others.
+    certify lots are drawn like any others. Each class that is `wanting` (N,) gets a train row.
     """
-    rarity = np.argsort(np.argsort(np.bincount(labels), kind="stable"))
+    by_rarity = np.argsort(np.bincount(labels), kind="stable")
+    rarity = np.argsort(by_rarity)
     strata = np.full(lots.max() + 1, len(rarity))
     np.minimum.at(strata, lots, rarity[labels])
 
@@ -112,7 +126,7 @@ def _assign_lots(
     for stratum in np.unique(strata):
         members = rng.permutation(np.flatnonzero(strata == stratum))
         counts = np.floor(len(members) * np.array(shares)).astype(np.int64)
-        counts[TRAIN] = max(counts[TRAIN], 1)
+        counts[TRAIN] = max(counts[TRAIN], int(wanting[by_rarity[stratum]]))
         owed += len(members) * np.array(shares) - counts
         for part in np.argsort(-owed, kind="stable")[: len(members) - counts.sum()]:
             counts[part] += 1
@@ -122,6 +136,6 @@ def _assign_lots(
     # A class may occur only in lots that were dealt as those of a rarer one.
     for label in np.setdiff1d(labels, labels[parts[lots] == TRAIN]):
         holders = lots[labels == label]
-        if not (parts[holders] == TRAIN).any():
+        if wanting[label] and not (parts[holders] == TRAIN).any():
             parts[rng.choice(holders)] = TRAIN
     return parts[lots]

@@ -28,8 +28,10 @@ def inference_order(
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InvalidInput(f"More than one input is named {quote_all(repeated)}.")
     has_refs = REF in names and REF not in schema.names
-    is_matrix = [name for name in names if not (has_refs and name == REF)] == [FEATURES]
-    counts = {_rows(tensor, is_matrix and tensor.name == FEATURES) for tensor in request.inputs}
+    others = [name for name in names if not (has_refs and name == REF)]
+    # Clients number their inputs as they please, so a lone one is the matrix whatever its name.
+    matrix = others[0] if len(others) == 1 and others[0] not in schema.names else None
+    counts = {_rows(tensor, tensor.name == matrix) for tensor in request.inputs}
     if len(counts) > 1:
         raise InvalidInput(f"The inputs must have one number of rows, not {sorted(counts)}.")
     count = counts.pop()
@@ -38,8 +40,8 @@ def inference_order(
     columns = dict(zip(names, map(values_of, request.inputs, contents), strict=True))
     refs = columns.pop(REF) if has_refs else [request.id] * count
     rows: list[Any]
-    if is_matrix:
-        values = columns[FEATURES]
+    if matrix is not None:
+        values = columns[matrix]
         width = len(values) // max(count, 1)
         rows = [values[row * width : (row + 1) * width] for row in range(count)]
     else:

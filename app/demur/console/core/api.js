@@ -2,6 +2,9 @@
 
 const KEY = "demur.key";
 const PAUSES_MS = [300, 1200];
+// Without a time-out, a hung connection would leave old figures looking current.
+const READ_MS = 15_000;
+const WORK_MS = 660_000; // A recalibration may take ten minutes.
 
 let keyRefused = () => {};
 
@@ -56,15 +59,17 @@ export async function getAll(path, member, params = {}) {
 async function send(method, path, { body, params, headers = {} }) {
   const url = params ? `${path}?${new URLSearchParams(params)}` : path;
   if (hasKey()) headers = { ...headers, Authorization: `Bearer ${sessionStorage.getItem(KEY)}` };
-  let response;
+  const signal = AbortSignal.timeout(method === "GET" && path !== "model/report" ? READ_MS : WORK_MS);
+  let response, text;
   try {
-    response = await fetch(url, { method, headers, body: JSON.stringify(body), cache: "no-store" });
+    response = await fetch(url, { method, headers, signal, body: JSON.stringify(body), cache: "no-store" });
+    text = await response.text();
   } catch {
     throw new Problem({ code: "unreachable", detail: "The service does not answer." });
   }
   const isJson = response.headers.get("Content-Type")?.includes("json");
-  if (response.ok) return isJson && response.status !== 204 ? response.json() : response.text();
+  if (response.ok) return isJson && text ? JSON.parse(text) : text;
   if (response.status === 401 && path !== "whoami") keyRefused();
   const { status } = response;
-  throw new Problem(isJson ? await response.json() : { status, detail: `The service answered ${status}.` });
+  throw new Problem(isJson ? JSON.parse(text) : { status, detail: `The service answered ${status}.` });
 }

@@ -3,6 +3,8 @@
 import { Notice } from "./parts.js";
 import { html, useEffect, useRef, useState } from "./ui.js";
 
+const SETTLE_MS = 400;
+
 /**
  * Calls `load` when `key` changes, and then every `seconds`. Calls never overlap, and one that is
  * outdated before its turn is skipped, so a dragged slider cannot flood the service. What was
@@ -50,6 +52,19 @@ export function useAction() {
     running.current = false;
   }
   return { ...state, run, clear: () => setState({}) };
+}
+
+/** Whether `value` has been true and the same for longer than a double click takes. */
+export function useSettled(value) {
+  const [settled, setSettled] = useState(null);
+  useEffect(() => {
+    const timer = setTimeout(() => setSettled(value), SETTLE_MS);
+    return () => {
+      clearTimeout(timer);
+      setSettled(null);
+    };
+  }, [value]);
+  return Boolean(value) && settled === value;
 }
 
 /** Its child is a function of the data. Figures that could not be renewed are marked as old. */

@@ -36,22 +36,30 @@ export function Menu({ label, value, options, onPick }) {
   </label>`;
 }
 
-/** Shows `value` × `scale`. Half-typed text stays as typed, and only a valid number is passed on. */
-export function NumberField({ label, value, scale = 1, unit, min, max, step = "any", onNumber }) {
-  const [typed, setTyped] = useState(null);
-  function read({ target }) {
-    setTyped(target.value);
-    if (target.checkValidity()) onNumber(tidy(target.valueAsNumber / scale));
+/**
+ * Shows `value` × `scale`, and takes a decimal point or comma. While the text is no valid number
+ * the value is what it was before the typing began, and never some part of the text.
+ */
+export function NumberField({ label, value, scale = 1, unit, min = -Infinity, max = Infinity, whole, onNumber }) {
+  const [typing, setTyping] = useState(null);
+  function read({ target: { value: text } }) {
+    const number = DECIMAL.test(text) ? Number(text.replace(",", ".")) : NaN;
+    const isValid = number >= min && number <= max && (!whole || Number.isInteger(number));
+    const earlier = typing?.earlier ?? value;
+    setTyping({ text, earlier, isValid });
+    onNumber(isValid ? tidy(number / scale) : earlier);
   }
+  const isWrong = typing && !typing.isValid;
   return html`<label class="field number"><span>${label}</span>
     <span>
-      <input type="number" required min=${min} max=${max} step=${step} aria-label=${label}
-        value=${typed ?? tidy(value * scale)} onInput=${read} onBlur=${() => setTyped(null)} />
+      <input inputmode="decimal" aria-label=${label} aria-invalid=${isWrong}
+        value=${typing?.text ?? tidy(value * scale)} onInput=${read} onBlur=${() => setTyping(null)} />
       ${unit}
     </span>
   </label>`;
 }
 
+const DECIMAL = /^\s*-?(\d+[.,]?\d*|[.,]\d+)(e-?\d{1,2})?\s*$/;
 const tidy = (number) => Number(number.toPrecision(12));
 
 export function Check({ checked, onCheck, children }) {

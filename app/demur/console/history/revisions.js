@@ -1,7 +1,7 @@
 // The revisions, newest first, each with what it changed.
 
 import { write } from "../core/api.js";
-import { useAction } from "../core/loading.js";
+import { useAction, useSettled } from "../core/loading.js";
 import { Badge, Notice } from "../core/parts.js";
 import { useSession } from "../core/session.js";
 import { html, useState } from "../core/ui.js";
@@ -52,6 +52,7 @@ function Entry({ revision, before, active, onChange }) {
 function Restore({ number, active, onChange }) {
   const [replacing, setReplacing] = useState(null); // The revision that was active at the first press.
   const action = useAction();
+  const isAsked = useSettled(replacing);
   const restore = () =>
     action.run(async () => {
       setReplacing(null);
@@ -59,7 +60,8 @@ function Restore({ number, active, onChange }) {
     });
   return html`
     <div class="row">
-      <button class=${replacing && "main"} disabled=${action.busy} onClick=${replacing ? restore : () => setReplacing(active)}>
+      <button class=${replacing && "main"} disabled=${action.busy || (replacing && !isAsked)}
+        onClick=${replacing ? restore : () => setReplacing(active)}>
         ${replacing ? `Replace revision ${replacing} with these limits` : "Restore"}
       </button>
       ${replacing && html`<button onClick=${() => setReplacing(null)}>Leave it</button>`}

@@ -1,6 +1,6 @@
 // Makes the draft the active policy, now or at a set time.
 
-import { write } from "../core/api.js";
+import { Problem, get, write } from "../core/api.js";
 import { useAction } from "../core/loading.js";
 import { Card, Check, Form, Menu, Notice, TextField } from "../core/parts.js";
 import { html, useState } from "../core/ui.js";
@@ -9,23 +9,29 @@ import { Refusal } from "./refusal.js";
 
 const WHEN = [[false, "Now"], [true, "At a set time"]];
 
-export function Apply({ draft, onSettled }) {
+export function Apply({ draft, isQueued, onSettled }) {
   const [note, setNote] = useState("");
   const [isLater, setLater] = useState(false);
   const [at, setAt] = useState("");
-  const [yields, setYields] = useState(true);
+  const [yields, setYields] = useState(null);
+  const [subject, setSubject] = useState(null); // The policy that the last answer was about.
+  // One that yields would be dropped as soon as an earlier scheduled change had been applied.
+  const willYield = yields ?? !isQueued;
   const action = useAction();
 
   async function applyNow(policy) {
     const revision = await write("PUT", "constraints", { body: policy, ifRevision: draft.base.revision });
     draft.startFrom(revision);
+    setSubject({ ...revision.policy, note: null });
     return `Revision ${revision.revision} is active.`;
   }
   async function applyLater(policy) {
-    const body = { at: new Date(at), policy, if_revision: yields ? draft.base.revision : null };
+    if ((await get("constraints")).revision !== draft.base.revision) throw new Problem({ code: "stale_revision" });
+    const body = { at: new Date(at), policy, if_revision: willYield ? draft.base.revision : null };
     return `It is scheduled for ${moment((await write("POST", "schedule", { body })).at)}.`;
   }
   async function apply() {
+    setSubject(draft.policy);
     try {
       const done = await (isLater ? applyLater : applyNow)({ ...draft.policy, note: note.trim() || null });
       setNote("");
@@ -34,12 +40,9 @@ export function Apply({ draft, onSettled }) {
       onSettled();
     }
   }
-  function takeNearest(policy) {
-    draft.setPolicy(policy);
-    action.clear();
-  }
 
-  const isStale = action.error?.code === "stale_revision";
+  const { result, error } = JSON.stringify(subject) === JSON.stringify(draft.policy) ? action : {};
+  const isStale = error?.code === "stale_revision";
   return html`<${Card} title="Apply">
     <${Form} onSubmit=${() => action.run(apply)}>
       <div class="row">
@@ -48,15 +51,15 @@ export function Apply({ draft, onSettled }) {
       </div>
       ${isLater && html`<div class="row">
         <${TextField} label="Time, on this device's clock" type="datetime-local" value=${at} onText=${setAt} required />
-        <${Check} checked=${yields} onCheck=${setYields}>Drop it if the limits change first<//>
+        <${Check} checked=${willYield} onCheck=${setYields}>Drop it if the limits change first<//>
       </div>`}
       <div class="row">
         <button class="main" disabled=${action.busy}>${isLater ? "Certify and schedule" : "Certify and apply"}</button>
       </div>
     <//>
-    ${action.result && html`<${Notice} tone="good"><p>${action.result}</p><//>`}
+    ${result && html`<${Notice} tone="good"><p>${result}</p><//>`}
     ${isStale
       ? html`<${Notice} tone="bad"><p>Nothing was applied, because the limits had changed meanwhile.</p><//>`
-      : html`<${Refusal} error=${action.error} onNearest=${takeNearest} />`}
+      : html`<${Refusal} error=${error} onNearest=${draft.setPolicy} />`}
   <//>`;
 }

@@ -2,16 +2,23 @@
 
 import { useEffect, useState } from "../core/ui.js";
 
-let kept = null; // So that a look at another page loses no work.
+const KEPT = "demur.draft"; // So that a reload, or a look at another page, loses no work.
 
 const policyOf = (revision) => ({ ...revision.policy, note: null });
 const startingFrom = (revision) => ({ base: revision, policy: policyOf(revision) });
 
+/** One that is ahead of the line was made for another database at this address. */
+function keptFor(active) {
+  const draft = JSON.parse(sessionStorage.getItem(KEPT));
+  const isAhead = draft?.base.revision >= active.revision && draft.base.at !== active.at;
+  return isAhead ? null : draft;
+}
+
 export function useDraft(active) {
-  const [draft, setDraft] = useState(kept ?? startingFrom(active));
+  const [draft, setDraft] = useState(() => keptFor(active) ?? startingFrom(active));
   const isChanged = JSON.stringify(draft.policy) !== JSON.stringify(policyOf(draft.base));
   const startFrom = (revision) => setDraft(startingFrom(revision));
-  useEffect(() => void (kept = isChanged ? draft : null), [draft]);
+  useEffect(() => sessionStorage.setItem(KEPT, JSON.stringify(isChanged ? draft : null)), [draft]);
   useEffect(() => {
     if (!isChanged && active.revision > draft.base.revision) startFrom(active);
   }, [active.revision]);

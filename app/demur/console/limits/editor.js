@@ -11,7 +11,7 @@ const KIND_OPTIONS = Object.entries(KINDS).map(([name, { words }]) => [name, wor
 export function Editor({ place, constraint, policy, classes, onChange, onRemove, onFocus }) {
   const set = (fields) => onChange({ ...constraint, ...fields });
   const isCertified = (constraint.guarantee ?? policy.guarantee) === "certified";
-  const setKind = (kind) => onChange(newConstraint(kind, classes, listed(constraint.as)[0]));
+  const setKind = (kind) => onChange(newConstraint(kind, classes, constraint.as));
   return html`<div class="editor" role="group" aria-label="Limit ${place}" onFocusIn=${onFocus}>
     <div class="row">
       ${constraint.rate

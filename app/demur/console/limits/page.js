@@ -13,7 +13,7 @@ import { Frontier } from "./frontier.js";
 import { newConstraint } from "./kinds.js";
 import { DecisionMap } from "./map.js";
 import { Preview, useForecast } from "./preview.js";
-import { Scheduled } from "./scheduled.js";
+import { Scheduled, useSchedule } from "./scheduled.js";
 import { Settings } from "./settings.js";
 
 async function loadActive() {
@@ -32,7 +32,7 @@ function Workbench({ active, model, reload }) {
   const { policy, setPolicy } = draft;
   const forecast = useForecast(policy, model);
   const [touched, setTouched] = useState(0);
-  const [schedulings, setSchedulings] = useState(0);
+  const schedule = useSchedule();
 
   const { constraints } = policy;
   const focus = Math.min(touched, constraints.length - 1);
@@ -46,12 +46,12 @@ function Workbench({ active, model, reload }) {
   }
   function settle() {
     reload();
-    setSchedulings(schedulings + 1);
+    schedule.reload();
   }
   const reset = draft.isChanged && html`<button onClick=${() => draft.startFrom(active)}>Discard changes</button>`;
   const hasMap = model.features.length === 2 && model.posteriors.includes("mixture");
 
-  return html`<div class="columns even">
+  return html`<div class="columns even workbench">
     <div>
       <${Card} title="Limits" aside=${reset}>
         ${!constraints.length && html`<${Empty}>With no limit, every part gets its likeliest class.<//>`}
@@ -62,9 +62,6 @@ function Workbench({ active, model, reload }) {
         <p><button onClick=${add}>Add a limit</button></p>
         <${Settings} policy=${policy} classes=${model.classes} onChange=${setPolicy} />
       <//>
-      ${active.revision > draft.base.revision && html`<${Conflict} active=${active} draft=${draft} />`}
-      ${mayOperate && html`<${Apply} draft=${draft} onSettled=${settle} />`}
-      <${Scheduled} version=${schedulings} />
     </div>
     <div>
       <${Preview} active=${active} policy=${policy} forecast=${forecast} onNearest=${setPolicy} />
@@ -73,6 +70,11 @@ function Workbench({ active, model, reload }) {
           <${Frontier} active=${active} policy=${policy} index=${focus} model=${model} forecast=${forecast} />`}
         ${hasMap && html`<${DecisionMap} model=${model} forecast=${forecast} />`}
       </div>
+    </div>
+    <div>
+      ${active.revision > draft.base.revision && html`<${Conflict} active=${active} draft=${draft} />`}
+      ${mayOperate && html`<${Apply} draft=${draft} isQueued=${schedule.pending.length > 0} onSettled=${settle} />`}
+      <${Scheduled} schedule=${schedule} active=${active} />
     </div>
   </div>`;
 }

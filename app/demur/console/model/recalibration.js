@@ -39,7 +39,7 @@ export function Recalibration({ onChange }) {
         disabled=${action.busy} />
       <button disabled=${action.busy}>Dry run</button>
     <//>
-    ${action.busy && html`<p class="waiting" role="status">Recalibrating. The line goes on meanwhile…</p>`}
+    ${action.busy && html`<p class="waiting" role="status">Fitting to the audits. The line goes on meanwhile…</p>`}
     <${Refusal} error=${action.error} onNearest=${dryRun} />
     ${tried && html`
       <${Findings} ...${tried.recalibration} />

@@ -1,4 +1,4 @@
-// The model report, in a frame that can run nothing.
+// The model report, in a frame that can run nothing. It keeps our origin only so that its links work.
 
 import { get } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
@@ -15,7 +15,7 @@ export function Report({ model }) {
   const download = state.data && html`<a href=${state.data} download="demur-${model}.html">Download</a>`;
   return html`<${Card} title="Report" aside=${download}>
     <${Loaded} state=${state} waiting="Drawing the report. This takes some seconds after each change…">
-      ${(url) => html`<iframe class="report" title="The model report" sandbox="" src=${url} />`}
+      ${(url) => html`<iframe class="report" title="The model report" sandbox="allow-same-origin" src=${url} />`}
     <//>
   <//>`;
 }

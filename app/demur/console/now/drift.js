@@ -5,7 +5,7 @@ import { html } from "../core/ui.js";
 import { number, percent } from "../core/words.js";
 
 const NAMES = { review: "Sent to review", novelty: "Unlike any seen", expected_error: "Expected errors" };
-const STATUSES = { ok: ["good", "Steady"], unknown: ["unsure", "Too early"], alarm: ["bad", "Drifted"] };
+const STATUSES = { ok: ["good", "Steady"], unknown: ["unsure", "Unclear"], alarm: ["bad", "Drifted"] };
 const NOTABLE_SHIFT = 0.25; // Standard deviations.
 
 export function Drift({ monitor: { signals, features } }) {

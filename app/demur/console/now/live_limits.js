@@ -5,8 +5,8 @@ import { html } from "../core/ui.js";
 import { by, count, exactPercent, isShare, moment, promise, rate } from "../core/words.js";
 
 const STATUSES = {
-  ok: ["good", "Within the limit"],
-  unknown: ["unsure", "Too early to tell"],
+  ok: ["good", "No sign of a breach"],
+  unknown: ["unsure", "Not enough evidence"],
   alarm: ["bad", "Over the limit"],
 };
 

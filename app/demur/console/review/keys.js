@@ -3,12 +3,27 @@
 import { useLayoutEffect } from "../core/ui.js";
 
 const KEYS = [..."1234567890abcdefghijklmnopqrstuvwxyz"];
+const BURST_MS = 60; // A barcode scanner types faster than this, and a person does not.
 
-/** One for each class, as far as they go. Classes of one character are their own keys. */
+let latest = -Infinity;
+let before = -Infinity;
+addEventListener("keydown", ({ key, timeStamp }) => {
+  if (key.length === 1 || key === "Enter") [before, latest] = [latest, timeStamp];
+}, { capture: true });
+
+/** One for each class, as far as they go. A class of one character is its own key. */
 export function keysFor(classes) {
-  const own = classes.map((name) => name.toLowerCase());
-  return own.every((key) => KEYS.includes(key)) && new Set(own).size === own.length ? own : KEYS;
+  const names = classes.map((name) => name.toLowerCase());
+  const own = names.map((name, index) => KEYS.includes(name) && names.indexOf(name) === index && name);
+  const spare = KEYS.filter((key) => !own.includes(key));
+  return own.map((key) => key || spare.shift());
 }
+
+/** For a key's action: it waits a moment, and is dropped if the key was one of a burst. */
+export const unlessScanned = (action) => () => {
+  const pressed = latest;
+  if (pressed - before > BURST_MS) setTimeout(() => latest === pressed && action(), BURST_MS);
+};
 
 /** `actions` holds a function for each key. One that is held down acts once. */
 export function useKeys(actions) {

@@ -1,7 +1,7 @@
 // The queue of parts that were held back, worked from the keyboard.
 
 import { get, write } from "../core/api.js";
-import { Failure, Loaded, useAction, useLoad } from "../core/loading.js";
+import { Failure, Loaded, useAction, useLoad, useSettled } from "../core/loading.js";
 import { Card, Empty, Notice, TextField } from "../core/parts.js";
 import { useSession } from "../core/session.js";
 import { html, useEffect, useState } from "../core/ui.js";
@@ -48,11 +48,16 @@ export function ReviewPage({ argument }) {
       queue.reload();
       return { decision, truth };
     });
-  // A key must never go to a part that is on its way out.
-  const isReady = part.fresh && !recording.busy;
+  // A class must never go to a part that is on its way out, or that nobody has had time to see.
+  const isReady = useSettled(part.fresh && part.data?.id) && !recording.busy;
 
   return html`<div class="columns review">
     <div>
+      ${mayReview && html`<div class="receipt">
+        <${Failure} error=${recording.error} title="The class was not recorded" />
+        ${recording.result && html`<${Recorded} ...${recording.result} />`}
+        ${!recording.error && !recording.result && html`<p class="quiet">Each class that you record is confirmed here.</p>`}
+      </div>`}
       ${id
         ? html`<${Loaded} state=${{ ...part, data: part.data ?? undefined }}>${(decision) => html`
             <${Part} decision=${decision} isReady=${isReady} onClass=${(truth) => record(decision, truth)} />`}
@@ -60,8 +65,6 @@ export function ReviewPage({ argument }) {
         : waiting?.length === 0 && html`<${Card} title="Nothing to review">
             <${Empty}>Subsets, rejects and audits come here until their true class is recorded.<//>
           <//>`}
-      <${Failure} error=${recording.error} title="The class was not recorded" />
-      ${recording.result && html`<${Recorded} ...${recording.result} />`}
     </div>
     <div>
       <${Search} />
@@ -69,7 +72,9 @@ export function ReviewPage({ argument }) {
         <${Loaded} state=${{ ...queue, data: waiting }}>${(decisions) => html`
           <${Queue} decisions=${decisions} current=${id} isCut=${queue.data.length === QUEUE_LENGTH} />`}
         <//>
-        ${mayReview && html`<${TextField} label="Inspected by" value=${inspector} onText=${setInspector} maxlength="200" />`}
+        ${mayReview && html`
+          <${TextField} label="Inspected by" value=${inspector} onText=${setInspector} maxlength="200"
+            onKeyDown=${({ key, target }) => ["Enter", "Escape"].includes(key) && target.blur()} />`}
       <//>
     </div>
   </div>`;

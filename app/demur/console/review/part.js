@@ -4,7 +4,7 @@ import { Card, Notice, Warnings } from "../core/parts.js";
 import { useSession } from "../core/session.js";
 import { html } from "../core/ui.js";
 import { answer, by, moment, partName, percent } from "../core/words.js";
-import { keysFor, useKeys } from "./keys.js";
+import { keysFor, unlessScanned, useKeys } from "./keys.js";
 
 const LIKELIEST = 6;
 
@@ -62,8 +62,8 @@ function Answer({ decision }) {
 function Classes({ classes, isReady, onClass }) {
   const keys = keysFor(classes);
   const choose = (name) => isReady && onClass(name);
-  const keyed = classes.slice(0, keys.length).map((name, index) => [keys[index], () => choose(name)]);
-  useKeys(Object.fromEntries(keyed));
+  const keyed = classes.map((name, index) => [keys[index], unlessScanned(() => choose(name))]);
+  useKeys(Object.fromEntries(keyed.filter(([key]) => key)));
   return html`
     <h3>True class</h3>
     <div class="classes" role="group" aria-label="True class" aria-busy=${!isReady}>
