@@ -1,10 +1,10 @@
 """Drifts in the measurements of dry beans, through a running service.
 
-    python -m benchmarks.monitoring.drift DATA_DIR
+    python -m benchmarks.monitoring.drift DATA_DIR [--repeat N]
 
 In each drift a bean is used once: to fit, or on the line. The service draws its audits with no
 seed, so runs differ a little. Exits with status 1 if a drift raises no alarm, or if the error stays
-over its limit after the recalibration.
+over its limit after the recalibration, as it will now and then by chance.
 """
 
 import argparse
@@ -101,13 +101,18 @@ def play(drift: Drift, bundle: Path, beans: pd.DataFrame) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="DATA_DIR")
-    table = pd.read_csv(parser.parse_args().folder / f"dry_bean{SUFFIX}").drop_duplicates()
+    parser.add_argument("--repeat", type=int, metavar="N", help="play the first drift N times")
+    arguments = parser.parse_args()
+    table = pd.read_csv(arguments.folder / f"dry_bean{SUFFIX}").drop_duplicates()
     table = table.sample(frac=1, random_state=0)
     model = demur.fit(table.iloc[:FITTED], TARGET)
+    played = drifts(model.features)
+    if arguments.repeat:
+        played = played[:1] * arguments.repeat
     print("| the gain is on | before | alarms | drifted | recalibrated |\n|---|---|---|---|---|")
     with TemporaryDirectory() as folder:
         model.save(bundle := Path(folder, "model"))
-        handled = [play(drift, bundle, table.iloc[FITTED:]) for drift in drifts(model.features)]
+        handled = [play(drift, bundle, table.iloc[FITTED:]) for drift in played]
     if not all(handled):
         sys.exit("A drift raised no alarm, or the error stayed over its limit.")
 

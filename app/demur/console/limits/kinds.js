@@ -33,10 +33,16 @@ export function newConstraint(rate, classes, good) {
 }
 
 /** The other meaning of "escapes", as a limit that cannot bind, so that its rate can be shown. */
-export function otherMeaning({ rate, as }, classes) {
+function otherMeaning({ rate, as }, classes) {
   if (!as || listed(as).length === classes.length) return null;
   const other = newConstraint(rate === "confusion" ? "label_error" : "confusion", classes, as);
   return { ...other, max: 1, guarantee: "estimated" };
+}
+
+/** What every forecast solves. An idle limit still shifts the search, so all must have the same. */
+export function withOtherMeanings(policy, classes) {
+  const others = policy.constraints.map((each) => otherMeaning(each, classes)).filter(Boolean);
+  return { ...policy, constraints: [...policy.constraints, ...others] };
 }
 
 /** None for a sum or a matrix, whose range is unknown. */

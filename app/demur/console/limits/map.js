@@ -17,7 +17,7 @@ const PLUGINS = [
 
 export function DecisionMap({ model, forecast }) {
   // It follows the forecast, so that a policy which was refused is not solved again.
-  const policy = forecast.data?.policy;
+  const policy = forecast.data?.asked;
   const map = useLoad(() => (policy ? ask("constraints/map", policy) : null), JSON.stringify([policy, model.id]));
   return html`<${Card} title="Decision map">
     ${forecast.error

@@ -5,21 +5,21 @@ import { useAction, useLoad } from "../core/loading.js";
 import { Badge, Card, Warnings } from "../core/parts.js";
 import { html, useEffect } from "../core/ui.js";
 import { Comparison } from "./comparison.js";
-import { otherMeaning } from "./kinds.js";
+import { withOtherMeanings } from "./kinds.js";
 import { Refusal } from "./refusal.js";
 
 /** A forecast from the tune rows. Its `others` are the rates of the other meanings of "escapes". */
 export function useForecast(policy, model) {
   const own = policy.constraints.length;
-  const others = policy.constraints.map((each) => otherMeaning(each, model.classes)).filter(Boolean);
+  const asked = withOtherMeanings(policy, model.classes);
+  const others = asked.constraints.slice(own);
   const trim = (whole) => whole && { ...whole, constraints: whole.constraints.slice(0, own) };
   async function load() {
-    const asked = { ...policy, constraints: [...policy.constraints, ...others] };
     try {
       const { result } = await ask("constraints/preview", asked, { certify: false });
       const rates = result.constraints.slice(own);
       const measured = others.map((each, index) => ({ ...each, observed: rates[index].observed }));
-      return { policy, result: trim(result), others: measured };
+      return { policy, asked, result: trim(result), others: measured };
     } catch (problem) {
       throw Object.assign(problem, { nearest: trim(problem.nearest) });
     }
