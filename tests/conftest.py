@@ -4,6 +4,7 @@ import pytest
 
 from demur.demos import three_classes
 from demur.model.bundle import save_bundle
+from tests.databases import database, database_url  # noqa: F401  (fixtures)
 from tests.tables.generated import inspected_parts
 
 

@@ -1,6 +1,6 @@
 """An empty database for each test: SQLite, and PostgreSQL too if TEST_POSTGRES_URL names one.
 
-Import the fixtures into a conftest.py. That user must be allowed to create databases.
+Its user must be allowed to create databases.
 """
 
 import os

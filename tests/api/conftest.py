@@ -6,11 +6,10 @@ from fastapi.testclient import TestClient
 from demur.api.app import create_app
 from demur.service.startup import prepare
 from demur.settings import Settings
-from tests.databases import database_url  # noqa: F401  (a fixture)
 
 
 @pytest.fixture
-def connect(database_url, bundle_dir):  # noqa: F811
+def connect(database_url, bundle_dir):
     """Each call starts another worker on the test's database, and gives a client of it."""
     with ExitStack() as stack:
 

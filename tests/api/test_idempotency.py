@@ -21,6 +21,7 @@ WRITES = [
     ("POST", "/constraints/1/restore", None),
     ("POST", "/schedule", LATER),
 ]
+POSTS_THAT_STORE_NOTHING = {"/constraints/preview", "/constraints/frontier", "/constraints/map"}
 
 
 def stored(client):
@@ -44,7 +45,7 @@ def test_every_write_documents_the_header(client):
     for path, operations in client.get("/openapi.json").json()["paths"].items():
         for method, operation in operations.items():
             names = [parameter["name"] for parameter in operation.get("parameters", [])]
-            writes = method != "get" and not path.endswith(("preview", "frontier"))
+            writes = method != "get" and path not in POSTS_THAT_STORE_NOTHING
             assert ("Idempotency-Key" in names) == writes, path
 
 

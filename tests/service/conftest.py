@@ -10,11 +10,10 @@ from demur.service.policies import Policies
 from demur.service.startup import prepare
 from demur.service.timetable import Timetable
 from demur.settings import Settings
-from tests.databases import database_url  # noqa: F401  (a fixture)
 
 
 @pytest.fixture
-def workers(database_url, bundle_dir):  # noqa: F811
+def workers(database_url, bundle_dir):
     """The parts of two workers, which share nothing but a database."""
 
     def worker(database):
