@@ -1,1 +1,1 @@
-from tests.api.conftest import client, connect, database_url  # noqa: F401  (fixtures)
+from tests.api.conftest import client, connect  # noqa: F401  (fixtures)
