@@ -23,8 +23,8 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.datasets import load_dataset
 from demur.arrays import Bools, Floats, Ints
 from demur.model.evidence import Evidence
-from demur.rules.answers import decide
-from demur.rules.policy import Policy
+from demur.rules.policy.policy import Policy
+from demur.rules.rule.answers import decide
 from demur.rules.solver import Solver
 from demur.training.fitting import FitOptions, fit_model
 

@@ -20,8 +20,8 @@ from sklearn.model_selection import KFold, cross_val_predict
 from benchmarks.datasets import Dataset, fit_dataset, load_dataset
 from demur.arrays import Floats, Ints
 from demur.model.model import Model
-from demur.rules.policy import Policy
-from demur.rules.results import Solution
+from demur.rules.policy.policy import Policy
+from demur.rules.results.results import Solution
 from demur.rules.solver import Solver
 
 SETS = ("steel_plates", "dry_bean", "magic", "wine_quality_white")

@@ -18,15 +18,15 @@ from threadpoolctl import threadpool_limits
 from benchmarks.datasets import fit_dataset
 from demur.model.evidence import Evidence, HeldOut
 from demur.model.scores import Scores
-from demur.rules.deadline import Deadline
-from demur.rules.dual import Dual
-from demur.rules.dual_search import GAP, DualSearch
-from demur.rules.policy import Policy
-from demur.rules.problem import compile_policy
-from demur.rules.reference import Reference
-from demur.rules.results import Solution
+from demur.rules.policy.policy import Policy
+from demur.rules.problem.problem import compile_policy
+from demur.rules.results.results import Solution
+from demur.rules.search.deadline import Deadline
+from demur.rules.search.dual import Dual
+from demur.rules.search.dual_search import GAP, DualSearch
+from demur.rules.search.reference import Reference
 from demur.rules.solver import Solver
-from tests.rules.full_lp import all_answers, full_lp, least_cost, matrix, row_losses
+from tests.rules.search.full_lp import all_answers, full_lp, least_cost, matrix, row_losses
 
 ROWS = 2000
 ASCENT_STEPS = 3000

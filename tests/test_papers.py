@@ -8,9 +8,9 @@ from demur.api.app import create_app
 from demur.demos import three_classes
 from demur.model.bundle import save_bundle
 from demur.model.scores import CRITERIA
-from demur.rules.answers import decide
-from demur.rules.menu import KINDS
-from demur.rules.policy import Policy
+from demur.rules.policy.policy import Policy
+from demur.rules.rule.answers import decide
+from demur.rules.rule.menu import KINDS
 from demur.rules.solver import Solver
 from demur.service.startup import prepare
 from demur.settings import Settings

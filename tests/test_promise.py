@@ -6,7 +6,7 @@ import pytest
 from benchmarks.promise.scenarios import SCENARIOS
 from benchmarks.promise.simulation import most_breaks, rates_without_each_limit, simulate
 from benchmarks.promise.truth import true_rates
-from demur.rules.answers import Answers
+from demur.rules.rule.answers import Answers
 
 DRAWS = 20
 BY_NAME = {scenario.name: scenario for scenario in SCENARIOS}

@@ -12,9 +12,9 @@ from demur.version import __version__
 
 if TYPE_CHECKING:
     from demur.client import Client, Decision
-    from demur.notebook import Model, Rule, fit, load
-    from demur.rules.policy import Policy
-    from demur.rules.results import Result
+    from demur.in_process import Model, Rule, fit, load
+    from demur.rules.policy.policy import Policy
+    from demur.rules.results.results import Result
 
 __all__ = [
     "Client",
@@ -34,9 +34,9 @@ __all__ = [
 
 _HOMES = {
     **dict.fromkeys(("Client", "Decision"), "client"),
-    **dict.fromkeys(("Model", "Rule", "fit", "load"), "notebook"),
-    "Policy": "rules.policy",
-    "Result": "rules.results",
+    **dict.fromkeys(("Model", "Rule", "fit", "load"), "in_process"),
+    "Policy": "rules.policy.policy",
+    "Result": "rules.results.results",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one that this can give.

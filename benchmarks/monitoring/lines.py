@@ -11,11 +11,11 @@ from benchmarks.promise.truth import Json, true_rates
 from demur.arrays import Floats, Ints
 from demur.model.evidence import Evidence
 from demur.monitoring.watch import UNKNOWN, Rows, Watch
-from demur.rules.answers import Answers, decide
-from demur.rules.policy import Policy
-from demur.rules.problem import compile_policy
-from demur.rules.results import Solution
-from demur.rules.rule import Rule
+from demur.rules.policy.policy import Policy
+from demur.rules.problem.problem import compile_policy
+from demur.rules.results.results import Solution
+from demur.rules.rule.answers import Answers, decide
+from demur.rules.rule.rule import Rule
 from demur.rules.solver import Solver
 
 

@@ -17,8 +17,8 @@ from benchmarks.papers.solving import METHODS, Json, attempt, solve
 from demur.arrays import Floats
 from demur.model.evidence import Evidence, HeldOut
 from demur.model.scores import Scores
-from demur.rules.answers import decide
-from demur.rules.results import Solution
+from demur.rules.results.results import Solution
+from demur.rules.rule.answers import decide
 
 SHARE_OF_ERROR = 0.5  # A limit is this share of the error that the tune rows show with no limit.
 BISECTIONS = 11

@@ -29,8 +29,8 @@ from demur.demos import three_classes
 from demur.model.mixtures import log_mixture
 from demur.model.model import Model
 from demur.model.scores import Scores
-from demur.rules.answers import decide
-from demur.rules.rule import Rule
+from demur.rules.rule.answers import decide
+from demur.rules.rule.rule import Rule
 
 LIMITS = (0.01, 0.02, BEFORE, 0.05, 0.065, AFTER, 0.1, 0.12, 0.14, 0.17, 0.2)
 MULTIPLIERS = ("theoretical", "estimated")

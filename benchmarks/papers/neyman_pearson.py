@@ -16,8 +16,8 @@ from demur.arrays import Floats
 from demur.model.evidence import Evidence
 from demur.model.logspace import softmax
 from demur.model.scores import Scores
-from demur.rules.answers import decide
-from demur.rules.results import Solution
+from demur.rules.results.results import Solution
+from demur.rules.rule.answers import decide
 from demur.training.fitting import FitOptions, fit_model
 
 MEANS = np.array([[-1, 2, 1, 1, 1], [1, 1, 0, 2, 0], [2, -1, -1, 0, 0]])

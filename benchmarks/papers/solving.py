@@ -3,8 +3,8 @@
 from typing import Any
 
 from demur.model.evidence import Evidence
-from demur.rules.policy import Policy
-from demur.rules.results import Refusal, Solution
+from demur.rules.policy.policy import Policy
+from demur.rules.results.results import Refusal, Solution
 from demur.rules.solver import Solver
 
 Json = dict[str, Any]

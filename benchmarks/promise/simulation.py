@@ -11,9 +11,9 @@ from benchmarks.promise.scenarios import Scenario
 from benchmarks.promise.truth import Json, true_rates
 from demur.arrays import Floats
 from demur.model.evidence import Evidence
-from demur.rules.answers import Answers, decide
-from demur.rules.policy import Policy
-from demur.rules.results import Solution
+from demur.rules.policy.policy import Policy
+from demur.rules.results.results import Solution
+from demur.rules.rule.answers import Answers, decide
 from demur.rules.solver import Solver
 
 RISK = 0.05  # One minus the default confidence.

@@ -9,8 +9,8 @@ import numpy as np
 
 from benchmarks.promise.populations import CLASSES
 from demur.arrays import Bools, Floats
-from demur.rules.answers import Answers
-from demur.rules.menu import KINDS
+from demur.rules.rule.answers import Answers
+from demur.rules.rule.menu import KINDS
 
 Json = dict[str, Any]
 

@@ -15,7 +15,7 @@ import psutil
 
 from benchmarks.serving.load import Row, write_bodies
 from demur.model.bundle import load_bundle
-from demur.tables.reading import read_table
+from demur.tables.reader import read_table
 from tests.servers import Server, free_port, running, wait_until
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from demur.errors import InvalidInput
-from demur.tables.reading import read_table
+from demur.tables.reader import read_table
 from demur.training.cautions import find_cautions
 from demur.training.fitting import FitOptions, fit_model
 from demur.training.preparation import prepare_rows

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from starlette.responses import Response
 
 from demur.api.guard import Guard
-from demur.api.problems import problem_response
+from demur.api.problem_details import problem_response
 from demur.errors import DemurError
 from demur.settings import Settings
 

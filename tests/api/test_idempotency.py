@@ -74,7 +74,7 @@ def test_a_repeat_outlives_what_happened_since(client, database_url, mixed_model
     change = client.post("/schedule", json=LATER, headers=KEY).json()
     assert [client.delete("/schedule/1", headers=KEY).status_code for _ in range(2)] == [204] * 2
     switch_model(database_url, mixed_model)
-    monkeypatch.setattr("demur.service.scheduler.now", lambda: now().replace(year=3000))
+    monkeypatch.setattr("demur.service.revisions.scheduler.now", lambda: now().replace(year=3000))
     assert client.post("/predict", json=ROW, headers=KEY).json() == decision
     assert client.post("/schedule", json=LATER, headers=KEY).json() == change
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
+from demur.ledger.counts import store_counts
 from demur.ledger.database import Database
 from demur.ledger.pruning import prune_through
-from demur.ledger.tallies import store_tallies
 from demur.ledger.times import milliseconds_now
 from tests.api.contract import assert_problem, checked
 from tests.inspection import audit_all, error_of, inspect, is_wrong, parts, report, send
@@ -125,8 +125,8 @@ def test_a_new_rule_is_replayed_on_earlier_rows(client, change):
 
 
 def test_a_warm_worker_agrees_with_a_new_one(client, connect, database_url, model, monkeypatch):
-    monkeypatch.setattr("demur.service.windows.AUDIT_ROWS", 150)
-    monkeypatch.setattr("demur.service.windows.DECISION_ROWS", 120)
+    monkeypatch.setattr("demur.service.monitor.windows.AUDIT_ROWS", 150)
+    monkeypatch.setattr("demur.service.monitor.windows.DECISION_ROWS", 120)
     audit_all(client)
     decisions = []
     for seed in range(4):
@@ -198,6 +198,6 @@ def test_counts_match_the_log_whether_stored_or_not(client, database_url, monkey
                 assert period[kind] == sum(each["decision"] == kind for each in inside)
         assert sum(period["label"] for period in counts["periods"]) > 100
         with closing(Database(database_url)) as database:
-            store_tallies(database)
+            store_counts(database)
             with database.read() as connection:
                 assert connection.scalar(sa.text("SELECT max(last_decision) FROM tallies")) == 160

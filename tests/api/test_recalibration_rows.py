@@ -9,8 +9,8 @@ import pytest
 from demur.errors import DemurError
 from demur.model.bundle import unpack_bundle
 from demur.model.manifest import build_model
-from demur.service.recalibration_child import refit
-from demur.service.recalibration_rows import CERTIFY, part_of
+from demur.service.recalibrate.audit_rows import CERTIFY, split_of
+from demur.service.recalibrate.refit import refit
 from demur.training.fitting import FitOptions, fit_model
 from tests.api.contract import assert_problem
 from tests.inspection import audit_all, error_of, inspect, parts, report, send
@@ -32,8 +32,8 @@ def made(monkeypatch):
         made.meanwhile()
         return pickle.dumps(bundle)
 
-    monkeypatch.setattr("demur.service.recalibration.start_child", lambda _: None)
-    monkeypatch.setattr("demur.service.recalibration.await_output", await_output)
+    monkeypatch.setattr("demur.service.recalibrate.recalibrator.start_child", lambda _: None)
+    monkeypatch.setattr("demur.service.recalibrate.recalibrator.await_output", await_output)
     return made
 
 
@@ -44,7 +44,7 @@ def recalibrate(client, **body):
 
 
 def certifying(decisions):
-    return [each for each in decisions if part_of(each["id"]) == CERTIFY]
+    return [each for each in decisions if split_of(each["id"]) == CERTIFY]
 
 
 def test_certify_rows_fit_nothing_now_or_in_a_later_recalibration(
@@ -131,7 +131,7 @@ def test_a_lot_stays_in_one_part(client, model, made, database_url):
     rows = table.assign(label=lots).to_dict("records")
     client.post("/predict/batch", json={"items": [{"features": row} for row in rows]})
     report(client, [{"id": n + 1, "truth": truth} for n, truth in enumerate(table["label"])])
-    certified = sum(part_of(str(lot)) == CERTIFY for lot in range(60))
+    certified = sum(split_of(str(lot)) == CERTIFY for lot in range(60))
     assert recalibrate(client)["result"]["constraints"][0]["rows"] == certified
     assert set(np.bincount(made.models[0].evidence.certify.lots)) == {10}
     inspect(client, parts(1, seed=0))

@@ -10,8 +10,8 @@ from demur import __version__
 from demur.ledger.database import Database
 from demur.ledger.schema import decisions
 from demur.service.active import Active
-from demur.service.decider import Decider
-from demur.service.orders import Item, Order
+from demur.service.predict.decider import Decider
+from demur.service.predict.requests import DecisionRequest, Item
 from demur.service.startup import prepare
 from demur.settings import Settings
 from tests.lines import IMPOSSIBLE, ROW, limits
@@ -84,7 +84,9 @@ def line(demur, bundle_dir):
     """The default database, with one decision in it."""
     prepare(Settings(model=bundle_dir))
     with closing(Database(Settings().db)) as database:
-        Decider(database, Active(database)).decide([Order([Item(ROW["features"])], "single")])
+        Decider(database, Active(database)).decide(
+            [DecisionRequest([Item(ROW["features"])], "single")]
+        )
         yield database
 
 

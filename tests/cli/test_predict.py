@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from demur.service import offline
+from demur.deciding import tables as offline
 from tests.lines import IMPOSSIBLE, limits
 from tests.servers import running
 from tests.tables.generated import inspected_parts

@@ -10,9 +10,9 @@ import pytest
 
 import demur
 from demur.model.bundle import load_bundle
-from demur.rules.constraint import Constraint
-from demur.rules.policy import Policy
-from demur.rules.results import Solution
+from demur.rules.policy.constraint import Constraint
+from demur.rules.policy.policy import Policy
+from demur.rules.results.results import Solution
 from demur.rules.solver import Solver
 from tests.docs.pages import DOCS, PAGES, ROOT, blocks, each_page, prose
 from tests.docs.reader import reading_in

@@ -8,11 +8,11 @@ import typer
 
 from demur.api.app import describe_api
 from demur.api.inference import is_inference
-from demur.api.problems import STATUSES
+from demur.api.problem_details import STATUSES
 from demur.cli.main import app
-from demur.rules.constraint import Constraint, RateName
-from demur.rules.policy import Costs, Policy
-from demur.rules.results import Result
+from demur.rules.policy.constraint import Constraint, RateName
+from demur.rules.policy.policy import Costs, Policy
+from demur.rules.results.results import Result
 from demur.settings import Settings
 from tests.docs.pages import DOCS, PAGES, ROOT, Block, blocks, each_page, prose
 

@@ -16,10 +16,10 @@ import numpy as np
 import orjson
 import sqlalchemy as sa
 
+from demur.deciding.wording import word_decisions
 from demur.ledger.database import Database
 from demur.ledger.schema import decisions
 from demur.service.active import load_snapshot
-from demur.service.wording import word_decisions
 from tests.faults import clients
 from tests.faults.history import History
 from tests.faults.replicas import Replica

@@ -15,7 +15,7 @@ def stale_rule():
     def unchecked(connection, _revision, entries):
         return add_decisions(connection, lock_head(connection).revision, entries)
 
-    return patch("demur.service.rounds.add_decisions", unchecked)
+    return patch("demur.service.predict.group_commit.add_decisions", unchecked)
 
 
 def keys_in_memory():
@@ -28,7 +28,9 @@ def keys_in_memory():
     def add(_connection, new):
         receipts.update(new)
 
-    return patch.multiple("demur.service.rounds", find_receipts=find, add_receipts=add)
+    return patch.multiple(
+        "demur.service.predict.group_commit", find_receipts=find, add_receipts=add
+    )
 
 
 def early_answer():
@@ -38,7 +40,7 @@ def early_answer():
         connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
         return add_decisions(connection, revision, entries)
 
-    return patch("demur.service.rounds.add_decisions", hasty)
+    return patch("demur.service.predict.group_commit.add_decisions", hasty)
 
 
 FAULTS = {fault.__name__: fault for fault in (stale_rule, keys_in_memory, early_answer)}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from demur.monitoring import sequential
-from demur.monitoring.readings import Term, find_breach, read_rate
+from demur.monitoring.readings import Summand, find_breach, read_rate
 from demur.monitoring.sequential import Stream, interval, log_wealth
 
 
@@ -50,9 +50,9 @@ def test_dropping_old_rows_or_hiding_values_never_adds_wealth():
 
 def test_one_late_reading_finds_what_a_reading_after_every_row_does():
     rows = flips((300, 0.02), (150, 0.3), (1500, 0.0))
-    breach = find_breach([Term(rows)], 0.05, 0.03)
+    breach = find_breach([Summand(rows)], 0.05, 0.03)
     first = next(
-        n for n in range(1, 600) if find_breach([Term(stream(rows.values[:n]))], 0.05, 0.03)
+        n for n in range(1, 600) if find_breach([Summand(stream(rows.values[:n]))], 0.05, 0.03)
     )
     assert breach.last == first - 1
     assert 250 < breach.first < 330 and breach.value > 0.15
@@ -69,6 +69,6 @@ def test_the_interval_holds_at_every_reading():
 
 
 def test_a_limit_of_zero_is_broken_by_one_fault_and_never_shown_kept():
-    clean = read_rate([Term(stream([0] * 5000))], 0, 0.03)
+    clean = read_rate([Summand(stream([0] * 5000))], 0, 0.03)
     assert not clean.breach and not clean.is_sound
-    assert read_rate([Term(stream([0] * 5000 + [1]))], 0, 0.03).breach
+    assert read_rate([Summand(stream([0] * 5000 + [1]))], 0, 0.03).breach

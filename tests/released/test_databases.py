@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from demur.ledger.database import Database
 from demur.ledger.times import now
-from demur.service.replay import Replayer
+from demur.service.log.replay import Replayer
 from tests.lines import limits
 from tests.released.history import REPEATED
 from tests.released.releases import FLOAT32_NOISE, every_release, lost, read_json

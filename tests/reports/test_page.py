@@ -9,7 +9,7 @@ from demur.model.manifest import build_model
 from demur.reports import decision_map, figures
 from demur.reports.page import render_report
 from demur.reports.sample import score_table
-from demur.rules.policy import Policy
+from demur.rules.policy.policy import Policy
 from demur.tables.schema import Feature, Schema
 from demur.training.fitting import FitOptions, fit_model
 from tests.lines import policy
@@ -83,7 +83,7 @@ def test_the_map_names_the_values_of_a_category(model):
     odd = renamed(model, (Feature("shift", "category", ("day", "<night>")), Feature("y", "number")))
     table = pd.DataFrame({"shift": ["day", "<night>", ""], "y": "1", "<i>": NAMES[0]})
     subject = under(odd, policy(0.05), score_table(odd, table, "new.csv"))
-    plane = decision_map.survey(subject)
+    plane = decision_map.sample_plane(subject)
     day, still_day, night = plane.regions[:, np.searchsorted(plane.across, [-0.4, 0.4, 0.6])].T
     assert day.tolist() == still_day.tolist() != night.tolist()
     with figures.house_style():

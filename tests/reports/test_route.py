@@ -7,7 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from demur.api.app import create_app
-from demur.service import reporter
+from demur.service.report import reporter
 from demur.service.startup import prepare
 from demur.settings import Settings
 from tests.lines import ROW, limits

@@ -12,9 +12,9 @@ from demur.reports import calibration, decision_map, frontier, ranking
 from demur.reports.confusion import tabulate
 from demur.reports.example import solve_example
 from demur.reports.summary import summarise
-from demur.rules.menu import KINDS
-from demur.rules.policy import Policy
-from demur.rules.reach import reaches
+from demur.rules.certify.tightest_limits import tightest_limits
+from demur.rules.policy.policy import Policy
+from demur.rules.rule.menu import KINDS
 from demur.rules.solver import Solver
 from tests.lines import policy
 from tests.reports.subjects import bare_model, under
@@ -68,7 +68,7 @@ def test_tightest_limits_count_lots_and_name_a_class_with_no_row():
     evidence = bare_model("abc", rows=118).evidence
     labels = np.zeros(118, np.int64)
     certify = HeldOut(evidence.certify.scores, labels, lots=np.arange(118) // 2)
-    first, second, _, together = reaches(replace(evidence, certify=certify), 0.95)
+    first, second, _, together = tightest_limits(replace(evidence, certify=certify), 0.95)
     assert (first.units, first.limit, together.units) == (59, 0.0496, 59)  # 1 − 0.05^(1/59)
     assert (second.units, second.limit) == (0, None)
 
@@ -118,7 +118,7 @@ def test_the_example_policy_is_tested_once(model, monkeypatch):
 
 @pytest.mark.parametrize("criterion", [None, "logit_mean"])
 def test_the_map_agrees_with_the_true_densities(model, criterion):
-    plane = decision_map.survey(under(model, policy(0.05, criterion=criterion)))
+    plane = decision_map.sample_plane(under(model, policy(0.05, criterion=criterion)))
     x = three_classes.sample(500, seed=3)[["x1", "x2"]].to_numpy()
     columns = np.abs(x[:, :1] - plane.across).argmin(axis=1)
     regions = plane.regions[np.abs(x[:, 1:] - plane.up).argmin(axis=1), columns]

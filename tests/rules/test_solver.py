@@ -8,10 +8,10 @@ import pytest
 from scipy.stats import binomtest
 
 from demur.errors import InvalidInput, SolveTimeout
-from demur.rules.answers import best_options, decide
-from demur.rules.rule import Rule
+from demur.rules.rule.answers import best_options, decide
+from demur.rules.rule.rule import Rule
 from demur.rules.solver import Solver
-from tests.rules.full_lp import loss
+from tests.rules.search.full_lp import loss
 from tests.rules.worlds import (
     draw_labels,
     evidence_of,

@@ -4,7 +4,7 @@ import numpy as np
 
 from demur.model.evidence import Evidence, HeldOut
 from demur.model.scores import Scores
-from demur.rules.policy import Policy
+from demur.rules.policy.policy import Policy
 from demur.rules.solver import Solver
 
 

@@ -5,9 +5,9 @@ import pytest
 
 from demur.ledger.database import Database
 from demur.service.active import Active
-from demur.service.decider import Decider
-from demur.service.policies import Policies
-from demur.service.scheduler import Scheduler
+from demur.service.predict.decider import Decider
+from demur.service.revisions.policies import Policies
+from demur.service.revisions.scheduler import Scheduler
 from demur.service.startup import prepare
 from demur.settings import Settings
 

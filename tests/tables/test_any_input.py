@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from demur.errors import DemurError
 from demur.tables.encoding import encode_table
 from demur.tables.labelled import label_rows
-from demur.tables.reading import read_chunks, read_table
+from demur.tables.reader import read_chunks, read_table
 from demur.tables.schema import Feature, Schema
 
 QUICK = settings(max_examples=200, derandomize=True, deadline=None, database=None)

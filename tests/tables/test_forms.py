@@ -12,7 +12,7 @@ from demur.errors import InvalidInput
 from demur.tables.encoding import encode_table
 from demur.tables.labelled import label_rows
 from demur.tables.options import ReadOptions
-from demur.tables.reading import read_chunks, read_table
+from demur.tables.reader import read_chunks, read_table
 from tests.tables.generated import inspected_parts
 
 CLEAN = (

@@ -5,7 +5,7 @@ import pytest
 from demur.errors import InvalidInput, TooLarge
 from demur.reports.sample import score_table
 from demur.tables.labelled import label_rows
-from demur.tables.reading import read_table
+from demur.tables.reader import read_table
 from tests.tables.generated import inspected_parts
 
 

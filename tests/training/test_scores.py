@@ -9,8 +9,8 @@ import pytest
 from demur.errors import InvalidInput
 from demur.model.bundle import load_bundle
 from demur.model.scores import CRITERIA
-from demur.rules.answers import decide
-from demur.rules.policy import Policy
+from demur.rules.policy.policy import Policy
+from demur.rules.rule.answers import decide
 from demur.rules.solver import Solver
 from demur.tables.encoding import encode_table
 from demur.training.fitting import FitOptions, fit_model

@@ -14,8 +14,8 @@ from pydantic import BaseModel
 from demur.api.schemas.policies import Preview, Revision
 from demur.ledger import revisions
 from demur.ledger.times import stamp
-from demur.rules.results import Refusal
-from demur.service.verdict import Verdict
+from demur.rules.results.results import Refusal
+from demur.service.revisions.solve_result import SolveResult
 
 
 def answer(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -43,18 +43,18 @@ def as_document(shape: type[BaseModel], record: object) -> dict[str, Any]:
     }
 
 
-def preview_document(verdict: Verdict) -> dict[str, Any]:
+def preview_document(solve_result: SolveResult) -> dict[str, Any]:
     """What a PUT would answer. A refusal is raised, as it would be."""
-    solution = verdict.solution()
+    solution = solve_result.solution()
     return dict.fromkeys(Preview.model_fields) | {
-        "model": verdict.model,
+        "model": solve_result.model,
         "policy": solution.policy.model_dump(mode="json"),
         "result": solution.result.model_dump(mode="json"),
     }
 
 
-def point_document(value: float, verdict: Verdict) -> dict[str, Any]:
-    solved = verdict.solved
+def point_document(value: float, solve_result: SolveResult) -> dict[str, Any]:
+    solved = solve_result.solved
     if isinstance(solved, Refusal):
         return {"value": value, "result": None, "refusal": solved.model_dump(mode="json")}
     return {"value": value, "result": solved.result.model_dump(mode="json"), "refusal": None}

@@ -15,7 +15,7 @@ from demur.api.access import STATIC_FILES
 from demur.api.guard import Guard
 from demur.api.inference.schemas import InferenceRequest
 from demur.api.observer import Observer
-from demur.api.problems import Problem, handle_errors
+from demur.api.problem_details import Problem, handle_errors
 from demur.api.routes import (
     alarms,
     console,
@@ -34,7 +34,7 @@ from demur.api.schemas.decisions import BatchRequest
 from demur.api.schemas.monitor import RecalibrationRequest
 from demur.api.shortcut import PredictShortcut
 from demur.service.line import Line, open_line
-from demur.service.outcome_requests import Inspections
+from demur.service.log.outcome_requests import Inspections
 from demur.settings import Settings
 from demur.version import __version__
 

@@ -3,7 +3,7 @@
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from demur.api.access import PROBES, Headers, authorise, is_loopback, is_public, require_local
-from demur.api.problems import problem_response
+from demur.api.problem_details import problem_response
 from demur.errors import DemurError, Overloaded, StorageUnavailable, TooLarge
 from demur.service.keys import Keyring
 from demur.settings import Settings

@@ -7,12 +7,12 @@ from fastapi import Depends, Header, Request
 from starlette.types import Scope
 
 from demur.errors import InvalidInput
-from demur.ledger.receipts import Claim
+from demur.ledger.receipts import IdempotencyKey
 
 _MAX_LENGTH = 255
 
 
-def claim_of(scope: Scope, body: bytes) -> Claim | None:
+def idempotency_key_of(scope: Scope, body: bytes) -> IdempotencyKey | None:
     """A key is its caller's own, on one route. A repeat has the same query and body."""
     state = scope["state"]
     key = state["idempotency_key"]
@@ -27,10 +27,10 @@ def claim_of(scope: Scope, body: bytes) -> Claim | None:
     owner = f"\n{state.get('author', '')}\n{scope['method']}\n{scope['path']}"
     request = sha256(scope["query_string"] + b"\n")
     request.update(body)
-    return Claim(sha256(key + owner.encode()).digest()[:16], request.digest()[:16])
+    return IdempotencyKey(sha256(key + owner.encode()).digest()[:16], request.digest()[:16])
 
 
-async def _claim(
+async def _idempotency_key(
     request: Request,
     _key: Annotated[
         str | None,
@@ -40,8 +40,8 @@ async def _claim(
             json_schema_extra={"minLength": 1, "maxLength": _MAX_LENGTH},
         ),
     ] = None,
-) -> Claim | None:
-    return claim_of(request.scope, await request.body())
+) -> IdempotencyKey | None:
+    return idempotency_key_of(request.scope, await request.body())
 
 
-Idempotent = Annotated[Claim | None, Depends(_claim)]
+Idempotent = Annotated[IdempotencyKey | None, Depends(_idempotency_key)]

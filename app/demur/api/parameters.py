@@ -11,9 +11,9 @@ from pydantic import Field
 from demur.api.idempotency import Idempotent
 from demur.api.schemas import Shape
 from demur.ledger.schema import MAX_ID
-from demur.service.feed import Feed, P
 from demur.service.line import Line
-from demur.service.revising import Terms
+from demur.service.log.feed import Feed, P
+from demur.service.revisions.revising import Preconditions
 
 MAX_WAIT_SECONDS = 60
 # Proxies that compress make a tag weak, and shells eat its quotes. It names the revision still.
@@ -36,20 +36,20 @@ Id = Annotated[int, Field(ge=0, le=MAX_ID)]
 PathId = Annotated[int, Path(ge=0, le=MAX_ID)]
 
 
-async def _terms(
+async def _preconditions(
     author: Author,
-    claim: Idempotent,
+    idempotency_key: Idempotent,
     if_match: Annotated[
         str | None, Header(description="Change nothing unless this `ETag` is still the active one.")
     ] = None,
-) -> Terms:
+) -> Preconditions:
     if if_match is None or if_match.strip() == "*":
-        return Terms(author, None, claim)
+        return Preconditions(author, None, idempotency_key)
     tags = (_TAG.fullmatch(tag.strip()) for tag in if_match.split(","))
-    return Terms(author, {int(tag[1]) for tag in tags if tag}, claim)
+    return Preconditions(author, {int(tag[1]) for tag in tags if tag}, idempotency_key)
 
 
-RevisionTerms = Annotated[Terms, Depends(_terms)]
+RevisionPreconditions = Annotated[Preconditions, Depends(_preconditions)]
 
 
 class Cursor(Shape):

@@ -7,9 +7,10 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 
-from demur.api.problems import documented
+from demur.api.problem_details import documented
+from demur.documents import parse_json
 from demur.errors import InvalidInput, TooLarge
-from demur.service.documents import limit_constraints, parse_json
+from demur.rules.policy.parsing import limit_constraints
 
 
 class _ParsedRequest(Request):

@@ -23,7 +23,7 @@ from demur.errors import InvalidInput
 from demur.ledger.database import Database
 from demur.service.keys import has_had_keys
 from demur.service.line import Line
-from demur.service.metrics import SHARED_FOLDER
+from demur.service.monitor.metrics import SHARED_FOLDER
 from demur.settings import Settings
 
 # Longer than the 60 s after which proxies drop an idle connection, so that they hang up first.

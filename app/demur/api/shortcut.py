@@ -3,12 +3,12 @@
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from demur.api.idempotency import claim_of
-from demur.api.problems import internal_error, problem_response
+from demur.api.idempotency import idempotency_key_of
+from demur.api.problem_details import internal_error, problem_response
+from demur.documents import parse_json
 from demur.errors import DemurError
-from demur.service.documents import parse_json
 from demur.service.line import Line
-from demur.service.orders import single_order
+from demur.service.predict.requests import single_request
 
 _JSON = (b"content-type", b"application/json")
 
@@ -33,8 +33,10 @@ class PredictShortcut:
         line: Line = scope["state"]["line"]
         try:
             body = await Request(scope, receive).body()
-            order = single_order(parse_json(body), line.settings, claim=claim_of(scope, body))
-            [decision] = await line.decide(order)
+            wanted = single_request(
+                parse_json(body), line.settings, idempotency_key=idempotency_key_of(scope, body)
+            )
+            [decision] = await line.decide(wanted)
         except ClientDisconnect:
             return
         except DemurError as error:

@@ -11,7 +11,7 @@ from demur.cli.terminal import say, warn
 from demur.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from demur.service.deployment import Deployment
+    from demur.service.revisions.deployment import Deployment
 
 
 def deploy(
@@ -34,9 +34,9 @@ def deploy(
     """Switch a line to another model, running or not, with its limits solved anew."""
     from demur.ledger.head import read_head
     from demur.model.bundle import load_bundle
+    from demur.rules.policy.parsing import read_policy
     from demur.service.active import load_model
-    from demur.service.deployment import deploy_model
-    from demur.service.documents import read_policy
+    from demur.service.revisions.deployment import deploy_model
     from demur.settings import Settings
 
     settings = Settings.load(db=db)
@@ -60,7 +60,7 @@ def deploy(
 
 
 def _report(model: str, done: "Deployment") -> None:
-    result, old = done.verdict.solution().result, done.replaced
+    result, old = done.solve_result.solution().result, done.replaced
     for warning in (*done.differences, *result.warnings):
         warn(warning)
     if done.revision is None:

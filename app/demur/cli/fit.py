@@ -78,7 +78,7 @@ def fit(
     from demur.cli.fit_summary import print_summary
     from demur.model.bundle import check_destination, save_bundle
     from demur.tables.options import ReadOptions
-    from demur.tables.reading import read_table
+    from demur.tables.reader import read_table
     from demur.training.options import FitOptions
 
     options = FitOptions(

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from demur.model.model import Model
-from demur.rules.reach import reaches
+from demur.rules.certify.tightest_limits import tightest_limits
 from demur.tables.cells import quote_all
 
 CONFIDENCE = 0.95
@@ -45,10 +45,12 @@ def _print_quality(console: Console, model: Model) -> None:
 def _print_limits(console: Console, model: Model) -> None:
     unit = "rows" if model.evidence.certify.lots is None else "lots"
     table = _table("class", unit, "tightest limit")
-    for reach in reaches(model.evidence, CONFIDENCE):
-        name = reach.name or "(all classes)"
-        limit = "none" if reach.limit is None else f"{reach.limit:.2%}"
-        table.add_row(Text(name if name.isprintable() else repr(name)), f"{reach.units:,}", limit)
+    for tightest in tightest_limits(model.evidence, CONFIDENCE):
+        name = tightest.name or "(all classes)"
+        limit = "none" if tightest.limit is None else f"{tightest.limit:.2%}"
+        table.add_row(
+            Text(name if name.isprintable() else repr(name)), f"{tightest.units:,}", limit
+        )
     console.print(f"The tightest error limit that can be certified at {CONFIDENCE:.0%}:")
     console.print(table)
 

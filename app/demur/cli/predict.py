@@ -14,7 +14,7 @@ from demur.errors import InvalidInput
 
 if TYPE_CHECKING:
     from demur.model.model import Model
-    from demur.rules.rule import Rule
+    from demur.rules.rule.rule import Rule
     from demur.tables.writing import Row
 
 
@@ -33,10 +33,10 @@ def predict(
     """Decide every row of a table as the service would, and write the decisions to a file."""
     from threadpoolctl import threadpool_limits
 
+    from demur.deciding.tables import TableDecider, chunk_rows
     from demur.model.bundle import load_bundle
-    from demur.service.offline import TableDecider, chunk_rows
     from demur.tables.options import ReadOptions
-    from demur.tables.reading import read_chunks
+    from demur.tables.reader import read_chunks
     from demur.tables.writing import find_writer, write_rows
 
     options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)
@@ -45,7 +45,7 @@ def predict(
         raise InvalidInput(f"--out would replace the table {data}. Name another file.")
     fitted = load_bundle(model)
     rule = _solve(fitted, constraints)
-    tally = Tally()
+    counts = DecisionCounts()
     # One thread, as in a server, so that the scores are its own.
     with progress_bar("Deciding") as progress, threadpool_limits(1, user_api="blas"):
         rows = chunk_rows(fitted)
@@ -53,11 +53,11 @@ def predict(
         first = next(chunks)
         decider = TableDecider(fitted, rule, first)
         decided = map(decider.decide, chain([first], chunks))
-        write_rows(out, decider.layout, map(tally.count, decided))
-    tally.print(out)
+        write_rows(out, decider.layout, map(counts.count, decided))
+    counts.print(out)
 
 
-class Tally:
+class DecisionCounts:
     """What was decided, for the last lines."""
 
     def __init__(self) -> None:
@@ -82,16 +82,16 @@ class Tally:
 
 def _solve(model: "Model", constraints: Path | None) -> "Rule":
     """The rule of the first revision of `demur serve MODEL --constraints FILE`."""
-    from demur.rules.policy import Policy
-    from demur.service.documents import read_policy
-    from demur.service.verdict import Verdict
+    from demur.rules.policy.parsing import read_policy
+    from demur.rules.policy.policy import Policy
+    from demur.service.revisions.solve_result import SolveResult
     from demur.settings import Settings
 
     settings = Settings.load()
     policy = Policy(constraints=[])
     if constraints is not None:
         policy = read_policy(constraints, settings.max_constraints)
-    solution = Verdict.reach(model, policy, settings.solve_seconds).solution()
+    solution = SolveResult.reach(model, policy, settings.solve_seconds).solution()
     if not policy.constraints:
         warn("No limits are set, so nothing is promised. --constraints sets them.")
     for warning in solution.result.warnings:

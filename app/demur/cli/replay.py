@@ -14,7 +14,7 @@ def replay(
     db: DatabaseUrl = None,
 ) -> None:
     """Decide a logged row again, under its own revision. Another answer gives the status 1."""
-    from demur.service.replay import Replayer
+    from demur.service.log.replay import Replayer
 
     with opened(db) as database:
         done = Replayer(database).replay(id)

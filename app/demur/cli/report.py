@@ -11,7 +11,7 @@ from demur.errors import InvalidInput, PolicyRefused
 
 if TYPE_CHECKING:
     from demur.model.model import Model
-    from demur.rules.results import Solution
+    from demur.rules.results.results import Solution
 
 
 def report(
@@ -73,16 +73,16 @@ def _check_destination(out: Path) -> None:
 
 def _solve(model: "Model", constraints: Path | None) -> "Solution":
     from demur.reports.example import solve_example
-    from demur.rules.results import Refusal
-    from demur.service.documents import read_policy
-    from demur.service.verdict import Verdict
+    from demur.rules.policy.parsing import read_policy
+    from demur.rules.results.results import Refusal
+    from demur.service.revisions.solve_result import SolveResult
     from demur.settings import Settings
 
     if constraints is None:
         return solve_example(model.evidence)
     settings = Settings.load()
     policy = read_policy(constraints, settings.max_constraints)
-    solved = Verdict.reach(model, policy, settings.solve_seconds).solved
+    solved = SolveResult.reach(model, policy, settings.solve_seconds).solved
     if isinstance(solved, Refusal):
         raise PolicyRefused(
             f"{solved.detail} `demur solve` prints the whole refusal, and a report without "

@@ -16,19 +16,21 @@ def solve(
 ) -> None:
     """Print what PUT /constraints would answer. A refusal is printed too, with the status 1."""
     from demur.api.answers import preview_document
-    from demur.api.problems import problem
+    from demur.api.problem_details import problem_details
     from demur.errors import PolicyRefused
     from demur.model.bundle import load_bundle
-    from demur.service.documents import read_policy
-    from demur.service.verdict import Verdict
+    from demur.rules.policy.parsing import read_policy
+    from demur.service.revisions.solve_result import SolveResult
     from demur.settings import Settings
 
     settings = Settings.load()
     policy = read_policy(constraints, settings.max_constraints)
-    verdict = Verdict.reach(load_bundle(model), policy, settings.solve_seconds, certify=certify)
+    solve_result = SolveResult.reach(
+        load_bundle(model), policy, settings.solve_seconds, certify=certify
+    )
     try:
-        document = preview_document(verdict)
+        document = preview_document(solve_result)
     except PolicyRefused as refusal:
-        typer.echo(json.dumps(problem(refusal), indent=2))
+        typer.echo(json.dumps(problem_details(refusal), indent=2))
         raise
     typer.echo(json.dumps(document, indent=2))

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from demur.ledger.outcomes import in_parts
+from demur.ledger.outcomes import in_chunks
 from demur.ledger.schema import decisions, revisions
 from demur.ledger.search import Filter, find_ids, narrow
 
@@ -47,7 +47,7 @@ def read_rows(
     """The id and some columns of these decisions, by rising id. Pruned ones are left out."""
     number = decisions.c.id
     query = sa.select(number, *(decisions.c[name] for name in columns)).order_by(number)
-    for some in in_parts(numbers):
+    for some in in_chunks(numbers):
         is_run = some[-1] - some[0] < len(some)
         wanted = number.between(some[0], some[-1]) if is_run else number.in_(some)
         yield from connection.execute(query.where(wanted)).all()

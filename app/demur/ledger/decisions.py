@@ -96,7 +96,7 @@ def _add_on_postgresql(
     return connection.exec_driver_sql(_POSTGRESQL_LOG, wanted).one_or_none()
 
 
-def rehearse_logging(database: Database) -> None:
+def probe_logging(database: Database) -> None:
     """Do all that logging a decision takes, and leave no trace. No real decision has the id 0."""
     entry = Entry("label", False, None, b"{}", b"{}")
     with database.write() as connection:

@@ -58,7 +58,7 @@ def add_outcomes(
     if new:
         connection.execute(outcomes.insert(), [vars(outcome) for outcome in new])
         connection.execute(head.update().values(last_outcome=new[-1].id))
-    for some in in_parts(unanswered):
+    for some in in_chunks(unanswered):
         connection.execute(decisions.update().where(decisions.c.id.in_(some)).values(answered=True))
     return became
 
@@ -72,7 +72,7 @@ def outcomes_of(connection: sa.Connection, numbers: Collection[int]) -> list[Out
     query = outcomes.select().order_by(outcomes.c.decision, outcomes.c.id)
     return [
         Outcome(*row)
-        for some in in_parts(numbers)
+        for some in in_chunks(numbers)
         for row in connection.execute(query.where(outcomes.c.decision.in_(some)))
     ]
 
@@ -110,12 +110,12 @@ def origins_of(
     query = sa.select(decisions.c.id, decisions.c.ref, decisions.c.revision)
     return {
         number: (ref, revision)
-        for some in in_parts(numbers)
+        for some in in_chunks(numbers)
         for number, ref, revision in connection.execute(query.where(decisions.c.id.in_(some)))
     }
 
 
-def in_parts(numbers: Iterable[int], size: int = 500) -> list[list[int]]:
+def in_chunks(numbers: Iterable[int], size: int = 500) -> list[list[int]]:
     """Rising ids, few enough at a time to be the parameters of one statement."""
     ordered = sorted(numbers)
     return [ordered[start : start + size] for start in range(0, len(ordered), size)]

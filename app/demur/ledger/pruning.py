@@ -5,11 +5,11 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from demur.ledger.counts import slot_of
 from demur.ledger.database import Database
 from demur.ledger.head import lock_head, read_head
 from demur.ledger.schema import decisions, head, outcomes, tallies
 from demur.ledger.search import Filter, ids_after, narrow
-from demur.ledger.tallies import slot_of
 
 _ROWS_AT_ONCE = 2000
 # SQLite's waiting writers look for the lock only now and then, so it must stay free for a while.

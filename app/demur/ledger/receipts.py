@@ -19,7 +19,7 @@ _INSERT = receipts.insert()
 _EXPIRED_AT_ONCE = 2000
 
 
-class Claim(NamedTuple):
+class IdempotencyKey(NamedTuple):
     """Two digests: of the caller, route and Idempotency-Key, and of the request that had them."""
 
     key: bytes
@@ -30,9 +30,9 @@ class Receipt(NamedTuple):
     request: bytes
     answer: bytes
 
-    def answer_to(self, claim: Claim) -> bytes:
+    def answer_to(self, idempotency_key: IdempotencyKey) -> bytes:
         """The first answer, provided that `claim` repeats the first request."""
-        if claim.request != self.request:
+        if idempotency_key.request != self.request:
             raise IdempotencyConflict(
                 "This Idempotency-Key was first sent with another request. Repeat that one byte "
                 "for byte, or use a new key.",
@@ -55,25 +55,31 @@ def add_receipts(connection: sa.Connection, new: Mapping[bytes, Receipt]) -> Non
         connection.execute(_INSERT, rows)
 
 
-def recall(connection: sa.Connection, claim: Claim | None) -> bytes | None:
+def recall(connection: sa.Connection, idempotency_key: IdempotencyKey | None) -> bytes | None:
     """What the first request with this claim was answered, if there was one."""
-    receipt = claim and find_receipts(connection, [claim.key]).get(claim.key)
-    return receipt.answer_to(claim) if claim and receipt else None
+    receipt = idempotency_key and find_receipts(connection, [idempotency_key.key]).get(
+        idempotency_key.key
+    )
+    return receipt.answer_to(idempotency_key) if idempotency_key and receipt else None
 
 
-def remember(connection: sa.Connection, claim: Claim | None, answer: bytes) -> None:
-    if claim:
-        add_receipts(connection, {claim.key: Receipt(claim.request, answer)})
+def remember(
+    connection: sa.Connection, idempotency_key: IdempotencyKey | None, answer: bytes
+) -> None:
+    if idempotency_key:
+        add_receipts(connection, {idempotency_key.key: Receipt(idempotency_key.request, answer)})
 
 
-def recall_id(connection: sa.Connection, claim: Claim | None) -> int | None:
+def recall_id(connection: sa.Connection, idempotency_key: IdempotencyKey | None) -> int | None:
     """For a write whose answer can be read again from the row that it stored."""
-    answer = recall(connection, claim)
+    answer = recall(connection, idempotency_key)
     return int(answer) if answer else None
 
 
-def remember_id(connection: sa.Connection, claim: Claim | None, number: int) -> None:
-    remember(connection, claim, b"%d" % number)
+def remember_id(
+    connection: sa.Connection, idempotency_key: IdempotencyKey | None, number: int
+) -> None:
+    remember(connection, idempotency_key, b"%d" % number)
 
 
 def expire_receipts(database: Database, before: datetime) -> bool:

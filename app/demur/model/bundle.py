@@ -9,9 +9,9 @@ import zlib
 from pathlib import Path
 
 from demur.errors import InvalidInput
+from demur.model.files import FILE_NAMES
 from demur.model.manifest import MANIFEST, damaged, parse_manifest, read_model
 from demur.model.model import Model
-from demur.model.parts import FILE_NAMES
 from demur.tables.cells import quote_all
 
 REPLACEABLE = FILE_NAMES | {MANIFEST, ".DS_Store"}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from demur.errors import InvalidInput
-from demur.model import parts
+from demur.model import files as bundle_files
 from demur.model.evidence import Evidence
 from demur.model.model import Model
 from demur.model.scorer import Scorer
@@ -24,7 +24,7 @@ def build_model(
     schema: Schema, scorer: Scorer, evidence: Evidence, card: Mapping[str, Any]
 ) -> Model:
     """Write these as a bundle in memory and read it back: a new model is as a loaded one is."""
-    files = parts.write_scorer(scorer) | parts.write_evidence(evidence)
+    files = bundle_files.write_scorer(scorer) | bundle_files.write_evidence(evidence)
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -64,7 +64,7 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
         if hashlib.sha256(files[file]).hexdigest() != digest:
             raise damaged(name, f"{file} has changed since it was written")
 
-    scorer, count = parts.read_scorer(files), len(manifest["features"])
+    scorer, count = bundle_files.read_scorer(files), len(manifest["features"])
     never_missing = scorer.inputs.never_missing(count) if scorer.inputs else np.zeros(count, bool)
     features = tuple(
         Feature(feature["name"], feature["kind"], tuple(feature["categories"]), bool(is_complete))
@@ -73,9 +73,11 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
     evidence = Evidence(
         classes=tuple(manifest["classes"]),
         class_shares=np.array(manifest["class_shares"]),
-        tune=parts.read_held_out(files[parts.TUNE]),
-        certify=parts.read_held_out(files[parts.CERTIFY]),
-        draws=parts.read_draws(files[parts.DRAWS]) if parts.DRAWS in files else None,
+        tune=bundle_files.read_held_out(files[bundle_files.TUNE]),
+        certify=bundle_files.read_held_out(files[bundle_files.CERTIFY]),
+        draws=bundle_files.read_draws(files[bundle_files.DRAWS])
+        if bundle_files.DRAWS in files
+        else None,
         table_rows=manifest["table_rows"],
     )
     members = tuple(map(tuple, scorer.given.columns.tolist())) if scorer.given else ()
@@ -108,7 +110,7 @@ def _check_manifest(data: bytes, name: str) -> dict[str, Any]:
         )
     if manifest.get("id") != _identify(manifest):
         raise damaged(name, f"{MANIFEST} does not match its id")
-    if unknown := sorted(set(manifest["files"]) - parts.FILE_NAMES):
+    if unknown := sorted(set(manifest["files"]) - bundle_files.FILE_NAMES):
         raise InvalidInput(
             f"{name} has parts that this demur does not know: {quote_all(unknown)}. Upgrade demur."
         )

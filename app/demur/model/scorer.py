@@ -10,12 +10,12 @@ from demur.arrays import Floats
 from demur.model.blend import Blend
 from demur.model.criteria import Opinions
 from demur.model.ensemble import Ensemble
-from demur.model.given import Given
+from demur.model.external import ExternalScores
 from demur.model.inputs import NetworkInputs, Scaler
 from demur.model.mixtures import Mixtures, Projection
 from demur.model.novelty import Novelty
+from demur.model.prior_shift import PriorShift
 from demur.model.rejector import Rejector
-from demur.model.remix import Remix
 from demur.model.scores import Criterion, Posterior, Scores
 from demur.model.trees import Trees
 
@@ -27,14 +27,14 @@ _NO_DENSITY = -1e300
 
 
 @dataclass(frozen=True)
-class Readings:
+class SourceOutputs:
     """What each source says of n rows, before the parts fitted on the tune rows have their say."""
 
     opinions: Opinions | None = None
     mixture: Floats | None = None
     log_density: Floats | None = None
     trees: Floats | None = None
-    remix: Remix | None = None
+    remix: PriorShift | None = None
 
     @property
     def sources(self) -> dict[str, Floats]:
@@ -58,8 +58,8 @@ class Scorer:
     blend: Blend | None = None
     novelty: Novelty | None = None
     rejector: Rejector | None = None
-    given: Given | None = None
-    remix: Remix | None = None
+    given: ExternalScores | None = None
+    remix: PriorShift | None = None
 
     def score(self, x: Floats, criteria: Collection[Criterion] = ()) -> Scores:
         """Scores of the rows x (n, d), with these criteria beside those of every decision."""
@@ -71,7 +71,7 @@ class Scorer:
         """The rows in pieces of a size that suits `read`."""
         return [x[start : start + self._chunk_rows] for start in range(0, len(x), self._chunk_rows)]
 
-    def read(self, x: Floats) -> Readings:
+    def read(self, x: Floats) -> SourceOutputs:
         """Run the networks, the mixtures and the trees on one chunk of rows."""
         opinions = mixture = log_density = None
         if self.given:
@@ -89,7 +89,7 @@ class Scorer:
                 # With nothing to integrate over, a dead sensor would pass for an ordinary row.
                 log_density[np.isnan(x).all(axis=1)] = _NO_DENSITY
         trees = self.trees.posterior(self._for_trees(x)) if self.trees else None
-        return Readings(opinions, mixture, log_density, trees, self.remix)
+        return SourceOutputs(opinions, mixture, log_density, trees, self.remix)
 
     def _for_trees(self, x: Floats) -> Floats:
         """LightGBM reads a missing number as 0 if its train rows had none. Give it the mean."""
@@ -98,14 +98,14 @@ class Scorer:
             return x
         return np.where(missing & self.inputs.never_missing(x.shape[1]), self.scaler.center, x)
 
-    def _conclude(self, readings: Readings, wanted: Collection[Criterion]) -> Scores:
+    def _conclude(self, outputs: SourceOutputs, wanted: Collection[Criterion]) -> Scores:
         posteriors: dict[Posterior, Floats] = {}
         criteria: dict[Criterion, Floats] = {}
         task_ambiguity = novelty = None
-        sources = readings.sources
+        sources = outputs.sources
         if self.blend:
             posteriors["blend"] = self.blend.posterior(sources.values())
-        if opinions := readings.opinions:
+        if opinions := outputs.opinions:
             posteriors["ensemble"] = sources["ensemble"]
             task_ambiguity = opinions.task_ambiguity
             names = [*wanted, *ALWAYS]
@@ -116,10 +116,10 @@ class Scorer:
                     criteria[name] = opinions.criterion(name)
             if self.rejector:
                 criteria["learned"] = self.rejector.safety(opinions.plane())
-        if readings.mixture is not None:
+        if outputs.mixture is not None:
             posteriors["mixture"] = sources["mixture"]
-        if self.novelty and readings.log_density is not None:
-            novelty = self.novelty.share_denser(readings.log_density)
+        if self.novelty and outputs.log_density is not None:
+            novelty = self.novelty.share_denser(outputs.log_density)
         return Scores(posteriors, criteria, task_ambiguity, novelty)
 
     @cached_property

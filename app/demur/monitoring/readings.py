@@ -15,7 +15,7 @@ _WIDEST_SLACK = 0.1  # Of a rate's whole range.
 
 
 @dataclass(frozen=True)
-class Term:
+class Summand:
     """One of the means that a rate sums: `bottom` + `span` × the mean of `stream`."""
 
     stream: Stream
@@ -57,22 +57,25 @@ class Reading:
     breach: Breach | None
 
 
-def read_rate(terms: Sequence[Term], limit: float, alpha: float, resume: int = 0) -> Reading:
+def read_rate(summands: Sequence[Summand], limit: float, alpha: float, resume: int = 0) -> Reading:
     """A false `breach` has probability α at most. Only rows from the place `resume` on make one."""
-    value, (low, high) = _mean(terms), _interval(terms)
-    bottom, span = sum(term.bottom for term in terms), sum(term.span for term in terms)
+    value, (low, high) = _mean(summands), _interval(summands)
+    bottom, span = (
+        sum(summand.bottom for summand in summands),
+        sum(summand.span for summand in summands),
+    )
     # A rule runs close to its limit, and could take for ever to be shown under it.
     slack = max(0, min(limit - bottom, _WIDEST_SLACK * span, (bottom + span - limit) / 2))
-    fresh = [replace(term, stream=term.stream.since(resume)) for term in terms]
+    fresh = [replace(summand, stream=summand.stream.since(resume)) for summand in summands]
     judged = [(value, high)]
     if resume:  # After an alarm, a healthy past says nothing of whether the line has recovered.
         judged.append((_mean(fresh), _interval(fresh)[1]))
     return Reading(
         limit=limit,
         value=value,
-        recent=_mean(terms, RECENT_ROWS),
+        recent=_mean(summands, RECENT_ROWS),
         interval=(low, high),
-        rows=len(_places(terms)),
+        rows=len(_places(summands)),
         is_sound=all(
             rate is not None and rate <= limit and top <= limit + slack for rate, top in judged
         ),
@@ -80,50 +83,55 @@ def read_rate(terms: Sequence[Term], limit: float, alpha: float, resume: int = 0
     )
 
 
-def find_breach(terms: Sequence[Term], limit: float, alpha: float) -> Breach | None:
+def find_breach(summands: Sequence[Summand], limit: float, alpha: float) -> Breach | None:
     """Whether a reading after any one of the rows would have shown the limit broken."""
-    if len(terms) > 1:
+    if len(summands) > 1:
         # The terms have different denominators, so each is bounded alone, on its share of α.
-        means = [sequential.highest_refuted(term.stream, alpha / len(terms)) for term in terms]
-        return _breach(terms) if _sum(terms, means) > limit else None
-    [term] = terms
-    if not term.span:
-        return _breach(terms) if term.bottom > limit else None
-    stream, mean = term.stream, (limit - term.bottom) / term.span
+        means = [
+            sequential.highest_refuted(summand.stream, alpha / len(summands))
+            for summand in summands
+        ]
+        return _breach(summands) if _sum(summands, means) > limit else None
+    [summand] = summands
+    if not summand.span:
+        return _breach(summands) if summand.bottom > limit else None
+    stream, mean = summand.stream, (limit - summand.bottom) / summand.span
     row = sequential.first_refutation(stream, mean, alpha)
     if row is None:
         return None
     stream = Stream(stream.values[: row + 1], stream.places[: row + 1], stream.start)
     change = int(stream.places[sequential.likeliest_change(stream, mean)])
-    return _breach([replace(term, stream=stream.since(change))])
+    return _breach([replace(summand, stream=stream.since(change))])
 
 
-def _interval(terms: Sequence[Term]) -> tuple[float, float]:
-    bounds = [sequential.interval(term.stream, INTERVAL_ALPHA / len(terms)) for term in terms]
-    low, high = (_sum(terms, side) for side in zip(*bounds, strict=True))
+def _interval(summands: Sequence[Summand]) -> tuple[float, float]:
+    bounds = [
+        sequential.interval(summand.stream, INTERVAL_ALPHA / len(summands)) for summand in summands
+    ]
+    low, high = (_sum(summands, side) for side in zip(*bounds, strict=True))
     return low, high
 
 
-def _breach(terms: Sequence[Term]) -> Breach | None:
-    places = _places(terms)
+def _breach(summands: Sequence[Summand]) -> Breach | None:
+    places = _places(summands)
     if not len(places):
         return None
-    return Breach(int(places[0]), int(places[-1]), len(places), _mean(terms))
+    return Breach(int(places[0]), int(places[-1]), len(places), _mean(summands))
 
 
-def _places(terms: Sequence[Term]) -> Ints:
+def _places(summands: Sequence[Summand]) -> Ints:
     """Of the rows whose value is known in some term."""
-    streams = [term.stream for term in terms]
+    streams = [summand.stream for summand in summands]
     return np.unique(np.concatenate([each.places[~np.isnan(each.values)] for each in streams]))
 
 
-def _mean(terms: Sequence[Term], latest: int = 0) -> float | None:
+def _mean(summands: Sequence[Summand], latest: int = 0) -> float | None:
     """Over each term's `latest` known rows, or all of them."""
-    known: list[Floats] = [term.stream.known[-latest:] for term in terms]
+    known: list[Floats] = [summand.stream.known[-latest:] for summand in summands]
     if not all(map(len, known)):
         return None
-    return _sum(terms, [float(values.mean()) for values in known])
+    return _sum(summands, [float(values.mean()) for values in known])
 
 
-def _sum(terms: Sequence[Term], means: Sequence[float]) -> float:
-    return sum(term.at(mean) for term, mean in zip(terms, means, strict=True))
+def _sum(summands: Sequence[Summand], means: Sequence[float]) -> float:
+    return sum(summand.at(mean) for summand, mean in zip(summands, means, strict=True))

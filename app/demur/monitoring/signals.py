@@ -7,10 +7,10 @@ import numpy as np
 from demur.arrays import Floats
 from demur.model.scores import Scores
 from demur.monitoring.sequential import lower_bound
-from demur.rules.answers import decide
-from demur.rules.menu import LABEL, REJECT
-from demur.rules.problem import Problem
-from demur.rules.rule import Rule
+from demur.rules.problem.problem import Problem
+from demur.rules.rule.answers import decide
+from demur.rules.rule.menu import LABEL, REJECT
+from demur.rules.rule.rule import Rule
 
 SIGNALS = {
     "review": "the share of rows that get a subset or a reject",

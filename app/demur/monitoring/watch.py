@@ -8,14 +8,14 @@ import numpy as np
 
 from demur.arrays import Floats, Ints
 from demur.model.scores import Scores
-from demur.monitoring.readings import Reading, Term, read_rate
+from demur.monitoring.readings import Reading, Summand, read_rate
 from demur.monitoring.sequential import Stream
 from demur.monitoring.signals import SIGNALS, Baseline, measure_baselines, signal_values
-from demur.rules.constraint import Constraint
-from demur.rules.menu import Choice
-from demur.rules.problem import Problem
-from demur.rules.rates import Rate
-from demur.rules.rule import Rule
+from demur.rules.policy.constraint import Constraint
+from demur.rules.problem.problem import Problem
+from demur.rules.problem.rates import Rate
+from demur.rules.rule.menu import Choice
+from demur.rules.rule.rule import Rule
 
 UNKNOWN = -1
 # The chances of a false alarm, 5% in all: from the constraints, from the signals' tests, and from
@@ -75,9 +75,12 @@ class Watch:
         readings = self._read_constraints(rows, resume, need_outcomes=False)
         values = signal_values(self._rule, rows.scores)
         for name, baseline in self.baselines.items():
-            check, term = Check("signal", name), Term(Stream(values[name], rows.places, rows.start))
+            check, summand = (
+                Check("signal", name),
+                Summand(Stream(values[name], rows.places, rows.start)),
+            )
             alpha = SIGNALS_ALPHA / len(self.baselines)
-            readings[check] = read_rate([term], baseline.threshold, alpha, resume.get(check, 0))
+            readings[check] = read_rate([summand], baseline.threshold, alpha, resume.get(check, 0))
         return readings
 
     def _read_constraints(
@@ -87,27 +90,27 @@ class Watch:
         for name, rate, limit in zip(problem.names, problem.rates, problem.limits, strict=True):
             if self.needs_outcomes[name] == need_outcomes:
                 check, alpha = Check("constraint", name), CONSTRAINTS_ALPHA / len(problem.rates)
-                terms = self._terms(rate, choice, rows)
+                terms = self._summands(rate, choice, rows)
                 readings[check] = read_rate(terms, float(limit), alpha, resume.get(check, 0))
         return readings
 
-    def _terms(self, rate: Rate, choice: Choice, rows: Rows) -> list[Term]:
+    def _summands(self, rate: Rate, choice: Choice, rows: Rows) -> list[Summand]:
         """A row of unknown class may be in any denominator, so it is in every stream."""
         menu, is_known = self._rule.menu, rows.labels != UNKNOWN
         labels, terms = rows.labels[is_known], []
-        for part in rate.parts:
-            counts = part.among[labels]
+        for mean in rate.means:
+            counts = mean.among[labels]
             if rate.per is not None:
                 counts = counts & (menu.losses(rate.per.charges, choice, labels) > 0.5)
-            lowest, highest = menu.extremes(part.charges)
-            bottom = float(lowest[part.among].min())
-            span = float(highest[part.among].max()) - bottom
+            lowest, highest = menu.extremes(mean.charges)
+            bottom = float(lowest[mean.among].min())
+            span = float(highest[mean.among].max()) - bottom
             values: Floats = np.full(len(is_known), np.nan)
-            values[is_known] = (menu.losses(part.charges, choice, labels) - bottom) / (span or 1)
+            values[is_known] = (menu.losses(mean.charges, choice, labels) - bottom) / (span or 1)
             kept = ~is_known
             kept[is_known] = counts
             stream = Stream(values[kept].round(12).clip(0, 1), rows.places[kept], rows.start)
-            terms.append(Term(stream, bottom, span))
+            terms.append(Summand(stream, bottom, span))
         return terms
 
 

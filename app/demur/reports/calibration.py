@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from demur.arrays import Floats, Ints
 from demur.reports import figures
-from demur.rules.bounds import upper_bound
+from demur.rules.certify.bounds import upper_bound
 
 _BANDS = 10
 _ONE_SIDE = 0.975

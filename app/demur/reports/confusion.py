@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from demur.reports.subject import Subject
-from demur.rules.menu import LABEL, REJECT, SUBSET
+from demur.rules.rule.menu import LABEL, REJECT, SUBSET
 
 _LISTED = 6
 

@@ -13,8 +13,8 @@ from demur.arrays import Bools, Floats, Ints
 from demur.model.plane import MOST_CATEGORIES, axis, has_plane, points
 from demur.reports import figures
 from demur.reports.subject import Subject
-from demur.rules.answers import decide
-from demur.rules.menu import LABEL, SUBSET
+from demur.rules.rule.answers import decide
+from demur.rules.rule.menu import LABEL, SUBSET
 
 IN_SUBSET, UNCERTAIN, NOVEL = -1, -2, -3
 _HELD = {
@@ -37,7 +37,7 @@ class Plane:
     regions: Ints
 
 
-def survey(subject: Subject) -> Plane | None:
+def sample_plane(subject: Subject) -> Plane | None:
     model = subject.model
     if not has_plane(model):
         return None

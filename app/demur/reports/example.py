@@ -5,8 +5,8 @@ from contextlib import suppress
 from demur.errors import SolveTimeout
 from demur.model.evidence import Evidence
 from demur.reports.frontier import candidate_limits, error_policy, forecast, tune_error
-from demur.rules.policy import Policy
-from demur.rules.results import Solution
+from demur.rules.policy.policy import Policy
+from demur.rules.results.results import Solution
 from demur.rules.solver import Solver
 
 _MOST_REVIEW = 0.5

@@ -13,10 +13,10 @@ from matplotlib.ticker import NullLocator
 from demur.errors import SolveTimeout
 from demur.model.evidence import Evidence
 from demur.reports import figures
-from demur.rules.bounds import tightest_limit
-from demur.rules.constraint import Constraint, Guarantee
-from demur.rules.policy import Policy
-from demur.rules.results import Result, Solution
+from demur.rules.certify.bounds import tightest_limit
+from demur.rules.policy.constraint import Constraint, Guarantee
+from demur.rules.policy.policy import Policy
+from demur.rules.results.results import Result, Solution
 from demur.rules.solver import Solver
 
 _LIMITS = [0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03]

@@ -10,9 +10,9 @@ from demur.reports.confusion import tabulate
 from demur.reports.figures import house_style
 from demur.reports.subject import Subject
 from demur.reports.summary import summarise
-from demur.rules.bounds import rows_needed
-from demur.rules.reach import reaches
-from demur.rules.wording import percent
+from demur.rules.certify.bounds import rows_needed
+from demur.rules.certify.tightest_limits import tightest_limits
+from demur.rules.policy.wording import percent
 from demur.version import __version__
 
 
@@ -50,11 +50,11 @@ def _measure(subject: Subject) -> dict[str, Any]:
     criteria = ranking.criterion_curves(explored, policy.posterior)
     calibrated = calibration.measure(probabilities, shown.labels)
     doubts = ambiguity.split_doubt(shown.scores, probabilities.argmax(axis=1), shown.labels)
-    plane = decision_map.survey(subject)
+    plane = decision_map.sample_plane(subject)
     return {
         "summary": summarise(subject),
         "confusion": tabulate(subject),
-        "reaches": reaches(evidence, policy.confidence),
+        "tightest_limits": tightest_limits(evidence, policy.confidence),
         "points": points,
         "quality": explored.quality(),
         "baseline": baseline,

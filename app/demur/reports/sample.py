@@ -10,7 +10,7 @@ from demur.reports.subject import Sample
 from demur.tables.classes import match_classes, rows_with_class
 from demur.tables.encoding import encode_table
 from demur.tables.options import DEFAULTS, ReadOptions
-from demur.tables.reading import Source, read_table
+from demur.tables.reader import Source, read_table
 
 
 def score_table(

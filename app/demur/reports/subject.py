@@ -8,11 +8,11 @@ import numpy as np
 from demur.arrays import Bools, Floats
 from demur.model.evidence import HeldOut
 from demur.model.model import Model
-from demur.rules.answers import Answers, decide
-from demur.rules.menu import REJECT
-from demur.rules.policy import Policy
-from demur.rules.results import Result
-from demur.rules.rule import Rule
+from demur.rules.policy.policy import Policy
+from demur.rules.results.results import Result
+from demur.rules.rule.answers import Answers, decide
+from demur.rules.rule.menu import REJECT
+from demur.rules.rule.rule import Rule
 
 
 @dataclass(frozen=True)

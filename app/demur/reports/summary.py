@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from demur.reports.subject import Subject
-from demur.rules.menu import LABEL, REJECT, SUBSET
-from demur.rules.problem import compile_policy
-from demur.rules.results import ConstraintResult
-from demur.rules.trial import Panel, Trial
+from demur.rules.certify.trial import LabelledSample, Trial
+from demur.rules.problem.problem import compile_policy
+from demur.rules.results.results import ConstraintResult
+from demur.rules.rule.menu import LABEL, REJECT, SUBSET
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Summary:
 def summarise(subject: Subject) -> Summary:
     answers, rows = subject.answers, subject.shown.rows
     problem = compile_policy(subject.policy, subject.model.evidence)
-    trial = Trial(Panel(problem, rows), subject.rule)
+    trial = Trial(LabelledSample(problem, rows), subject.rule)
     return Summary(
         labels=int((answers.kind == LABEL).sum()),
         subsets=int((answers.kind == SUBSET).sum()),

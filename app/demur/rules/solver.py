@@ -6,16 +6,16 @@ from contextlib import suppress
 from demur.arrays import Floats
 from demur.errors import SolveTimeout
 from demur.model.evidence import Evidence
-from demur.rules.attempt import Attempt
-from demur.rules.deadline import Deadline
-from demur.rules.dual_search import DualSearch
-from demur.rules.nearest import propose
-from demur.rules.policy import Policy
-from demur.rules.problem import compile_policy
-from demur.rules.reference import Reference, Search
-from demur.rules.results import Refusal, Solution
-from demur.rules.threshold_search import ThresholdSearch
-from demur.rules.wording import percent, series
+from demur.rules.learn_then_test import LearnThenTest
+from demur.rules.policy.policy import Policy
+from demur.rules.policy.wording import percent, series
+from demur.rules.problem.problem import compile_policy
+from demur.rules.results.nearest import propose
+from demur.rules.results.results import Refusal, Solution
+from demur.rules.search.deadline import Deadline
+from demur.rules.search.dual_search import DualSearch
+from demur.rules.search.reference import Reference, Search
+from demur.rules.search.threshold_search import ThresholdSearch
 
 _KEPT_TALLIES = 60
 _KEPT_NUMBERS = 1_000_000
@@ -39,22 +39,22 @@ class Solver:
         """With `certify` off, give a forecast from the tune rows, which has no rule to serve."""
         deadline = Deadline(time_limit)
         search = self._search(policy, deadline)
-        attempt = Attempt(search, deadline, certify)
-        solved = attempt.run()
+        procedure = LearnThenTest(search, deadline, certify)
+        solved = procedure.run()
         if isinstance(solved, Refusal) and self._warm[0] == _warm_key(search.reference):
             # A warm start evaluates fewer rules, and may miss the few that keep the limits.
             search = self._search(policy, deadline, warm=False)
-            attempt = Attempt(search, deadline, certify)
-            solved = attempt.run()
+            procedure = LearnThenTest(search, deadline, certify)
+            solved = procedure.run()
         if isinstance(solved, Solution):
             self._keep_warm(search)
             return solved
 
         nearest: Solution | Refusal | None = None
         with suppress(SolveTimeout):
-            if proposal := propose(search, attempt.builder):
+            if proposal := propose(search, procedure.builder):
                 search = self._search(proposal, deadline, warm=False)
-                nearest = Attempt(search, deadline, certify).run()
+                nearest = LearnThenTest(search, deadline, certify).run()
         return _with_advice(solved, policy, nearest)
 
     def _search(self, policy: Policy, deadline: Deadline, *, warm: bool = True) -> Search:

@@ -9,7 +9,7 @@ from demur.ledger.head import read_head
 from demur.ledger.revisions import read_revision
 from demur.model.bundle import unpack_bundle
 from demur.model.model import Model
-from demur.rules.rule import Rule
+from demur.rules.rule.rule import Rule
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from demur.ledger.database import Database
 from demur.ledger.head import lock_head
 from demur.ledger.keys import Key, Role, add_key, list_keys, mark_revoked
 from demur.ledger.schema import api_keys
-from demur.service.errand import Errand
+from demur.service.runtime.single_flight import Errand
 
 LEASE_SECONDS = 0.5
 _MAX_NAME_LENGTH = 100

@@ -9,22 +9,22 @@ from demur.ledger.database import Database
 from demur.ledger.head import last_decision
 from demur.ledger.outcomes import last_outcome
 from demur.service.active import Active, Snapshot
-from demur.service.batcher import Batcher
-from demur.service.chores import expire_keys, keep_schedule, watch_storage
-from demur.service.decider import Decider
-from demur.service.errand import Errand
-from demur.service.feed import Feed
+from demur.service.background import expire_keys, keep_schedule, watch_storage
 from demur.service.keys import Keyring
-from demur.service.maps import Mapper
-from demur.service.metrics import Metrics
-from demur.service.monitor import Monitor
-from demur.service.orders import Order
-from demur.service.policies import Policies
+from demur.service.log.feed import Feed
+from demur.service.monitor.metrics import Metrics
+from demur.service.monitor.monitor import Monitor
+from demur.service.predict.batcher import Batcher
+from demur.service.predict.decider import Decider
+from demur.service.predict.requests import DecisionRequest
 from demur.service.readiness import check_ready
-from demur.service.recalibration import Recalibrator
-from demur.service.reporter import Reporter
-from demur.service.scheduler import Scheduler
-from demur.service.solve_queue import SolveQueue
+from demur.service.recalibrate.recalibrator import Recalibrator
+from demur.service.report.reporter import Reporter
+from demur.service.revisions.maps import Mapper
+from demur.service.revisions.policies import Policies
+from demur.service.revisions.scheduler import Scheduler
+from demur.service.runtime.single_flight import Errand
+from demur.service.runtime.solve_queue import SolveQueue
 from demur.settings import Settings
 
 _BULK_ROWS = 128
@@ -59,16 +59,16 @@ class Line:
         self._small = Batcher(decide, self.decisions.announce, settings.max_queued_rows)
         self._bulk = Batcher(decide, self.decisions.announce, settings.max_queued_rows)
         self._readiness = Errand("ready", lambda: check_ready(database, self.active))
-        self._chores = [
+        self._background = [
             asyncio.create_task(keep_schedule(self.scheduler, self.changes)),
             asyncio.create_task(expire_keys(database, settings.idempotency_hours)),
             asyncio.create_task(self.monitor.keep_watch()),
         ]
         self._watch = asyncio.create_task(watch_storage(database))
 
-    def decide(self, order: Order) -> asyncio.Future[list[bytes]]:
+    def decide(self, request: DecisionRequest) -> asyncio.Future[list[bytes]]:
         """The order's decisions as JSON, once they are committed."""
-        return (self._bulk if len(order.items) > _BULK_ROWS else self._small).submit(order)
+        return (self._bulk if len(request.items) > _BULK_ROWS else self._small).submit(request)
 
     async def ready(self) -> Snapshot:
         """The active snapshot, if a decision could be logged now. It answers promptly."""
@@ -80,9 +80,9 @@ class Line:
 
     async def close(self) -> None:
         self.end_polls()
-        for chore in self._chores:
-            chore.cancel()
-        await asyncio.wait(self._chores)
+        for task in self._background:
+            task.cancel()
+        await asyncio.wait(self._background)
         for part in (
             self.reporter,
             self._small,

@@ -4,7 +4,7 @@ import time
 
 from demur.errors import StorageUnavailable
 from demur.ledger.database import Database
-from demur.ledger.decisions import rehearse_logging
+from demur.ledger.decisions import probe_logging
 from demur.service.active import Active, Snapshot
 
 _TRUST_SUCCESS_SECONDS = 0.5
@@ -20,5 +20,5 @@ def check_ready(database: Database, active: Active) -> Snapshot:
     if last.failure and age < _TRUST_FAILURE_SECONDS:
         raise StorageUnavailable(last.failure)
     if age > _TRUST_SUCCESS_SECONDS:
-        rehearse_logging(database)
+        probe_logging(database)
     return active.refresh()

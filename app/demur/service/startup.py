@@ -11,9 +11,9 @@ from demur.ledger.migrate import migrate
 from demur.ledger.revisions import Revision, read_active
 from demur.model.bundle import load_bundle, pack_bundle
 from demur.model.model import Model
-from demur.rules.policy import Policy
-from demur.service.documents import read_policy
-from demur.service.verdict import Verdict
+from demur.rules.policy.parsing import read_policy
+from demur.rules.policy.policy import Policy
+from demur.service.revisions.solve_result import SolveResult
 from demur.settings import Settings
 
 
@@ -73,11 +73,11 @@ def _seed(database: Database, model: Model | None, policy: Policy | None, second
             f"{database} holds no model yet. Name a bundle: `demur serve MODEL`.", field="model"
         )
     policy = policy or Policy(constraints=[])
-    verdict = Verdict.reach(model, policy, seconds, bundle=pack_bundle(model))
-    verdict.solution()  # A line never starts on other limits than those it was given.
+    solve_result = SolveResult.reach(model, policy, seconds, bundle=pack_bundle(model))
+    solve_result.solution()  # A line never starts on other limits than those it was given.
     with database.write() as connection:
         locked = lock_head(connection)
         if locked.revision:
             return False
-        verdict.record(connection, locked, "start", None)
+        solve_result.record(connection, locked, "start", None)
     return True

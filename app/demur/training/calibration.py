@@ -25,12 +25,12 @@ def calibrate_scorer(
     """Add the blend, the rejector of the blend's errors, and the scale of novelty."""
     x, labels = tune
     chunks, planes, log_densities = [], [], []
-    for readings in map(scorer.read, scorer.chunks(x)):
-        chunks.append(readings.sources)
-        if readings.opinions:
-            planes.append(readings.opinions.plane())
-        if readings.log_density is not None:
-            log_densities.append(readings.log_density)
+    for outputs in map(scorer.read, scorer.chunks(x)):
+        chunks.append(outputs.sources)
+        if outputs.opinions:
+            planes.append(outputs.opinions.plane())
+        if outputs.log_density is not None:
+            log_densities.append(outputs.log_density)
     sources = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
     if scorer.given:
         blend = fit_score_blend(sources["ensemble"], labels, shares)

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import DemurError
 from demur.model.evidence import Evidence, HeldOut
-from demur.model.given import Given
+from demur.model.external import ExternalScores
 from demur.model.manifest import build_model
 from demur.model.model import Model
 from demur.model.scorer import Scorer
@@ -61,7 +61,7 @@ def fit_model(
     if options.scores:
         counts = np.bincount(tune[1], minlength=len(rows.classes)).clip(min=UNSEEN_CLASS_ROWS)
         shares = counts / counts.sum()
-        scorer = Scorer(given=Given(np.array(rows.schema.members)))
+        scorer = Scorer(given=ExternalScores(np.array(rows.schema.members)))
     else:
         shares = np.bincount(train[1]) / len(train[1])
         numeric = np.array([feature.kind == "number" for feature in rows.schema.features])

@@ -11,8 +11,8 @@ from demur.arrays import Floats, Ints
 from demur.model.evidence import Evidence
 from demur.model.manifest import build_model
 from demur.model.model import Model
+from demur.model.prior_shift import PriorShift
 from demur.model.quality import measure_quality
-from demur.model.remix import Remix
 from demur.model.scorer import Scorer
 from demur.model.scores import Scores
 from demur.training.adaptation import adapt_mixtures
@@ -47,7 +47,7 @@ def recalibrate_model(
     scorer, earlier = model.scorer, model.evidence.class_shares
     counts = np.bincount(np.append(adapt.labels, tune.labels), minlength=len(earlier))
     shares = (counts + EARLIER_MIX_ROWS * earlier) / (counts.sum() + EARLIER_MIX_ROWS)
-    remix = Remix(shares / earlier * (scorer.remix.ratios if scorer.remix else 1))
+    remix = PriorShift(shares / earlier * (scorer.remix.ratios if scorer.remix else 1))
     with threadpool_limits(1, user_api="blas"):  # As in a server, so that the scores are its own.
         if scorer.mixtures:
             scorer = _adapted(scorer, adapt, tune)
@@ -80,7 +80,7 @@ def _adapted(scorer: Scorer, adapt: Sample, tune: Sample) -> Scorer:
     return replace(scorer, mixtures=adapt_mixtures(scorer.mixtures, new, check))
 
 
-def _draw(scorer: Scorer, remix: Remix, seed: int) -> Scores | None:
+def _draw(scorer: Scorer, remix: PriorShift, seed: int) -> Scores | None:
     """The mixtures' reference sample, in the line's class mix."""
     if not (scorer.mixtures and scorer.projection):
         return None

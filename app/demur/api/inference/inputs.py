@@ -8,7 +8,7 @@ from typing import Any
 from demur.api.inference.schemas import InferenceRequest, InputTensor
 from demur.api.inference.tensors import values_of
 from demur.errors import InvalidInput
-from demur.service.orders import Order, batch_order, limit_rows
+from demur.service.predict.requests import DecisionRequest, batch_request, limit_rows
 from demur.settings import Settings
 from demur.tables.cells import quote, quote_all
 from demur.tables.schema import Schema
@@ -16,13 +16,13 @@ from demur.tables.schema import Schema
 FEATURES, REF = "features", "ref"
 
 
-def inference_order(
+def decision_request(
     request: InferenceRequest,
     contents: Sequence[memoryview],
     schema: Schema,
     version: str | None,
     settings: Settings,
-) -> Order:
+) -> DecisionRequest:
     """One tensor `features`, or one for each column; and beside either, perhaps `ref`."""
     names = [tensor.name for tensor in request.inputs]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -54,7 +54,7 @@ def inference_order(
         {"features": row, "ref": ref or None if isinstance(ref, str) else ref, "model": version}
         for row, ref in zip(rows, refs, strict=True)
     ]
-    return batch_order({"items": items}, settings)
+    return batch_request({"items": items}, settings)
 
 
 def _rows(tensor: InputTensor, is_matrix: bool) -> int:

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from demur.api.inference.schemas import InferenceRequest, InputTensor
+from demur.documents import invalid_input
 from demur.errors import InvalidInput
-from demur.service.documents import invalid_input
 from demur.tables.cells import quote
 
 HEADER_LENGTH = "Inference-Header-Content-Length"

@@ -9,12 +9,12 @@ from pydantic import Field
 from demur.api.answers import answer, as_document
 from demur.api.idempotency import Idempotent
 from demur.api.parameters import Author, CurrentLine, PathId, Poll
-from demur.api.problems import documented
+from demur.api.problem_details import documented
 from demur.api.routing import new_router
 from demur.api.schemas.outcomes import Alarm, AlarmPage
 from demur.ledger import alarms
 from demur.ledger.paging import Pager
-from demur.service.alarms import acknowledge
+from demur.service.monitor.alarms import acknowledge
 
 router = new_router("monitor")
 
@@ -35,6 +35,8 @@ async def list_alarms(line: CurrentLine, poll: Annotated[AlarmPoll, Query()]) ->
 
 
 @router.post("/alarms/{id}/acknowledge", response_model=Alarm, responses=documented(404, 409))
-def acknowledge_alarm(id: PathId, line: CurrentLine, author: Author, claim: Idempotent) -> Response:
+def acknowledge_alarm(
+    id: PathId, line: CurrentLine, author: Author, idempotency_key: Idempotent
+) -> Response:
     """Close an alarm. Only decisions made from now on can raise the same one again."""
-    return answer(as_document(Alarm, acknowledge(line.database, id, author, claim)))
+    return answer(as_document(Alarm, acknowledge(line.database, id, author, idempotency_key)))

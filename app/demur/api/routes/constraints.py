@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from demur.api.answers import answer, as_document, point_document, preview_document, tagged
-from demur.api.parameters import CurrentLine, Cursor, PathId, RevisionTerms
-from demur.api.problems import documented
+from demur.api.parameters import CurrentLine, Cursor, PathId, RevisionPreconditions
+from demur.api.problem_details import documented
 from demur.api.routing import new_router, under
 from demur.api.schemas.policies import (
     DecisionMap,
@@ -20,7 +20,7 @@ from demur.api.schemas.policies import (
 )
 from demur.errors import InvalidInput
 from demur.ledger import revisions
-from demur.rules.policy import Policy
+from demur.rules.policy.policy import Policy
 
 router = new_router("constraints")
 
@@ -37,9 +37,11 @@ def get_constraints(line: CurrentLine) -> Response:
 
 
 @router.put("/constraints", response_model=Revision, responses=documented(409, 412, 413))
-async def put_constraints(policy: Policy, line: CurrentLine, terms: RevisionTerms) -> Response:
+async def put_constraints(
+    policy: Policy, line: CurrentLine, preconditions: RevisionPreconditions
+) -> Response:
     """Replace the whole policy. Once this has answered, no worker decides by an older rule."""
-    return tagged(await line.changes.run(line.policies.put, policy, terms))
+    return tagged(await line.changes.run(line.policies.put, policy, preconditions))
 
 
 @router.post("/constraints/preview", response_model=Preview, responses=documented(409, 413))
@@ -47,8 +49,8 @@ async def preview_constraints(
     policy: Policy, line: CurrentLine, certify: Certify = True
 ) -> Response:
     """What a PUT would answer. Nothing is stored."""
-    verdict = await line.previews.run(line.policies.solve, policy, certify=certify)
-    return answer(preview_document(verdict))
+    solve_result = await line.previews.run(line.policies.solve, policy, certify=certify)
+    return answer(preview_document(solve_result))
 
 
 @router.post("/constraints/frontier", response_model=Frontier, responses=documented(413))
@@ -59,8 +61,8 @@ async def trace_frontier(
     points = []
     for value, policy in zip(body.values, _variants(body), strict=True):
         with under("policy"):  # One turn in the queue for each point, so that others get theirs.
-            verdict = await line.previews.run(line.policies.solve, policy, certify=certify)
-        points.append(point_document(value, verdict))
+            solve_result = await line.previews.run(line.policies.solve, policy, certify=certify)
+        points.append(point_document(value, solve_result))
     return answer({"points": points})
 
 
@@ -110,6 +112,8 @@ def get_revision(revision: PathId, line: CurrentLine) -> Response:
 @router.post(
     "/constraints/{revision}/restore", response_model=Revision, responses=documented(404, 409, 412)
 )
-async def restore_revision(revision: PathId, line: CurrentLine, terms: RevisionTerms) -> Response:
+async def restore_revision(
+    revision: PathId, line: CurrentLine, preconditions: RevisionPreconditions
+) -> Response:
     """An earlier revision's policy, solved on the active model, as a new revision."""
-    return tagged(await line.changes.run(line.policies.restore, revision, terms))
+    return tagged(await line.changes.run(line.policies.restore, revision, preconditions))

@@ -11,14 +11,14 @@ from pydantic import AwareDatetime, Field
 
 from demur.api.answers import answer, listing
 from demur.api.parameters import CurrentLine, Id, PathId, Poll
-from demur.api.problems import documented
+from demur.api.problem_details import documented
 from demur.api.routing import new_router
 from demur.api.schemas import Shape
 from demur.api.schemas.decisions import DecisionPage, Kind, LoggedDecision
 from demur.ledger.decisions import read_decision
 from demur.ledger.search import Filter, page_back, page_forward
-from demur.service.export import export_csv
-from demur.service.outcomes import describe_outcome
+from demur.service.log.export import export_csv
+from demur.service.log.outcomes import describe_outcome
 
 router = new_router("decisions")
 
@@ -70,9 +70,9 @@ async def list_decisions(line: CurrentLine, cursor: Annotated[DecisionCursor, Qu
 )
 def export_decisions(line: CurrentLine, export: Annotated[Export, Query()]) -> Response:
     """The decisions that are in the log now, with their features, as a table."""
-    parts = export_csv(line.database, line.active.snapshot.model, export.after, export.wanted())
+    chunks = export_csv(line.database, line.active.snapshot.model, export.after, export.wanted())
     headers = {"Content-Disposition": 'attachment; filename="decisions.csv"'}
-    return StreamingResponse(parts, headers=headers, media_type="text/csv")
+    return StreamingResponse(chunks, headers=headers, media_type="text/csv")
 
 
 @router.get("/decisions/{id}", response_model=LoggedDecision, responses=documented(404))

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Header, Request, Response
 from demur.api.answers import answer
 from demur.api.idempotency import Idempotent
 from demur.api.inference import MODEL_NAME, MODEL_PATH, PREFIX
-from demur.api.inference.inputs import inference_order
+from demur.api.inference.inputs import decision_request
 from demur.api.inference.outputs import describe_model, write_response
 from demur.api.inference.schemas import (
     InferenceError,
@@ -21,9 +21,9 @@ from demur.api.inference.tensors import HEADER_LENGTH, split_body
 from demur.api.parameters import CurrentLine
 from demur.api.routing import own_body
 from demur.errors import DemurError, NotFound
-from demur.ledger.receipts import Claim
+from demur.ledger.receipts import IdempotencyKey
 from demur.service.line import Line
-from demur.service.orders import Order
+from demur.service.predict.requests import DecisionRequest
 from demur.tables.cells import quote
 from demur.version import __version__
 
@@ -94,10 +94,13 @@ def get_model_metadata(line: CurrentLine) -> Response:
 
 @router.post(f"{MODEL_PATH}/infer", response_model=InferenceResponse, openapi_extra=_BODY)
 async def infer(
-    request: Request, line: CurrentLine, claim: Idempotent, header_length: HeaderLength = None
+    request: Request,
+    line: CurrentLine,
+    idempotency_key: Idempotent,
+    header_length: HeaderLength = None,
 ) -> Response:
     """Decide rows: in order, under one revision, and all or none."""
-    return await _infer(line, await request.body(), header_length, None, claim)
+    return await _infer(line, await request.body(), header_length, None, idempotency_key)
 
 
 @router.post(f"{_VERSION_PATH}/infer", response_model=InferenceResponse, openapi_extra=_BODY)
@@ -105,26 +108,30 @@ async def infer_with_version(
     version: str,
     request: Request,
     line: CurrentLine,
-    claim: Idempotent,
+    idempotency_key: Idempotent,
     header_length: HeaderLength = None,
 ) -> Response:
     """The same, but it fails unless the model with this id is the active one."""
-    return await _infer(line, await request.body(), header_length, version, claim)
+    return await _infer(line, await request.body(), header_length, version, idempotency_key)
 
 
 async def _infer(
-    line: Line, body: bytes, header_length: int | None, version: str | None, claim: Claim | None
+    line: Line,
+    body: bytes,
+    header_length: int | None,
+    version: str | None,
+    idempotency_key: IdempotencyKey | None,
 ) -> Response:
-    asked, order = await asyncio.to_thread(_read, line, body, header_length, version)
-    if version and not order.items:  # Otherwise each row is checked, as it is decided.
+    asked, wanted = await asyncio.to_thread(_read, line, body, header_length, version)
+    if version and not wanted.items:  # Otherwise each row is checked, as it is decided.
         await asyncio.to_thread(_require_active, version, line)
-    logged = await line.decide(order._replace(claim=claim))
+    logged = await line.decide(wanted._replace(idempotency_key=idempotency_key))
     return answer(await asyncio.to_thread(write_response, asked, logged, line.active.snapshot))
 
 
 def _read(
     line: Line, body: bytes, header_length: int | None, version: str | None
-) -> tuple[InferenceRequest, Order]:
+) -> tuple[InferenceRequest, DecisionRequest]:
     request, contents = split_body(body, header_length)
     schema = line.active.snapshot.model.schema
-    return request, inference_order(request, contents, schema, version, line.settings)
+    return request, decision_request(request, contents, schema, version, line.settings)

@@ -10,7 +10,7 @@ from demur.api.parameters import CurrentLine
 from demur.api.routing import new_router
 from demur.api.schemas.monitor import Counts, MonitorReport, Period, Span
 from demur.api.schemas.outcomes import Alarm
-from demur.ledger.tallies import SLOT_SECONDS, count_by_period, slot_of, start_of
+from demur.ledger.counts import SLOT_SECONDS, count_by_period, slot_of, start_of
 from demur.ledger.times import now, stamp
 
 router = new_router("monitor")

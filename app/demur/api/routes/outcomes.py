@@ -8,12 +8,12 @@ from fastapi import Query, Request, Response
 from demur.api.answers import answer
 from demur.api.idempotency import Idempotent
 from demur.api.parameters import Author, CurrentLine, Poll
-from demur.api.problems import documented
+from demur.api.problem_details import documented
 from demur.api.routing import is_table, new_router, own_body
 from demur.api.schemas.outcomes import OutcomePage, Outcomes
 from demur.ledger import outcomes
 from demur.ledger.paging import Pager
-from demur.service.outcomes import outcome_document, record_outcomes
+from demur.service.log.outcomes import outcome_document, record_outcomes
 
 router = new_router("outcomes")
 
@@ -25,14 +25,14 @@ router = new_router("outcomes")
     openapi_extra=own_body("Inspections", "text/csv"),
 )
 async def post_outcomes(
-    request: Request, line: CurrentLine, author: Author, claim: Idempotent
+    request: Request, line: CurrentLine, author: Author, idempotency_key: Idempotent
 ) -> Response:
     """Record the true class of some decisions: all of them, or none.
 
     Another class for the same decision is a correction. A table has the columns `id` or `ref`,
     `class`, and `by` if it says who found so.
     """
-    given = line.database, line.settings, await request.body(), author, claim
+    given = line.database, line.settings, await request.body(), author, idempotency_key
     return answer(await asyncio.to_thread(record_outcomes, *given, is_table=is_table(request)))
 
 

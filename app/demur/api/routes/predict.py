@@ -12,13 +12,18 @@ from fastapi import Query, Request, Response
 from demur.api.answers import answer, listing
 from demur.api.idempotency import Idempotent
 from demur.api.parameters import CurrentLine
-from demur.api.problems import documented
+from demur.api.problem_details import documented
 from demur.api.routing import is_table, new_router, own_body
 from demur.api.schemas.decisions import BatchAnswer, ExplainedDecision
+from demur.documents import parse_json
 from demur.errors import InvalidInput
-from demur.service.documents import parse_json
 from demur.service.line import Line
-from demur.service.orders import Order, batch_order, single_order, table_order
+from demur.service.predict.requests import (
+    DecisionRequest,
+    batch_request,
+    single_request,
+    table_request,
+)
 from demur.tables.options import ReadOptions
 
 router = new_router("predict")
@@ -36,15 +41,17 @@ Encoding = Annotated[str | None, Query(description="Of a table. By default its c
     openapi_extra=own_body("PredictRequest"),
 )
 async def predict(
-    request: Request, line: CurrentLine, claim: Idempotent, explain: Explain = False
+    request: Request, line: CurrentLine, idempotency_key: Idempotent, explain: Explain = False
 ) -> Response:
     """Decide one row. The decision is in the log before it is sent.
 
     Act on `label` only if `hold` is false. `GET /model` has a request to try.
     """
     document = parse_json(await request.body())
-    order = single_order(document, line.settings, explain=explain, claim=claim)
-    [decision] = await line.decide(order)
+    wanted = single_request(
+        document, line.settings, explain=explain, idempotency_key=idempotency_key
+    )
+    [decision] = await line.decide(wanted)
     return answer(decision)
 
 
@@ -57,7 +64,7 @@ async def predict(
 async def predict_batch(
     request: Request,
     line: CurrentLine,
-    claim: Idempotent,
+    idempotency_key: Idempotent,
     explain: Explain = False,
     separator: Separator = None,
     decimal: Decimal = None,
@@ -72,8 +79,10 @@ async def predict_batch(
         with _as_parameters():
             encoding = encoding or _charset(request)
             options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding)
-    order = await asyncio.to_thread(_read_batch, line, await request.body(), options, explain)
-    return answer({"decisions": listing(await line.decide(order._replace(claim=claim)))})
+    wanted = await asyncio.to_thread(_read_batch, line, await request.body(), options, explain)
+    return answer(
+        {"decisions": listing(await line.decide(wanted._replace(idempotency_key=idempotency_key)))}
+    )
 
 
 def _charset(request: Request) -> str | None:
@@ -92,9 +101,11 @@ def _as_parameters() -> Iterator[None]:
         raise InvalidInput(detail[0].upper() + detail[1:], **error.facts) from None
 
 
-def _read_batch(line: Line, content: bytes, table: ReadOptions | None, explain: bool) -> Order:
+def _read_batch(
+    line: Line, content: bytes, table: ReadOptions | None, explain: bool
+) -> DecisionRequest:
     if table:
         schema = line.active.refresh().model.schema
         with _as_parameters():
-            return table_order(content, schema, line.settings, table, explain=explain)
-    return batch_order(parse_json(content), line.settings, explain=explain)
+            return table_request(content, schema, line.settings, table, explain=explain)
+    return batch_request(parse_json(content), line.settings, explain=explain)

@@ -6,14 +6,15 @@ from fastapi import Query, Request, Response
 from pydantic import Field
 
 from demur.api.answers import answer, preview_document, tagged
-from demur.api.parameters import CurrentLine, RevisionTerms
-from demur.api.problems import documented
+from demur.api.parameters import CurrentLine, RevisionPreconditions
+from demur.api.problem_details import documented
 from demur.api.routing import new_router, own_body, under
 from demur.api.schemas import Shape
 from demur.api.schemas.monitor import Recalibrated, RecalibrationRequest
-from demur.service.documents import limit_constraints, parse_json, validate
-from demur.service.recalibration import Options
-from demur.service.verdict import Verdict
+from demur.documents import parse_json, validate
+from demur.rules.policy.parsing import limit_constraints
+from demur.service.recalibrate.recalibrator import Options
+from demur.service.revisions.solve_result import SolveResult
 
 router = new_router("monitor")
 
@@ -33,7 +34,7 @@ class Parameters(Shape):
 async def recalibrate(
     request: Request,
     line: CurrentLine,
-    terms: RevisionTerms,
+    preconditions: RevisionPreconditions,
     query: Annotated[Parameters, Query()],
 ) -> Response:
     """Refit the blend and the mixtures on half of the audits, and certify on the other half.
@@ -44,9 +45,9 @@ async def recalibrate(
     dry_run = body.dry_run or query.dry_run
     options = Options(body.since, body.policy, body.note, body.skip_overdue, dry_run)
     with under("policy", beside=("since", "Idempotency-Key")):
-        model, made = await line.recalibrations.run(line.recalibrator.run, options, terms)
+        model, made = await line.recalibrations.run(line.recalibrator.run, options, preconditions)
     facts = {"recalibration": model.card["recalibration"]}
-    if isinstance(made, Verdict):
+    if isinstance(made, SolveResult):
         return answer(preview_document(made) | facts)
     return tagged(made, **facts)
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from demur.api.answers import answer, as_document
 from demur.api.idempotency import Idempotent
 from demur.api.parameters import Author, CurrentLine, Cursor, PathId
-from demur.api.problems import documented
+from demur.api.problem_details import documented
 from demur.api.routing import new_router, under
 from demur.api.schemas.policies import Schedule, ScheduledChange, ScheduleRequest
 from demur.ledger.schedule import Status, list_scheduled, read_scheduled
@@ -27,12 +27,12 @@ class ScheduleCursor(Cursor):
     responses=documented(409, 412, 413),
 )
 async def schedule_change(
-    body: ScheduleRequest, line: CurrentLine, author: Author, claim: Idempotent
+    body: ScheduleRequest, line: CurrentLine, author: Author, idempotency_key: Idempotent
 ) -> Response:
     """Check a policy now. When it is due, it is solved again and applied once."""
     with under("policy", beside={"at"}):
         change = await line.changes.run(
-            line.scheduler.add, body.at, body.policy, author, body.if_revision, claim
+            line.scheduler.add, body.at, body.policy, author, body.if_revision, idempotency_key
         )
     return answer(as_document(ScheduledChange, change), 201, {"Location": f"/schedule/{change.id}"})
 
@@ -54,6 +54,6 @@ def get_change(id: PathId, line: CurrentLine) -> Response:
 
 
 @router.delete("/schedule/{id}", status_code=204, responses=documented(404, 409))
-def cancel_change(id: PathId, line: CurrentLine, claim: Idempotent) -> None:
+def cancel_change(id: PathId, line: CurrentLine, idempotency_key: Idempotent) -> None:
     """Cancel a change that is still pending."""
-    line.scheduler.cancel(id, claim)
+    line.scheduler.cancel(id, idempotency_key)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from demur.api.answers import answer
 from demur.api.parameters import Author, CurrentLine
-from demur.api.problems import documented
+from demur.api.problem_details import documented
 from demur.api.routing import new_router
 from demur.ledger.keys import Role
 from demur.service.active import load_model

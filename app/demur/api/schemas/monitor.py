@@ -8,11 +8,11 @@ from pydantic import Field
 from demur.api.schemas import Shape
 from demur.api.schemas.outcomes import Alarm
 from demur.api.schemas.policies import Moment
-from demur.rules.constraint import Guarantee
-from demur.rules.fields import Text
-from demur.rules.policy import Policy
-from demur.rules.results import Result
-from demur.service.survey import Status
+from demur.rules.policy.constraint import Guarantee
+from demur.rules.policy.fields import Text
+from demur.rules.policy.policy import Policy
+from demur.rules.results.results import Result
+from demur.service.monitor.assessment import Status
 
 
 class _Reading(Shape):

@@ -9,8 +9,8 @@ from demur.api.schemas import Shape
 from demur.api.schemas.decisions import Kind
 from demur.ledger import revisions, schedule
 from demur.ledger.schema import MAX_ID
-from demur.rules.policy import Policy
-from demur.rules.results import Refusal, Result
+from demur.rules.policy.policy import Policy
+from demur.rules.results.results import Refusal, Result
 
 MAX_FRONTIER_POINTS = 100
 

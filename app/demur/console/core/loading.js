@@ -1,6 +1,6 @@
 // Data that takes time: its loading, its failure, and actions that may fail.
 
-import { Notice } from "./parts.js";
+import { Notice } from "./components.js";
 import { html, useEffect, useRef, useState } from "./ui.js";
 
 const SETTLE_MS = 400;

@@ -1,7 +1,7 @@
 // Asks for a key, which is kept until the tab closes.
 
 import { hasKey, keepKey } from "./api.js";
-import { Form, Notice, TextField } from "./parts.js";
+import { Form, Notice, TextField } from "./components.js";
 import { html, useState } from "./ui.js";
 
 export function SignIn({ onKey, refusal }) {

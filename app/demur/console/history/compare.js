@@ -1,6 +1,6 @@
 // Any two revisions, side by side.
 
-import { Card, Menu } from "../core/parts.js";
+import { Card, Menu } from "../core/components.js";
 import { html, useState } from "../core/ui.js";
 import { Differences } from "./differences.js";
 

@@ -2,7 +2,7 @@
 
 import { get, getAll } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
-import { Card } from "../core/parts.js";
+import { Card } from "../core/components.js";
 import { html, useState } from "../core/ui.js";
 import { Compare } from "./compare.js";
 import { Refusals } from "./refusals.js";

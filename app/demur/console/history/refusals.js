@@ -2,7 +2,7 @@
 
 import { getAll } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
-import { Card, Empty } from "../core/parts.js";
+import { Card, Empty } from "../core/components.js";
 import { html } from "../core/ui.js";
 import { by, moment } from "../core/words.js";
 import { inPlainWords } from "../limits/refusal.js";

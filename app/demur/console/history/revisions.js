@@ -2,7 +2,7 @@
 
 import { write } from "../core/api.js";
 import { useAction, useSettled } from "../core/loading.js";
-import { Badge, Notice } from "../core/parts.js";
+import { Badge, Notice } from "../core/components.js";
 import { useSession } from "../core/session.js";
 import { html, useState } from "../core/ui.js";
 import { by, moment, percent, promise } from "../core/words.js";

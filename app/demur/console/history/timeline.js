@@ -2,7 +2,7 @@
 
 import { Chart } from "../charts/chart.js";
 import { COLOURS } from "../charts/palette.js";
-import { Card, Empty } from "../core/parts.js";
+import { Card, Empty } from "../core/components.js";
 import { html } from "../core/ui.js";
 import { clock, isShare, moment, percent } from "../core/words.js";
 

@@ -2,7 +2,7 @@
 
 import { Problem, get, write } from "../core/api.js";
 import { useAction } from "../core/loading.js";
-import { Card, Check, Form, Menu, Notice, TextField } from "../core/parts.js";
+import { Card, Check, Form, Menu, Notice, TextField } from "../core/components.js";
 import { html, useState } from "../core/ui.js";
 import { moment } from "../core/words.js";
 import { Refusal } from "./refusal.js";

@@ -1,6 +1,6 @@
 // Some of the model's classes, in a list that folds away.
 
-import { Check } from "../core/parts.js";
+import { Check } from "../core/components.js";
 import { html } from "../core/ui.js";
 
 const MOST_NAMED = 4;

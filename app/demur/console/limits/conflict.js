@@ -1,6 +1,6 @@
 // A change that somebody made while the draft was being edited.
 
-import { Notice } from "../core/parts.js";
+import { Notice } from "../core/components.js";
 import { html } from "../core/ui.js";
 import { by, moment } from "../core/words.js";
 import { Differences } from "../history/differences.js";

@@ -1,6 +1,6 @@
 // One limit, as menus and a slider.
 
-import { Check, Menu, NumberField } from "../core/parts.js";
+import { Check, Menu, NumberField } from "../core/components.js";
 import { html } from "../core/ui.js";
 import { isShare, limit, listed } from "../core/words.js";
 import { ClassPicker } from "./class_picker.js";

@@ -4,7 +4,7 @@ import { Chart, titled } from "../charts/chart.js";
 import { COLOURS, INK } from "../charts/palette.js";
 import { ask } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
-import { Card, Empty } from "../core/parts.js";
+import { Card, Empty } from "../core/components.js";
 import { html } from "../core/ui.js";
 import { isShare, percent, rate } from "../core/words.js";
 import { KINDS, limitsErrors, sliderSteps, subjectOf, withOtherMeanings } from "./kinds.js";

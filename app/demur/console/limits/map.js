@@ -3,7 +3,7 @@
 import { Chart, titled } from "../charts/chart.js";
 import { ask } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
-import { Card, Empty } from "../core/parts.js";
+import { Card, Empty } from "../core/components.js";
 import { html } from "../core/ui.js";
 import { paintRegions } from "./regions.js";
 

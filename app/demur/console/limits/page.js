@@ -2,7 +2,7 @@
 
 import { get } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
-import { Card, Empty } from "../core/parts.js";
+import { Card, Empty } from "../core/components.js";
 import { useSession } from "../core/session.js";
 import { html, useState } from "../core/ui.js";
 import { Apply } from "./apply.js";

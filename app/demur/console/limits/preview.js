@@ -2,7 +2,7 @@
 
 import { ask } from "../core/api.js";
 import { useAction, useLoad } from "../core/loading.js";
-import { Badge, Card, Warnings } from "../core/parts.js";
+import { Badge, Card, Warnings } from "../core/components.js";
 import { html, useEffect } from "../core/ui.js";
 import { Comparison } from "./comparison.js";
 import { withOtherMeanings } from "./kinds.js";

@@ -1,6 +1,6 @@
 // Why a policy gets no rule, and the nearest one that would.
 
-import { Notice } from "../core/parts.js";
+import { Notice } from "../core/components.js";
 import { html } from "../core/ui.js";
 import { limit } from "../core/words.js";
 

@@ -2,7 +2,7 @@
 
 import { getAll, write } from "../core/api.js";
 import { Failure, useAction, useLoad } from "../core/loading.js";
-import { Badge, Card } from "../core/parts.js";
+import { Badge, Card } from "../core/components.js";
 import { useSession } from "../core/session.js";
 import { html } from "../core/ui.js";
 import { by, limit, moment } from "../core/words.js";

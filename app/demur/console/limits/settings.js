@@ -1,6 +1,6 @@
 // The fields of a policy that are no limits. Those without a control stay as they are.
 
-import { Check, NumberField } from "../core/parts.js";
+import { Check, NumberField } from "../core/components.js";
 import { html } from "../core/ui.js";
 
 export function Settings({ policy, classes, onChange }) {

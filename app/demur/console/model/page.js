@@ -2,7 +2,7 @@
 
 import { get } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
-import { Card, Warnings } from "../core/parts.js";
+import { Card, Warnings } from "../core/components.js";
 import { useSession } from "../core/session.js";
 import { html } from "../core/ui.js";
 import { count } from "../core/words.js";

@@ -2,7 +2,7 @@
 
 import { get, write } from "../core/api.js";
 import { useAction } from "../core/loading.js";
-import { Card, Form, Notice, TextField, Warnings } from "../core/parts.js";
+import { Card, Form, Notice, TextField, Warnings } from "../core/components.js";
 import { html, useState } from "../core/ui.js";
 import { count, number } from "../core/words.js";
 import { Comparison } from "../limits/comparison.js";

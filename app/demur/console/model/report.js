@@ -2,7 +2,7 @@
 
 import { get } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
-import { Card } from "../core/parts.js";
+import { Card } from "../core/components.js";
 import { html, useEffect } from "../core/ui.js";
 
 // A frame cannot send a key, so the page is fetched for it.

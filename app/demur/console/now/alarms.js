@@ -2,7 +2,7 @@
 
 import { write } from "../core/api.js";
 import { Failure, useAction } from "../core/loading.js";
-import { Notice } from "../core/parts.js";
+import { Notice } from "../core/components.js";
 import { useSession } from "../core/session.js";
 import { html } from "../core/ui.js";
 import { moment } from "../core/words.js";

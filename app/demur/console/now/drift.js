@@ -1,6 +1,6 @@
 // The signs of drift that need no inspection.
 
-import { Badge, Card } from "../core/parts.js";
+import { Badge, Card } from "../core/components.js";
 import { html } from "../core/ui.js";
 import { number, percent } from "../core/words.js";
 

@@ -2,7 +2,7 @@
 
 import { get } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
-import { Card, Check, Empty } from "../core/parts.js";
+import { Card, Check, Empty } from "../core/components.js";
 import { html, useState } from "../core/ui.js";
 import { answer, clock, partName } from "../core/words.js";
 

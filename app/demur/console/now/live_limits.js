@@ -1,6 +1,6 @@
 // Each active limit, with its live rate.
 
-import { Badge, Card, Empty, Notice } from "../core/parts.js";
+import { Badge, Card, Empty, Notice } from "../core/components.js";
 import { html } from "../core/ui.js";
 import { by, count, exactPercent, isShare, moment, promise, rate } from "../core/words.js";
 

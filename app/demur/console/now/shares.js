@@ -4,7 +4,7 @@ import { Chart } from "../charts/chart.js";
 import { FILLS } from "../charts/palette.js";
 import { get } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
-import { Card, Empty, Menu } from "../core/parts.js";
+import { Card, Empty, Menu } from "../core/components.js";
 import { html, useState } from "../core/ui.js";
 import { clock, count, moment, percent } from "../core/words.js";
 

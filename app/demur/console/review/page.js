@@ -2,7 +2,7 @@
 
 import { get, write } from "../core/api.js";
 import { Failure, Loaded, useAction, useLoad, useSettled } from "../core/loading.js";
-import { Card, Empty, Notice, TextField } from "../core/parts.js";
+import { Card, Empty, Notice, TextField } from "../core/components.js";
 import { useSession } from "../core/session.js";
 import { html, useEffect, useState } from "../core/ui.js";
 import { answer, partName } from "../core/words.js";

@@ -1,6 +1,6 @@
 // One decision, and the choice of its true class.
 
-import { Card, Notice, Warnings } from "../core/parts.js";
+import { Card, Notice, Warnings } from "../core/components.js";
 import { useSession } from "../core/session.js";
 import { html } from "../core/ui.js";
 import { answer, by, moment, partName, percent } from "../core/words.js";

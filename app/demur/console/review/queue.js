@@ -1,6 +1,6 @@
 // A list of decisions to open.
 
-import { Empty } from "../core/parts.js";
+import { Empty } from "../core/components.js";
 import { html } from "../core/ui.js";
 import { clock, partName } from "../core/words.js";
 

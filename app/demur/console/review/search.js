@@ -2,7 +2,7 @@
 
 import { get } from "../core/api.js";
 import { Failure, useAction } from "../core/loading.js";
-import { Card, Empty, Form, TextField } from "../core/parts.js";
+import { Card, Empty, Form, TextField } from "../core/components.js";
 import { html, useState } from "../core/ui.js";
 import { moment } from "../core/words.js";
 import { useKeys } from "./keys.js";

@@ -1,0 +1,1 @@
+"""From rows to decisions, with no database. The service, the CLI and the Python API share it."""

@@ -1,0 +1,91 @@
+"""Decides the rows of a table as the service would, with no database."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+from pandas.api.types import is_float_dtype, is_signed_integer_dtype
+
+from demur.deciding.wording import UNCERTAINTIES, decide_rows
+from demur.model.model import Model
+from demur.rules.rule.rule import Rule
+from demur.tables.columns import as_text
+from demur.tables.encoding import encode_table
+from demur.tables.reader import CHUNK_ROWS
+from demur.tables.writing import Layout, Row, Type
+
+CHUNK_CELLS = 2**18
+_FIELDS: dict[str, Type] = {
+    "model": "text",
+    "decision": "text",
+    "label": "text",
+    "classes": "texts",
+    "rejected": "flag",
+    "reason": "text",
+    "hold": "flag",
+    "warnings": "texts",
+}
+
+
+def chunk_rows(model: Model) -> int:
+    """How many rows to read at a time, so that a wide model takes no more memory."""
+    return min(CHUNK_ROWS, CHUNK_CELLS // (len(model.schema.features) + len(model.classes)))
+
+
+class TableDecider:
+    """Decides the chunks of one table, which was read with the model's schema.
+
+    Each decision starts with the row's number in the source, its `ref`, and the columns that are
+    no features. Any of those whose name a decision uses is called input.NAME.
+    """
+
+    def __init__(self, model: Model, rule: Rule, first: pd.DataFrame) -> None:
+        self._model, self._rule = model, rule
+        own: Layout = {
+            **_FIELDS,
+            "probabilities": dict.fromkeys(model.classes, "number"),
+            "uncertainty": dict.fromkeys(UNCERTAINTIES, "number"),
+        }
+        features = set(model.schema.names)
+        others = [name for name in first.columns if name not in features]
+        self._has_refs = "ref" in others
+        self._carried = _free_names([name for name in others if name != "ref"], {"row", *own})
+        types = {new: _type_of(first[old]) for old, new in self._carried.items()}
+        self.layout: Layout = {"row": "whole", "ref": "text", **types, **own}
+
+    def decide(self, chunk: pd.DataFrame) -> list[Row]:
+        if chunk.empty:
+            return []
+        x, warnings = encode_table(chunk, self._model.schema)
+        leading = {
+            "row": chunk.index.tolist(),
+            "ref": _values(chunk["ref"], "text") if self._has_refs else [None] * len(chunk),
+            **{new: _values(chunk[old], self.layout[new]) for old, new in self._carried.items()},
+        }
+        decisions = decide_rows(self._model, self._rule, x, warnings)
+        rows = zip(zip(*leading.values(), strict=True), decisions, strict=True)
+        return [dict(zip(leading, cells, strict=True), **decision) for cells, decision in rows]
+
+
+def _free_names(names: list[str], taken: Iterable[str]) -> dict[str, str]:
+    """An earlier output may be the input, so input.NAME may be taken as well."""
+    reserved, used = set(taken), set(names)
+    free: dict[str, str] = {}
+    for name in names:
+        new = name
+        while new.partition(".")[0] in reserved or (new != name and new in used):
+            new = f"input.{new}"
+        used.add(free.setdefault(name, new))
+    return free
+
+
+def _type_of(column: pd.Series) -> Type:
+    if is_float_dtype(column):
+        return "number"
+    return "whole" if is_signed_integer_dtype(column) else "text"
+
+
+def _values(column: pd.Series, kind: object) -> list[Any]:
+    if kind == "text":
+        return [cell or None for cell in as_text(column).tolist()]
+    return column.astype(object).where(column.notna(), None).tolist()

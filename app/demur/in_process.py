@@ -1,0 +1,173 @@
+"""demur in one process, with no service or database: fit, save, load, solve and decide."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from demur.arrays import Floats
+from demur.deciding.tables import TableDecider, chunk_rows
+from demur.deciding.wording import decide_rows
+from demur.model import model as models
+from demur.model.bundle import load_bundle, save_bundle
+from demur.rules.policy.parsing import parse_policy
+from demur.rules.policy.policy import Policy
+from demur.rules.results.results import Result, Solution
+from demur.rules.rule import rule as rules
+from demur.rules.solver import Solver
+from demur.service.revisions.solve_result import SolveResult
+from demur.tables.reader import read_chunks, read_table
+from demur.tables.writing import flat_columns
+from demur.training.options import FitOptions, Resample
+
+Table = pd.DataFrame | Path | str
+
+
+class Model:
+    """A fitted model, from `fit` or `load`. Nothing changes it."""
+
+    def __init__(self, fitted: models.Model) -> None:
+        self._fitted = fitted
+        self._solver = Solver(fitted.evidence)
+
+    @property
+    def id(self) -> str:
+        return self._fitted.id
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self._fitted.classes
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self._fitted.schema.names
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What the fit noticed in the table, such as a column that gives the class away."""
+        return tuple(self._fitted.card["warnings"])
+
+    def describe(self) -> dict[str, Any]:
+        """What `GET /model` would answer."""
+        return self._fitted.describe()
+
+    def save(self, path: Path | str) -> None:
+        """Write the bundle, for `demur serve` or `load`."""
+        save_bundle(self._fitted, path)
+
+    def solve(self, policy: Policy | Mapping[str, Any], *, seconds: float = 10.0) -> "Rule":
+        """The rule that a PUT of this policy would serve. Raises `PolicyRefused` if none would."""
+        solution = self._solution(policy, seconds, certify=True)
+        assert solution.rule is not None  # Only a forecast has none.
+        return Rule(solution.policy, solution.result, self._fitted, solution.rule)
+
+    def forecast(self, policy: Policy | Mapping[str, Any], *, seconds: float = 10.0) -> Result:
+        """An estimate from the tune rows. Explore with this, since it spends no confidence."""
+        return self._solution(policy, seconds, certify=False).result
+
+    def _solution(
+        self, given: Policy | Mapping[str, Any], seconds: float, *, certify: bool
+    ) -> Solution:
+        policy = parse_policy(given)
+        solved = self._solver.solve(policy, certify=certify, time_limit=seconds)
+        return SolveResult(self.id, policy, solved).solution()
+
+    def __repr__(self) -> str:
+        return (
+            f"<demur.Model {self.id}: {len(self.features)} features, {len(self.classes)} classes>"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A solved policy. Its decisions are the service's, with no audit drawn and nothing logged."""
+
+    policy: Policy = field(repr=False)
+    result: Result
+    _model: models.Model = field(repr=False)
+    _rule: rules.Rule = field(repr=False)
+
+    def decide(self, table: Table) -> pd.DataFrame:
+        """The columns that `demur predict` writes. A DataFrame's index is kept."""
+        model, rows = self._model, []
+        chunks = list(read_chunks(table, schema=model.schema, rows=chunk_rows(model)))
+        decider = TableDecider(model, self._rule, chunks[0])
+        with threadpool_limits(1, user_api="blas"):  # As in a server.
+            for chunk in chunks:
+                rows += decider.decide(chunk)
+        columns = flat_columns(decider.layout, rows)
+        decisions = pd.DataFrame({name: values for name, _, values in columns})
+        if isinstance(table, pd.DataFrame):
+            return decisions.drop(columns="row").set_axis(table.index)
+        return decisions.set_index("row")
+
+    def decide_one(
+        self, features: Mapping[str, Any] | Sequence[Any] | pd.Series | Floats
+    ) -> dict[str, Any]:
+        """Values by name or in the model's order, with None for a missing one."""
+        cells = pd.Series(features, dtype=object)
+        cells = cells.where(cells.notna(), None)
+        is_named = isinstance(features, Mapping | pd.Series)
+        row = {str(name): cell for name, cell in cells.items()} if is_named else cells.tolist()
+        values, warnings = self._model.schema.encode(row)
+        with threadpool_limits(1, user_api="blas"):
+            [decision] = decide_rows(self._model, self._rule, np.array([values]), [warnings])
+        return decision
+
+
+def fit(
+    table: Table,
+    target: str,
+    *,
+    ignore: str | Sequence[str] = (),
+    categories: str | Sequence[str] = (),
+    numbers: str | Sequence[str] = (),
+    keep_case: bool = False,
+    split: Sequence[float] | None = None,
+    certify: Table | None = None,
+    group: str | None = None,
+    deduplicate: bool = False,
+    scores: bool = False,
+    members: int = FitOptions.members,
+    resample: Resample = "none",
+    reject_cost: float | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> Model:
+    """What `demur fit` does, with the same options. Read the model's `warnings`."""
+    from demur.training.fitting import fit_model  # `load` has no use for the training libraries.
+
+    options = FitOptions(
+        ignore=_names(ignore),
+        categories=_names(categories),
+        numbers=_names(numbers),
+        keep_case=keep_case,
+        split=None if split is None else tuple(split),
+        group=group,
+        deduplicate=deduplicate,
+        scores=scores,
+        members=members,
+        resample=resample,
+        reject_cost=reject_cost,
+        seed=seed,
+        device=device,
+    )
+
+    def read(source: Table) -> pd.DataFrame:
+        return read_table(source, target=target, text=options.text_columns)
+
+    reserved = None if certify is None else read(certify)
+    return Model(fit_model(read(table), target, options, certify=reserved))
+
+
+def load(path: Path | str) -> Model:
+    """The model in a bundle. This needs no PyTorch."""
+    return Model(load_bundle(path))
+
+
+def _names(columns: str | Sequence[str]) -> tuple[str, ...]:
+    return (columns,) if isinstance(columns, str) else tuple(columns)

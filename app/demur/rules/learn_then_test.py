@@ -1,0 +1,116 @@
+"""One policy taken to a solution or a refusal, by Learn-then-Test where it is to be certified."""
+
+import math
+from functools import cached_property
+from itertools import filterfalse, islice
+
+import numpy as np
+
+from demur.rules.certify.certificate import Certificate, holds_by_construction, is_contradicted
+from demur.rules.certify.pass_chance import PassEstimator
+from demur.rules.certify.path import Candidate, PathBuilder, Stop, candidates
+from demur.rules.certify.trial import LabelledSample, Trial
+from demur.rules.results import refusals
+from demur.rules.results.results import Refusal, Solution
+from demur.rules.results.summary import summarise
+from demur.rules.search.deadline import Deadline
+from demur.rules.search.reference import Found, Search
+
+
+class LearnThenTest:
+    """With `certify` off, no answer is ever computed for a certify row, and no rule is issued."""
+
+    def __init__(self, search: Search, deadline: Deadline, certify: bool) -> None:
+        self._search, self._deadline, self._certify = search, deadline, certify
+        self._reference = search.reference
+        self._problem = problem = search.reference.problem
+        self._certify_rows = LabelledSample(problem, problem.evidence.certify)
+        certified = np.flatnonzero(problem.certified).tolist()
+        self._tested = [index for index in certified if not holds_by_construction(problem, index)]
+        self._untested = [index for index in certified if index not in self._tested]
+
+    @cached_property
+    def builder(self) -> PathBuilder:
+        return PathBuilder(
+            self._search, PassEstimator(self._tune_rows, self._certify_rows), self._tested
+        )
+
+    @cached_property
+    def _tune_rows(self) -> LabelledSample:
+        return LabelledSample(self._problem, self._problem.evidence.tune)
+
+    def run(self) -> Solution | Refusal:
+        limits = self._problem.limits
+        if not self._tested:
+            found = self._search.find(limits)
+            return self._solution(found) if found else refusals.infeasible(self._search, limits)
+        nominal = self.builder.nominal()
+        if nominal is None:
+            return refusals.infeasible(self._search, limits)
+        if refusal := refusals.shortage(self._certify_rows, self._tested):
+            return refusal
+        stops = self.builder.build(nominal)
+        return self._test(stops) if self._certify else self._forecast(stops)
+
+    def _test(self, stops: list[Stop]) -> Solution | Refusal:
+        """Stop at the first failure. Every rule before it is certified, so any may be issued.
+
+        A stray rule is no part of the sequence: it neither ends it nor is issued. The tune rows
+        alone say which rules those are, so it is enough to ask where the answer matters.
+        """
+        is_stray = self.builder.is_stray
+        passed: dict[Candidate, Certificate] = {}
+        for candidate in candidates(stops):
+            self._deadline.check()
+            certificate = Certificate(candidate.rule, self._certify_rows, self._tune_rows)
+            failed = [index for index in self._tested if not certificate.passes(index)]
+            if not failed:
+                passed[candidate] = certificate
+            elif not passed:
+                return self._why_not(certificate.trial, stops[0], failed)
+            elif not is_stray(candidate):
+                break
+        cheapest = list(islice(filterfalse(is_stray, reversed(passed)), 4))
+        steady = (each for each in cheapest if self._reference.is_steady(each.rule))
+        chosen = next(steady, cheapest[0])
+        return self._solution(self._reference.found(chosen.rule), passed[chosen])
+
+    def _forecast(self, stops: list[Stop]) -> Solution:
+        likely = [stop for stop in stops if stop.log_chance >= math.log(0.45)]
+        if likely:
+            return self._solution(likely[-1].found)
+        return self._solution(stops[0].found, doubtful=True)
+
+    def _why_not(self, trial: Trial, safest: Stop, failed: list[int]) -> Refusal:
+        """The data falls short, unless the labels show that a limit is out of reach."""
+        unbiased = self.builder.unbiased_limits(safest)
+        if not self._search.is_possible(unbiased) and not self._is_within(trial, failed):
+            return refusals.infeasible(self._search, unbiased)
+        if broken := [index for index in failed if is_contradicted(trial, index)]:
+            return refusals.contradicted(trial, broken)
+        estimate = safest.estimates[failed[0]]
+        observed = trial.observed(self._problem.rates[failed[0]])
+        # Where neither estimate is clear of the limit, take a rate that both leave plausible.
+        hopeful = estimate.limit - (estimate.limit - estimate.passing) / 4
+        rate = min(estimate.rate if observed is None else observed, hopeful)
+        return refusals.unproven(trial, failed, rate)
+
+    def _is_within(self, trial: Trial, indices: list[int]) -> bool:
+        rates, limits = self._problem.rates, self._problem.limits
+        return all((trial.observed(rates[index]) or 0) < limits[index] for index in indices)
+
+    def _solution(
+        self, found: Found, certificate: Certificate | None = None, doubtful: bool = False
+    ) -> Solution:
+        bounds = {}
+        if certificate is None:
+            trial = Trial(self._certify_rows if self._certify else self._tune_rows, found.rule)
+        else:
+            trial = certificate.trial
+            bounds = {index: certificate.bound(index) for index in self._tested}
+        if self._certify:
+            bounds |= {index: float(self._problem.limits[index]) for index in self._untested}
+        result = summarise(self._reference, found, trial, bounds, self._deadline.elapsed, doubtful)
+        if self._certify:
+            return Solution(self._problem.policy, found.rule, result)
+        return Solution(self._problem.policy, None, result, sketch=found.rule)

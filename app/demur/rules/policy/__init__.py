@@ -1,0 +1,1 @@
+"""The documents that an operator writes: a policy, its constraints and its costs."""

@@ -1,0 +1,34 @@
+"""From a file or a JSON document to a checked policy."""
+
+from pathlib import Path
+from typing import Any
+
+from demur.documents import parse_json, validate
+from demur.errors import InvalidInput, TooLarge
+from demur.rules.policy.policy import Policy
+
+
+def read_policy(path: Path, max_constraints: int) -> Policy:
+    """The policy in a JSON file."""
+    try:
+        document = parse_json(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}.", field="constraints") from None
+    limit_constraints(document, max_constraints)
+    return parse_policy(document)
+
+
+def parse_policy(document: Any) -> Policy:
+    return validate(Policy, document)
+
+
+def limit_constraints(policy: Any, limit: int) -> None:
+    """Refuse a policy with too many constraints, before time is spent on checking each."""
+    constraints = policy.get("constraints") if isinstance(policy, dict) else None
+    if isinstance(constraints, list) and len(constraints) > limit:
+        raise TooLarge(
+            f"The policy has {len(constraints):,} constraints, and the limit is {limit:,} "
+            "(DEMUR_MAX_CONSTRAINTS).",
+            field="constraints",
+            limit=limit,
+        )

@@ -1,0 +1,144 @@
+"""A policy: what an operator asks for. Class names are checked later, against a model."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+
+from demur.errors import InvalidInput
+from demur.model.scores import Criterion, Posterior
+from demur.rules.policy.constraint import Constraint, Guarantee
+from demur.rules.policy.fields import (
+    ClassName,
+    ClassNames,
+    Cost,
+    Document,
+    Matrix,
+    Share,
+    Text,
+    is_absent,
+    mistake,
+)
+
+_BY_NAME = TypeAdapter(dict[Text, Share])
+_IN_ORDER = TypeAdapter(list[Share])
+
+
+def _priors(value: Any) -> dict[str, float] | list[float]:
+    priors = (_IN_ORDER if isinstance(value, list) else _BY_NAME).validate_python(value)
+    shares = priors if isinstance(priors, list) else list(priors.values())
+    if abs(sum(shares) - 1) > 0.02:
+        raise mistake(f"the shares must sum to 1, and these sum to {sum(shares):g}")
+    if min(shares) < 1e-9:
+        raise mistake("every share must be above 0; give a class that never comes 1e-6")
+    return priors
+
+
+Priors = Annotated[
+    dict[str, float] | list[float],
+    PlainValidator(_priors, json_schema_input_type=dict[str, Share] | list[Share]),
+]
+
+
+class ConfusionCost(Document):
+    """What the label `as` costs on a row of `class`, in place of `costs.error`."""
+
+    of: ClassNames = Field(alias="class")
+    said: ClassNames = Field(alias="as")
+    cost: Cost
+
+
+class Costs(Document):
+    """What each answer costs. A right label costs nothing."""
+
+    error: Cost = Field(1.0, description="A label or subset that lacks the true class.")
+    reject: Cost | None = Field(1.0, description="Null turns rejects and the novelty gate off.")
+    extra_class: Cost = Field(0.5, description="Each class past the first, in a right subset.")
+    confusions: list[ConfusionCost] = Field([], max_length=10_000)
+    matrix: Matrix | None = Field(
+        None, exclude_if=is_absent, description="Options by classes; replaces the other costs."
+    )
+
+
+class Policy(Document):
+    """Constraints, the costs to minimise under them, and how firmly they must hold."""
+
+    options: (
+        Annotated[
+            list[Annotated[list[ClassName], Field(min_length=1)]],
+            Field(min_length=1, max_length=2048),
+        ]
+        | None
+    ) = Field(
+        None,
+        exclude_if=is_absent,
+        description="The only answers allowed. The one that holds every class is the reject.",
+    )
+    constraints: list[Constraint]
+    costs: Costs = Costs()
+    max_subset: int = Field(3, strict=True, ge=1, le=1_000_000, description="1 turns subsets off.")
+    guarantee: Guarantee = "certified"
+    confidence: float = Field(0.95, strict=True, ge=0.5, le=0.999999)
+    posterior: Posterior = "blend"
+    criterion: Criterion | None = Field(
+        None, description="Answer with the likeliest label or a reject, by a threshold on this."
+    )
+    priors: Priors | None = Field(None, description="The class mix on the line, if not as trained.")
+    novelty: Share = Field(0.005, description="The share of ordinary rows that may count as novel.")
+    audit: Share = Field(0.02, description="The share of decisions drawn for inspection.")
+    note: Annotated[Text, Field(max_length=2000)] | None = None
+
+    @field_validator("constraints")
+    @classmethod
+    def _named(cls, constraints: list[Constraint]) -> list[Constraint]:
+        taken: set[str] = set()
+        for name in (constraint.name for constraint in constraints if constraint.name):
+            if name in taken:
+                raise mistake(f"two constraints are named {name!r}: give each its own `name`")
+            taken.add(name)
+        copies: dict[str, int] = {}
+        named = []
+        for constraint in constraints:
+            if constraint.name is None:
+                name = stem = constraint.default_name()[:190]
+                while name in taken:
+                    copies[stem] = copies.get(stem, 1) + 1
+                    name = f"{stem}#{copies[stem]}"
+                taken.add(name)
+                constraint = constraint.model_copy(update={"name": name})
+            named.append(constraint)
+        return named
+
+    @field_validator("criterion")
+    @classmethod
+    def _can_reject(cls, criterion: Criterion | None, info: ValidationInfo) -> Criterion | None:
+        if criterion and info.data.get("options"):
+            raise mistake("a criterion answers with a label or a reject: leave `options` out")
+        if criterion and "costs" in info.data and info.data["costs"].reject is None:
+            raise mistake("a criterion decides what to reject: give `costs.reject` a value")
+        return criterion
+
+    def is_certified(self, constraint: Constraint) -> bool:
+        return (constraint.guarantee or self.guarantee) == "certified"
+
+    def with_limit(self, index: int, value: float) -> Self:
+        """This policy with another `max` on the constraint at `index`."""
+        if not 0 <= index < len(self.constraints):
+            raise InvalidInput(
+                f"There is no constraint {index}: the policy has {len(self.constraints)}, "
+                "counted from 0.",
+                field="vary",
+            )
+        constraints = list(self.constraints)
+        try:
+            changed = {**constraints[index].model_dump(), "max": value}
+            constraints[index] = Constraint.model_validate(changed)
+        except ValidationError as error:
+            raise InvalidInput(f"values: {error.errors()[0]['msg']}", field="values") from None
+        return self.model_copy(update={"constraints": constraints})

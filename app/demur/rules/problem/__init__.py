@@ -1,0 +1,1 @@
+"""A policy compiled for one model: its costs and rates as linear functions of a tally."""

@@ -1,0 +1,213 @@
+"""A policy checked against a model and put into numbers."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from demur.arrays import Bools, Floats
+from demur.errors import InvalidInput, TooLarge
+from demur.model.evidence import Evidence
+from demur.rules.policy.class_index import ClassIndex
+from demur.rules.policy.constraint import Constraint, LinearRate, Term
+from demur.rules.policy.fields import listed
+from demur.rules.policy.policy import Policy
+from demur.rules.problem.charges import cost_charges, label_charges, rate_charges
+from demur.rules.problem.rates import Mean, Rate
+from demur.rules.rule.listed_menu import ListedMenu
+from demur.rules.rule.ranked_menu import RankedMenu
+
+MAX_CHARGES = 20_000_000  # Numbers in all of a policy's charges: 160 MB.
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`counted` holds the rates `error`, `subset` and `reject`, which every result reports."""
+
+    policy: Policy
+    evidence: Evidence
+    menu: RankedMenu | ListedMenu
+    cost: Rate
+    rates: tuple[Rate, ...]
+    counted: dict[LinearRate, Rate]
+    priors: Floats | None
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [constraint.name or "" for constraint in self.policy.constraints]
+
+    @cached_property
+    def limits(self) -> Floats:
+        return np.array([constraint.max for constraint in self.policy.constraints], np.float64)
+
+    @cached_property
+    def certified(self) -> Bools:
+        return np.array(list(map(self.policy.is_certified, self.policy.constraints)), bool)
+
+    @cached_property
+    def prior_ratio(self) -> Floats:
+        shares = self.evidence.class_shares
+        return np.ones(len(shares)) if self.priors is None else self.priors / shares
+
+    @cached_property
+    def novel_above(self) -> float | None:
+        """A new ordinary row is among the k least dense of n + 1 with probability k / (n + 1).
+
+        k is at least 1, so that a row beyond every tune row is always rejected.
+        """
+        tune = self.evidence.tune
+        if not (self.policy.novelty and self.menu.rejects) or tune.scores.novelty is None:
+            return None
+        rows = len(tune.labels)
+        return 1 - (max(1, math.floor(self.policy.novelty * (rows + 1))) - 0.5) / rows
+
+
+def compile_policy(policy: Policy, evidence: Evidence) -> Problem:
+    """Raises InvalidInput, with the field, for whatever in the policy does not fit the model."""
+    _check_scores(policy, evidence)
+    compiler = _Compiler(policy, ClassIndex(evidence.classes))
+    return Problem(
+        policy,
+        evidence,
+        compiler.menu,
+        compiler.cost(),
+        tuple(
+            compiler.rate(constraint, f"constraints.{index}")
+            for index, constraint in enumerate(policy.constraints)
+        ),
+        {name: compiler.overall(name) for name in ("error", "subset", "reject")},
+        _priors(policy, compiler.classes),
+    )
+
+
+class _Compiler:
+    def __init__(self, policy: Policy, classes: ClassIndex) -> None:
+        self.policy, self.classes = policy, classes
+        self.ranked = RankedMenu(
+            classes=len(classes),
+            max_subset=1 if policy.criterion else min(policy.max_subset, len(classes) - 1),
+            rejects=policy.costs.reject is not None,
+            named=tuple(sorted({classes.find(*named) for named in _named_labels(policy)})),
+        )
+        self.menu = self.ranked if policy.options is None else self._listed(policy.options)
+        rates = sum(len(constraint.terms or "1") for constraint in policy.constraints)
+        if rates * max(self.ranked.blank().size, self._cells()) > MAX_CHARGES:
+            raise TooLarge(
+                f"{rates} rates over this many classes and answers are too many to solve: "
+                "use fewer constraints, options or `as` labels."
+            )
+
+    def cost(self) -> Rate:
+        costs = self.policy.costs
+        if costs.matrix is not None:
+            return self._matrix(costs.matrix, "costs.matrix")
+        return Rate.overall(self._on_menu(cost_charges(self.ranked, costs, self.classes)))
+
+    def overall(self, rate: LinearRate) -> Rate:
+        return Rate.overall(self._on_menu(rate_charges(self.ranked, rate)))
+
+    def rate(self, constraint: Constraint, field: str) -> Rate:
+        if constraint.matrix is not None:
+            return self._matrix(constraint.matrix, f"{field}.matrix")
+        if constraint.terms is not None:
+            return self._sum(constraint.terms, f"{field}.terms")
+        assert constraint.rate is not None
+        among, said = self._scope(constraint, field)
+        if constraint.rate == "label_error":
+            wrong = self._on_menu(label_charges(self.ranked, said, only_wrong=True))
+            given = self._on_menu(label_charges(self.ranked, said))
+            return Rate((Mean(wrong, among),), Mean(given, among), is_share=True)
+        charges = self._on_menu(rate_charges(self.ranked, constraint.rate, said))
+        return Rate((Mean(charges, among),), is_share=constraint.rate != "set_size")
+
+    def _sum(self, terms: list[Term], field: str) -> Rate:
+        """Terms on the same rows become one part, so that they are bounded as one mean."""
+        means: dict[bytes, Mean] = {}
+        for index, term in enumerate(terms):
+            among, said = self._scope(term, f"{field}.{index}")
+            charges = term.weight * self._on_menu(rate_charges(self.ranked, term.rate, said))
+            earlier = means.get(among.tobytes())
+            means[among.tobytes()] = Mean(charges + (earlier.charges if earlier else 0), among)
+        return Rate(tuple(means.values()))
+
+    def _scope(self, rate: Constraint | Term, field: str) -> tuple[Bools, Bools | None]:
+        said = None if rate.said is None else self.classes.mask(rate.said, f"{field}.as")
+        return self.classes.mask(rate.of, f"{field}.class"), said
+
+    def _on_menu(self, charges: Floats) -> Floats:
+        if isinstance(self.menu, ListedMenu):
+            return self.menu.translate(self.ranked, charges)
+        return charges
+
+    def _cells(self) -> int:
+        return len(self.policy.options or ()) * len(self.classes)
+
+    def _matrix(self, matrix: list[list[float]], field: str) -> Rate:
+        if not isinstance(self.menu, ListedMenu):
+            raise InvalidInput(f"{field}: a matrix needs `options`, to name its rows.", field=field)
+        rows, columns = len(self.menu.listed), len(self.classes)
+        if len(matrix) != rows or any(len(row) != columns for row in matrix):
+            raise InvalidInput(
+                f"{field}: give {rows} rows, one for each option, of {columns} numbers, one for "
+                "each class in the order of GET /model.",
+                field=field,
+            )
+        return Rate.overall(self.menu.from_matrix(np.array(matrix, np.float64)))
+
+    def _listed(self, options: list[list[str]]) -> ListedMenu:
+        seen: dict[tuple[int, ...], int] = {}
+        for index, names in enumerate(options):
+            field = f"options.{index}"
+            option = tuple(np.flatnonzero(self.classes.mask(names, field)).tolist())
+            if seen.setdefault(option, index) != index:
+                raise InvalidInput(f"{field} repeats options.{seen[option]}.", field=field)
+            if len(option) == len(self.classes) and not self.ranked.rejects:
+                raise InvalidInput(
+                    f"{field} holds every class, so it is a reject, but `costs.reject` is null.",
+                    field=field,
+                )
+        return ListedMenu(len(self.classes), tuple(seen))
+
+
+def _named_labels(policy: Policy) -> Iterator[tuple[str, str]]:
+    """Every label that the policy singles out with `as`, and the field that does."""
+    for index, confusion in enumerate(policy.costs.confusions):
+        yield from ((name, f"costs.confusions.{index}.as") for name in listed(confusion.said))
+    for index, constraint in enumerate(policy.constraints):
+        yield from ((name, f"constraints.{index}.as") for name in listed(constraint.said))
+        for at, term in enumerate(constraint.terms or ()):
+            yield from ((name, f"constraints.{index}.terms.{at}.as") for name in listed(term.said))
+
+
+def _priors(policy: Policy, classes: ClassIndex) -> Floats | None:
+    if policy.priors is None:
+        return None
+    given = policy.priors
+    priors = np.zeros(len(classes))
+    if isinstance(given, dict):
+        priors[[classes.find(name, "priors") for name in given]] = list(given.values())
+    elif len(given) == len(classes):
+        priors[:] = given
+    if not priors.all():
+        raise InvalidInput(
+            f"priors: give a share for each of the model's {len(classes)} classes; "
+            f"{classes.names[int(priors.argmin())]!r} has none.",
+            field="priors",
+        )
+    return priors / float(priors.sum())
+
+
+def _check_scores(policy: Policy, evidence: Evidence) -> None:
+    scores = evidence.tune.scores
+    for field, wanted, known in (
+        ("posterior", policy.posterior, list(scores.posteriors)),
+        ("criterion", policy.criterion, list(scores.criteria)),
+    ):
+        if wanted is not None and wanted not in known:
+            raise InvalidInput(
+                f"{field}: this model cannot give {wanted!r}. "
+                f"It has: {', '.join(known) or 'none'}.",
+                field=field,
+            )

@@ -1,0 +1,79 @@
+"""The result that goes with a rule: its rates, expected and observed, and what to beware of."""
+
+from demur.rules.certify.certificate import is_contradicted
+from demur.rules.certify.trial import Trial
+from demur.rules.policy.wording import percent, says
+from demur.rules.results.results import ConstraintResult, Result, Shares
+from demur.rules.search.reference import Found, Reference
+
+_NOTABLE_ERROR = 0.05
+
+
+def summarise(
+    reference: Reference,
+    found: Found,
+    trial: Trial,
+    bounds: dict[int, float],
+    seconds: float,
+    doubtful: bool,
+) -> Result:
+    problem = reference.problem
+    policy, rule = problem.policy, found.rule
+    error, subset, reject = (trial.observed(rate) or 0 for rate in problem.counted.values())
+    label = max(0.0, 1 - subset - reject)
+    on_certify = trial.sample.rows is problem.evidence.certify
+    constraints = [
+        ConstraintResult(
+            name=problem.names[index],
+            says=says(
+                constraint, index in bounds and trial.sample.averages_lots(problem.rates[index])
+            ),
+            max=constraint.max,
+            guarantee=constraint.guarantee or policy.guarantee,
+            expected=float(found.rates[index]),
+            observed=trial.observed(problem.rates[index]),
+            bound=bounds.get(index),
+            rows=trial.units(problem.rates[index]),
+            multiplier=None if rule.criterion else float(rule.multipliers[index]),
+        )
+        for index, constraint in enumerate(policy.constraints)
+    ]
+    warnings = [
+        f"{constraint.name} is only estimated, and the held-out rows contradict it: they show "
+        f"{constraint.observed:.3g} against a limit of {constraint.max:g}. Certify it."
+        for index, constraint in enumerate(constraints)
+        if constraint.guarantee == "estimated" and is_contradicted(trial, index)
+    ]
+    if doubtful:
+        warnings.append("The certify rows are unlikely to bear these limits out: expect a refusal.")
+    if label < 0.5 and constraints:
+        warnings.append(f"These limits send {percent(round(1 - label, 3))} of all rows to review.")
+    warnings += _errors_traded(reference, trial, error)
+    return Result(
+        cost=trial.observed(problem.cost) or 0,
+        shares=Shares(label=label, subset=subset, reject=reject),
+        error=error,
+        workload=1 - label * (1 - policy.audit),
+        constraints=constraints,
+        measured_on="certify" if on_certify else "tune",
+        doubtful=doubtful,
+        expected_cost=found.cost,
+        threshold=rule.threshold if rule.criterion else None,
+        solve_ms=round(1000 * seconds, 2),
+        warnings=warnings,
+    )
+
+
+def _errors_traded(reference: Reference, trial: Trial, error: float) -> list[str]:
+    """A limit on one kind of error is kept by making others, unless a reject is cheaper."""
+    if error < _NOTABLE_ERROR or not trial.rule.multipliers.any():
+        return []
+    counted = reference.problem.counted["error"]
+    free = Trial(trial.sample, reference.unconstrained).observed(counted) or 0
+    if error < free + _NOTABLE_ERROR:
+        return []
+    return [
+        f"To keep these limits, {percent(round(error, 3))} of all rows get a wrong answer, against "
+        f"{percent(round(free, 3))} without them. To send doubtful rows to review instead, limit "
+        "`error` too, or make `costs.reject` lower than `costs.error`."
+    ]

@@ -1,0 +1,1 @@
+"""A rule, and the menus of answers that it chooses from."""

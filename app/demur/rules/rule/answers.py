@@ -1,0 +1,44 @@
+"""Apply a rule to scored rows."""
+
+from dataclasses import dataclass, replace
+
+from demur.arrays import Bools, Floats, Ints
+from demur.model.scores import Scores
+from demur.rules.rule.menu import Option
+from demur.rules.rule.rule import Rule
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The answers to n rows.
+
+    kind           (n,) indices into KINDS
+    members        (n, N) the classes in each answer; none for a reject
+    novel          (n,) rejected as unlike the training rows
+    probabilities  (n, N) the rule's posterior, under the policy's priors
+    """
+
+    kind: Ints
+    members: Bools
+    novel: Bools
+    probabilities: Floats
+
+
+def decide(rule: Rule, scores: Scores) -> Answers:
+    kind, members = rule.menu.unfold(rule.choose(scores))
+    joint = scores.posteriors[rule.posterior] * rule.prior_ratio
+    return Answers(kind, members, rule.novel(scores), joint / joint.sum(axis=1, keepdims=True))
+
+
+def best_options(rule: Rule, scores: Scores, count: int = 3) -> list[list[Option]]:
+    """Each row's cheapest answers by Lagrangian cost, with one subset at most of each size.
+
+    The novelty gate and a criterion overrule these costs, and are not reflected in them.
+    """
+    best = []
+    for posterior in scores.posteriors[rule.posterior]:
+        scale = rule.cost_unit / float(posterior @ rule.prior_ratio)
+        options = rule.menu.options(rule.weights, posterior, count)
+        options.sort(key=lambda option: round(option.cost, 9))
+        best.append([replace(option, cost=option.cost * scale) for option in options[:count]])
+    return best

@@ -1,0 +1,103 @@
+"""Jrad's general form: the answers are a list of options, each with its own row of charges."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from demur.arrays import Bools, Floats, Ints
+from demur.rules.rule.menu import (
+    DOUBT,
+    KINDS,
+    LABEL,
+    REJECT,
+    SUBSET,
+    TIE,
+    Choice,
+    Menu,
+    Option,
+    doubt,
+)
+from demur.rules.rule.ranked_menu import RankedMenu
+
+
+@dataclass(frozen=True)
+class ListedMenu(Menu):
+    """Option i is event i + 1. The option that holds every class is the reject."""
+
+    classes: int
+    listed: tuple[tuple[int, ...], ...]
+
+    @cached_property
+    def _kinds(self) -> Ints:
+        return np.select([self._sizes == self.classes, self._sizes == 1], [REJECT, LABEL], SUBSET)
+
+    @cached_property
+    def _members(self) -> Bools:
+        members = np.zeros((len(self.listed), self.classes), dtype=bool)
+        for row, option in zip(members, self.listed, strict=True):
+            row[list(option)] = len(option) < self.classes
+        return members
+
+    @cached_property
+    def _sizes(self) -> Ints:
+        return np.array([len(option) for option in self.listed])
+
+    @property
+    def rejects(self) -> bool:
+        return bool((self._kinds == REJECT).any())
+
+    def translate(self, ranked: RankedMenu, charges: Floats) -> Floats:
+        """Charges on the events of `ranked`, as charges on these options."""
+        option = np.where(self._kinds == LABEL, self._members.argmax(axis=1), self.classes)
+        rows = np.flatnonzero(self._kinds == SUBSET)
+        option[rows] = self.classes + 1
+        each = Choice(option, rows, self._members[rows])
+        columns = [
+            ranked.losses(charges, each, np.full(len(option), truth))
+            for truth in range(self.classes)
+        ]
+        return self.from_matrix(np.stack(columns, axis=1))
+
+    def from_matrix(self, matrix: Floats) -> Floats:
+        """An (I, N) matrix as charges."""
+        return np.insert(matrix, DOUBT, 0.0, axis=0)
+
+    def choose(self, weights: Floats, posterior: Floats, barred: Bools) -> Choice:
+        option = (self._costs(weights, posterior) + TIE * self._sizes).argmin(axis=1)
+        option[barred] = (self._kinds == REJECT).argmax()
+        rows = np.flatnonzero(self._kinds[option] == SUBSET)
+        return Choice(option, rows, self._members[option[rows]])
+
+    def unfold(self, choice: Choice) -> tuple[Ints, Bools]:
+        return self._kinds[choice.option], self._members[choice.option]
+
+    def tally(self, choice: Choice, mass: Floats) -> Floats:
+        columns = [np.bincount(choice.option, column, len(self.listed)) for column in mass.T]
+        tally = self.from_matrix(np.stack(columns, axis=1).astype(np.float64))
+        tally[DOUBT] = doubt(mass[choice.rows])
+        return tally
+
+    def losses(self, charges: Floats, choice: Choice, labels: Ints) -> Floats:
+        return charges[choice.option + 1, labels]
+
+    def extremes(self, charges: Floats) -> tuple[Floats, Floats]:
+        return charges[1:].min(axis=0), charges[1:].max(axis=0)
+
+    def options(self, weights: Floats, posterior: Floats, count: int) -> list[Option]:
+        costs = self._costs(weights, posterior[None])[0]
+        return [
+            Option(
+                KINDS[self._kinds[index]],
+                tuple(np.flatnonzero(self._members[index]).tolist()),
+                float(costs[index]),
+            )
+            for index in np.argsort(self._sizes, kind="stable")
+        ]
+
+    def _costs(self, weights: Floats, posterior: Floats) -> Floats:
+        costs = posterior @ weights[1:].T
+        if weights[DOUBT].any():
+            surcharge = (1 - posterior.max(axis=1)) * (posterior @ weights[DOUBT])
+            costs += surcharge[:, None] * (self._kinds == SUBSET)
+        return costs

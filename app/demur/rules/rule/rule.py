@@ -1,0 +1,97 @@
+"""A rule: all that it takes to answer a scored row, as stored in a revision."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from demur.arrays import Bools, Floats
+from demur.model.scores import Criterion, Posterior, Scores
+from demur.rules.rule.listed_menu import ListedMenu
+from demur.rules.rule.menu import Choice
+from demur.rules.rule.ranked_menu import RankedMenu
+
+FORMAT = 1
+NEVER, ALWAYS = -1e300, 1e300  # Thresholds that reject no row and every row; JSON has no infinity.
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """Answer with the option that minimises Σ_j p_j·weights[event, j] (Jrad, eq. 2).
+
+    weights      (F, N) c + μ·α, in units of `cost_unit`, with any change of priors folded in
+    multipliers  (K,) μ, in the policy's own cost units
+    prior_ratio  (N,) the line's class shares over those that the posterior assumes
+    novel_above  rows of higher novelty are rejected
+    threshold    with a `criterion`, the likeliest label is given unless the criterion is lower
+    """
+
+    menu: RankedMenu | ListedMenu
+    weights: Floats
+    multipliers: Floats
+    cost_unit: float
+    posterior: Posterior
+    prior_ratio: Floats
+    novel_above: float | None
+    criterion: Criterion | None = None
+    threshold: float = NEVER
+
+    @property
+    def criteria(self) -> tuple[Criterion, ...]:
+        """What to ask of `Model.score`, beyond what it always gives."""
+        return (self.criterion,) if self.criterion else ()
+
+    def novel(self, scores: Scores) -> Bools:
+        if self.novel_above is None or scores.novelty is None:
+            return np.zeros(len(scores.posteriors[self.posterior]), dtype=bool)
+        return scores.novelty > self.novel_above
+
+    def choose(self, scores: Scores) -> Choice:
+        """The one way to an answer: the solver, the certificate and the server all come here."""
+        posterior, novel = scores.posteriors[self.posterior], self.novel(scores)
+        if self.criterion is None:
+            return self.menu.choose(self.weights, posterior, novel)
+        assert isinstance(self.menu, RankedMenu)
+        option = (posterior * self.prior_ratio).argmax(axis=1)
+        option[novel | (scores.criteria[self.criterion] < self.threshold)] = self.menu.classes
+        return self.menu.without_subsets(option)
+
+    def towards(self, other: Self, share: float) -> Self:
+        """The rule that lies `share` of the way from this one to `other`."""
+        return replace(
+            self,
+            weights=self.weights + share * (other.weights - self.weights),
+            multipliers=self.multipliers + share * (other.multipliers - self.multipliers),
+            threshold=self.threshold + share * (other.threshold - self.threshold),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON, from which `from_dict` gives back the same rule bit for bit."""
+        fields = asdict(self)
+        fields["menu"] = {name: _as_lists(value) for name, value in fields["menu"].items()}
+        return {"format": FORMAT} | {name: _as_lists(value) for name, value in fields.items()}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        if stored["format"] != FORMAT:
+            raise ValueError(f"This demur reads rules of format {FORMAT}, not {stored['format']}.")
+        menu = stored["menu"]
+        return cls(
+            menu=ListedMenu(menu["classes"], tuple(map(tuple, menu["listed"])))
+            if "listed" in menu
+            else RankedMenu(**menu | {"named": tuple(menu["named"])}),
+            weights=np.array(stored["weights"], dtype=np.float64),
+            multipliers=np.array(stored["multipliers"], dtype=np.float64),
+            cost_unit=stored["cost_unit"],
+            posterior=stored["posterior"],
+            prior_ratio=np.array(stored["prior_ratio"], dtype=np.float64),
+            novel_above=stored["novel_above"],
+            criterion=stored["criterion"],
+            threshold=stored["threshold"],
+        )
+
+
+def _as_lists(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_as_lists(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

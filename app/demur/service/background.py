@@ -1,0 +1,64 @@
+"""What a worker does though nobody asks. Each runs until it is cancelled."""
+
+import asyncio
+import logging
+from datetime import timedelta
+
+from demur.errors import DemurError
+from demur.ledger.database import Database
+from demur.ledger.receipts import expire_receipts
+from demur.ledger.times import now
+from demur.service.revisions.scheduler import Scheduler
+from demur.service.runtime.solve_queue import SolveQueue
+
+_CLOCK_SECONDS = 0.5
+_EXPIRY_SECONDS = 10.0
+
+logger = logging.getLogger("demur")
+
+
+async def watch_storage(database: Database) -> None:
+    """End calls that hang, and log each outage once, however many requests it fails."""
+    failing = False
+    while True:
+        database.end_stalls()
+        failure = database.last_write.failure
+        if failure and not failing:
+            logger.error("storage lost", extra={"detail": failure})
+        elif failing and not failure:
+            logger.warning("storage recovered")
+        failing = bool(failure)
+        await asyncio.sleep(_CLOCK_SECONDS)
+
+
+async def expire_keys(database: Database, hours: float) -> None:
+    """Forget the idempotency keys whose time is up."""
+    kept = timedelta(hours=hours)
+    while True:
+        try:
+            more = await asyncio.to_thread(expire_receipts, database, now() - kept)
+        except DemurError:
+            more = False
+        await asyncio.sleep(0.05 if more else _EXPIRY_SECONDS)
+
+
+async def keep_schedule(scheduler: Scheduler, changes: SolveQueue) -> None:
+    """Apply scheduled changes when they are due, whichever worker took them."""
+    obstacle = None
+    while True:
+        pause = _CLOCK_SECONDS
+        try:
+            due = await asyncio.to_thread(scheduler.next_due)
+            obstacle = None
+            if due is not None and due <= now():
+                await changes.run(scheduler.apply_due, now())
+                continue
+            if due is not None:
+                pause = min(pause, (due - now()).total_seconds())
+        except DemurError as error:
+            if error.detail != obstacle:
+                logger.warning("schedule waiting", extra={"detail": error.detail})
+            obstacle = error.detail
+        except Exception:  # Later changes depend on this task, so nothing may end it.
+            logger.exception("schedule failed")
+        await asyncio.sleep(pause)

@@ -1,0 +1,84 @@
+"""The log as a CSV table, made a page at a time."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+
+from demur.deciding.wording import UNCERTAINTIES
+from demur.ledger.database import Database
+from demur.ledger.head import read_head
+from demur.ledger.outcomes import Outcome, latest_outcomes
+from demur.ledger.revisions import list_models
+from demur.ledger.search import Filter, find, ids_after, narrow, revisions_between
+from demur.ledger.times import stamp
+from demur.model.model import Model
+from demur.service.active import load_model
+from demur.tables.cells import spreadsheet_cell
+from demur.tables.export_columns import FEATURES, FIELDS, LEADING, PROBABILITIES, UNCERTAINTY
+
+_PAGE_ROWS = 250
+
+
+class _Columns:
+    """The log's own columns, then the classes and features of any of some models."""
+
+    def __init__(self, models: Iterable[Model]) -> None:
+        self._classes: dict[str, None] = {}
+        self._features: dict[str, None] = {}
+        for model in models:
+            self._classes |= dict.fromkeys(model.classes)
+            self._features |= dict.fromkeys(model.schema.names + model.schema.ignored)
+
+    def header(self) -> list[str]:
+        """A feature keeps its name, so that the table can be sent or fitted, unless it is taken."""
+        names = [*LEADING, *(UNCERTAINTY + score for score in UNCERTAINTIES)]
+        names += [PROBABILITIES + name for name in self._classes]
+        own = set(names)
+        return names + [FEATURES + name if name in own else name for name in self._features]
+
+    def cells(self, row: sa.Row[*tuple[Any, ...]], outcome: Outcome | None) -> list[Any]:
+        answer, features = orjson.loads(row.answer), orjson.loads(row.features)
+        return [
+            row.id,
+            stamp(row.at),
+            *map(answer.get, FIELDS),
+            *((outcome.truth, outcome.inspector) if outcome else (None, None)),
+            *map(answer["uncertainty"].get, UNCERTAINTIES),
+            *map(answer["probabilities"].get, self._classes),
+            *map(features.get, self._features),
+        ]
+
+
+def export_csv(
+    database: Database, at_hand: Model, after: int | None, wanted: Filter
+) -> Iterator[bytes]:
+    """Parts of the table. A bad cursor is refused by this call, before anything has been sent."""
+    with database.read() as connection:
+        ids = narrow(connection, ids_after(read_head(connection), after), wanted)
+        models = list_models(connection, *revisions_between(connection, ids))
+    columns = _Columns(load_model(database, model, at_hand) for model in models or [at_hand.id])
+    return _chunks(database, ids, wanted, columns)
+
+
+def _chunks(database: Database, ids: range, wanted: Filter, columns: _Columns) -> Iterator[bytes]:
+    yield _lines([columns.header()])
+    while ids:
+        with database.read() as connection:  # A slow reader must not keep a connection.
+            rows = find(connection, ids, _PAGE_ROWS, wanted, features=True)
+            outcomes = latest_outcomes(connection, [row.id for row in rows])
+            # If a prune has overtaken the export, it breaks off rather than leave a hole.
+            ids_after(read_head(connection), ids.start - 1)
+        yield _lines(columns.cells(row, outcomes.get(row.id)) for row in rows)
+        if len(rows) < _PAGE_ROWS:
+            return
+        ids = range(rows[-1].id + 1, ids.stop)
+
+
+def _lines(rows: Iterable[Sequence[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(spreadsheet_cell, row) for row in rows)
+    return text.getvalue().encode()

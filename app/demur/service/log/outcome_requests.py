@@ -1,0 +1,96 @@
+"""Reads the body of POST /outcomes, as JSON or as a table."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from demur.documents import invalid_input, parse_json
+from demur.errors import DemurError, InvalidInput, TooLarge
+from demur.ledger.schema import MAX_ID
+from demur.rules.policy.fields import ClassName, Document, Text, mistake
+from demur.service.predict.requests import read_rows
+from demur.settings import Settings
+from demur.tables.cells import quote_all
+
+_COLUMNS = ("id", "ref", "class", "by")
+
+
+class Inspection(Document):
+    """The true class of one decision, which `id` or `ref` names."""
+
+    id: Annotated[int, Field(strict=True, ge=0, le=MAX_ID)] | None = None
+    ref: Text | None = Field(None, description="Alone, it must name exactly one decision.")
+    truth: ClassName = Field(alias="class")
+    by: Annotated[Text, Field(max_length=200)] | None = Field(None, description="Who says so.")
+
+    @field_validator("ref", mode="before", json_schema_input_type=str | int | None)
+    @classmethod
+    def _as_text(cls, ref: Any) -> Any:
+        return str(ref) if type(ref) is int else ref
+
+    @model_validator(mode="after")
+    def _names_a_decision(self) -> Self:
+        if self.id is None and self.ref is None:
+            raise mistake("give the decision's `id`, or its `ref`")
+        return self
+
+
+class Inspections(Document):
+    outcomes: list[Inspection]
+
+
+def read_outcomes(content: bytes, settings: Settings, *, is_table: bool) -> list[Inspection]:
+    document = _read_table(content, settings) if is_table else parse_json(content)
+    return _check(document, settings, is_table=is_table)
+
+
+def located(error: DemurError, index: int, *, is_table: bool) -> DemurError:
+    """The fault of one outcome, said as a fault of the request."""
+    place = f"Row {index + 1} of the table" if is_table else f"Outcome {index}"
+    field = f"outcomes.{index}.{error.facts.get('field', 'id')}"
+    return type(error)(f"{place}: {error.detail}", **{**error.facts, "field": field})
+
+
+def _read_table(content: bytes, settings: Settings) -> dict[str, Any]:
+    """An inspector's sheet may have other columns, and spell these in any letter case."""
+    names, rows = read_rows(content, settings)
+    known = [name.casefold() for name in names if name.casefold() in _COLUMNS]
+    if "class" not in known or not {"id", "ref"} & set(known) or len(set(known)) < len(known):
+        raise InvalidInput(
+            "A table of outcomes needs one column `class`, and one of `id` or `ref`. Its header "
+            f"names {quote_all(names)}.",
+            field="body",
+        )
+    items: list[dict[str, Any]] = [
+        {
+            name.casefold(): cell
+            for name, cell in zip(names, row, strict=True)
+            if cell and name.casefold() in known
+        }
+        for row in rows
+    ]
+    for item in items:
+        if item.get("id", "").isdecimal() and len(item["id"]) < 20:
+            item["id"] = int(item["id"])
+    return {"outcomes": items}
+
+
+def _check(document: Any, settings: Settings, *, is_table: bool) -> list[Inspection]:
+    items = document.get("outcomes") if isinstance(document, dict) else None
+    if isinstance(items, list) and len(items) > settings.max_batch_rows:
+        raise TooLarge(
+            f"The request has {len(items):,} outcomes, and the limit is "
+            f"{settings.max_batch_rows:,} (DEMUR_MAX_BATCH_ROWS). Send it in parts.",
+            field="outcomes",
+            limit=settings.max_batch_rows,
+        )
+    try:
+        return Inspections.model_validate(document).outcomes
+    except ValidationError as error:
+        faults = error.errors()
+        if not is_table:
+            raise invalid_input(faults, document) from None
+        _, index, *column = faults[0]["loc"]
+        detail = ": ".join([*map(str, column[:1]), f"{faults[0]['msg']}."])
+        fault = InvalidInput(detail, field=column[0] if column else "id")
+        raise located(fault, int(index), is_table=True) from None

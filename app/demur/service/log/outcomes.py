@@ -1,0 +1,124 @@
+"""Records what inspections found: all of a request's outcomes, or none."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+
+from demur.errors import AmbiguousRef, InvalidInput, NotFound
+from demur.ledger import outcomes
+from demur.ledger.database import Database
+from demur.ledger.decisions import absent_decision, read_decision
+from demur.ledger.head import lock_head
+from demur.ledger.outcomes import Finding, Outcome
+from demur.ledger.receipts import IdempotencyKey, recall, remember
+from demur.ledger.times import stamp
+from demur.rules.policy.class_index import ClassIndex
+from demur.service.log.outcome_requests import Inspection, located, read_outcomes
+from demur.settings import Settings
+from demur.tables.cells import quote
+
+_IDS_SHOWN = 10
+
+
+def record_outcomes(
+    database: Database,
+    settings: Settings,
+    content: bytes,
+    author: str | None,
+    idempotency_key: IdempotencyKey | None = None,
+    *,
+    is_table: bool = False,
+) -> bytes:
+    """From the body of POST /outcomes to its answer."""
+    with database.read() as connection:
+        # Asked first, since a ref that named one decision then may name two by now.
+        if first := recall(connection, idempotency_key):
+            return first
+    inspections = read_outcomes(content, settings, is_table=is_table)
+    with database.read() as connection:
+        findings = _resolve(connection, inspections, is_table=is_table)
+    with database.write() as connection:
+        locked = lock_head(connection)
+        if first := recall(connection, idempotency_key):
+            return first
+        if findings and (oldest := min(each.decision for each in findings)) <= locked.last_pruned:
+            raise absent_decision(connection, oldest)
+        stored = outcomes.add_outcomes(connection, findings, author)
+        answer = orjson.dumps({"outcomes": list(map(outcome_document, stored))})
+        remember(connection, idempotency_key, answer)
+    return answer
+
+
+def outcome_document(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "id": outcome.id,
+        "at": stamp(outcome.at),
+        "decision": outcome.decision,
+        "ref": outcome.ref,
+        "class": outcome.truth,
+        "by": outcome.inspector,
+        "author": outcome.author,
+        "replaces": outcome.replaces,
+    }
+
+
+def describe_outcome(connection: sa.Connection, decision: int) -> dict[str, Any] | None:
+    """A decision's present outcome, with those that it corrected."""
+    history = list(map(outcome_document, outcomes.outcomes_of(connection, [decision])))
+    return history[-1] | {"earlier": history[:-1]} if history else None
+
+
+def _resolve(
+    connection: sa.Connection, inspections: Sequence[Inspection], *, is_table: bool
+) -> list[Finding]:
+    """Find each decision, and spell its class as the model that made it does."""
+
+    @cache
+    def named(ref: str) -> list[int]:
+        return outcomes.decisions_named(connection, ref, _IDS_SHOWN)
+
+    candidates = [named(each.ref or "") if each.id is None else [each.id] for each in inspections]
+    origins = outcomes.origins_of(connection, {number for some in candidates for number in some})
+    classes: dict[int, ClassIndex] = {}
+
+    def find(inspection: Inspection, numbers: list[int]) -> Finding:
+        number = _the_one(inspection, numbers)
+        if number not in origins:
+            raise NotFound(absent_decision(connection, number).detail, field="id")
+        ref, revision = origins[number]
+        if inspection.ref not in (None, ref):
+            raise InvalidInput(
+                f"Decision {number} has the ref {quote(ref)}, not {quote(inspection.ref)}.",
+                field="ref",
+            )
+        if revision not in classes:  # A decision lists them, which saves loading an old model.
+            decision = orjson.loads(read_decision(connection, number)[0])
+            classes[revision] = ClassIndex(list(decision["probabilities"]))
+        known = classes[revision]
+        truth = known.names[known.find(inspection.truth, "class")]
+        return Finding(number, ref, truth, inspection.by)
+
+    findings = []
+    for index, pair in enumerate(zip(inspections, candidates, strict=True)):
+        try:
+            findings.append(find(*pair))
+        except (AmbiguousRef, InvalidInput, NotFound) as error:
+            raise located(error, index, is_table=is_table) from None
+    return findings
+
+
+def _the_one(inspection: Inspection, numbers: list[int]) -> int:
+    ref = quote(inspection.ref)
+    if not numbers:
+        raise NotFound(f"No decision in the log has the ref {ref}.", field="ref")
+    if len(numbers) > 1:
+        raise AmbiguousRef(
+            f"More than one decision has the ref {ref}. Give the `id`: GET /decisions?ref= lists "
+            "them all.",
+            field="ref",
+            ids=numbers,
+        )
+    return numbers[0]

@@ -1,0 +1,58 @@
+"""Decides a logged row again, from its stored features and under its own revision."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import orjson
+
+from demur.deciding.wording import decide_rows
+from demur.ledger.database import Database
+from demur.ledger.decisions import read_decision
+from demur.service.active import Snapshot, load_snapshot
+
+_ANSWER = ("decision", "label", "classes", "rejected", "reason")
+# The networks' sums are rounded differently in a batch of another size, or on another processor.
+_PROBABILITY_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A decision as logged and as made again, and the fields in which the two differ."""
+
+    logged: dict[str, Any]
+    again: dict[str, Any]
+    features: dict[str, Any]
+    differences: list[str]
+
+
+class Replayer:
+    """Keeps the last revision loaded, so that replaying a run of ids is quick. Stores nothing."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._snapshot: Snapshot | None = None
+
+    def replay(self, number: int) -> Replay:
+        with self._database.read() as connection:
+            logged, features = map(orjson.loads, read_decision(connection, number))
+        snapshot = self._load(logged["revision"])
+        row, warnings = snapshot.model.schema.encode(features)
+        [decision] = decide_rows(snapshot.model, snapshot.rule, np.array([row]), [warnings])
+        # The audit was a random draw.
+        again = logged | decision | {"hold": decision["hold"] or logged["audit"]}
+        differences = [field for field in _ANSWER if again[field] != logged[field]]
+        if not all(
+            math.isclose(logged["probabilities"][name], value, abs_tol=_PROBABILITY_TOLERANCE)
+            for name, value in again["probabilities"].items()
+        ):
+            differences.append("probabilities")
+        return Replay(logged, again, features, differences)
+
+    def _load(self, revision: int) -> Snapshot:
+        last = self._snapshot
+        if last is None or last.revision != revision:
+            at_hand = last.model if last else None
+            last = self._snapshot = load_snapshot(self._database, revision, at_hand)
+        return last

@@ -1,0 +1,1 @@
+"""Tests the log against the active limits, and raises alarms."""

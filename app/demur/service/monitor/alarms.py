@@ -1,0 +1,61 @@
+"""Raises and acknowledges alarms."""
+
+import logging
+
+import sqlalchemy as sa
+
+from demur.ledger import alarms
+from demur.ledger.alarms import Alarm
+from demur.ledger.database import Database
+from demur.ledger.head import Head, lock_head
+from demur.ledger.receipts import IdempotencyKey, recall_id, remember_id
+from demur.ledger.revisions import read_revision
+from demur.monitoring.readings import Reading
+from demur.monitoring.signals import SIGNALS
+from demur.monitoring.watch import Check
+
+logger = logging.getLogger("demur")
+
+
+def acknowledge(
+    database: Database,
+    number: int,
+    author: str | None,
+    idempotency_key: IdempotencyKey | None = None,
+) -> Alarm:
+    with database.write() as connection:
+        locked = lock_head(connection)
+        is_repeat = recall_id(connection, idempotency_key)
+        alarm = alarms.acknowledge_alarm(connection, locked, number, author)
+        if not is_repeat:
+            remember_id(connection, idempotency_key, number)
+    return alarm
+
+
+def add_schedule_alarm(connection: sa.Connection, locked: Head, change: int, why: str) -> Alarm:
+    """Nobody is waiting for the answer to a scheduled change, so its refusal must be announced."""
+    model = read_revision(connection, locked.revision).model
+    detail = f"Scheduled change {change} was refused, and revision {locked.revision} stays. {why}"
+    return alarms.add_alarm(connection, "schedule", str(change), locked.revision, model, detail)
+
+
+def word_breach(check: Check, reading: Reading, origin: int) -> str:
+    """An alarm's detail. `origin` is the decision after which places are counted."""
+    breach = reading.breach
+    assert breach is not None
+    seen = "" if breach.value is None else f"{breach.value:.3g} on "
+    ids = f"decisions {origin + breach.first + 1} to {origin + breach.last + 1}"
+    if check.kind == "signal":
+        return (
+            f"The line has drifted: {SIGNALS[check.name]} is over {reading.limit:.3g}, with "
+            f"{seen}{breach.rows:,} rows, {ids}. GET /monitor shows which features moved."
+        )
+    return (
+        f"{check.name} is over its limit of {reading.limit:g}, with {seen}{breach.rows:,} rows "
+        f"among {ids}. Find the cause, or POST /recalibrate on the audits since it began."
+    )
+
+
+def log_alarm(alarm: Alarm) -> None:
+    """Say in the process's log that an alarm was stored, once that is committed."""
+    logger.warning("alarm", extra={"alarm": alarm.id, "kind": alarm.kind, "detail": alarm.detail})

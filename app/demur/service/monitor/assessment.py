@@ -1,0 +1,142 @@
+"""What the monitor saw at one look, and the report that is made of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from demur.ledger import audits
+from demur.ledger.alarms import Alarm
+from demur.ledger.database import Database
+from demur.ledger.revisions import Revision
+from demur.monitoring.drift import estimate_mix, measure_movement
+from demur.monitoring.readings import Reading
+from demur.monitoring.signals import SIGNALS
+from demur.monitoring.watch import UNKNOWN, Check, Rows, Watch
+from demur.service.monitor.windows import ScoreView, encode_logged
+
+Status = Literal["ok", "unknown", "alarm"]
+
+_FEWEST_ROWS = 50  # To describe drift by.
+_FEATURE_ROWS, _FEATURE_CELLS = 500, 100_000
+_FEATURES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`ids` are the model's decisions that are in the log, and `rows` the latest of them."""
+
+    revision: Revision
+    watch: Watch
+    view: ScoreView
+    ids: range
+    audited: Rows
+    rows: Rows
+    awaited: int | None
+    resume: Mapping[Check, int]
+    readings: Mapping[Check, Reading]
+    alarms: list[Alarm]
+
+    @property
+    def status(self) -> Status:
+        """A signal that is not yet known to be sound counts only where there is no constraint."""
+        if self.alarms:
+            return "alarm"
+        kind = "constraint" if self.watch.needs_outcomes else "signal"
+        judged = [reading for check, reading in self.readings.items() if check.kind == kind]
+        return "ok" if all(reading.is_sound for reading in judged) else "unknown"
+
+    def status_of(self, check: Check) -> Status:
+        if check in self._alarmed:
+            return "alarm"
+        return "ok" if self.readings[check].is_sound else "unknown"
+
+    @cached_property
+    def _alarmed(self) -> set[tuple[str, str]]:
+        return {(each.kind, each.name) for each in self.alarms if each.model == self.revision.model}
+
+
+def describe_assessment(database: Database, assessment: Assessment) -> dict[str, Any]:
+    """The alarms are left as they are stored."""
+    revision, watch = assessment.revision, assessment.watch
+    overdue = int((assessment.audited.labels == UNKNOWN).sum())
+    constraints = [
+        {name: stated[name] for name in ("name", "says", "max", "guarantee")}
+        | {"source": "audits" if watch.needs_outcomes[stated["name"]] else "decisions"}
+        | _reading(assessment, Check("constraint", stated["name"]))
+        for stated in revision.result["constraints"]
+    ]
+    signals = [
+        {"name": name, "says": f"{SIGNALS[name].capitalize()}."}
+        | {"baseline": baseline.value, "threshold": baseline.threshold}
+        | _reading(assessment, Check("signal", name))
+        for name, baseline in watch.baselines.items()
+    ]
+    return {
+        "status": assessment.status,
+        "revision": revision.revision,
+        "model": revision.model,
+        "last_decision": assessment.ids.stop - 1,
+        "constraints": constraints,
+        "signals": signals,
+        "audits": {
+            "share": revision.policy["audit"],
+            "answered": len(assessment.audited.labels) - overdue,
+            "overdue": overdue,
+            "awaited": assessment.awaited,
+        },
+        "class_mix": _class_mix(assessment),
+        "features": _moved_features(database, assessment),
+        "alarms": assessment.alarms,
+    }
+
+
+def _reading(assessment: Assessment, check: Check) -> dict[str, Any]:
+    reading = assessment.readings[check]
+    return {
+        "status": assessment.status_of(check),
+        "observed": reading.value,
+        "interval": reading.interval,
+        "rows": reading.rows,
+        "recent": reading.recent,
+    }
+
+
+def _class_mix(assessment: Assessment) -> dict[str, Any] | None:
+    model, posterior = (
+        assessment.view.model,
+        assessment.rows.scores.posteriors[assessment.view.posterior],
+    )
+    if len(posterior) < _FEWEST_ROWS:
+        return None
+    shares = model.evidence.class_shares
+    assumed, mix = shares * assessment.revision.rule["prior_ratio"], estimate_mix(posterior, shares)
+    return {
+        "priors": dict(zip(model.classes, mix.tolist(), strict=True)),
+        "assumed": dict(zip(model.classes, assumed.tolist(), strict=True)),
+        "shift": float(np.abs(mix - assumed).sum() / 2),
+        "rows": len(posterior),
+    }
+
+
+def _moved_features(database: Database, assessment: Assessment) -> list[dict[str, Any]]:
+    model = assessment.view.model
+    features, scaler = model.schema.features, model.scorer.scaler
+    ids = assessment.ids[-min(_FEATURE_ROWS, max(_FEWEST_ROWS, _FEATURE_CELLS // len(features))) :]
+    with database.read() as connection:
+        logged = [row.features for row in audits.read_rows(connection, ids, "features")]
+    if scaler is None or len(logged) < _FEWEST_ROWS:
+        return []
+    moved = measure_movement(encode_logged(model, logged), scaler)
+    # A feature that has lost all of its values comes first.
+    order = np.argsort(-np.nan_to_num(np.abs(moved.shift), nan=np.inf), kind="stable")
+    return [
+        {"name": features[j].name, "kind": features[j].kind}
+        | {
+            name: None if np.isnan(each[j]) else float(each[j])
+            for name, each in moved._asdict().items()
+        }
+        for j in order[:_FEATURES_SHOWN]
+    ]

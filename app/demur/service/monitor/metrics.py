@@ -1,0 +1,128 @@
+"""Prometheus metrics: what this service has counted, and what the ledger says at the moment.
+
+With several workers, each counts into a file in one folder, and whichever is scraped adds them
+all up. A dead worker's file stays, so that no counter falls.
+"""
+
+import os
+from collections import Counter as Occurrences
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from demur.errors import StorageUnavailable
+from demur.ledger.alarms import open_alarms
+from demur.ledger.database import Database
+from demur.ledger.decisions import Entry
+from demur.ledger.head import read_head
+from demur.ledger.outcomes import last_outcome
+from demur.ledger.revisions import read_revision
+from demur.rules.rule.menu import KINDS
+from demur.service.monitor.assessment import Assessment
+
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+"""The variable that names the workers' folder. The library reads it when it is imported."""
+
+_SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 60)
+
+
+class Metrics:
+    def __init__(self, database: Database) -> None:
+        self._registry = CollectorRegistry()
+        self._registry.register(_Ledger(database))
+        own: CollectorRegistry | None = self._registry
+        if SHARED_FOLDER in os.environ:
+            MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
+            own = None
+        decisions = Counter("demur_decisions", "Decisions logged.", ["decision"], registry=own)
+        self._decisions = {kind: decisions.labels(kind) for kind in KINDS}
+        self._audits = Counter("demur_audits", "Decisions drawn for audit.", registry=own)
+        self._commits = Counter("demur_commits", "Commits that logged decisions.", registry=own)
+        requests = Histogram(
+            "demur_http_request_duration_seconds",
+            "Requests, by the time until their answer was complete.",
+            ["method", "route", "status"],
+            buckets=_SECONDS,
+            registry=own,
+        )
+        self._requests = cache(requests.labels)  # Finding the series costs more than counting.
+
+    def count_commit(self, entries: Sequence[Entry]) -> None:
+        if entries:
+            self._commits.inc()
+            self._audits.inc(sum(entry.audit for entry in entries))
+            for kind, count in Occurrences(entry.decision for entry in entries).items():
+                self._decisions[kind].inc(count)
+
+    def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
+        self._requests(method, route, status).observe(seconds)
+
+    def render(self, assessment: Assessment | None = None) -> bytes:
+        """The text format. It blocks, to read the database."""
+        text = generate_latest(self._registry)
+        return text + generate_latest(_Live(assessment)) if assessment else text
+
+
+class _Live(Collector):
+    """The monitor's readings."""
+
+    def __init__(self, assessment: Assessment) -> None:
+        self._assessment = assessment
+
+    def collect(self) -> Iterator[Metric]:
+        about = {
+            "rate": "The live value of each constraint and signal.",
+            "lower": "The lower end of its interval.",
+            "upper": "The upper end of its interval.",
+            "rows": "The rows behind it.",
+        }
+        gauges = [
+            GaugeMetricFamily(f"demur_monitor_{name}", text, labels=["kind", "name"])
+            for name, text in about.items()
+        ]
+        for check, reading in self._assessment.readings.items():
+            values = (reading.value, *reading.interval, reading.rows)
+            for gauge, value in zip(gauges, values, strict=True):
+                if value is not None:
+                    gauge.add_metric(check, value)
+        yield from gauges
+
+
+class _Ledger(Collector):
+    """Gauges that are the same on every replica."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def collect(self) -> Iterator[Metric]:
+        readable = "demur_storage_readable", "Whether the database answered this scrape."
+        try:
+            with self._database.read() as connection:
+                head = read_head(connection)
+                revision = read_revision(connection, head.revision)
+                alarms, outcomes = open_alarms(connection), last_outcome(connection)
+        except StorageUnavailable:
+            yield GaugeMetricFamily(*readable, 0)
+            return
+        yield GaugeMetricFamily(*readable, 1)
+        yield GaugeMetricFamily("demur_revision", "The active revision.", head.revision)
+        yield GaugeMetricFamily("demur_last_decision", "The log's last id.", head.last_decision)
+        model = GaugeMetricFamily("demur_model_info", "The active model.", labels=["model"])
+        model.add_metric([revision.model], 1)
+        yield model
+        limits = GaugeMetricFamily(
+            "demur_constraint_limit", "Each active limit.", labels=["constraint", "guarantee"]
+        )
+        for constraint in revision.result["constraints"]:
+            limits.add_metric([constraint["name"], constraint["guarantee"]], constraint["max"])
+        yield limits
+        yield GaugeMetricFamily("demur_last_outcome", "The last outcome's id.", outcomes)
+        yield GaugeMetricFamily("demur_alarms_open", "Alarms not yet acknowledged.", len(alarms))
+        each = GaugeMetricFamily("demur_alarm", "Open alarms, by cause.", labels=["kind", "name"])
+        for cause, count in Occurrences((alarm.kind, alarm.name) for alarm in alarms).items():
+            each.add_metric(cause, count)
+        yield each

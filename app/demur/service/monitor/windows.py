@@ -1,0 +1,174 @@
+"""The latest decisions and audits of the active model, kept in memory as the monitor needs them.
+
+Each update reads only what is new. Nothing here is state that a restart could lose: two workers
+that look at the same log hold the same rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from itertools import islice
+
+import numpy as np
+import orjson
+import sqlalchemy as sa
+
+from demur.arrays import Floats, Ints
+from demur.ledger import audits, outcomes
+from demur.ledger.revisions import read_revision
+from demur.model.model import Model
+from demur.model.scores import Criterion, Posterior, Scores
+from demur.monitoring.watch import UNKNOWN, Rows
+
+AUDIT_ROWS, DECISION_ROWS = 10_000, 4_000
+_FEWEST_ROWS = 1_000
+_MOST_PROBABILITIES = 500_000  # A model of very many classes gets shorter windows.
+_ROWS_AT_ONCE = 250
+
+
+@dataclass(frozen=True)
+class ScoreView:
+    """Which scores a rule looks at, of a model that has decided every row after `origin`."""
+
+    model: Model
+    origin: int
+    posterior: Posterior
+    criterion: Criterion | None
+
+    def length(self, wanted: int) -> int:
+        return min(wanted, max(_FEWEST_ROWS, _MOST_PROBABILITIES // len(self.model.classes)))
+
+    def place(self, number: int) -> int:
+        return max(0, number - self.origin - 1)
+
+
+class _Scored:
+    """A table with a row for each of some decisions: its posterior, novelty and criterion."""
+
+    def __init__(self, view: ScoreView) -> None:
+        self._view = view
+        self._ids: Ints = np.empty(0, np.int64)
+        self._table: Floats = np.empty((0, len(view.model.classes) + 2))
+
+    def rows(self, connection: sa.Connection, ids: Ints, labels: Ints, start: int) -> Rows:
+        """Keeps the scores of these decisions, and forgets the others'."""
+        view, wanted = self._view, ids[labels != UNKNOWN]
+        kept = np.isin(self._ids, wanted)
+        new_ids, new_table = self._load(connection, np.setdiff1d(wanted, self._ids).tolist())
+        merged = np.concatenate([self._ids[kept], new_ids])
+        order = merged.argsort()
+        self._ids = merged[order]
+        table = self._table = np.concatenate([self._table[kept], new_table])[order]
+        scores = Scores(
+            {view.posterior: table[:, :-2]},
+            {view.criterion: table[:, -1]} if view.criterion else {},
+            novelty=None if view.model.evidence.tune.scores.novelty is None else table[:, -2],
+        )
+        labels = np.where(np.isin(ids, self._ids), labels, UNKNOWN)  # A prune may have come.
+        return Rows(ids - view.origin - 1, labels, scores, view.place(start))
+
+    def _load(self, connection: sa.Connection, numbers: list[int]) -> tuple[Ints, Floats]:
+        """From the log where it has the scores, which is several times quicker than scoring."""
+        view, ratio_of = self._view, self._prior_ratios(connection)
+        ids: list[int] = []
+        table = np.zeros((len(numbers), self._table.shape[1]))
+        unlogged = numbers if view.criterion else []
+        logged = [] if view.criterion else numbers
+        for number, revision, answer in audits.read_rows(connection, logged, "revision", "answer"):
+            if (ratio := ratio_of(revision)) is None:
+                unlogged.append(number)
+                continue
+            decision, row = orjson.loads(answer), table[len(ids)]
+            row[:-1] = *decision["probabilities"].values(), decision["uncertainty"]["novelty"] or 0
+            row[:-2] /= ratio
+            ids.append(number)
+        rows = audits.read_rows(connection, unlogged, "features")
+        while some := list(islice(rows, _ROWS_AT_ONCE)):
+            x = encode_logged(view.model, [row.features for row in some])
+            scores = view.model.score(x, [view.criterion] if view.criterion else [])
+            block = table[len(ids) : len(ids) + len(some)]
+            block[:, :-2] = scores.posteriors[view.posterior]
+            block[:, -2] = 0 if scores.novelty is None else scores.novelty
+            block[:, -1] = scores.criteria[view.criterion] if view.criterion else 0
+            ids += [row.id for row in some]
+        table = table[: len(ids)]
+        table[:, :-2] /= table[:, :-2].sum(axis=1, keepdims=True)
+        return np.array(ids, np.int64), table
+
+    def _prior_ratios(self, connection: sa.Connection) -> Callable[[int], Floats | None]:
+        """By revision, what it multiplied this posterior by; None if it logged another."""
+
+        @cache
+        def ratio_of(revision: int) -> Floats | None:
+            rule = read_revision(connection, revision).rule
+            is_same = rule["posterior"] == self._view.posterior
+            return np.array(rule["prior_ratio"]) if is_same else None
+
+        return ratio_of
+
+
+class DecisionWindow:
+    def __init__(self, view: ScoreView) -> None:
+        self._length = view.length(DECISION_ROWS)
+        self._scored = _Scored(view)
+
+    def read(self, connection: sa.Connection, ids: range) -> Rows:
+        """The last of `ids`, with labels that mean nothing."""
+        ids = ids[-self._length :]
+        numbers = np.arange(ids.start, ids.stop)
+        rows = self._scored.rows(connection, numbers, np.zeros_like(numbers), ids.start)
+        kept = rows.labels != UNKNOWN
+        return Rows(rows.places[kept], rows.labels[kept], rows.scores, rows.start)
+
+
+class AuditWindow:
+    """Audits in id order, up to the first that is still awaited, which `awaited` names.
+
+    Easy parts come back first, so to pass over a late one would flatter the rule.
+    """
+
+    def __init__(self, view: ScoreView) -> None:
+        self._length = view.length(AUDIT_ROWS)
+        self._scored = _Scored(view)
+        self._index = {name: index for index, name in enumerate(view.model.classes)}
+        self._labels: dict[int, int] = {}  # By rising id.
+        self._covered = range(0)  # Every audit among these ids is in `_labels`.
+        self._last_outcome = 0
+        self._rows: Rows | None = None
+        self.awaited: int | None = None
+
+    def read(self, connection: sa.Connection, ids: range, overdue_before: datetime) -> Rows:
+        """The last audits among `ids`. It is the same object for as long as none has changed."""
+        last = outcomes.last_outcome(connection)
+        stop = audits.first_awaited(connection, ids, overdue_before)
+        self.awaited = stop if stop in ids else None
+        labels, covered = dict(self._labels), self._covered
+        if not 0 <= last - self._last_outcome <= self._length or stop < covered.stop:
+            labels, covered = {}, range(0)  # Reading them all again is less work.
+        elif labels:
+            fresh = range(self._last_outcome + 1, last + 1)
+            for outcome in outcomes.list_outcomes(connection, fresh, self._length):
+                if outcome.decision in labels:
+                    labels[outcome.decision] = self._index[outcome.truth]
+        new = audits.latest_audits(
+            connection, range(max(ids.start, covered.stop), stop), self._length
+        )
+        found = outcomes.latest_outcomes(connection, new)
+        labels |= {
+            each: self._index[found[each].truth] if each in found else UNKNOWN for each in new
+        }
+        kept = [number for number in labels if number >= ids.start][-self._length :]
+        labels = {number: labels[number] for number in kept}
+        start = kept[0] if len(kept) == self._length else ids.start
+        if self._rows is None or labels != self._labels:
+            numbers, classes = np.array(kept, np.int64), np.array([*labels.values()], np.int64)
+            self._rows = self._scored.rows(connection, numbers, classes, start)
+        self._labels, self._covered, self._last_outcome = labels, range(start, stop), last
+        return self._rows
+
+
+def encode_logged(model: Model, features: list[bytes]) -> Floats:
+    """(n, d) from the log's JSON, for decisions that a model of this schema made."""
+    rows = [model.schema.encode(orjson.loads(each))[0] for each in features]
+    return np.array(rows, np.float64).reshape(len(rows), len(model.schema.features))

@@ -1,0 +1,1 @@
+"""From a request for decisions to their group commit."""

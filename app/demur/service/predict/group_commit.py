@@ -1,0 +1,95 @@
+"""Commits the decisions of several requests at once, and gives repeats their first answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import orjson
+
+from demur.errors import DemurError, IdempotencyConflict
+from demur.ledger.database import Database
+from demur.ledger.decisions import Entry, add_decisions
+from demur.ledger.head import lock_head
+from demur.ledger.receipts import IdempotencyKey, Receipt, add_receipts, find_receipts
+
+Reply = list[bytes] | Exception
+"""An order's decisions as JSON, or why it has none."""
+
+
+class Draft(NamedTuple):
+    """An order's decisions, or its fault: what it gets unless it turns out to be a repeat."""
+
+    entries: list[Entry]
+    explanations: list[dict[str, Any]] | None
+    fault: DemurError | None
+    idempotency_key: IdempotencyKey | None
+
+
+@dataclass(frozen=True)
+class GroupResult:
+    """A reply for each order, the last id in the log (0 if unknown), and what was logged."""
+
+    replies: list[Reply]
+    last_id: int
+    entries: Sequence[Entry] = ()
+
+
+def commit_group(database: Database, revision: int, drafts: Sequence[Draft]) -> GroupResult | None:
+    """Log the drafts and their receipts, or nothing if `revision` is no longer active."""
+    keys = {draft.idempotency_key.key for draft in drafts if draft.idempotency_key}
+    with database.write() as connection:
+        earlier: dict[bytes, Receipt] = {}
+        if keys:
+            lock_head(connection)
+            earlier = find_receipts(connection, keys)
+        firsts = _firsts(drafts, set(earlier))
+        entries = [entry for draft in firsts.values() for entry in draft.entries]
+        logged = add_decisions(connection, revision, entries)
+        if logged is None:
+            return None
+        answers, receipts, end = {}, {}, 0
+        for position, draft in firsts.items():
+            start, end = end, end + len(draft.entries)
+            documents = answers[position] = _explained(logged.documents[start:end], draft)
+            if draft.idempotency_key:  # JSON as orjson writes it holds no line break.
+                receipts[draft.idempotency_key.key] = Receipt(
+                    draft.idempotency_key.request, b"\n".join(documents)
+                )
+        add_receipts(connection, receipts)
+    receipts |= earlier
+    replies = [
+        answers[position] if position in answers else _repeat_or_fault(draft, receipts)
+        for position, draft in enumerate(drafts)
+    ]
+    return GroupResult(replies, logged.last_id, entries)
+
+
+def _firsts(drafts: Sequence[Draft], taken: set[bytes]) -> dict[int, Draft]:
+    """By position, the sound drafts that repeat neither an earlier request nor one another."""
+    firsts = {}
+    for position, draft in enumerate(drafts):
+        if draft.fault is None and not (
+            draft.idempotency_key and draft.idempotency_key.key in taken
+        ):
+            firsts[position] = draft
+            if draft.idempotency_key:
+                taken.add(draft.idempotency_key.key)
+    return firsts
+
+
+def _explained(documents: list[bytes], draft: Draft) -> list[bytes]:
+    if draft.explanations is None:
+        return documents
+    pairs = zip(documents, draft.explanations, strict=True)
+    return [orjson.dumps(orjson.loads(document) | more) for document, more in pairs]
+
+
+def _repeat_or_fault(draft: Draft, receipts: dict[bytes, Receipt]) -> Reply:
+    """A receipt comes before a fault: the request suited the model that first answered it."""
+    if draft.idempotency_key is None or draft.idempotency_key.key not in receipts:
+        assert draft.fault is not None
+        return draft.fault
+    try:
+        return receipts[draft.idempotency_key.key].answer_to(draft.idempotency_key).splitlines()
+    except IdempotencyConflict as conflict:
+        return conflict

@@ -1,0 +1,167 @@
+"""Requests for decisions, checked as far as they can be without a model.
+
+These checks are written out, since pydantic would take a third of the time of a prediction. A
+test holds them to the schema in the OpenAPI document.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from demur.errors import DemurError, InvalidInput, TooLarge
+from demur.ledger.receipts import IdempotencyKey
+from demur.settings import Settings
+from demur.tables.options import DEFAULTS, ReadOptions
+from demur.tables.schema import Schema
+
+_FIELDS = frozenset({"features", "ref", "model"})
+_NO_FEATURES = Schema(())
+
+
+class Item(NamedTuple):
+    """One row to decide."""
+
+    features: dict[str, Any] | list[Any]
+    ref: str | None = None
+    model: str | None = None
+
+
+class DecisionRequest(NamedTuple):
+    """The rows of one request. They are decided under one revision, all or none."""
+
+    items: Sequence[Item]
+    form: Literal["single", "batch", "table"]
+    explain: bool = False
+    idempotency_key: IdempotencyKey | None = None
+
+
+def single_request(
+    document: Any,
+    settings: Settings,
+    *,
+    explain: bool = False,
+    idempotency_key: IdempotencyKey | None = None,
+) -> DecisionRequest:
+    """The body of POST /predict."""
+    return DecisionRequest((_item(document, settings),), "single", explain, idempotency_key)
+
+
+def batch_request(document: Any, settings: Settings, *, explain: bool = False) -> DecisionRequest:
+    """The JSON body of POST /predict/batch."""
+    if not isinstance(document, dict) or not isinstance(document.get("items"), list):
+        raise InvalidInput(
+            'Send {"items": [{"features": ...}, ...]}, or a table as text/csv.', field="items"
+        )
+    if len(document) > 1:
+        unknown = next(name for name in document if name != "items")
+        raise InvalidInput(f"A batch has only `items`, and no {unknown!r}.", field=unknown)
+    limit_rows(len(document["items"]), settings)
+    return DecisionRequest(_items(document["items"], "batch", settings), "batch", explain)
+
+
+def table_request(
+    content: bytes,
+    schema: Schema,
+    settings: Settings,
+    options: ReadOptions = DEFAULTS,
+    *,
+    explain: bool = False,
+) -> DecisionRequest:
+    """A table with a header. A column named `ref` gives the refs, unless it is a feature."""
+    names, rows = read_rows(content, settings, schema, options)
+    has_refs = "ref" in names and "ref" not in schema.names
+    documents = []
+    for cells in rows:
+        features = dict(zip(names, cells, strict=True))
+        ref = (features.pop("ref") or None) if has_refs else None
+        documents.append({"features": features, "ref": ref})
+    return DecisionRequest(_items(documents, "table", settings), "table", explain)
+
+
+def read_rows(
+    content: bytes,
+    settings: Settings,
+    schema: Schema = _NO_FEATURES,
+    options: ReadOptions = DEFAULTS,
+) -> tuple[list[str], list[list[str]]]:
+    """The header and the cells of a body that is a table, within the limits of a batch."""
+    from demur.tables.reader import read_table  # pandas is loaded by the first table.
+
+    _limit_text(content, settings)
+    try:
+        table = read_table(content, options, schema=schema)
+    except DemurError as error:
+        raise type(error)(error.detail, **error.facts, field="body") from None
+    limit_rows(len(table), settings)
+    return [str(name) for name in table.columns], table.to_numpy(dtype=object).tolist()
+
+
+def locate(error: DemurError, form: str, index: int) -> DemurError:
+    """The fault of one item, said as a fault of the request that holds it."""
+    if form == "single":
+        return error
+    field = error.facts.get("field", "body")
+    path = f"items.{index}" if field == "body" else f"items.{index}.{field}"
+    place = f"Row {index + 1} of the table" if form == "table" else f"Item {index}"
+    return type(error)(f"{place}: {error.detail}", **{**error.facts, "field": path})
+
+
+def limit_rows(count: int, settings: Settings) -> None:
+    if count > settings.max_batch_rows:
+        raise TooLarge(
+            f"The batch has {count:,} rows, and the limit is {settings.max_batch_rows:,} "
+            "(DEMUR_MAX_BATCH_ROWS). Send it in parts.",
+            field="items",
+            limit=settings.max_batch_rows,
+        )
+
+
+def _limit_text(content: bytes, settings: Settings) -> None:
+    """Refuse, without parsing it, a table that is far too long. Parsing is slow."""
+    lines = max(content.count(b"\n"), content.count(b"\r"))
+    if lines > 2 * settings.max_batch_rows + 100:  # Some may be blank, or inside a quoted cell.
+        limit_rows(lines - 1, settings)
+
+
+def _items(documents: list[Any], form: str, settings: Settings) -> list[Item]:
+    items = []
+    for index, document in enumerate(documents):
+        try:
+            items.append(_item(document, settings))
+        except DemurError as error:
+            raise locate(error, form, index) from None
+    return items
+
+
+def _item(document: Any, settings: Settings) -> Item:
+    if not isinstance(document, dict):
+        raise InvalidInput('A request is an object, such as {"features": {...}}.', field="body")
+    features, ref, model = document.get("features"), document.get("ref"), document.get("model")
+    if not isinstance(features, dict | list):
+        raise InvalidInput(
+            "`features` must be an object of values by name, or a list in the model's column "
+            "order. GET /model has an example.",
+            field="features",
+        )
+    if not document.keys() <= _FIELDS:
+        unknown = next(name for name in document if name not in _FIELDS)
+        raise InvalidInput(
+            f"A request has `features`, `ref` and `model`, and no {unknown!r}.", field=unknown
+        )
+    if model is not None and not isinstance(model, str):
+        raise InvalidInput("`model` must be a model's id, as text.", field="model")
+    return Item(features, None if ref is None else _ref(ref, settings.max_ref_length), model)
+
+
+def _ref(ref: Any, limit: int) -> str:
+    if type(ref) is int:
+        ref = str(ref)
+    if not isinstance(ref, str):
+        raise InvalidInput("`ref` must be text or a whole number.", field="ref")
+    if len(ref) > limit:
+        raise InvalidInput(
+            f"`ref` has {len(ref):,} characters, and the limit is {limit} (DEMUR_MAX_REF_LENGTH).",
+            field="ref",
+        )
+    if "\0" in ref:  # PostgreSQL would refuse it, and with it every row of the shared commit.
+        raise InvalidInput("`ref` cannot hold the character \\u0000.", field="ref")
+    return ref

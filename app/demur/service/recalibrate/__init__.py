@@ -1,0 +1,1 @@
+"""A new version of the active model, from the outcomes of its audits."""

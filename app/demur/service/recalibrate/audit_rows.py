@@ -1,0 +1,156 @@
+"""Picks the audits that a recalibration may use, and gives each its part for good."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+import orjson
+import sqlalchemy as sa
+
+from demur.arrays import Floats, Ints
+from demur.errors import InvalidInput, PolicyRefused
+from demur.ledger import audits, outcomes
+from demur.ledger.search import Filter, find_ids, narrow
+from demur.model.model import Model
+from demur.rules.results.results import Refusal
+from demur.tables.cells import quote, spell
+
+ADAPT, TUNE, CERTIFY = range(3)
+_SPLITS = (ADAPT, TUNE, CERTIFY, CERTIFY)
+_MOST_ROWS, _MOST_CELLS = 20_000, 10_000_000
+FEWEST_TUNE, FEWEST_CERTIFY = 25, 50
+_NOTABLE_COPIES = 0.02
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The audits among `ids` made `since` then. Those before `skip_before` may lack an outcome."""
+
+    ids: range
+    since: datetime | None
+    skip_before: datetime | None
+
+
+@dataclass(frozen=True)
+class Audited:
+    """x (n, d), labels, parts and lots (n,). `facts` say which rows they are, for the card."""
+
+    x: Floats
+    labels: Ints
+    splits: Ints
+    lots: Ints | None
+    facts: dict[str, Any]
+
+
+def lineage(model: Model) -> list[str]:
+    """The model and those that it was recalibrated from. None of their decisions trained it."""
+    return [*model.card.get("recalibration", {}).get("ancestors", []), model.id]
+
+
+def split_of(name: int | str) -> int:
+    """Of a decision's id, or of its lot. It depends on nothing else, so it never changes."""
+    return _SPLITS[sha256(str(name).encode()).digest()[0] % len(_SPLITS)]
+
+
+def refuse_if_scarce(connection: sa.Connection, model: Model, selection: Selection) -> None:
+    """Give the refusal of `gather_audits` at once, where there are plainly too few outcomes."""
+    ids, fewest = (
+        narrow(connection, selection.ids, Filter(since=selection.since)),
+        FEWEST_TUNE + FEWEST_CERTIFY,
+    )
+    if len(find_ids(connection, ids, fewest, Filter(audit=True, answered=True))) < fewest:
+        gather_audits(connection, model, selection)
+
+
+def gather_audits(connection: sa.Connection, model: Model, selection: Selection) -> Audited:
+    """The certify rows end at the first that has no outcome, since hard parts come back last."""
+    ids = narrow(connection, selection.ids, Filter(since=selection.since))
+    most = min(_MOST_ROWS, _MOST_CELLS // len(model.schema.features))
+    numbers = audits.latest_audits(connection, ids, most)
+    found = outcomes.latest_outcomes(connection, numbers)
+    group, index = model.card.get("group"), {name: k for k, name in enumerate(model.classes)}
+    x = np.empty((len(found), len(model.schema.features)))
+    used: list[int] = []
+    units: list[int | str] = []
+    awaited, skipped, held_up = None, 0, 0
+    for number, at, logged in audits.read_rows(connection, numbers, "at", "features"):
+        features = orjson.loads(logged)
+        unit = _lot(features, group, number) if group else number
+        certifies = split_of(unit) == CERTIFY
+        if number in found and not (certifies and awaited):
+            x[len(used)] = model.schema.encode(features)[0]
+            used.append(number)
+            units.append(unit)
+        elif certifies and awaited:
+            held_up += number in found
+        elif certifies and selection.skip_before and at < selection.skip_before:
+            skipped += 1
+        elif certifies:
+            awaited = number
+    splits = np.array([split_of(unit) for unit in units], np.int64)
+    facts: dict[str, Any] = {
+        "first_decision": min(used, default=None),
+        "last_decision": max(used, default=None),
+        "warnings": _warnings(awaited, skipped, held_up) + _copies(x[: len(used)], splits),
+    }
+    _require_enough(splits, facts["warnings"])
+    labels = np.array([index[found[number].truth] for number in used], np.int64)
+    lots = np.unique(units, return_inverse=True)[1] if group else None
+    return Audited(x[: len(used)], labels, splits, lots, facts)
+
+
+def _lot(features: dict[str, Any], group: str, number: int) -> str:
+    if features.get(group) is None or not spell(features[group]):
+        raise InvalidInput(
+            f"The model was fitted with --group, so its certificate counts lots, but decision "
+            f"{number} names none. Send {quote(group)} among the features, and give a `since` "
+            "from when that began.",
+            field="since",
+        )
+    return spell(features[group])
+
+
+def _warnings(awaited: int | None, skipped: int, held_up: int) -> list[str]:
+    warnings = []
+    if held_up:
+        warnings.append(
+            f"Audit {awaited} has no outcome, so {held_up:,} answered after it cannot certify. "
+            "Record its outcome, give a later `since`, or set `skip_overdue` once it is overdue."
+        )
+    if skipped:
+        warnings.append(
+            f"{skipped:,} overdue audits were left out of the certify rows. The certificate holds "
+            "only if they were lost for reasons that have nothing to do with their class."
+        )
+    return warnings
+
+
+def _copies(x: Floats, splits: Ints) -> list[str]:
+    fitted = {row.tobytes() for row in x[splits != CERTIFY]}
+    repeats = [row.tobytes() in fitted for row in x[splits == CERTIFY]]
+    if sum(repeats) <= _NOTABLE_COPIES * len(repeats):
+        return []
+    return [
+        f"{np.mean(repeats):.0%} of the certify rows are copies of rows that were fitted on. If "
+        "these are parts that were sent twice, the certificate promises too much."
+    ]
+
+
+def _require_enough(splits: Ints, warnings: list[str]) -> None:
+    tune, certify = (int((splits == split).sum()) for split in (TUNE, CERTIFY))
+    if tune >= FEWEST_TUNE and certify >= FEWEST_CERTIFY:
+        return
+    detail = (
+        f"Of {len(splits):,} usable audited outcomes, {tune:,} fall to tuning and {certify:,} to "
+        f"certifying, and a recalibration takes at least {FEWEST_TUNE} and {FEWEST_CERTIFY}: about "
+        f"{2 * FEWEST_CERTIFY} in all. Record more outcomes of audits, or raise the policy's "
+        "`audit`."
+    )
+    needed = max(FEWEST_CERTIFY, certify + 2 * (FEWEST_TUNE - tune))
+    facts = {"conflict": [], "rows_have": certify, "rows_needed": needed}
+    refusal = Refusal.model_validate(
+        {"code": "insufficient_data", "detail": " ".join([detail, *warnings]), **facts}
+    )
+    raise PolicyRefused(**refusal.model_dump(mode="json"))

@@ -1,0 +1,1 @@
+"""The active revision's model report."""

@@ -1,0 +1,1 @@
+"""Changes of the policy or the model: previews, PUTs, schedules and deployments."""

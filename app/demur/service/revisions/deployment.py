@@ -1,0 +1,107 @@
+"""Switches a line to another model, through a revision. Running workers follow by themselves."""
+
+from dataclasses import dataclass, replace
+
+import orjson
+
+from demur.errors import InvalidInput, ModelMismatch
+from demur.ledger.database import Database
+from demur.ledger.head import read_head
+from demur.ledger.revisions import Revision
+from demur.ledger.search import EVERYTHING, find, ids_after
+from demur.model.bundle import pack_bundle
+from demur.model.model import Model
+from demur.rules.policy.policy import Policy
+from demur.service.active import load_model
+from demur.service.revisions.revising import (
+    Preconditions,
+    dry_run_solve,
+    policy_for_new_model,
+    revise,
+)
+from demur.service.revisions.solve_result import SolveResult
+from demur.tables.cells import quote_all
+
+_RECENT_DECISIONS = 200
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """`revision` is None after a dry run. `differences` are those that `force` let through."""
+
+    replaced: Revision
+    solve_result: SolveResult
+    differences: list[str]
+    revision: Revision | None = None
+
+
+def deploy_model(
+    database: Database,
+    model: Model,
+    policy: Policy | None = None,
+    *,
+    note: str | None = None,
+    dry_run: bool = False,
+    force: bool = False,
+    solve_seconds: float = 10.0,
+) -> Deployment:
+    """Make `model` active, under `policy` or else the active one. A refusal changes no rule."""
+    bundle, tried = pack_bundle(model), list[Deployment]()
+
+    def solve(active: Revision) -> SolveResult:
+        differences = _differences(database, load_model(database, active.model, model), model)
+        if differences and not force:
+            raise ModelMismatch(
+                f"The model {model.id} does not fit the callers of {active.model}. "
+                f"{' '.join(differences)} Give --force if the callers are ready for that."
+            )
+        wanted = policy_for_new_model(policy, active, note)
+        try:
+            solve_result = SolveResult.reach(model, wanted, solve_seconds, bundle=bundle)
+        except InvalidInput as error:
+            if policy:
+                raise
+            raise InvalidInput(
+                f"The active policy does not suit the model {model.id}. {error.detail} "
+                "Give another with --constraints.",
+                **error.facts,
+            ) from None
+        tried.append(Deployment(active, solve_result, differences))
+        return solve_result
+
+    if dry_run:
+        dry_run_solve(database, solve).solution()
+        return tried[-1]
+    revision = revise(database, solve, "deploy", Preconditions(), keeps_policy=policy is None)
+    return replace(tried[-1], revision=revision)
+
+
+def _differences(database: Database, old: Model, new: Model) -> list[str]:
+    """What would break a request, or change the meaning of one or of its answer."""
+    before, after = old.schema.names, new.schema.names
+    found = _changes("features", before, after) + _changes("classes", old.classes, new.classes)
+    if set(before) == set(after) and before != after:
+        found.append("It takes its features in another order.")
+    kinds = {feature.name: feature.kind for feature in old.schema.features}
+    if recast := [f.name for f in new.schema.features if kinds.get(f.name, f.kind) != f.kind]:
+        found.append(f"It reads {quote_all(recast)} as another kind of value.")
+    dropped = set(old.schema.ignored) - set(after + new.schema.ignored)
+    if dropped and (sent := dropped & _recently_sent(database)):
+        found.append(f"It would refuse the ignored columns {quote_all(sorted(sent))}, now in use.")
+    return found
+
+
+def _changes(what: str, before: tuple[str, ...], after: tuple[str, ...]) -> list[str]:
+    sides = {"lacks": set(before) - set(after), "adds": set(after) - set(before)}
+    return [
+        f"It {verb} the {what} {quote_all(sorted(names))}."
+        for verb, names in sides.items()
+        if names
+    ]
+
+
+def _recently_sent(database: Database) -> set[str]:
+    with database.read() as connection:
+        ids = ids_after(read_head(connection), None)
+        rows = find(connection, ids, _RECENT_DECISIONS, EVERYTHING, falling=True, features=True)
+    return {name for row in rows for name in orjson.loads(row.features)}

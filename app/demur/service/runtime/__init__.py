@@ -1,0 +1,1 @@
+"""The threads and child processes that a worker runs slow work on."""
