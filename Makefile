@@ -5,20 +5,29 @@ VENV ?= .venv
 PORT ?= 8000
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+# With a test process on every core, a library's own threads only starve the others. And without
+# bytecode, every process that a test starts would compile its imports again.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE PYTHONDONTWRITEBYTECODE= \
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: help install demo test lint format lock openapi wheel release
+.PHONY: help install demo test test-slow test-all lint format lock openapi wheel release
 
 help: ## List the targets
-	@sed -n 's/^\([a-z]*\):.*## /make \1: /p' Makefile
+	@sed -n 's/^\([a-z-]*\):.*## /make \1: /p' Makefile
 
 install: $(INSTALLED) ## Make a virtual environment with the locked versions
 
 demo: $(INSTALLED) ## Fit a small model and serve it (PORT=8000)
 	$(BIN)/demur demo --port $(PORT)
 
-# With a test process on every core, OpenMP threads that spin while they wait starve the others.
-test: $(INSTALLED) ## Run the tests (ARGS go to pytest)
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+test: $(INSTALLED) ## Run all but the slow tests (ARGS go to pytest)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: $(INSTALLED) ## Run the slow tests: browser, manual, faults, fuzzing, papers and promise
+	$(PYTEST) -m slow $(ARGS)
+
+test-all: $(INSTALLED) ## Run every test
+	$(PYTEST) $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and layers
 	$(BIN)/ruff check .

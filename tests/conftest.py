@@ -4,21 +4,15 @@ import pytest
 
 from demur.demos import three_classes
 from demur.model.bundle import save_bundle
-from tests.databases import database, database_url  # noqa: F401  (fixtures)
 from tests.tables.generated import inspected_parts
 
-
-def quick_fit(table, **options):
-    # Imported here, so that tests with no use for a model do not wait for the training libraries.
-    from demur.training.fitting import FitOptions, fit_model
-
-    return fit_model(table, "label", FitOptions(members=4, **options))
+pytest_plugins = ["tests.databases", "tests.shared"]
 
 
 @pytest.fixture(scope="session")
-def model():
+def model(shared_fit):
     """Features x1 and x2; classes w1, w2 and w3; 450 tune rows and 750 certify rows."""
-    return quick_fit(three_classes.sample(3000, seed=0))
+    return shared_fit(three_classes.sample(3000, seed=0))
 
 
 @pytest.fixture(scope="session")
@@ -29,9 +23,9 @@ def bundle_dir(model, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def mixed_model():
+def mixed_model(shared_fit):
     """Numbers width and depth, categories shift and supplier, `serial` ignored; crack, dent, ok."""
-    return quick_fit(inspected_parts(), ignore=("serial",))
+    return shared_fit(inspected_parts(), ignore=("serial",))
 
 
 @pytest.fixture(scope="session")

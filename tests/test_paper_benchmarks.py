@@ -21,6 +21,8 @@ from demur.model.scores import CRITERIA
 from demur.training.networks import Recipe
 from demur.training.preparation import prepare_rows
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def one_thread():

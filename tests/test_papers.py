@@ -14,8 +14,9 @@ from demur.rules.rule.menu import KINDS
 from demur.rules.solver import Solver
 from demur.service.startup import prepare
 from demur.settings import Settings
-from tests.conftest import quick_fit
 from tests.model.test_criteria import as_in_the_paper
+
+pytestmark = pytest.mark.slow
 
 REJECT = KINDS.index("reject")
 THIRD = [{"rate": "error", "class": "w1"}, {"rate": "error", "class": "w2", "weight": -0.5}]
@@ -34,10 +35,10 @@ def unseen(model):
 
 
 @pytest.fixture(scope="module")
-def binary_model():
+def binary_model(shared_fit):
     """w1 against the rest, on subsamples, with the rejector of eq. 10."""
     table = three_classes.sample(3000, seed=0).replace({"label": {"w3": "w2"}})
-    return quick_fit(table, resample="subsample", reject_cost=0.2)
+    return shared_fit(table, resample="subsample", reject_cost=0.2)
 
 
 @pytest.fixture(scope="module", params=["two classes", "three classes"])

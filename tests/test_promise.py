@@ -8,6 +8,8 @@ from benchmarks.promise.simulation import most_breaks, rates_without_each_limit,
 from benchmarks.promise.truth import true_rates
 from demur.rules.rule.answers import Answers
 
+pytestmark = pytest.mark.slow
+
 DRAWS = 20
 BY_NAME = {scenario.name: scenario for scenario in SCENARIOS}
 

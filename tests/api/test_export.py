@@ -6,7 +6,6 @@ import pytest
 from demur.demos import three_classes
 from demur.model.bundle import save_bundle
 from tests.api.contract import assert_problem
-from tests.conftest import quick_fit
 from tests.lines import ROW, switch_model
 
 
@@ -47,11 +46,11 @@ def test_the_export_has_the_columns_of_each_model_in_it(client, database_url, mi
 
 
 @pytest.fixture(scope="module")
-def awkward_bundle_dir(tmp_path_factory):
+def awkward_bundle_dir(shared_fit, tmp_path_factory):
     table = three_classes.sample(600, seed=0).rename(columns={"x1": "hold", "x2": "=x2"})
     table["label"] = table["label"].map({"w1": "=1+1", "w2": "<script>", "w3": "ok"})
     path = tmp_path_factory.mktemp("bundles") / "awkward"
-    save_bundle(quick_fit(table), path)
+    save_bundle(shared_fit(table), path)
     return path
 
 

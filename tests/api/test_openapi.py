@@ -4,8 +4,12 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.lines import IMPOSSIBLE, ROW, limits
 from tests.servers import environment, running
+
+pytestmark = pytest.mark.slow
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance"
 CHECKS += ",response_headers_conformance,response_schema_conformance"

@@ -1,11 +1,14 @@
 from contextlib import closing
 
+import pytest
 from playwright.sync_api import expect
 
 from demur.ledger.database import Database
 from demur.service.keys import create_key, revoke_key
 from tests.console.pages import button, card, go
 from tests.lines import ROW, limits
+
+pytestmark = pytest.mark.slow
 
 
 def test_each_role_sees_only_what_it_may_do(serve, visit):

@@ -8,6 +8,8 @@ from demur.training.fitting import FitOptions, fit_model
 from tests.console.pages import button, card, fits_the_window, go, ready_part
 from tests.tables.generated import scored_parts
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=alert(1)>"
 CLASSES = ("<script>", *(f"surface defect {number}" for number in range(24)), "ok")
 

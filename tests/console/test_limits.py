@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from demur.model.bundle import save_bundle
@@ -7,6 +8,8 @@ from demur.training.fitting import FitOptions, fit_model
 from tests.console.pages import button, card, go
 from tests.lines import limits
 from tests.tables.generated import inspected_parts
+
+pytestmark = pytest.mark.slow
 
 
 def active(server):

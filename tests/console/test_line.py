@@ -1,10 +1,13 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.console.pages import button, card, go, ready_part
 from tests.inspection import audit_all, inspect, parts
 from tests.lines import ROW, limits
+
+pytestmark = pytest.mark.slow
 
 
 def test_now_goes_from_empty_to_an_alarm_and_says_when_the_service_is_gone(serve, visit):

@@ -18,6 +18,8 @@ from tests.docs.pages import DOCS, PAGES, ROOT, blocks, each_page, prose
 from tests.docs.reader import reading_in
 from tests.tables.generated import scored_parts
 
+pytestmark = pytest.mark.slow
+
 WALKTHROUGH = DOCS / "walkthrough.md"
 MADE = re.findall(r"^demur (?:sample|fit|report) .*", WALKTHROUGH.read_text(), re.MULTILINE)
 
@@ -107,8 +109,8 @@ def test_the_constraints_in_the_prose_are_valid():
 
 def test_the_targets_and_benchmarks_that_are_not_run_exist():
     text = "".join(page.read_text() for page in PAGES)
-    targets = set(re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
-    named = set(re.findall(r"(?:^|`)make ([a-z]+)", text, re.MULTILINE))
+    targets = set(re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
+    named = set(re.findall(r"(?:^|`)make ([a-z-]+)", text, re.MULTILINE))
     assert {"demo", "test"} <= named <= targets
     modules = re.findall(r"python -m (benchmarks[\w.]+)", text)
     assert modules

@@ -1,7 +1,11 @@
 """Short runs with real processes. `python -m benchmarks.faults` makes a long one."""
 
+import pytest
+
 from tests.faults.checks import breaches
 from tests.faults.harness import Plan, run
+
+pytestmark = pytest.mark.slow
 
 
 def test_replicas_on_sqlite_keep_the_promises_through_kills(bundle_dir, tmp_path):

@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[2]
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 ROW = {"features": {"x1": 0.5, "x2": -1}}
 
-pytestmark = pytest.mark.skipif(not NGINX, reason="nginx is not installed.")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not NGINX, reason="nginx is not installed.")]
 
 
 def set_up(variables):

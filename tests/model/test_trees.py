@@ -9,7 +9,7 @@ import pytest
 from demur.errors import DemurError
 from demur.model.trees import load_library
 from demur.training.boosting import train_trees
-from tests.conftest import quick_fit
+from tests.shared import quick_fit
 from tests.tables.generated import inspected_parts
 
 
