@@ -19,7 +19,6 @@ from demur.model.quality import measure_quality
 
 POSTERIORS = ("ensemble", "mixture", "blend")
 PEERS = ("peer, defaults", "peer, stopped")
-TARGET_RATIO = 0.9
 
 
 def peer_area(data: Dataset, seed: int, stop_early: bool) -> float:
@@ -74,7 +73,7 @@ def main() -> None:
         ratios.append(areas["blend"] / min(areas[peer] for peer in PEERS))
         cells = " | ".join(f"{area:.4f}" for area in areas.values())
         print(f"| {name} | {cells} | {ratios[-1]:.2f} |", flush=True)
-    print(f"\nGeometric mean of the ratios: {geometric_mean(ratios):.3f} (target {TARGET_RATIO})")
+    print(f"\nGeometric mean of the ratios: {geometric_mean(ratios):.3f}")
 
 
 if __name__ == "__main__":

@@ -34,7 +34,6 @@ from demur.rules.rule.rule import Rule
 
 LIMITS = (0.01, 0.02, BEFORE, 0.05, 0.065, AFTER, 0.1, 0.12, 0.14, 0.17, 0.2)
 MULTIPLIERS = ("theoretical", "estimated")
-TARGET_GAP = 0.02
 # The paper's Table 1: train, test and theoretical, for the four rates and the Lagrangian.
 PUBLISHED = {
     BEFORE: [
@@ -133,7 +132,7 @@ def print_table_1(results: Results) -> None:
             gaps = test[:, -1] - results.theoretical[at, -1]
             print(
                 f"With {name} μ, the test Lagrangian is {gaps.mean():.4f} above the optimum "
-                f"(target {TARGET_GAP}; worst seed {gaps.max():.4f}), and P_E is over its limit "
+                f"(worst seed {gaps.max():.4f}), and P_E is over its limit "
                 f"for {np.sum(test[:, 1] > MAX_ERROR)} seeds."
             )
 
