@@ -19,7 +19,7 @@ _OPEN = alarms.c.acknowledged_at.is_(None)
 
 @dataclass(frozen=True)
 class Alarm:
-    """Once it is acknowledged, only decisions after `resume_after` can raise its like again."""
+    """After it is acknowledged, its test restarts on the decisions after `resume_after`."""
 
     id: int
     at: datetime

@@ -1,4 +1,4 @@
-"""Finds the decisions that a model is judged on, at a cost that does not grow with the log."""
+"""Finds the audits and decisions that the monitor reads, without scanning the log."""
 
 from collections.abc import Collection, Iterator
 from datetime import datetime
@@ -14,9 +14,9 @@ from demur.ledger.search import Filter, find_ids, narrow
 def start_of_service(
     connection: sa.Connection, models: Collection[str], revision: int, known: int = 0
 ) -> int | None:
-    """How many decisions came before the run of revisions on `models` that ends at `revision`.
+    """The last decision before `models` began their unbroken service up to `revision`.
 
-    None if that run reaches back to the revision `known`, before which it does not look.
+    Only revisions from `known` on are searched. None if all of those are on `models`.
     """
     number = revisions.c.revision
     others = sa.select(number).where(
@@ -30,7 +30,7 @@ def start_of_service(
 
 
 def first_awaited(connection: sa.Connection, ids: range, since: datetime) -> int:
-    """The first audit made `since` then that has no outcome, or else the end of `ids`."""
+    """The first audit at or after `since` that has no outcome, or else the end of `ids`."""
     young = narrow(connection, ids, Filter(since=since))
     found = find_ids(connection, young, 1, Filter(audit=True, answered=False))
     return found[0] if found else ids.stop

@@ -1,4 +1,4 @@
-"""How many decisions of each kind were made in each ten seconds, so that a chart reads no log."""
+"""Counts of each kind of decision in ten-second slots, so that charts need not scan the log."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -39,7 +39,7 @@ def start_of(slot: int) -> datetime:
 
 
 def store_counts(database: Database) -> None:
-    """Store the slots that are over. Times never fall, so those are all but the latest one."""
+    """Store the finished slots: all but the latest, since decision times never decrease."""
     with database.read() as connection:
         over = _unstored(connection, all_of_them=False)
     if over:
@@ -81,7 +81,7 @@ def _unstored(connection: sa.Connection, *, all_of_them: bool) -> list[SlotCount
     found: list[SlotCounts] = []
     while ids and len(found) < _SLOTS_AT_ONCE:
         at = connection.scalar(sa.select(decisions.c.at).where(number == ids[0]))
-        if at is None:  # A prune has overtaken this read.
+        if at is None:  # It was pruned during this read.
             break
         inside = narrow(connection, ids, Filter(until=start_of(slot_of(at) + 1)))
         ids = ids[len(inside) :]

@@ -27,8 +27,8 @@ class LastWrite(NamedTuple):
 class Database:
     """Short reads, and writes that are durable once their block has ended.
 
-    Writes have one connection to themselves. The head row would make a second one wait anyway,
-    and this way no number of readers can keep a decision from being logged.
+    Writes use one dedicated connection, so readers cannot exhaust the pool and block the log. A
+    second one would only wait for the lock on the head row.
     """
 
     def __init__(self, url: str, timeout: float = 10.0) -> None:
@@ -72,7 +72,7 @@ class Database:
             return sa.inspect(connection).has_table(table.name)
 
     def end_stalls(self) -> None:
-        """Fail the work that has had time to wait for a lock, and as long again to finish."""
+        """Abort connections in use for over twice the time-out: once for a lock, once to work."""
         self._watchdog.cut_older_than(2 * self._timeout)
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""API keys, as digests. A revoked key keeps its row, which shows that keys have existed."""
+"""API keys, as digests. A revoked key keeps its row, so authentication stays on without it."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""Brings a database to the present schema."""
+"""Migrates a database to the current schema."""
 
 from pathlib import Path
 
@@ -14,13 +14,13 @@ _ADVISORY_LOCK = int.from_bytes(b"demur")
 
 
 def migrate(database: Database) -> None:
-    """Run the migrations that are due, in one transaction. Of several callers, one does so."""
+    """Run the pending migrations in one transaction. A lock serialises concurrent callers."""
     with database.write() as connection:
         if connection.dialect.name == "postgresql":  # There may be no head row to lock yet.
             usual = connection.exec_driver_sql("SHOW lock_timeout").scalar()
             connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
-            # Behind a backup, ALTER TABLE would wait without end, and every writer behind that.
+            # With no time-out, ALTER TABLE would wait for a backup, and block every writer.
             connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{usual}'")
         try:
             command.upgrade(alembic_config(connection), "head")

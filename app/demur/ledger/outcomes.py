@@ -12,7 +12,7 @@ from demur.ledger.times import now
 
 
 class Finding(NamedTuple):
-    """What somebody found a decision's row to be."""
+    """The true class that an inspector reports for a decision."""
 
     decision: int
     ref: str | None
@@ -37,9 +37,9 @@ class Outcome:
 def add_outcomes(
     connection: sa.Connection, findings: Sequence[Finding], author: str | None
 ) -> list[Outcome]:
-    """The outcome that each finding became. The head must be locked.
+    """Store the findings, and return the outcome of each. The head must be locked.
 
-    A finding that says what its decision's outcome says already stores nothing, and gets that one.
+    A finding that repeats its decision's latest outcome stores nothing, and returns that outcome.
     """
     numbers = {finding.decision for finding in findings}
     current = latest_outcomes(connection, numbers)
@@ -78,7 +78,7 @@ def outcomes_of(connection: sa.Connection, numbers: Collection[int]) -> list[Out
 
 
 def latest_outcomes(connection: sa.Connection, numbers: Collection[int]) -> dict[int, Outcome]:
-    """By decision, for those that have one."""
+    """The latest outcome of each of these decisions that has one, by decision id."""
     return {outcome.decision: outcome for outcome in outcomes_of(connection, numbers)}
 
 
@@ -116,6 +116,6 @@ def origins_of(
 
 
 def in_chunks(numbers: Iterable[int], size: int = 500) -> list[list[int]]:
-    """Rising ids, few enough at a time to be the parameters of one statement."""
+    """The ids, sorted, in chunks that fit the parameter limit of one statement."""
     ordered = sorted(numbers)
     return [ordered[start : start + size] for start in range(0, len(ordered), size)]

@@ -1,4 +1,4 @@
-"""Sets up PostgreSQL's sessions, so that no default of the server can break a promise."""
+"""Sets up PostgreSQL's sessions, so that durability and locking ignore the server's defaults."""
 
 import math
 from typing import Any
@@ -12,7 +12,7 @@ def engine(url: sa.URL, timeout: float, *, writes: bool, **pool: Any) -> sa.Engi
     milliseconds = math.ceil(timeout * 1000)
     made = sa.create_engine(
         url,
-        # Named, since a stricter default would fail the writer that waited for the head row.
+        # Explicit, since a stricter default would fail the writer that waited for the head row.
         isolation_level="READ COMMITTED" if writes else "AUTOCOMMIT",
         connect_args={
             "connect_timeout": math.ceil(timeout),
@@ -36,8 +36,8 @@ def engine(url: sa.URL, timeout: float, *, writes: bool, **pool: Any) -> sa.Engi
     @sa.event.listens_for(made, "connect")
     def configure(connection: Any, _record: object) -> None:
         _require_unicode(connection)
-        # An answer must outlive a crash or a failover, so only the one stricter level stays. It
-        # is set even if it is the default, which a session would follow through a reload.
+        # A commit must survive a crash or a failover, so use `on` or the stricter `remote_apply`.
+        # Always set it: a session that inherits the default would follow a configuration reload.
         level = connection.execute("SHOW synchronous_commit").fetchone()[0]
         durable = {"synchronous_commit": level if level == "remote_apply" else "on"}
         for name, value in (settings | durable).items():

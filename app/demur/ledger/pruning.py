@@ -12,7 +12,7 @@ from demur.ledger.schema import decisions, head, outcomes, tallies
 from demur.ledger.search import Filter, ids_after, narrow
 
 _ROWS_AT_ONCE = 2000
-# SQLite's waiting writers look for the lock only now and then, so it must stay free for a while.
+# SQLite's blocked writers poll for the lock, so leave it free between transactions.
 _PAUSE_SECONDS = 0.02
 
 
@@ -22,7 +22,7 @@ def ids_before(database: Database, moment: datetime) -> range:
 
 
 def prune_through(database: Database, last: int) -> None:
-    """Delete all decisions up to `last`, in transactions short enough to hold up no line."""
+    """Delete all decisions up to `last`, in short transactions that do not delay predictions."""
     while True:
         with database.write() as connection:
             done = lock_head(connection).last_pruned

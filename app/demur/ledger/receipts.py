@@ -1,4 +1,4 @@
-"""What idempotent writes answered. A receipt is committed with the write that it stands for."""
+"""Receipts: the stored answer for each idempotency key, committed with the write itself."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
@@ -20,7 +20,7 @@ _EXPIRED_AT_ONCE = 2000
 
 
 class IdempotencyKey(NamedTuple):
-    """Two digests: of the caller, route and Idempotency-Key, and of the request that had them."""
+    """`key` hashes the caller, route and header. `request` hashes the query and body."""
 
     key: bytes
     request: bytes
@@ -31,7 +31,7 @@ class Receipt(NamedTuple):
     answer: bytes
 
     def answer_to(self, idempotency_key: IdempotencyKey) -> bytes:
-        """The first answer, provided that `claim` repeats the first request."""
+        """The stored answer. Raises if the key was first sent with another request."""
         if idempotency_key.request != self.request:
             raise IdempotencyConflict(
                 "This Idempotency-Key was first sent with another request. Repeat that one byte "
@@ -42,7 +42,7 @@ class Receipt(NamedTuple):
 
 
 def find_receipts(connection: sa.Connection, keys: Collection[bytes]) -> dict[bytes, Receipt]:
-    """Those that exist. That one does not is certain only while the head is locked."""
+    """The receipts of these keys. Unless the head is locked, a missing one may yet appear."""
     rows = connection.execute(_FIND, {"keys": list(keys)})
     return {key: Receipt(request, answer) for key, request, answer in rows}
 
@@ -56,7 +56,7 @@ def add_receipts(connection: sa.Connection, new: Mapping[bytes, Receipt]) -> Non
 
 
 def recall(connection: sa.Connection, idempotency_key: IdempotencyKey | None) -> bytes | None:
-    """What the first request with this claim was answered, if there was one."""
+    """The stored answer for this idempotency key, if it has been used."""
     receipt = idempotency_key and find_receipts(connection, [idempotency_key.key]).get(
         idempotency_key.key
     )
@@ -71,7 +71,7 @@ def remember(
 
 
 def recall_id(connection: sa.Connection, idempotency_key: IdempotencyKey | None) -> int | None:
-    """For a write whose answer can be read again from the row that it stored."""
+    """`recall` for a write whose receipt holds only the id of the row that it stored."""
     answer = recall(connection, idempotency_key)
     return int(answer) if answer else None
 
@@ -83,14 +83,14 @@ def remember_id(
 
 
 def expire_receipts(database: Database, before: datetime) -> bool:
-    """Forget some receipts, few enough to hold up no decision. Returns whether more may be due."""
+    """Delete one small batch of expired receipts. Returns whether more may be left."""
     oldest = sa.select(receipts.c.key).where(receipts.c.at < before).order_by(receipts.c.at)
     with database.read() as connection:
         keys = connection.scalars(oldest.limit(_EXPIRED_AT_ONCE)).all()
     if keys:
         with database.write() as connection:
             lock_head(connection)
-            # Another worker may have expired one meanwhile, and a caller have used it anew.
+            # Another worker may have expired one meanwhile, and a caller reused its key.
             connection.execute(
                 receipts.delete().where(receipts.c.key.in_(keys), receipts.c.at < before)
             )

@@ -1,4 +1,4 @@
-"""Policies that wait for their time."""
+"""Scheduled changes of policy."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,7 +18,7 @@ _PENDING = schedule.c.status == "pending"
 
 @dataclass(frozen=True)
 class ScheduledChange:
-    """A policy that is due `at` some time. It leaves `pending` once, and for good."""
+    """A policy to apply at the time `at`. Every status but `pending` is final."""
 
     id: int
     at: datetime
@@ -52,7 +52,7 @@ def settle(
     revision: int | None = None,
     detail: str | None = None,
 ) -> None:
-    """Say what became of a change, unless that is said already. The head must be locked."""
+    """Give a change its final status, if it is still pending. The head must be locked."""
     update = schedule.update().where(schedule.c.id == number, _PENDING)
     connection.execute(update.values(status=status, revision=revision, detail=detail))
 

@@ -1,4 +1,4 @@
-"""The tables. The migrations build them, and a test holds the two to each other."""
+"""The tables. The migrations build them, and a test checks that the two agree."""
 
 import json
 from datetime import UTC, datetime
@@ -37,7 +37,7 @@ class Document(sa.TypeDecorator[Any]):
         return None if value is None else json.loads(value)
 
 
-# SQLite makes a key the row's own address only if its type is spelled INTEGER; that has 64 bits.
+# SQLite makes a primary key the rowid only if its type is spelled INTEGER, which has 64 bits.
 Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 _HAS_REF = sa.text("ref IS NOT NULL")
@@ -84,7 +84,7 @@ revisions = sa.Table(
     sa.Column("policy", Document, nullable=False),
     sa.Column("rule", Document, nullable=False),
     sa.Column("result", Document, nullable=False),
-    sa.Column("after_decision", Id, nullable=False, server_default="0"),  # The last before it.
+    sa.Column("after_decision", Id, nullable=False, server_default="0"),  # The last id before it.
 )
 
 refusals = sa.Table(
@@ -110,13 +110,13 @@ schedule = sa.Table(
     sa.Column("policy", Document, nullable=False),
     sa.Column("if_revision", Id),
     sa.Column("status", sa.Text, nullable=False),
-    sa.Column("revision", Id),  # The one that it became.
-    sa.Column("detail", Document),  # Why it did not.
+    sa.Column("revision", Id),  # The revision that applied it.
+    sa.Column("detail", Document),  # Why it was not applied.
     sa.Index(None, "status", "at"),
 )
 
 # The columns before `answer` are there to be searched. `revision` has no foreign key: it is
-# checked against the head row once a commit, where a key would be checked once a row.
+# checked against the head row once a commit, where a foreign key is checked once a row.
 decisions = sa.Table(
     "decisions",
     metadata,
@@ -128,7 +128,7 @@ decisions = sa.Table(
     sa.Column("ref", sa.Text),
     sa.Column("answer", sa.LargeBinary, nullable=False),  # JSON, less `id` and `at`.
     sa.Column("features", sa.LargeBinary, nullable=False),  # JSON, by name.
-    sa.Column("answered", sa.Boolean, nullable=False, server_default=sa.false()),  # By an outcome.
+    sa.Column("answered", sa.Boolean, nullable=False, server_default=sa.false()),  # Has an outcome.
     sa.Index(None, "decision", "audit", "answered", "id"),
     sa.Index(None, "ref", "id", sqlite_where=_HAS_REF, postgresql_where=_HAS_REF),
 )
@@ -164,6 +164,7 @@ alarms = sa.Table(
     sa.Index(None, "id", sqlite_where=_IS_OPEN, postgresql_where=_IS_OPEN),
 )
 
+# The counts of decisions in each slot of time: see counts.py.
 tallies = sa.Table(
     "tallies",
     metadata,

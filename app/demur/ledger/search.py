@@ -1,6 +1,6 @@
 """Finds decisions, at a cost that depends on the size of the page and not on that of the log.
 
-Times and revisions never fall as ids rise, so those filters are bisected into a range of ids and
+Times and revisions never decrease with id, so those filters are bisected into a range of ids and
 need no index. Within the range, `ref` has an index. The other filters choose among twelve groups of
 (decision, audit, answered), each of which is one run of a second index, in id order.
 """
@@ -70,7 +70,7 @@ def page_forward(
     ids = narrow(connection, ids_after(end, after), wanted)
     rows = find(connection, ids, limit, wanted)
     if after is not None and after < end.last_decision:
-        ids_after(read_head(connection), after)  # A prune may have overtaken this read.
+        ids_after(read_head(connection), after)  # Raises if pruned during this read.
     last = rows[-1].id if len(rows) == limit else end.last_decision
     return Page(_documents(rows), last, end.ledger)
 
@@ -107,7 +107,7 @@ def ids_after(end: Head, after: int | None) -> range:
 
 
 def narrow(connection: sa.Connection, ids: range, wanted: Filter) -> range:
-    """The part of `ids` that has the wanted times and revision."""
+    """The range within `ids` that has the wanted times and revision."""
     if wanted.since is not None:
         ids = ids[_count_below(connection, ids, decisions.c.at, wanted.since) :]
     if wanted.until is not None:
@@ -156,8 +156,8 @@ def find_ids(
     def run(column: sa.Column[str], value: str, *more: sa.Column[bool]) -> sa.Select[int]:
         """The ids with `value` in `column`, in an order that only its index can give.
 
-        Told `= value`, PostgreSQL may walk the primary key instead, in the hope that the value is
-        spread evenly. A list of two hides from it that ordering by the column changes nothing.
+        With `= value`, PostgreSQL drops the column from ORDER BY and may scan the primary key,
+        assuming that the value is spread evenly. `IN (value, value)` keeps it on the index.
         """
         chosen = sa.select(number).where(within, column.in_([value, value]))
         order: list[sa.ColumnElement[Any]] = [column, *more, number]
@@ -169,7 +169,7 @@ def find_ids(
             run(decision, d, audit, answered).where(audit == a, answered == o) for d, a, o in groups
         ]
     else:
-        # Inside a CASE, the groups cannot tempt the planner away from the index on `ref`.
+        # A CASE hides the groups from the planner, so that it uses the index on `ref`.
         cases = (((decision == d) & (audit == a) & (answered == o), 1) for d, a, o in groups)
         runs = [run(decisions.c.ref, wanted.ref).where(sa.case(*cases, else_=0) == 1)]
     found = connection.scalars(sa.union_all(*(each.subquery().select() for each in runs)))
@@ -184,12 +184,12 @@ def revisions_between(connection: sa.Connection, ids: range) -> tuple[int, int]:
 
 
 def _count_below(connection: sa.Connection, ids: range, column: sa.Column[Any], bound: Any) -> int:
-    """How many of `ids` have less than `bound` in a column that never falls."""
+    """How many of `ids` have less than `bound` in a column that never decreases."""
     query = sa.select(column).where(decisions.c.id == sa.bindparam("number"))
 
     def reaches(number: int) -> bool:
         value = connection.scalar(query, {"number": number})
-        return value is not None and value >= bound  # None has just been pruned.
+        return value is not None and value >= bound  # None if it has just been pruned.
 
     return bisect_left(ids, True, key=reaches)
 

@@ -1,4 +1,4 @@
-"""Moments, as the ledger keeps and writes them: UTC, to the millisecond."""
+"""Timestamps, as the ledger keeps and writes them: UTC, to the millisecond."""
 
 import time
 from datetime import UTC, datetime, timedelta

@@ -1,4 +1,4 @@
-"""Looks after PostgreSQL connections whose server has restarted, or has stopped answering.
+"""Detects PostgreSQL connections whose server has restarted, or has stopped answering.
 
 No time-out of libpq or of the server helps when the server is frozen: its kernel still
 acknowledges each packet, and the client waits for ever. Shutting the socket ends that wait.
@@ -22,9 +22,9 @@ class Watchdog:
         self._busy: dict[ConnectionPoolEntry, tuple[float, Any]] = {}
 
     def watch(self, engine: sa.Engine, idle_seconds: float) -> None:
-        """Time each use of a connection, and test one that has lain idle so long before its next.
+        """Time each use of a connection, and ping it first if it was idle for `idle_seconds`.
 
-        SQLAlchemy's own pre-ping would run unwatched, and cost a busy line a trip for each commit.
+        SQLAlchemy's own pre-ping has no time limit, and would add a round trip to every commit.
         """
 
         @sa.event.listens_for(engine, "checkout")
@@ -45,7 +45,7 @@ class Watchdog:
                 self._busy.pop(entry, None)
 
     def cut_older_than(self, seconds: float) -> None:
-        """Make whoever has held a connection for so long fail at once. It never blocks."""
+        """Shut the socket of each connection in use for over `seconds`. This never blocks."""
         cutoff = time.monotonic() - seconds
         with self._lock:
             for since, connection in self._busy.values():

@@ -29,7 +29,7 @@ def estimate_mix(posterior: Floats, shares: Floats) -> Floats:
     """The class mix (N,) that makes the rows likeliest, by EM (Saerens, Latinne and Decaestecker).
 
     `posterior` (n, N) assumes the mix `shares`. The classes themselves must look as they did. One
-    imaginary row, shared among the classes, keeps every estimate above 0.
+    pseudo-count, shared among the classes, keeps every estimate above 0.
     """
     likelihood, mix = posterior / shares, shares
     for _ in range(_MAX_STEPS):
@@ -41,7 +41,7 @@ def estimate_mix(posterior: Floats, shares: Floats) -> Floats:
 
 
 def measure_movement(x: Floats, scaler: Scaler) -> Movement:
-    """Of encoded rows (n, d)."""
+    """How far each feature of the encoded rows (n, d) is from the training rows."""
     present = ~np.isnan(x)
     z = scaler.standardise(x).clip(-_FARTHEST, _FARTHEST)
     counts = np.where(present.any(axis=0), present.sum(axis=0), np.nan)

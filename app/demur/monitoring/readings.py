@@ -1,4 +1,4 @@
-"""What a line's rows say of one rate and its limit."""
+"""Readings: a rate's estimate, its confidence sequence, and a test against its limit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ class Summand:
 class Breach:
     """Evidence that a rate is over its limit: it was `value` on the rows from `first` to `last`.
 
-    Both are places. Those rows were picked for looking bad, so `value` tends to overstate.
+    Both are places in the log. The span is chosen for its high rate, so `value` is biased upward.
     """
 
     first: int
@@ -41,10 +41,10 @@ class Breach:
 
 @dataclass(frozen=True)
 class Reading:
-    """A rate that no row stands behind is None.
+    """One rate, as measured on the line. `value` and `recent` are None if there are no rows.
 
     recent    the rate on the latest rows alone, with no guarantee
-    rows      those behind `value`
+    rows      how many rows `value` is measured on
     is_sound  the rate is within its limit, and the interval rules out a gross breach
     """
 
@@ -58,17 +58,17 @@ class Reading:
 
 
 def read_rate(summands: Sequence[Summand], limit: float, alpha: float, resume: int = 0) -> Reading:
-    """A false `breach` has probability α at most. Only rows from the place `resume` on make one."""
+    """A false `breach` has probability α at most. Its test starts at the place `resume`."""
     value, (low, high) = _mean(summands), _interval(summands)
     bottom, span = (
         sum(summand.bottom for summand in summands),
         sum(summand.span for summand in summands),
     )
-    # A rule runs close to its limit, and could take for ever to be shown under it.
+    # A rule runs close to its limit, so the interval may never fall wholly under it.
     slack = max(0, min(limit - bottom, _WIDEST_SLACK * span, (bottom + span - limit) / 2))
     fresh = [replace(summand, stream=summand.stream.since(resume)) for summand in summands]
     judged = [(value, high)]
-    if resume:  # After an alarm, a healthy past says nothing of whether the line has recovered.
+    if resume:  # After an alarm, the rows since then must show recovery by themselves.
         judged.append((_mean(fresh), _interval(fresh)[1]))
     return Reading(
         limit=limit,
@@ -86,7 +86,7 @@ def read_rate(summands: Sequence[Summand], limit: float, alpha: float, resume: i
 def find_breach(summands: Sequence[Summand], limit: float, alpha: float) -> Breach | None:
     """Whether a reading after any one of the rows would have shown the limit broken."""
     if len(summands) > 1:
-        # The terms have different denominators, so each is bounded alone, on its share of α.
+        # The summands have different denominators, so each is bounded on its share of α.
         means = [
             sequential.highest_refuted(summand.stream, alpha / len(summands))
             for summand in summands
@@ -120,13 +120,13 @@ def _breach(summands: Sequence[Summand]) -> Breach | None:
 
 
 def _places(summands: Sequence[Summand]) -> Ints:
-    """Of the rows whose value is known in some term."""
+    """The places of the rows whose value is known in some summand."""
     streams = [summand.stream for summand in summands]
     return np.unique(np.concatenate([each.places[~np.isnan(each.values)] for each in streams]))
 
 
 def _mean(summands: Sequence[Summand], latest: int = 0) -> float | None:
-    """Over each term's `latest` known rows, or all of them."""
+    """The rate over each summand's `latest` known rows, or all of them."""
     known: list[Floats] = [summand.stream.known[-latest:] for summand in summands]
     if not all(map(len, known)):
         return None

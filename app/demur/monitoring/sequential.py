@@ -1,7 +1,7 @@
 """Tests and bounds on the mean of values in [0, 1], which hold however often they are read.
 
 A bet that stakes the share f of its wealth against "the mean is at most m" multiplies that wealth
-by 1 − f + f·x/m on seeing x. While the claim is true the factor has expectation at most 1, so by
+by 1 − f + f·x/m on seeing x. Under that hypothesis the factor has expectation at most 1, so by
 Ville's inequality the wealth ever reaches 1/α with probability at most α. So does that of any
 portfolio of such bets. Ours spreads one unit over stakes, since the size of a breach is unknown,
 and over the places in the log at which to start, so that a long healthy past cannot hide one.
@@ -32,7 +32,7 @@ class Stream:
 
     values  (n,) in [0, 1], or NaN for a row that may have any value, or none
     places  (n,) rising: how many decisions came before each row
-    start   the place from which on no row is left out
+    start   the first place covered: no row after it is left out
     """
 
     values: Floats
@@ -74,7 +74,7 @@ def first_refutation(stream: Stream, mean: float, alpha: float) -> int | None:
 
 
 def highest_refuted(stream: Stream, alpha: float) -> float:
-    """The most that the mean has been shown to exceed. Wealth falls as the claimed mean rises."""
+    """The most that the mean has been shown to exceed. Wealth falls as the tested mean rises."""
     return _bisect(lambda mean: first_refutation(stream, mean, alpha) is not None, 1.0, halvings=12)
 
 

@@ -19,8 +19,8 @@ SIGNALS = {
 }
 
 _NOVEL_ABOVE = 0.995  # For a rule that has no gate of its own.
-# No line is exactly like its table. A signal may rise by this much of itself, and by so many
-# points at the least, before it counts as drift.
+# No line is exactly like its table. A signal may rise by this relative tolerance, and at least
+# by this absolute one, before it counts as drift.
 _TOLERANCE, _LEAST_TOLERANCE = 0.25, 0.005
 
 
@@ -33,7 +33,7 @@ class Baseline:
 
 
 def signal_values(rule: Rule, scores: Scores) -> dict[str, Floats]:
-    """Each row's part (n,) in each signal that the model can give, in [0, 1]."""
+    """Each row's value (n,) in [0, 1], for each signal that the model can give."""
     answers = decide(rule, scores)
     missed = (answers.probabilities * ~answers.members).sum(axis=1).clip(0, 1)
     values = {"review": (answers.kind != LABEL).astype(np.float64)}
@@ -45,7 +45,7 @@ def signal_values(rule: Rule, scores: Scores) -> dict[str, Floats]:
 def measure_baselines(problem: Problem, rule: Rule, alpha: float) -> dict[str, Baseline]:
     """Each threshold is a tolerance above a bound that fails with probability α.
 
-    Classes weigh as `priors` say, and a lot is one value.
+    Classes are weighted by `priors`, and each lot counts as one observation.
     """
     rows = problem.evidence.certify
     counts = np.bincount(rows.labels, minlength=problem.menu.classes)

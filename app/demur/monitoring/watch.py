@@ -1,4 +1,4 @@
-"""Everything that is tested on a line under one rule, and how false alarms are shared out."""
+"""The monitor's tests for one rule, and how the false-alarm budget is split among them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class Rows:
     places  (n,) how many decisions the model had made before each
     labels  (n,) the true classes, or UNKNOWN for an audit that was never answered
     scores  of the rows whose label is not UNKNOWN
-    start   the place from which on no row is left out
+    start   the first place covered: no row after it is left out
     """
 
     places: Ints
@@ -90,14 +90,14 @@ class Watch:
         for name, rate, limit in zip(problem.names, problem.rates, problem.limits, strict=True):
             if self.needs_outcomes[name] == need_outcomes:
                 check, alpha = Check("constraint", name), CONSTRAINTS_ALPHA / len(problem.rates)
-                terms = self._summands(rate, choice, rows)
-                readings[check] = read_rate(terms, float(limit), alpha, resume.get(check, 0))
+                summands = self._summands(rate, choice, rows)
+                readings[check] = read_rate(summands, float(limit), alpha, resume.get(check, 0))
         return readings
 
     def _summands(self, rate: Rate, choice: Choice, rows: Rows) -> list[Summand]:
         """A row of unknown class may be in any denominator, so it is in every stream."""
         menu, is_known = self._rule.menu, rows.labels != UNKNOWN
-        labels, terms = rows.labels[is_known], []
+        labels, summands = rows.labels[is_known], []
         for mean in rate.means:
             counts = mean.among[labels]
             if rate.per is not None:
@@ -110,12 +110,12 @@ class Watch:
             kept = ~is_known
             kept[is_known] = counts
             stream = Stream(values[kept].round(12).clip(0, 1), rows.places[kept], rows.start)
-            terms.append(Summand(stream, bottom, span))
-        return terms
+            summands.append(Summand(stream, bottom, span))
+        return summands
 
 
 def _is_blind(constraint: Constraint) -> bool:
-    """Whether what a row is charged follows from its answer alone."""
+    """Whether a row's loss depends on its answer alone, and not on its true class."""
     if constraint.matrix is not None:
         return all(min(option) == max(option) for option in constraint.matrix)
     rates = constraint.terms or (constraint,)

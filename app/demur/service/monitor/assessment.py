@@ -1,4 +1,4 @@
-"""What the monitor saw at one look, and the report that is made of it."""
+"""The result of one run of the monitor, and the body of `GET /monitor` that describes it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from demur.service.monitor.windows import ScoreView, encode_logged
 
 Status = Literal["ok", "unknown", "alarm"]
 
-_FEWEST_ROWS = 50  # To describe drift by.
+_FEWEST_ROWS = 50  # Drift is not described on fewer.
 _FEATURE_ROWS, _FEATURE_CELLS = 500, 100_000
 _FEATURES_SHOWN = 10
 
@@ -41,7 +41,7 @@ class Assessment:
 
     @property
     def status(self) -> Status:
-        """A signal that is not yet known to be sound counts only where there is no constraint."""
+        """`unknown` until every constraint is sound, or every signal if there are none."""
         if self.alarms:
             return "alarm"
         kind = "constraint" if self.watch.needs_outcomes else "signal"
@@ -59,7 +59,7 @@ class Assessment:
 
 
 def describe_assessment(database: Database, assessment: Assessment) -> dict[str, Any]:
-    """The alarms are left as they are stored."""
+    """The body of `GET /monitor`. Its `alarms` are `Alarm` objects, not yet serialised."""
     revision, watch = assessment.revision, assessment.watch
     overdue = int((assessment.audited.labels == UNKNOWN).sum())
     constraints = [
