@@ -3,20 +3,29 @@
 from collections.abc import Mapping
 from typing import Any
 
+from demur.messages import Message, Spelling
+
 
 class DemurError(Exception):
     """A failure with a stable `code`, and a `detail` that names the cause and the remedy.
 
-    `facts` are further members of the problem document.
+    `facts` are further members of the problem document. `message` is `detail` with its options
+    kept as data: build on it to wrap an error, as in `"Row 3: " + error.message`.
     """
 
     code = "error"
 
-    def __init__(self, detail: str, **facts: Any) -> None:
-        super().__init__(detail)
-        self.detail = detail
+    def __init__(self, detail: str | Message, **facts: Any) -> None:
+        self.message = Message() + detail
+        self.detail = str(detail)
+        super().__init__(self.detail)
         self.facts = facts
         self.code = facts.get("code", self.code)
+
+    def spell_options(self, spelling: Spelling) -> None:
+        """Write `detail` for the interface that the error leaves by. It starts with flags."""
+        self.detail = self.message.spell(spelling)
+        self.args = (self.detail,)
 
 
 class InvalidInput(DemurError):

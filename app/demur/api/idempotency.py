@@ -1,4 +1,4 @@
-"""Turns a request's `Idempotency-Key` into a claim on one answer."""
+"""Reads the `Idempotency-Key` header, and hashes it and the request for the ledger."""
 
 from hashlib import sha256
 from typing import Annotated
@@ -13,7 +13,7 @@ _MAX_LENGTH = 255
 
 
 def idempotency_key_of(scope: Scope, body: bytes) -> IdempotencyKey | None:
-    """A key is its caller's own, on one route. A repeat has the same query and body."""
+    """A key is scoped to its caller and route. A retry must have the same query and body."""
     state = scope["state"]
     key = state["idempotency_key"]
     if key is None:
@@ -23,7 +23,7 @@ def idempotency_key_of(scope: Scope, body: bytes) -> IdempotencyKey | None:
             f"Idempotency-Key has {len(key):,} bytes. Send 1 to {_MAX_LENGTH}, such as a UUID.",
             field="Idempotency-Key",
         )
-    # No name, method or header can hold a line break, so the parts cannot run into each other.
+    # No name, method or header can hold a line break, so the joined fields are unambiguous.
     owner = f"\n{state.get('author', '')}\n{scope['method']}\n{scope['path']}"
     request = sha256(scope["query_string"] + b"\n")
     request.update(body)

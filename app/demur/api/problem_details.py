@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -81,16 +82,17 @@ def handle_errors(app: FastAPI) -> None:
     """Have `app` answer each kind of failure with a problem document."""
 
     @app.exception_handler(DemurError)
-    async def ours(_request: Request, error: DemurError) -> Response:
+    async def ours(request: Request, error: DemurError) -> Response:
+        _spell_as_parameters(error, request)
         return problem_response(error)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
         faults = error.errors()
-        part = faults[0]["loc"][0]
+        source = faults[0]["loc"][0]
         sources = {"body": error.body, "query": request.query_params, "path": request.path_params}
-        inside = [{**fault, "loc": fault["loc"][1:]} for fault in faults if fault["loc"][0] == part]
-        return problem_response(invalid_input(inside, sources.get(part, request.headers)))
+        inside = [{**each, "loc": each["loc"][1:]} for each in faults if each["loc"][0] == source]
+        return problem_response(invalid_input(inside, sources.get(source, request.headers)))
 
     @app.exception_handler(HTTPException)
     async def routing(request: Request, error: HTTPException) -> Response:
@@ -115,13 +117,23 @@ def internal_error() -> Response:
     return _ProblemResponse(_details(500, "internal", "demur failed. Its log has the cause."), None)
 
 
+def _spell_as_parameters(error: DemurError, request: Request) -> None:
+    """Name the error's options as query parameters, and advise only those that the route has."""
+    route = request.scope.get("route")
+    fields = route.dependant.query_params if isinstance(route, APIRoute) else []
+    phrases = {field.alias: f"the parameter `{field.alias}`" for field in fields}
+    error.spell_options(lambda option: phrases.get(option.name))
+    if error.message.starts_with_option:
+        error.detail = error.detail[0].upper() + error.detail[1:]
+
+
 def _details(status: int, code: str, detail: str) -> dict[str, Any]:
     title = HTTPStatus(status).phrase
     return {"type": "about:blank", "title": title, "status": status, "code": code, "detail": detail}
 
 
 class _ProblemResponse(Response):
-    """Clients of the Open Inference Protocol get the one form of error that they can read."""
+    """A problem document, or `{"error": ...}` on the routes of the Open Inference Protocol."""
 
     def __init__(self, document: dict[str, Any], headers: dict[str, str] | None) -> None:
         super().__init__(orjson.dumps(document), document["status"], headers, MEDIA_TYPE)

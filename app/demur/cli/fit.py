@@ -97,8 +97,8 @@ def fit(
         reject_cost=reject_cost,
     )
     check_destination(out)
-    reading = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)
-    read = partial(read_table, options=reading, target=target, text=options.text_columns)
+    read_options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)
+    read = partial(read_table, options=read_options, target=target, text=options.text_columns)
     table, certify_table = read(data), None if certify is None else read(certify)
 
     from demur.training.fitting import fit_model

@@ -9,7 +9,7 @@ from unicodedata import normalize
 import orjson
 
 MISSING_TEXT = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
-MISSING_NUMBERS = MISSING_TEXT | {"none"}  # As a category, "none" says something.
+MISSING_NUMBERS = MISSING_TEXT | {"none"}  # "none" can be a real category.
 
 _TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 _WHOLE = re.compile(r"(-?\d+)\.0+")
@@ -76,7 +76,7 @@ def quote(value: object) -> str:
     """A user's value for a message: quoted, printable and short, however large or deep it is."""
     try:
         text = _BRIEF.repr(value)
-    except ValueError:  # Python will not spell an integer of thousands of digits.
+    except ValueError:  # Python refuses to format an integer of thousands of digits.
         text = "a very long number"
     return text if len(text) <= 80 else f"{text[:77]}..."
 

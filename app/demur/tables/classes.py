@@ -7,11 +7,12 @@ import pandas as pd
 
 from demur.arrays import Bools, Ints
 from demur.errors import InvalidInput, TooLarge
+from demur.messages import option
 from demur.tables.cells import MISSING_TEXT, Names, fold, parse_number, quote, quote_all, says_total
 from demur.tables.columns import as_text
 
 MAX_CLASSES = 1_000
-NO_CLASS = MISSING_TEXT - {"na"}  # A class is not dropped on a guess, and NA may be North America.
+NO_CLASS = MISSING_TEXT - {"na"}  # NA may be a class, such as North America.
 
 
 def rows_with_class(table: pd.DataFrame, target: str, table_name: str) -> Bools:
@@ -40,7 +41,9 @@ def order_classes(classes: Collection[str], target: str) -> tuple[str, ...]:
     if len(names) > MAX_CLASSES:
         raise TooLarge(
             f"Column {quote(target)} has {len(names):,} different values, and a model holds "
-            f"up to {MAX_CLASSES:,} classes. Check that --target names the column of classes."
+            f"up to {MAX_CLASSES:,} classes. Check that "
+            + option("target")
+            + " names the column of classes."
         )
     values = np.array([parse_number(name) for name in names], dtype=np.float64)
     if np.isnan(values).any():
@@ -67,5 +70,5 @@ def match_classes(
 
 
 def _is_totals_caption(text: pd.Series, place: int) -> bool:
-    """A word that other rows have too is a value like any other."""
+    """A cell that says "Total" is a caption only if no other row has the same value."""
     return says_total(cell := text.iloc[place]) and bool((text == cell).sum() == 1)

@@ -9,6 +9,7 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from demur.arrays import Bools, Floats
 from demur.errors import InvalidInput
+from demur.messages import advice, option
 from demur.tables.cells import MISSING_TEXT, fold, parse_number, quote, spell
 from demur.tables.header import UNNAMED
 from demur.tables.schema import Kind
@@ -60,12 +61,19 @@ def as_numbers(column: pd.Series, table_name: str) -> Floats:
         first = int(stray.argmax())
         cell = str(column.iloc[first])
         others = f" ({stray.sum()} such cells in all)" if stray.sum() > 1 else ""
-        comma = " If the table has decimal commas, give --decimal comma." if "," in cell else ""
+        comma = advice(
+            " If the table has decimal commas, give " + option("decimal", "comma") + ".",
+            otherwise=" If the table has decimal commas, replace them with points.",
+        )
         raise InvalidInput(
             f"Column {quote(column.name)} of {table_name} holds numbers, but row "
             f"{column.index[first]} has {quote(cell)}{others}. Write a plain number or leave the "
-            "cell empty; if the column holds no numbers, name it with --category or --ignore."
-            + comma
+            "cell empty; if the column holds no numbers, name it with "
+            + option("category")
+            + " or "
+            + option("ignore")
+            + "."
+            + (comma if "," in cell else "")
         )
     return numbers
 
@@ -91,7 +99,7 @@ def infer_kind(column: pd.Series) -> Kind:
 
 
 def is_dates(column: pd.Series) -> bool:
-    """Whether a column holds dates or times. Their meaning is not needed, so any order will do."""
+    """Whether a column holds dates or times. Day and month may come in either order."""
     if is_numeric_dtype(column):
         return False
     sample = as_categories(column.iloc[:: max(1, len(column) // 1_000)])

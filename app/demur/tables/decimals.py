@@ -1,4 +1,4 @@
-"""Numbers as each country writes them, respelt as a request would: 1.234,5 becomes 1234.5."""
+"""Normalises decimal marks and thousands separators: 1.234,5 becomes 1234.5."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 import pandas as pd
 
 from demur.errors import InvalidInput
+from demur.messages import advice, option
 from demur.tables.cells import quote
 from demur.tables.columns import infer_kind
 
@@ -26,7 +27,7 @@ def _cells(pattern: str) -> re.Pattern[str]:
 
 
 _NUMBER = {mark: _cells(_number(mark)) for mark in _OTHER}
-# Cells that can be read only with this decimal mark, and those whose mark may part thousands.
+# Cells that can be read only with this decimal mark, and those whose mark may separate thousands.
 _PROOF = {
     mark: _cells(rf"(?=.*[.,])(?!{_number(_OTHER[mark])}$){_number(mark)}") for mark in _OTHER
 }
@@ -83,7 +84,7 @@ class Decimals:
         points = len(_PROOF["."].findall(text))
         if self._point_is_usual:
             points += len(_DOUBT["."].findall(text))
-        # Points alone prove no comma: 10.100.200 may be a part number.
+        # Several points do not prove a decimal comma: 10.100.200 may be a part number.
         commas = sum("," in cell for cell in _PROOF[","].findall(text))
         if points or commas:
             return "," if commas > points else "."
@@ -95,7 +96,7 @@ class Decimals:
     def _respell_column(self, column: pd.Series, text: str, mark: str) -> pd.Series:
         other = _OTHER[mark]
         if mark == "," and "," not in text and _PROOF["."].search(text):
-            return column  # A column of its own kind, such as one pasted from an instrument.
+            return column  # It uses decimal points, as one pasted from an instrument may.
         if not self._stated and mark in text and (doubt := _DOUBT[other].search(text)):
             raise self._ambiguous(column, doubt[0])
         is_number, plain = _NUMBER[mark].fullmatch, _PLAIN[mark]
@@ -109,11 +110,14 @@ class Decimals:
     def _ambiguous(self, column: pd.Series, cell: str) -> InvalidInput:
         mark = "," if "," in cell else "."
         row = next(row for row, value in column.items() if cell in str(value).split("\n"))
+        first, second = _MARK_NAMES[mark], _MARK_NAMES[_OTHER[mark]]
+        meanings = f": `{first}` for the first meaning, `{second}` for the second"
         return InvalidInput(
             f"{self._table_name} has {quote(cell)} in row {row} of column {quote(column.name)}, "
-            f"which may mean {cell.replace(mark, '.')} or {cell.replace(mark, '')}. Correct the "
-            f"cell, or name the decimal mark with --decimal: `{_MARK_NAMES[mark]}` for the first "
-            f"meaning, `{_MARK_NAMES[_OTHER[mark]]}` for the second."
+            f"which may mean {cell.replace(mark, '.')} or {cell.replace(mark, '')}. "
+            "Correct the cell"
+            + advice(", or name the decimal mark with " + option("decimal") + meanings)
+            + "."
         )
 
 

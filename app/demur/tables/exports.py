@@ -9,6 +9,7 @@ import pandas as pd
 
 from demur.arrays import Bools
 from demur.errors import InvalidInput
+from demur.messages import option
 from demur.tables.cells import quote, spreadsheet_cell
 from demur.tables.columns import as_text
 from demur.tables.export_columns import FEATURES, LEADING, OUTCOME, PROBABILITIES, UNCERTAINTY
@@ -69,10 +70,10 @@ def require_outcome_target(table: pd.DataFrame, target: str) -> None:
     if find_columns(list(table.columns), [target], "the table") != [OUTCOME]:
         raise InvalidInput(
             f"The table is an export of decisions, whose true classes are in {quote(OUTCOME)} and "
-            f"not in {quote(target)}. Give --target {OUTCOME}."
+            f"not in {quote(target)}. Give " + option("target", OUTCOME) + "."
         )
 
 
 def _as_sent(cell: str) -> str:
-    """Less the apostrophe that kept a spreadsheet from running it."""
+    """The cell without the apostrophe that the export put before a formula."""
     return cell[1:] if isinstance(cell, str) and spreadsheet_cell(cell[1:]) == cell else cell

@@ -10,6 +10,7 @@ from itertools import chain, islice
 from typing import IO
 
 from demur.errors import InvalidInput, TooLarge
+from demur.messages import advice, option
 from demur.tables.cells import Names, quote, quote_all
 from demur.tables.header import HEAD_ROWS, Cells, Wanted
 from demur.tables.options import ReadOptions
@@ -38,7 +39,7 @@ def text_grid(file: IO[bytes], options: ReadOptions, wanted: Wanted, table_name:
 
 
 def workbook_grid(file: IO[bytes], options: ReadOptions, wanted: Wanted, table_name: str) -> Grid:
-    """The sheet that was asked for, or else the only one whose head holds the wanted names."""
+    """The sheet that was asked for, or else the only one with the wanted names at its top."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     def records(name: str) -> Records:
@@ -64,7 +65,9 @@ def workbook_grid(file: IO[bytes], options: ReadOptions, wanted: Wanted, table_n
     if len(best) > 1 and max(fitnesses) >= 0:
         raise InvalidInput(
             f"{table_name} has several sheets that may hold the table: {quote_all(best)}. "
-            "Name one with --sheet."
+            + advice(
+                "Name one with " + option("sheet") + ".", otherwise="Save the right one alone."
+            )
         )
     return Grid(records(best[0]))
 
@@ -78,14 +81,17 @@ def _lines(file: IO[bytes], encoding: str | None, table_name: str) -> Iterator[s
                 )
             yield line.removeprefix("\ufeff")
     except UnicodeError:
-        raise InvalidInput(
-            f"{table_name} is not {encoding or 'UTF-8'} text. Name its encoding with --encoding: "
-            "cp1252 for Excel's CSV in western languages, or utf-16 for its Unicode text."
-        ) from None
+        remedy = advice(
+            "Name its encoding with "
+            + option("encoding")
+            + ": cp1252 for Excel's CSV in western languages, or utf-16 for its Unicode text.",
+            otherwise="Save it as UTF-8.",
+        )
+        raise InvalidInput(f"{table_name} is not {encoding or 'UTF-8'} text. " + remedy) from None
 
 
 def _header_separator(head: list[str], wanted: Wanted) -> str:
-    """That of the line most like a header. Titles above it need not have the same."""
+    """The separator of the line most like a header. Titles above it may have another."""
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
     best, separator = (0, 0), ","
@@ -123,7 +129,7 @@ def _named_sheet(sheets: list[str], asked: str, table_name: str) -> str:
     numbered = {str(number): name for number, name in enumerate(sheets, start=1)}
     if (name := Names(sheets).find(asked) or numbered.get(asked)) is None:
         raise InvalidInput(
-            f"--sheet names {quote(asked)}, but the sheets of {table_name} are "
+            option("sheet") + f" names {quote(asked)}, but the sheets of {table_name} are "
             f"{quote_all(sheets, most=40)}."
         )
     return name

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from demur.errors import InvalidInput
+from demur.messages import advice, option
 from demur.tables.cells import Names, fold, parse_number, quote_all, spell
 
 HEAD_ROWS = 50  # The header is among this many rows that are not empty.
@@ -25,7 +26,7 @@ class Wanted:
 
 
 def find_header(head: Sequence[Cells], wanted: Wanted, table_name: str) -> int:
-    """The place in `head` of the first wide row that holds the most wanted names.
+    """The index in `head` of the first wide row that holds the most wanted names.
 
     Titles and export details are narrow, so they are passed over even if they name the target.
     """
@@ -54,7 +55,7 @@ def find_header(head: Sequence[Cells], wanted: Wanted, table_name: str) -> int:
 
 
 def name_columns(header: Cells, body: Sequence[Cells]) -> dict[int, str]:
-    """Each column's name by its place. One with neither a name nor a value is no column."""
+    """Each column's name by its index. One with neither a name nor a value is no column."""
     names = {}
     for place, cell in enumerate(header):
         if name := spell(cell):
@@ -76,10 +77,13 @@ def find_columns(header: Sequence[str], names: Sequence[str], table_name: str) -
     columns = Names(header)
     found = [columns.find(name) for name in names]
     if absent := [name for name, column in zip(names, found, strict=True) if column is None]:
-        advice = " Name what separates the cells with --separator." if len(header) == 1 else ""
+        remedy = advice(
+            " Name what separates the cells with " + option("separator") + ".",
+            otherwise=" Separate the cells with commas, semicolons or tabs.",
+        )
         raise InvalidInput(
             f"There is no column {quote_all(absent)} in {table_name}. Its header names "
-            f"{quote_all(list(header), most=40)}.{advice}"
+            f"{quote_all(list(header), most=40)}." + (remedy if len(header) == 1 else "")
         )
     return [column for column in found if column is not None]
 

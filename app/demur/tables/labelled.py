@@ -10,6 +10,7 @@ import pandas as pd
 
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput, TooLarge
+from demur.messages import Message, option
 from demur.tables.cells import quote
 from demur.tables.classes import match_classes, order_classes, rows_with_class
 from demur.tables.columns import (
@@ -27,6 +28,8 @@ from demur.tables.schema import Feature, Kind, Schema
 
 MAX_FEATURES = 5_000
 TABLE, CERTIFY_FILE = "the table", "the certify file"
+
+_Warnings = list[str | Message]
 
 
 @dataclass(frozen=True)
@@ -95,12 +98,12 @@ def label_rows(
     keep_case: bool = False,
 ) -> LabelledRows:
     """Type every column of `table`, and read `certify` in the same way."""
-    warnings: list[str] = []
+    warnings: _Warnings = []
     table = _numbered(table)
     header = list(table.columns)
     roles = find_columns(header, [target] if group is None else [target, group], TABLE)
     if len(set(roles)) < len(roles):
-        raise InvalidInput("--group must name the column of lots, not the target.")
+        raise InvalidInput(option("group") + " must name the column of lots, not the target.")
     target, left_out = roles[0], {*roles, *find_columns(header, ignore, TABLE)}
     stated = _stated_kinds(header, categories, numbers)
 
@@ -124,7 +127,7 @@ def label_rows(
 
     read = [_read_feature(tables, name, kind, merged) for name, kind in kinds.items()]
     features, columns = zip(*read, strict=True)
-    headers = dict.fromkeys(name for part in tables.values() for name in part.columns)
+    headers = dict.fromkeys(name for each in tables.values() for name in each.columns)
     return LabelledRows(
         schema=Schema(features, tuple(name for name in headers if name not in kinds)),
         target=target,
@@ -134,8 +137,8 @@ def label_rows(
         lots=None if group is None else _index_lots(_joined_text(tables, roles[1])),
         reserved=np.arange(len(columns[0])) >= len(tables[TABLE]),
         positions=np.concatenate(positions),
-        row_numbers=np.concatenate([part.index for part in tables.values()]),
-        warnings=tuple(warnings),
+        row_numbers=np.concatenate([each.index for each in tables.values()]),
+        warnings=tuple(map(str, warnings)),
     )
 
 
@@ -151,11 +154,17 @@ def _stated_kinds(
     kinds: dict[str, Kind] = dict.fromkeys(find_columns(header, categories, TABLE), "category")
     for name in find_columns(header, numbers, TABLE):
         if kinds.setdefault(name, "number") != "number":
-            raise InvalidInput(f"Column {quote(name)} is named by both --category and --number.")
+            raise InvalidInput(
+                f"Column {quote(name)} is named by both "
+                + option("category")
+                + " and "
+                + option("number")
+                + "."
+            )
     return kinds
 
 
-def _labelled_positions(table: pd.DataFrame, target: str, name: str, warnings: list[str]) -> Ints:
+def _labelled_positions(table: pd.DataFrame, target: str, name: str, warnings: _Warnings) -> Ints:
     has_class = rows_with_class(table, target, name)
     if not has_class.all():
         warnings.append(
@@ -165,8 +174,8 @@ def _labelled_positions(table: pd.DataFrame, target: str, name: str, warnings: l
     return np.flatnonzero(has_class)
 
 
-def _merge(text: pd.Series, warnings: list[str] | None) -> pd.Series:
-    """Spellings of one value are merged, if there is a list in which to say so."""
+def _merge(text: pd.Series, warnings: _Warnings | None) -> pd.Series:
+    """Merge the spellings of each value, with a warning. If `warnings` is None, keep them."""
     if warnings is None:
         return text
     text, changes = merge_spellings(text)
@@ -174,13 +183,15 @@ def _merge(text: pd.Series, warnings: list[str] | None) -> pd.Series:
         shown = ", ".join(f"{quote(old)} as {quote(changes[old])}" for old in list(changes)[:4])
         warnings.append(
             f"Column {quote(text.name)} spells some values in more than one way, and was read with "
-            f"{shown}{' and so on' if len(changes) > 4 else ''}. If they differ, give --keep-case."
+            f"{shown}{' and so on' if len(changes) > 4 else ''}. If they differ, give "
+            + option("keep_case")
+            + "."
         )
     return text
 
 
 def _find_features(
-    table: pd.DataFrame, left_out: set[str], stated: Mapping[str, Kind], warnings: list[str]
+    table: pd.DataFrame, left_out: set[str], stated: Mapping[str, Kind], warnings: _Warnings
 ) -> dict[str, Kind]:
     names = [name for name in table.columns if name not in left_out]
     if len(names) > MAX_FEATURES:
@@ -194,26 +205,27 @@ def _find_features(
         elif is_dates(table[name]):
             warnings.append(
                 f"Column {quote(name)} was left out: it holds dates or times, and new rows will "
-                "have new ones. To keep it, name it with --category."
+                "have new ones. To keep it, name it with " + option("category") + "."
             )
         elif is_identifier(table[name], kind := infer_kind(table[name])):
             warnings.append(
                 f"Column {quote(name)} was left out: nearly every row has a value of its own, "
-                f"as an identifier does. To keep it, name it with --{kind}."
+                f"as an identifier does. To keep it, name it with " + option(kind) + "."
             )
         else:
             kinds[name] = kind
     if not kinds:
-        raise InvalidInput(" ".join(["The table has no column to learn from.", *warnings]))
+        reasons = sum((" " + warning for warning in warnings), Message())
+        raise InvalidInput("The table has no column to learn from." + reasons)
     return kinds
 
 
 def _read_feature(
-    tables: dict[str, pd.DataFrame], name: str, kind: Kind, merged: list[str] | None
+    tables: dict[str, pd.DataFrame], name: str, kind: Kind, merged: _Warnings | None
 ) -> tuple[Feature, Floats]:
     if kind == "number":
-        parts = [as_numbers(table[name], table_name) for table_name, table in tables.items()]
-        return Feature(name, kind), np.concatenate(parts)
+        columns = [as_numbers(table[name], table_name) for table_name, table in tables.items()]
+        return Feature(name, kind), np.concatenate(columns)
     text = _merge(as_categories(_joined_text(tables, name)), merged)
     feature = Feature(name, kind, tuple(sorted(set(text) - {""})))
     return feature, np.array([feature.codes.get(cell, np.nan) for cell in text])
@@ -227,7 +239,8 @@ def _joined_text(tables: dict[str, pd.DataFrame], name: str) -> pd.Series:
 def _index_lots(column: pd.Series) -> Ints:
     if (column == "").any():
         raise InvalidInput(
-            f"Column {quote(column.name)} gives no lot in row {(column == '').idxmax()}. "
-            "With --group every row needs one."
+            f"Column {quote(column.name)} gives no lot in row {(column == '').idxmax()}. With "
+            + option("group")
+            + " every row needs one."
         )
     return pd.factorize(column)[0].astype(np.int64)

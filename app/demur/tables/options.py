@@ -1,8 +1,9 @@
-"""What may be said of a file, where the file itself leaves it open."""
+"""Options for reading a table, for what cannot be told from the file itself."""
 
 from dataclasses import dataclass
 
 from demur.errors import InvalidInput
+from demur.messages import option
 from demur.tables.cells import quote
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -11,7 +12,7 @@ _DECIMAL_NAMES = {"point": ".", "comma": ","}
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """The reading options of the commands, under the same names. None leaves it to the table.
+    """The commands' options of the same names. None means the default, or detection.
 
     separator  one character, or `tab`, `space`, `comma` or `semicolon`
     decimal    `.` or `,`, also as `point` or `comma`
@@ -29,7 +30,7 @@ class ReadOptions:
             separator = _SEPARATOR_NAMES.get(self.separator, self.separator)
             if len(separator) != 1 or separator in '"\r\n\0':
                 raise InvalidInput(
-                    f"--separator takes one character or `tab`, not {quote(separator)}.",
+                    option("separator") + f" takes one character or `tab`, not {quote(separator)}.",
                     field="separator",
                 )
             object.__setattr__(self, "separator", separator)
@@ -37,7 +38,8 @@ class ReadOptions:
             decimal = _DECIMAL_NAMES.get(self.decimal, self.decimal)
             if decimal not in (".", ","):
                 raise InvalidInput(
-                    f"--decimal takes `point` or `comma`, not {quote(decimal)}.", field="decimal"
+                    option("decimal") + f" takes `point` or `comma`, not {quote(decimal)}.",
+                    field="decimal",
                 )
             object.__setattr__(self, "decimal", decimal)
         if self.encoding is not None:
@@ -45,7 +47,8 @@ class ReadOptions:
                 "a".encode(self.encoding)
             except (LookupError, ValueError):
                 raise InvalidInput(
-                    f"--encoding takes a name such as cp1252, not {quote(self.encoding)}.",
+                    option("encoding")
+                    + f" takes a name such as cp1252, not {quote(self.encoding)}.",
                     field="encoding",
                 ) from None
 

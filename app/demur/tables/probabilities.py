@@ -6,6 +6,7 @@ import numpy as np
 
 from demur.arrays import Floats
 from demur.errors import InvalidInput
+from demur.messages import option
 from demur.tables.cells import Names, quote, quote_all
 from demur.tables.classes import order_classes
 from demur.tables.labelled import CERTIFY_FILE, TABLE, LabelledRows
@@ -39,7 +40,7 @@ def keep_probabilities(rows: LabelledRows) -> LabelledRows:
             schema.check_probabilities(row.tolist())
         except InvalidInput as error:
             table = CERTIFY_FILE if reserved else TABLE
-            raise InvalidInput(f"Row {number} of {table}: {error.detail}") from None
+            raise InvalidInput(f"Row {number} of {table}: " + error.message) from None
     notice = f"Columns that hold no class's probability were left out: {quote_all(others)}."
     return replace(
         rows,
@@ -58,13 +59,13 @@ def _find_columns(rows: LabelledRows) -> Columns:
     for j, feature in enumerate(rows.schema.features):
         name, member = feature.name, ""
         if "@" in name and labelled.find(name) is None:
-            name, _, member = (part.strip() for part in name.rpartition("@"))
+            name, _, member = (piece.strip() for piece in name.rpartition("@"))
         name = labelled.find(name) or name
         if feature.kind == "number" and members.setdefault(member, {}).setdefault(name, j) != j:
             first = rows.schema.names[members[member][name]]
             raise InvalidInput(
                 f"Columns {quote(first)} and {quote(feature.name)} are both for the class "
-                f"{quote(name)}. Leave one out with --ignore."
+                f"{quote(name)}. Leave one out with " + option("ignore") + "."
             )
     members = {m: each for m, each in members.items() if not each.keys().isdisjoint(rows.classes)}
     if len(members) > 1:
@@ -96,7 +97,8 @@ def _classes_among(columns: dict[str, int], rows: LabelledRows) -> dict[str, int
 
 def _no_columns(names: list[str], rows: LabelledRows) -> InvalidInput:
     return InvalidInput(
-        f"--scores needs a column of probabilities named {quote_all(names)}, and the table has "
+        option("scores")
+        + f" needs a column of probabilities named {quote_all(names)}, and the table has "
         f"{quote_all(list(rows.schema.names), most=20)}. Name each column CLASS, or CLASS@MEMBER "
         f"for an ensemble, with the classes of column {quote(rows.target)}."
     )

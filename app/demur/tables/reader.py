@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from demur.errors import InvalidInput
+from demur.messages import advice, option
 from demur.tables.cells import Names, quote, says_total
 from demur.tables.decimals import Decimals
 from demur.tables.frames import ROW, Chunks, frame_chunks, parquet_chunks
@@ -70,9 +71,9 @@ def read_chunks(
     rows: int | None = CHUNK_ROWS,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Iterator[pd.DataFrame]:
-    """`read_table` in pieces of up to `rows` rows. There is one at least, though it be empty.
+    """`read_table` in pieces of up to `rows` rows. An empty table gives one empty piece.
 
-    `progress` is told the share of the source that is behind each piece.
+    `progress` is called after each piece, with the share of the source that has been read.
     """
     is_path = isinstance(source, Path | str)
     name = str(source) if is_path else "The table"
@@ -109,7 +110,7 @@ def _open(
     """The chunks of a source, and its separator if it is text."""
     ending = Path(source).suffix.lower() if isinstance(source, Path | str) else ""
     if options.sheet is not None and ending not in WORKBOOKS:
-        raise InvalidInput(f"{name} is no workbook, so --sheet does not apply.")
+        raise InvalidInput(f"{name} is no workbook, so " + option("sheet") + " does not apply.")
     if ending in OTHER_FORMATS:
         raise InvalidInput(f"{name} is a {ending} file. Save the table as CSV, Parquet or .xlsx.")
     if isinstance(source, pd.DataFrame):
@@ -154,7 +155,9 @@ def _below_header(
             raise InvalidInput(
                 f"{name} has {len(cells)} cells in row {number}, but {width} in its header (row "
                 f"{header_row}). Give every row a cell for each column, and quote any cell that "
-                "holds the separator; if the cells were split wrongly, give --separator."
+                "holds the separator"
+                + advice("; if the cells were split wrongly, give " + option("separator"))
+                + "."
             )
         if stray := [cells[place] for place in gaps if cells[place] != ""]:
             raise InvalidInput(

@@ -1,4 +1,4 @@
-"""What may be chosen about a fit."""
+"""The options of a fit, and their checks."""
 
 import math
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from demur.errors import InvalidInput
+from demur.messages import Message, option
 
 Resample = Literal["none", "bootstrap", "subsample"]
 Progress = Callable[[str, float], None]
@@ -14,12 +15,13 @@ Progress = Callable[[str, float], None]
 MAX_MEMBERS = 1_000
 MIN_COST = 1e-4
 MAX_SEED = 2**31 - 1
+_SCORES, _CERTIFY = option("scores"), option("certify")
 # By whether the columns are scores, and whether the certify rows are a file of their own.
-DEFAULT_SPLITS = {
+DEFAULT_SPLITS: dict[tuple[bool, bool], tuple[tuple[float, ...], str | Message]] = {
     (False, False): ((60.0, 15.0, 25.0), "train, tune and certify"),
-    (False, True): ((80.0, 20.0), "train and tune (with --certify)"),
-    (True, False): ((35.0, 65.0), "tune and certify (with --scores)"),
-    (True, True): ((100.0,), "tune alone (with --scores and --certify)"),
+    (False, True): ((80.0, 20.0), "train and tune (with " + _CERTIFY + ")"),
+    (True, False): ((35.0, 65.0), "tune and certify (with " + _SCORES + ")"),
+    (True, True): ((100.0,), "tune alone (with " + _SCORES + " and " + _CERTIFY + ")"),
 }
 
 
@@ -52,27 +54,38 @@ class FitOptions:
 
     def __post_init__(self) -> None:
         if not 1 <= self.members <= MAX_MEMBERS:
-            raise InvalidInput(f"--members must be from 1 to {MAX_MEMBERS}, not {self.members}.")
+            raise InvalidInput(
+                option("members") + f" must be from 1 to {MAX_MEMBERS}, not {self.members}."
+            )
         if not 0 <= self.seed <= MAX_SEED:
-            raise InvalidInput(f"--seed must be from 0 to {MAX_SEED}, not {self.seed}.")
+            raise InvalidInput(option("seed") + f" must be from 0 to {MAX_SEED}, not {self.seed}.")
         if self.reject_cost is not None and not MIN_COST <= self.reject_cost <= 1 - MIN_COST:
             raise InvalidInput(
-                f"--reject-cost is a share of the cost of an error, from {MIN_COST:g} to "
+                option("reject_cost")
+                + f" is a share of the cost of an error, from {MIN_COST:g} to "
                 f"{1 - MIN_COST:g}, not {self.reject_cost:g}."
             )
         if self.resample not in get_args(Resample):
             raise InvalidInput(
-                f"--resample must be none, bootstrap or subsample, not {self.resample!r}."
+                option("resample")
+                + f" must be none, bootstrap or subsample, not {self.resample!r}."
             )
         if self.scores and (self.members, self.resample) != (FitOptions.members, "none"):
             raise InvalidInput(
-                "--scores trains no networks, so --members and --resample do not apply. Name an "
-                "ensemble's columns CLASS@MEMBER."
+                _SCORES
+                + " trains no networks, so "
+                + option("members")
+                + " and "
+                + option("resample")
+                + " do not apply. Name an ensemble's columns CLASS@MEMBER."
             )
         if self.scores and self.deduplicate:
             raise InvalidInput(
-                "--deduplicate does not go with --scores: different rows may have the same "
-                "probabilities, and to drop them would bias every rate."
+                option("deduplicate")
+                + " does not go with "
+                + _SCORES
+                + ": different rows may have the same probabilities, and to drop them would bias "
+                "every rate."
             )
 
     @property
@@ -81,20 +94,22 @@ class FitOptions:
         return (*self.ignore, *self.categories, *([] if self.group is None else [self.group]))
 
     def shares(self, certify_file: bool) -> tuple[float, ...]:
-        """The share of the table that goes to each part."""
-        default, parts = DEFAULT_SPLITS[self.scores, certify_file]
+        """The share of the table that goes to each split."""
+        default, names = DEFAULT_SPLITS[self.scores, certify_file]
         split = default if self.split is None else self.split
-        positive = all(part > 0 for part in split)
+        positive = all(percent > 0 for percent in split)
         if len(split) != len(default) or not positive or not math.isclose(sum(split), 100):
             raise InvalidInput(
-                f"--split takes positive percentages for {parts} that sum to 100, such as "
-                f"{_show(default)}, not {_show(split)}."
+                option("split")
+                + " takes positive percentages for "
+                + names
+                + f" that sum to 100, such as {_show(default)}, not {_show(split)}."
             )
-        return tuple(part / 100 for part in split)
+        return tuple(percent / 100 for percent in split)
 
 
 def _show(split: tuple[float, ...]) -> str:
-    return ",".join(f"{part:g}" for part in split)
+    return ",".join(f"{percent:g}" for percent in split)
 
 
 DEFAULTS = FitOptions()
