@@ -15,11 +15,7 @@ def bearer(key):
     return {"authorization": f"Bearer {key}"}
 
 
-def database_of(client):
-    return client.app_state["line"].database
-
-
-def test_each_role_may_do_what_it_says_and_no_more(client):
+def test_each_role_may_do_what_it_says_and_no_more(client, database):
     paths = client.get("/openapi.json").json()["paths"]
     routes = {(method.upper(), path) for path in paths for method in paths[path]}
     probes = {("GET", "/healthz"), ("GET", "/readyz"), ("GET", "/v2/models/demur/ready")}
@@ -44,13 +40,13 @@ def test_each_role_may_do_what_it_says_and_no_more(client):
         }
 
     for role, expected in allowed.items():
-        assert passing(bearer(create_key(database_of(client), role, role)), 403) == expected
+        assert passing(bearer(create_key(database, role, role)), 403) == expected
     assert passing({}, 401) == passing(bearer("demur_wrong"), 401) == probes
 
 
-def test_a_key_holds_on_every_worker_from_its_making_to_its_revoking(connect):
+def test_a_key_holds_on_every_worker_from_its_making_to_its_revoking(connect, database):
     client, open_client = connect(), connect(no_auth=True)
-    key = create_key(database_of(client), "line-3", "operate")
+    key = create_key(database, "line-3", "operate")
     for worker in (client, open_client):
         response = worker.post("/predict", json=ROW)
         assert_problem(response, 401, "unauthenticated")
@@ -59,7 +55,7 @@ def test_a_key_holds_on_every_worker_from_its_making_to_its_revoking(connect):
         assert worker.put("/constraints", json=limits(0.1), headers=anywhere).json()["author"] == (
             "line-3"
         )
-    revoke_key(database_of(client), "line-3")
+    revoke_key(database, "line-3")
     for worker in (
         client,
         open_client,
@@ -69,22 +65,22 @@ def test_a_key_holds_on_every_worker_from_its_making_to_its_revoking(connect):
             assert_problem(worker.get("/model", headers=headers), 401, "unauthenticated")
 
 
-def test_only_a_digest_is_stored_and_the_docs_stay_open(client):
-    key = create_key(database_of(client), "ann", "read")
-    with database_of(client).read() as connection:
+def test_only_a_digest_is_stored_and_the_docs_stay_open(client, database):
+    key = create_key(database, "ann", "read")
+    with database.read() as connection:
         assert key.removeprefix("demur_") not in repr(list_keys(connection))
     pages = [client.get(path).raise_for_status().text for path in ("/", "/docs")]
     assets = re.findall(r'(?:src|href)="([^"]+)"', "".join(pages))
     assert all(client.get(path).status_code == 200 for path in [*assets, "/openapi.json"])
 
 
-def test_another_address_takes_a_key(connect, database_url):
+def test_another_address_takes_a_key(connect, database, database_url):
     """Nothing is bound here: the address is only a setting."""
     exposed = Settings(db=database_url, host="line.example")
     with pytest.raises(InvalidInput, match="demur keys create"):
         check_exposure(exposed)
     client = connect(host="line.example")  # As when a backup from before the keys is restored.
     assert_problem(client.get("/model"), 401, "unauthenticated")
-    key = create_key(database_of(client), "ann", "read")
+    key = create_key(database, "ann", "read")
     check_exposure(exposed)
     assert client.get("/model", headers=bearer(key)).status_code == 200

@@ -15,7 +15,7 @@ def page(client, **params):
 
 
 def waiting_polls(client):
-    return len(client.app_state["line"].decisions._waiting)
+    return len(client.app_state["line"].log._decisions._waiting)
 
 
 def test_the_cursor_pages_through_the_log(client):
@@ -81,7 +81,7 @@ def test_each_filter_is_passed_on(client):
 
 
 def test_a_filtered_poll_waits_for_what_it_asked_for(client):
-    feed = client.app_state["line"].decisions
+    feed = client.app_state["line"].log._decisions
     with ThreadPoolExecutor(1) as pool:
         poll = pool.submit(page, client, after=0, ref="mine", wait=60)
         wait_until(lambda: waiting_polls(client))
@@ -101,9 +101,9 @@ def test_polls_past_the_limit_are_turned_away(connect):
         assert poll.result() == ([1], 1)
 
 
-def test_after_every_decision_is_pruned_ids_go_on_rising(client):
+def test_after_every_decision_is_pruned_ids_go_on_rising(client, database):
     client.post("/predict/batch", json={"items": [ROW] * 3})
-    prune_through(client.app_state["line"].database, 3)
+    prune_through(database, 3)
     assert page(client) == page(client, after=3) == ([], 3)
     assert client.post("/predict", json=ROW).json()["id"] == 4
     assert (page(client), page(client, order="desc")) == (([4], 4), ([4], 4))

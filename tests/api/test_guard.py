@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 from starlette.responses import Response
 
+from demur.api.app import access_table
 from demur.api.guard import Guard
 from demur.api.problem_details import problem_response
 from demur.errors import DemurError
@@ -27,7 +28,7 @@ def statuses(requests, *, keys_required=False, **limits):
                 await release.wait()
                 await Response()(scope, receive, send)
 
-        guard = Guard(app, Settings(no_auth=True, **limits))
+        guard = Guard(app, Settings(no_auth=True, **limits), access_table())
 
         async def call(path, size):
             read, sent = [], []

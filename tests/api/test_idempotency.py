@@ -79,8 +79,7 @@ def test_a_repeat_outlives_what_happened_since(client, database_url, mixed_model
     assert client.post("/schedule", json=LATER, headers=KEY).json() == change
 
 
-def test_a_key_is_its_callers_own(client):
-    database = client.app_state["line"].database
+def test_a_key_is_its_callers_own(client, database):
     ann, bob = (create_key(database, name, "predict") for name in ("ann", "bob"))
     ids = [
         client.post("/predict", json=ROW, headers=KEY | {"authorization": f"Bearer {key}"}).json()
@@ -89,10 +88,10 @@ def test_a_key_is_its_callers_own(client):
     assert [decision["id"] for decision in ids] == [1, 2, 1]
 
 
-def test_a_key_is_kept_until_it_expires(client):
+def test_a_key_is_kept_until_it_expires(client, database):
     ids = []
     for cutoff in (timedelta(hours=-24), timedelta(hours=-24), timedelta(seconds=1)):
-        expire_receipts(client.app_state["line"].database, now() + cutoff)
+        expire_receipts(database, now() + cutoff)
         ids.append(client.post("/predict", json=ROW, headers=KEY).json()["id"])
     assert ids == [1, 1, 2]
 

@@ -125,7 +125,7 @@ def test_a_fault_is_named_and_logs_nothing(client, inputs, words):
     assert client.get("/decisions").json()["decisions"] == []
 
 
-def test_limits_versions_keys_and_repeats_hold_as_on_predict(client, model):
+def test_limits_versions_keys_and_repeats_hold_as_on_predict(client, model, database):
     body = {"id": "lot-7", "inputs": [tensor("features", [[0, 0]])]}
     huge = {"inputs": [tensor("features", [], shape=[2**31 - 1, 2])]}
     assert "limit is 10,000" in error_of(client.post(INFER, json=huge), 413)
@@ -135,7 +135,7 @@ def test_limits_versions_keys_and_repeats_hold_as_on_predict(client, model):
     first, again = (client.post(path, json=body, headers=key).json() for _ in range(2))
     assert first == again and (first["id"], first["model_version"]) == ("lot-7", model.id)
     assert [each["ref"] for each in client.get("/decisions").json()["decisions"]] == ["lot-7"]
-    create_key(client.app_state["line"].database, "line", "predict")
+    create_key(database, "line", "predict")
     assert "API key" in error_of(client.post(INFER, json=body), 401)
 
 

@@ -1,49 +1,19 @@
-"""Who may ask for what."""
+"""Checks a caller's key, or with no keys, that the caller is on this machine."""
 
+from collections.abc import Container
 from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from demur.api.inference import MODEL_PATH, PREFIX, is_inference
 from demur.errors import Forbidden, Unauthenticated
 from demur.ledger.keys import Key, Role
 from demur.service.keys import Keyring
 
 Headers = dict[bytes, bytes]
 
-PROBES = frozenset(
-    {
-        "/healthz",
-        "/readyz",
-        f"{PREFIX}/health/live",
-        f"{PREFIX}/health/ready",
-        f"{MODEL_PATH}/ready",
-    }
-)
-STATIC_FILES = "/static"
 
-_PAGES = frozenset({"/", "/docs", "/openapi.json"})  # They say nothing of this line.
-_PREDICT = {("POST", "/predict"), ("POST", "/predict/batch"), ("GET", "/model"), ("GET", "/whoami")}
-_PREVIEWS = {("POST", f"/constraints/{name}") for name in ("preview", "frontier", "map")}
-
-
-def is_public(path: str) -> bool:
-    return path in PROBES or path in _PAGES or path.startswith(f"{STATIC_FILES}/")
-
-
-def may(role: Role, method: str, path: str) -> bool:
-    """A write that is not named here is for `operate` alone."""
-    if role == "operate":
-        return True
-    if role == "predict":
-        return (method, path) in _PREDICT or is_inference(path)
-    if method in ("GET", "HEAD") or (method, path) in _PREVIEWS:
-        return True
-    return role == "review" and (method, path) == ("POST", "/outcomes")
-
-
-def authorise(keys: Keyring, headers: Headers, method: str, path: str) -> Key:
-    """The caller's key, if it allows this request."""
+def authorise(keys: Keyring, headers: Headers, roles: Container[Role], request: str) -> Key:
+    """The caller's key, if it has one of `roles`. `request` is the method and the path."""
     scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
     if scheme.lower() != b"bearer":
         raise Unauthenticated(
@@ -52,9 +22,9 @@ def authorise(keys: Keyring, headers: Headers, method: str, path: str) -> Key:
     key = keys.find(secret.strip())
     if key is None:
         raise Unauthenticated("This API key is unknown, or has been revoked.")
-    if not may(key.role, method, path):
+    if key.role not in roles:
         raise Forbidden(
-            f"The key {key.name!r} has the role {key.role}, which may not {method} {path}.",
+            f"The key {key.name!r} has the role {key.role}, which may not {request}.",
             role=key.role,
         )
     return key

@@ -11,11 +11,11 @@ from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
 from starlette.types import ASGIApp, Lifespan
 
-from demur.api.access import STATIC_FILES
 from demur.api.guard import Guard
 from demur.api.inference.schemas import InferenceRequest
 from demur.api.observer import Observer
 from demur.api.problem_details import Problem, handle_errors
+from demur.api.roles import STATIC_FILES, AccessTable
 from demur.api.routes import (
     alarms,
     console,
@@ -38,6 +38,21 @@ from demur.service.log.outcome_requests import Inspections
 from demur.settings import Settings
 from demur.version import __version__
 
+_ROUTES = (
+    predict,
+    constraints,
+    schedule,
+    decisions,
+    outcomes,
+    monitor,
+    alarms,
+    recalibrate,
+    status,
+    report,
+    inference,
+    console,
+)
+
 logger = logging.getLogger("demur")
 
 
@@ -59,7 +74,12 @@ def create_app(settings: Settings, on_open: Callable[[Line], None] | None = None
         logger.info("worker stopped")
 
     # Around FastAPI and not inside it, so that a prediction skips its middleware too.
-    return Observer(Guard(PredictShortcut(_routes(lifespan)), settings))
+    return Observer(Guard(PredictShortcut(_routes(lifespan)), settings, access_table()))
+
+
+def access_table() -> AccessTable:
+    declarations = [each for module in _ROUTES for each in module.router.declarations]
+    return AccessTable(declarations, pages=("/docs", "/openapi.json"))
 
 
 def describe_api() -> dict[str, Any]:
@@ -79,21 +99,8 @@ def _routes(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for module in (
-        predict,
-        constraints,
-        schedule,
-        decisions,
-        outcomes,
-        monitor,
-        alarms,
-        recalibrate,
-        status,
-        report,
-        inference,
-        console,
-    ):
-        api.include_router(module.router)
+    for module in _ROUTES:
+        api.include_router(module.router.api)
     api.mount(f"{STATIC_FILES}/console", console.files())
     handle_errors(api)
     _complete_openapi(api)

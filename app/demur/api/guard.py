@@ -2,8 +2,9 @@
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from demur.api.access import PROBES, Headers, authorise, is_loopback, is_public, require_local
+from demur.api.access import Headers, authorise, is_loopback, require_local
 from demur.api.problem_details import problem_response
+from demur.api.roles import Access, AccessTable
 from demur.errors import DemurError, Overloaded, StorageUnavailable, TooLarge
 from demur.service.keys import Keyring
 from demur.settings import Settings
@@ -18,8 +19,9 @@ class Guard:
     It leaves the caller's name and Idempotency-Key in the request's state.
     """
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, routes: AccessTable) -> None:
         self._app = app
+        self._routes = routes
         self._settings = settings
         self._no_auth = settings.no_auth
         # Off loopback a caller can write any Host, so there it takes a key even if none exists.
@@ -33,14 +35,15 @@ class Guard:
             await self._app(scope, receive, send)
             return
         headers, keys = dict(scope["headers"]), scope["state"]["line"].keys
+        access = self._routes.find(scope["method"], scope["path"])
         self._open_requests += 1
         try:
             try:
                 if self._open_requests > self._settings.max_open_requests:
-                    self._shed(scope["path"])
-                if not keys.is_current():
-                    await _renew(keys, scope["path"])
-                length = self._admit(scope, headers, keys)
+                    self._shed(scope["path"], access)
+                if not (keys.is_current() or access.is_probe):
+                    await _renew(keys, scope["path"], access)
+                length = self._admit(scope, headers, keys, access)
             except DemurError as refusal:
                 await problem_response(refusal)(scope, receive, send)
                 return
@@ -51,16 +54,16 @@ class Guard:
         finally:
             self._open_requests -= 1
 
-    def _shed(self, path: str) -> None:
-        if path not in PROBES and path != "/metrics":
+    def _shed(self, path: str, access: Access) -> None:
+        if not access.is_probe and path != "/metrics":
             raise Overloaded(f"{self._open_requests - 1:,} requests are open. Try again shortly.")
 
-    def _admit(self, scope: Scope, headers: Headers, keys: Keyring) -> int:
+    def _admit(self, scope: Scope, headers: Headers, keys: Keyring, access: Access) -> int:
         """Gives the length that the body is said to have."""
-        state, path = scope["state"], scope["path"]
+        state = scope["state"]
         if keys.required or self._exposed:
-            if not is_public(path):
-                key = authorise(keys, headers, scope["method"], path)
+            if access.roles is not None:
+                key = authorise(keys, headers, access.roles, f"{scope['method']} {scope['path']}")
                 state["author"], state["role"] = key.name, key.role
         elif not self._no_auth:
             require_local(headers)
@@ -99,12 +102,10 @@ class Guard:
         )
 
 
-async def _renew(keys: Keyring, path: str) -> None:
-    """With no database to say which keys hold, only what reports the outage is answered."""
-    if path in PROBES:
-        return
+async def _renew(keys: Keyring, path: str, access: Access) -> None:
+    """If the keys cannot be read, only the metrics and what needs no key are still answered."""
     try:
         await keys.renew()
     except StorageUnavailable:
-        if path != "/metrics" and not is_public(path):
+        if path != "/metrics" and access.roles is not None:
             raise

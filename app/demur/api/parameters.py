@@ -1,10 +1,8 @@
 """What routes are given beside a body: the line, the caller, ids and cursors."""
 
 import re
-from collections.abc import Callable
 from typing import Annotated, Literal
 
-import sqlalchemy as sa
 from fastapi import Depends, Header, Path, Request
 from pydantic import Field
 
@@ -12,7 +10,7 @@ from demur.api.idempotency import Idempotent
 from demur.api.schemas import Shape
 from demur.ledger.schema import MAX_ID
 from demur.service.line import Line
-from demur.service.log.feed import Feed, P
+from demur.service.log.feed import PageRequest
 from demur.service.revisions.revising import Preconditions
 
 MAX_WAIT_SECONDS = 60
@@ -75,12 +73,5 @@ class Poll(Shape):
         description="If nothing comes after the cursor yet, wait up to so many seconds for it.",
     )
 
-    async def page(
-        self,
-        feed: Feed,
-        forward: Callable[[sa.Connection, int | None], P],
-        back: Callable[[sa.Connection, int | None], P],
-    ) -> P:
-        if self.order == "asc":
-            return await feed.follow(forward, self.after, self.wait)
-        return await feed.read(back, None if self.after == "latest" else self.after)
+    def page(self) -> PageRequest:
+        return PageRequest(self.after, self.limit, self.order == "desc", self.wait)

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Container, Coroutine, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
+from starlette.routing import compile_path
 
 from demur.api.problem_details import documented
+from demur.api.roles import Access, Declaration
 from demur.documents import parse_json
 from demur.errors import InvalidInput, TooLarge
 from demur.rules.policy.parsing import limit_constraints
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class _ParsedRequest(Request):
@@ -50,9 +54,37 @@ class StrictJsonRoute(APIRoute):
         return parse_first
 
 
-def new_router(tag: str) -> APIRouter:
+class Router:
+    """FastAPI's router, on which every route has to declare who may use it."""
+
+    def __init__(self, api: APIRouter) -> None:
+        self.api = api
+        self.declarations: list[Declaration] = []
+
+    def get(self, path: str, access: Access, **options: Any) -> Callable[[F], F]:
+        return self._route("GET", path, access, options)
+
+    def post(self, path: str, access: Access, **options: Any) -> Callable[[F], F]:
+        return self._route("POST", path, access, options)
+
+    def put(self, path: str, access: Access, **options: Any) -> Callable[[F], F]:
+        return self._route("PUT", path, access, options)
+
+    def delete(self, path: str, access: Access, **options: Any) -> Callable[[F], F]:
+        return self._route("DELETE", path, access, options)
+
+    def _route(
+        self, method: str, path: str, access: Access, options: dict[str, Any]
+    ) -> Callable[[F], F]:
+        self.declarations.append(Declaration(method, path, compile_path(path)[0], access))
+        if access.roles is None:
+            options["openapi_extra"] = {"security": []}
+        return self.api.api_route(path, methods=[method], **options)
+
+
+def new_router(tag: str) -> Router:
     responses = documented(401, 403, 422, 503)
-    return APIRouter(tags=[tag], route_class=StrictJsonRoute, responses=responses)
+    return Router(APIRouter(tags=[tag], route_class=StrictJsonRoute, responses=responses))
 
 
 def own_body(schema: str, *tables: str, required: bool = True) -> dict[str, Any]:
@@ -68,9 +100,9 @@ def is_table(request: Request) -> bool:
 
 @contextmanager
 def under(member: str, *, beside: Container[str] = ()) -> Iterator[None]:
-    """Say the faults found in a part of the body as faults of the whole.
+    """Say the faults found in a member of the body as faults of the whole.
 
-    Those of the fields `beside` that part are left as they are.
+    Those of the fields `beside` that member are left as they are.
     """
     try:
         yield

@@ -4,14 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 
-from demur.ledger.alarms import last_alarm
 from demur.ledger.database import Database
-from demur.ledger.head import last_decision
-from demur.ledger.outcomes import last_outcome
 from demur.service.active import Active, Snapshot
 from demur.service.background import expire_keys, keep_schedule, watch_storage
 from demur.service.keys import Keyring
-from demur.service.log.feed import Feed
+from demur.service.log.log import Log
+from demur.service.monitor.alarms import Alarms
 from demur.service.monitor.metrics import Metrics
 from demur.service.monitor.monitor import Monitor
 from demur.service.predict.batcher import Batcher
@@ -20,6 +18,7 @@ from demur.service.predict.requests import DecisionRequest
 from demur.service.readiness import check_ready
 from demur.service.recalibrate.recalibrator import Recalibrator
 from demur.service.report.reporter import Reporter
+from demur.service.revisions.history import History
 from demur.service.revisions.maps import Mapper
 from demur.service.revisions.policies import Policies
 from demur.service.revisions.scheduler import Scheduler
@@ -39,11 +38,10 @@ class Line:
 
     def __init__(self, settings: Settings, database: Database) -> None:
         self.settings = settings
-        self.database = database
         self.active = Active(database)
-        self.decisions = Feed(database, last_decision, settings.max_waiting_polls)
-        self.outcomes = Feed(database, last_outcome, settings.max_waiting_polls)
-        self.alarms = Feed(database, last_alarm, settings.max_waiting_polls)
+        self.log = Log(settings, database, self.active)
+        self.history = History(database, self.active)
+        self.alarms = Alarms(database, settings.max_waiting_polls)
         self.reporter = Reporter(database, self.active)
         self.monitor = Monitor(database, self.active, settings.audit_hours)
         self.keys = Keyring(database, settings.db_seconds)
@@ -56,8 +54,8 @@ class Line:
         self.changes = SolveQueue("change", settings.max_queued_solves)
         self.previews = SolveQueue("preview", settings.max_queued_solves)
         decide = Decider(database, self.active, self.metrics.count_commit).decide
-        self._small = Batcher(decide, self.decisions.announce, settings.max_queued_rows)
-        self._bulk = Batcher(decide, self.decisions.announce, settings.max_queued_rows)
+        self._small = Batcher(decide, self.log.announce, settings.max_queued_rows)
+        self._bulk = Batcher(decide, self.log.announce, settings.max_queued_rows)
         self._readiness = Errand("ready", lambda: check_ready(database, self.active))
         self._background = [
             asyncio.create_task(keep_schedule(self.scheduler, self.changes)),
@@ -75,8 +73,8 @@ class Line:
         return await self._readiness.result(_READY_SECONDS)
 
     def end_polls(self) -> None:
-        for feed in (self.decisions, self.outcomes, self.alarms):
-            feed.close()
+        self.log.end_polls()
+        self.alarms.end_polls()
 
     async def close(self) -> None:
         self.end_polls()

@@ -7,7 +7,10 @@ from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-router = APIRouter()
+from demur.api.roles import PUBLIC
+from demur.api.routing import Router
+
+router = Router(APIRouter())
 
 _FOLDER = Path(__file__).parents[2] / "console"
 _HEADERS = {
@@ -33,6 +36,6 @@ def files() -> StaticFiles:
     return _Files(directory=_FOLDER)
 
 
-@router.get("/", include_in_schema=False)
+@router.get("/", PUBLIC, include_in_schema=False)
 async def get_console() -> FileResponse:
     return FileResponse(_FOLDER / "index.html", headers=_HEADERS)

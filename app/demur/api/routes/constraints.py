@@ -7,6 +7,7 @@ from fastapi import Query, Response
 from demur.api.answers import answer, as_document, point_document, preview_document, tagged
 from demur.api.parameters import CurrentLine, Cursor, PathId, RevisionPreconditions
 from demur.api.problem_details import documented
+from demur.api.roles import OPERATE, READ
 from demur.api.routing import new_router, under
 from demur.api.schemas.policies import (
     DecisionMap,
@@ -19,7 +20,6 @@ from demur.api.schemas.policies import (
     Revision,
 )
 from demur.errors import InvalidInput
-from demur.ledger import revisions
 from demur.rules.policy.policy import Policy
 
 router = new_router("constraints")
@@ -29,14 +29,13 @@ Certify = Annotated[
 ]
 
 
-@router.get("/constraints", response_model=Revision)
+@router.get("/constraints", READ, response_model=Revision)
 def get_constraints(line: CurrentLine) -> Response:
     """The active revision."""
-    with line.database.read() as connection:
-        return tagged(revisions.read_active(connection))
+    return tagged(line.history.active())
 
 
-@router.put("/constraints", response_model=Revision, responses=documented(409, 412, 413))
+@router.put("/constraints", OPERATE, response_model=Revision, responses=documented(409, 412, 413))
 async def put_constraints(
     policy: Policy, line: CurrentLine, preconditions: RevisionPreconditions
 ) -> Response:
@@ -44,7 +43,7 @@ async def put_constraints(
     return tagged(await line.changes.run(line.policies.put, policy, preconditions))
 
 
-@router.post("/constraints/preview", response_model=Preview, responses=documented(409, 413))
+@router.post("/constraints/preview", READ, response_model=Preview, responses=documented(409, 413))
 async def preview_constraints(
     policy: Policy, line: CurrentLine, certify: Certify = True
 ) -> Response:
@@ -53,7 +52,7 @@ async def preview_constraints(
     return answer(preview_document(solve_result))
 
 
-@router.post("/constraints/frontier", response_model=Frontier, responses=documented(413))
+@router.post("/constraints/frontier", READ, response_model=Frontier, responses=documented(413))
 async def trace_frontier(
     body: FrontierRequest, line: CurrentLine, certify: Certify = True
 ) -> Response:
@@ -66,7 +65,7 @@ async def trace_frontier(
     return answer({"points": points})
 
 
-@router.post("/constraints/map", response_model=DecisionMap, responses=documented(409, 413))
+@router.post("/constraints/map", READ, response_model=DecisionMap, responses=documented(409, 413))
 async def map_decisions(policy: Policy, line: CurrentLine) -> Response:
     """For a model of two features, a forecast of the answer at each point of a grid."""
     return answer(await line.previews.run(line.mapper.forecast, policy))
@@ -84,33 +83,33 @@ def _variants(body: FrontierRequest) -> list[Policy]:
     return policies
 
 
-@router.get("/constraints/history", response_model=History)
+@router.get("/constraints/history", READ, response_model=History)
 def list_revisions(line: CurrentLine, cursor: Annotated[Cursor, Query()]) -> Response:
     """Every revision, oldest first."""
-    with line.database.read() as connection:
-        page = revisions.list_revisions(connection, cursor.after, cursor.limit)
+    page = line.history.revisions(cursor.after, cursor.limit)
     documents = [as_document(Revision, revision) for revision in page]
     return answer({"revisions": documents, "next": page[-1].revision if page else cursor.after})
 
 
-@router.get("/constraints/refusals", response_model=Refusals)
+@router.get("/constraints/refusals", READ, response_model=Refusals)
 def list_refusals(line: CurrentLine, cursor: Annotated[Cursor, Query()]) -> Response:
     """Well-formed policies that were refused, with the reason, oldest first."""
-    with line.database.read() as connection:
-        page = revisions.list_refusals(connection, cursor.after, cursor.limit)
+    page = line.history.refusals(cursor.after, cursor.limit)
     documents = [as_document(RefusedPolicy, refused) for refused in page]
     return answer({"refusals": documents, "next": page[-1].id if page else cursor.after})
 
 
-@router.get("/constraints/{revision}", response_model=Revision, responses=documented(404))
+@router.get("/constraints/{revision}", READ, response_model=Revision, responses=documented(404))
 def get_revision(revision: PathId, line: CurrentLine) -> Response:
     """One revision."""
-    with line.database.read() as connection:
-        return tagged(revisions.read_revision(connection, revision))
+    return tagged(line.history.revision(revision))
 
 
 @router.post(
-    "/constraints/{revision}/restore", response_model=Revision, responses=documented(404, 409, 412)
+    "/constraints/{revision}/restore",
+    OPERATE,
+    response_model=Revision,
+    responses=documented(404, 409, 412),
 )
 async def restore_revision(
     revision: PathId, line: CurrentLine, preconditions: RevisionPreconditions

@@ -1,10 +1,8 @@
 """Reads the log of decisions."""
 
 from dataclasses import fields
-from functools import partial
 from typing import Annotated, Literal
 
-import orjson
 from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import AwareDatetime, Field
@@ -12,13 +10,11 @@ from pydantic import AwareDatetime, Field
 from demur.api.answers import answer, listing
 from demur.api.parameters import CurrentLine, Id, PathId, Poll
 from demur.api.problem_details import documented
+from demur.api.roles import READ
 from demur.api.routing import new_router
 from demur.api.schemas import Shape
 from demur.api.schemas.decisions import DecisionPage, Kind, LoggedDecision
-from demur.ledger.decisions import read_decision
-from demur.ledger.search import Filter, page_back, page_forward
-from demur.service.log.export import export_csv
-from demur.service.log.outcomes import describe_outcome
+from demur.ledger.search import Filter
 
 router = new_router("decisions")
 
@@ -50,35 +46,28 @@ class Export(Filters):
     after: Id | None = Field(default=None, description="Only ids above this one.")
 
 
-@router.get("/decisions", response_model=DecisionPage, responses=documented(409, 410))
+@router.get("/decisions", READ, response_model=DecisionPage, responses=documented(409, 410))
 async def list_decisions(line: CurrentLine, cursor: Annotated[DecisionCursor, Query()]) -> Response:
     """Follow the log. A client that passes each `next` on as `after` sees every decision once."""
-    limit, wanted = cursor.limit, cursor.wanted()
-    page = await cursor.page(
-        line.decisions,
-        partial(page_forward, limit=limit, wanted=wanted),
-        partial(page_back, limit=limit, wanted=wanted),
-    )
+    page = await line.log.page_decisions(cursor.page(), cursor.wanted())
     return answer({"decisions": listing(page.documents), "next": page.next, "ledger": page.ledger})
 
 
 @router.get(
     "/decisions/export",
+    READ,
     response_class=StreamingResponse,
     responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
     | documented(409, 410),
 )
 def export_decisions(line: CurrentLine, export: Annotated[Export, Query()]) -> Response:
     """The decisions that are in the log now, with their features, as a table."""
-    chunks = export_csv(line.database, line.active.snapshot.model, export.after, export.wanted())
+    chunks = line.log.export(export.after, export.wanted())
     headers = {"Content-Disposition": 'attachment; filename="decisions.csv"'}
     return StreamingResponse(chunks, headers=headers, media_type="text/csv")
 
 
-@router.get("/decisions/{id}", response_model=LoggedDecision, responses=documented(404))
+@router.get("/decisions/{id}", READ, response_model=LoggedDecision, responses=documented(404))
 def get_decision(id: PathId, line: CurrentLine) -> Response:
     """One decision, with the features that it was made on and its outcome."""
-    with line.database.read() as connection:
-        decision, features = read_decision(connection, id)
-        more = {"features": orjson.Fragment(features), "outcome": describe_outcome(connection, id)}
-    return answer(orjson.loads(decision) | more)
+    return answer(line.log.describe_decision(id))

@@ -19,7 +19,8 @@ from demur.api.inference.schemas import (
 )
 from demur.api.inference.tensors import HEADER_LENGTH, split_body
 from demur.api.parameters import CurrentLine
-from demur.api.routing import own_body
+from demur.api.roles import ANY_KEY, PREDICT, PROBE
+from demur.api.routing import Router, own_body
 from demur.errors import DemurError, NotFound
 from demur.ledger.receipts import IdempotencyKey
 from demur.service.line import Line
@@ -27,13 +28,14 @@ from demur.service.predict.requests import DecisionRequest
 from demur.tables.cells import quote
 from demur.version import __version__
 
-router = APIRouter(
-    tags=["open inference protocol"],
-    responses={"4XX": {"model": InferenceError}, "5XX": {"model": InferenceError}},
+router = Router(
+    APIRouter(
+        tags=["open inference protocol"],
+        responses={"4XX": {"model": InferenceError}, "5XX": {"model": InferenceError}},
+    )
 )
 
 _VERSION_PATH = f"{MODEL_PATH}/versions/{{version}}"
-_PROBE: dict[str, Any] = {"security": []}
 _NOT_READY: dict[int | str, dict[str, Any]] = {
     503: {"description": "`ready` is false.", "content": {"application/json": {}}}
 }
@@ -50,23 +52,24 @@ def _require_active(version: str, line: CurrentLine) -> None:
         raise NotFound(f"Only the active model, {active}, is served, and not {quote(version)}.")
 
 
-@router.get(PREFIX)
-@router.get(f"{PREFIX}/", include_in_schema=False)  # As the protocol's OpenAPI file spells it.
+@router.get(PREFIX, ANY_KEY)
+@router.get(
+    f"{PREFIX}/", ANY_KEY, include_in_schema=False
+)  # As the protocol's OpenAPI file spells it.
 async def describe_server() -> ServerMetadata:
     return ServerMetadata(name=MODEL_NAME, version=__version__, extensions=["binary_tensor_data"])
 
 
-@router.get(f"{PREFIX}/health/live", openapi_extra=_PROBE)
+@router.get(f"{PREFIX}/health/live", PROBE)
 async def check_server_live() -> dict[str, bool]:
     return {"live": True}
 
 
-@router.get(f"{PREFIX}/health/ready", openapi_extra=_PROBE, responses=_NOT_READY)
-@router.get(
-    f"{MODEL_PATH}/ready", name="check_model_ready", openapi_extra=_PROBE, responses=_NOT_READY
-)
+@router.get(f"{PREFIX}/health/ready", PROBE, responses=_NOT_READY)
+@router.get(f"{MODEL_PATH}/ready", PROBE, name="check_model_ready", responses=_NOT_READY)
 @router.get(
     f"{_VERSION_PATH}/ready",
+    ANY_KEY,
     name="check_version_ready",
     dependencies=[Depends(_require_active)],
     responses=_NOT_READY,
@@ -80,9 +83,10 @@ async def check_server_ready(line: CurrentLine) -> Response:
     return answer({"name": MODEL_NAME, "ready": True})
 
 
-@router.get(MODEL_PATH, response_model=ModelMetadata)
+@router.get(MODEL_PATH, ANY_KEY, response_model=ModelMetadata)
 @router.get(
     _VERSION_PATH,
+    ANY_KEY,
     name="get_version_metadata",
     response_model=ModelMetadata,
     dependencies=[Depends(_require_active)],
@@ -92,7 +96,7 @@ def get_model_metadata(line: CurrentLine) -> Response:
     return answer(describe_model(line.active.refresh().model))
 
 
-@router.post(f"{MODEL_PATH}/infer", response_model=InferenceResponse, openapi_extra=_BODY)
+@router.post(f"{MODEL_PATH}/infer", PREDICT, response_model=InferenceResponse, openapi_extra=_BODY)
 async def infer(
     request: Request,
     line: CurrentLine,
@@ -103,7 +107,9 @@ async def infer(
     return await _infer(line, await request.body(), header_length, None, idempotency_key)
 
 
-@router.post(f"{_VERSION_PATH}/infer", response_model=InferenceResponse, openapi_extra=_BODY)
+@router.post(
+    f"{_VERSION_PATH}/infer", PREDICT, response_model=InferenceResponse, openapi_extra=_BODY
+)
 async def infer_with_version(
     version: str,
     request: Request,

@@ -1,6 +1,7 @@
 """What inspections found."""
 
 import asyncio
+from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -9,17 +10,17 @@ from demur.api.answers import answer
 from demur.api.idempotency import Idempotent
 from demur.api.parameters import Author, CurrentLine, Poll
 from demur.api.problem_details import documented
+from demur.api.roles import READ, REVIEW
 from demur.api.routing import is_table, new_router, own_body
 from demur.api.schemas.outcomes import OutcomePage, Outcomes
-from demur.ledger import outcomes
-from demur.ledger.paging import Pager
-from demur.service.log.outcomes import outcome_document, record_outcomes
+from demur.service.log.outcomes import outcome_document
 
 router = new_router("outcomes")
 
 
 @router.post(
     "/outcomes",
+    REVIEW,
     response_model=Outcomes,
     responses=documented(404, 409, 413),
     openapi_extra=own_body("Inspections", "text/csv"),
@@ -32,13 +33,12 @@ async def post_outcomes(
     Another class for the same decision is a correction. A table has the columns `id` or `ref`,
     `class`, and `by` if it says who found so.
     """
-    given = line.database, line.settings, await request.body(), author, idempotency_key
-    return answer(await asyncio.to_thread(record_outcomes, *given, is_table=is_table(request)))
+    record = partial(line.log.record_outcomes, is_table=is_table(request))
+    return answer(await asyncio.to_thread(record, await request.body(), author, idempotency_key))
 
 
-@router.get("/outcomes", response_model=OutcomePage, responses=documented(409))
+@router.get("/outcomes", READ, response_model=OutcomePage, responses=documented(409))
 async def list_outcomes(line: CurrentLine, poll: Annotated[Poll, Query()]) -> Response:
     """Follow the outcomes, corrections included, by their own ids."""
-    pager = Pager(outcomes.last_outcome, outcomes.list_outcomes, poll.limit)
-    page = await poll.page(line.outcomes, pager.forward, pager.back)
+    page = await line.log.page_outcomes(poll.page())
     return answer({"outcomes": list(map(outcome_document, page.entries)), "next": page.next})

@@ -13,6 +13,7 @@ from demur.api.answers import answer, listing
 from demur.api.idempotency import Idempotent
 from demur.api.parameters import CurrentLine
 from demur.api.problem_details import documented
+from demur.api.roles import PREDICT
 from demur.api.routing import is_table, new_router, own_body
 from demur.api.schemas.decisions import BatchAnswer, ExplainedDecision
 from demur.documents import parse_json
@@ -36,6 +37,7 @@ Encoding = Annotated[str | None, Query(description="Of a table. By default its c
 
 @router.post(
     "/predict",
+    PREDICT,
     response_model=ExplainedDecision,
     responses=documented(409, 413),
     openapi_extra=own_body("PredictRequest"),
@@ -57,6 +59,7 @@ async def predict(
 
 @router.post(
     "/predict/batch",
+    PREDICT,
     response_model=BatchAnswer,
     responses=documented(409, 413),
     openapi_extra=own_body("BatchRequest", "text/csv"),

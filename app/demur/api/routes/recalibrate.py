@@ -8,6 +8,7 @@ from pydantic import Field
 from demur.api.answers import answer, preview_document, tagged
 from demur.api.parameters import CurrentLine, RevisionPreconditions
 from demur.api.problem_details import documented
+from demur.api.roles import OPERATE
 from demur.api.routing import new_router, own_body, under
 from demur.api.schemas import Shape
 from demur.api.schemas.monitor import Recalibrated, RecalibrationRequest
@@ -27,6 +28,7 @@ class Parameters(Shape):
 
 @router.post(
     "/recalibrate",
+    OPERATE,
     response_model=Recalibrated,
     responses=documented(409, 412, 413),
     openapi_extra=own_body("RecalibrationRequest", required=False),

@@ -3,6 +3,7 @@
 from fastapi.responses import HTMLResponse
 
 from demur.api.parameters import CurrentLine
+from demur.api.roles import READ
 from demur.api.routing import new_router
 
 router = new_router("status")
@@ -16,7 +17,7 @@ _HEADERS = {
 }
 
 
-@router.get("/model/report", response_class=HTMLResponse)
+@router.get("/model/report", READ, response_class=HTMLResponse)
 async def get_model_report(line: CurrentLine) -> HTMLResponse:
     """The report on the active model under the active rule, as one self-contained page.
 

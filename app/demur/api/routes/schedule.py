@@ -9,9 +9,10 @@ from demur.api.answers import answer, as_document
 from demur.api.idempotency import Idempotent
 from demur.api.parameters import Author, CurrentLine, Cursor, PathId
 from demur.api.problem_details import documented
+from demur.api.roles import OPERATE, READ
 from demur.api.routing import new_router, under
 from demur.api.schemas.policies import Schedule, ScheduledChange, ScheduleRequest
-from demur.ledger.schedule import Status, list_scheduled, read_scheduled
+from demur.ledger.schedule import Status
 
 router = new_router("schedule")
 
@@ -22,6 +23,7 @@ class ScheduleCursor(Cursor):
 
 @router.post(
     "/schedule",
+    OPERATE,
     status_code=201,
     response_model=ScheduledChange,
     responses=documented(409, 412, 413),
@@ -37,23 +39,21 @@ async def schedule_change(
     return answer(as_document(ScheduledChange, change), 201, {"Location": f"/schedule/{change.id}"})
 
 
-@router.get("/schedule", response_model=Schedule)
+@router.get("/schedule", READ, response_model=Schedule)
 def list_changes(line: CurrentLine, cursor: Annotated[ScheduleCursor, Query()]) -> Response:
     """Scheduled changes and what became of them, in the order in which they were made."""
-    with line.database.read() as connection:
-        page = list_scheduled(connection, cursor.after, cursor.limit, cursor.status)
+    page = line.scheduler.changes(cursor.after, cursor.limit, cursor.status)
     documents = [as_document(ScheduledChange, change) for change in page]
     return answer({"schedule": documents, "next": page[-1].id if page else cursor.after})
 
 
-@router.get("/schedule/{id}", response_model=ScheduledChange, responses=documented(404))
+@router.get("/schedule/{id}", READ, response_model=ScheduledChange, responses=documented(404))
 def get_change(id: PathId, line: CurrentLine) -> Response:
     """One scheduled change."""
-    with line.database.read() as connection:
-        return answer(as_document(ScheduledChange, read_scheduled(connection, id)))
+    return answer(as_document(ScheduledChange, line.scheduler.change(id)))
 
 
-@router.delete("/schedule/{id}", status_code=204, responses=documented(404, 409))
+@router.delete("/schedule/{id}", OPERATE, status_code=204, responses=documented(404, 409))
 def cancel_change(id: PathId, line: CurrentLine, idempotency_key: Idempotent) -> None:
     """Cancel a change that is still pending."""
     line.scheduler.cancel(id, idempotency_key)

@@ -10,9 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from demur.api.answers import answer
 from demur.api.parameters import Author, CurrentLine
 from demur.api.problem_details import documented
+from demur.api.roles import ANY_KEY, PROBE, READ
 from demur.api.routing import new_router
 from demur.ledger.keys import Role
-from demur.service.active import load_model
 
 router = new_router("status")
 
@@ -49,39 +49,39 @@ class Readiness(Health):
     model: str
 
 
-@router.get("/model", response_model=ModelDescription)
+@router.get("/model", ANY_KEY, response_model=ModelDescription)
 def get_active_model(line: CurrentLine) -> Response:
     """The active model."""
     return answer(line.active.refresh().model.describe())
 
 
-@router.get("/models/{id}", response_model=ModelDescription, responses=documented(404))
+@router.get("/models/{id}", READ, response_model=ModelDescription, responses=documented(404))
 def get_model(id: Annotated[str, Path(pattern=r"^[\w-]{1,64}$")], line: CurrentLine) -> Response:
     """Any model that this line has served."""
-    return answer(load_model(line.database, id, line.active.snapshot.model).describe())
+    return answer(line.history.model(id).describe())
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
+@router.get("/metrics", READ, response_class=PlainTextResponse)
 async def get_metrics(line: CurrentLine) -> Response:
     """Prometheus metrics, added up over this service's workers."""
     text = await asyncio.to_thread(line.metrics.render, await line.monitor.glance())
     return Response(text, media_type="text/plain; version=0.0.4")
 
 
-@router.get("/healthz", openapi_extra={"security": []})
+@router.get("/healthz", PROBE)
 async def check_health() -> Health:
     """The process is alive."""
     return Health()
 
 
-@router.get("/readyz", openapi_extra={"security": []})
+@router.get("/readyz", PROBE)
 async def check_readiness(line: CurrentLine) -> Readiness:
     """The active revision is loaded, and a decision could be logged now."""
     snapshot = await line.ready()
     return Readiness(revision=snapshot.revision, model=snapshot.model.id)
 
 
-@router.get("/whoami")
+@router.get("/whoami", ANY_KEY)
 async def get_caller(request: Request, author: Author) -> Caller:
     """The name and role of the caller's key. While there are no keys, anyone may operate."""
     return Caller(name=author, role=getattr(request.state, "role", "operate"))

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal, Protocol, TypeVar, TypeVarTuple
+from typing import Literal, NamedTuple, Protocol, TypeVar, TypeVarTuple
 
 import sqlalchemy as sa
 
@@ -26,9 +26,20 @@ P = TypeVar("P", bound=_Page)
 _LOOK_SECONDS = 0.05
 
 
+class PageRequest(NamedTuple):
+    """Up to `limit` entries after a cursor. If none is there yet, `wait` so many seconds."""
+
+    after: int | Literal["latest"] | None
+    limit: int
+    newest_first: bool = False
+    wait: float = 0
+
+
 class Feed:
-    """`announce` wakes the polls at once. What nobody announces, as another worker's commit, is
-    found by one watcher, which reads the log's `end` while any poll waits, however many do.
+    """The polls of one log.
+
+    `announce` wakes them at once after this worker's commit. Other workers' commits are found by
+    one task, which reads the log's `end` for as long as any poll waits.
     """
 
     def __init__(
@@ -41,7 +52,17 @@ class Feed:
         self._watcher: asyncio.Task[None] | None = None
         self._closed = False
 
-    async def follow(
+    async def page(
+        self,
+        wanted: PageRequest,
+        forward: Callable[[sa.Connection, int | None], P],
+        back: Callable[[sa.Connection, int | None], P],
+    ) -> P:
+        if wanted.newest_first:
+            return await self._read(back, None if wanted.after == "latest" else wanted.after)
+        return await self._follow(forward, wanted.after, wanted.wait)
+
+    async def _follow(
         self,
         turn: Callable[[sa.Connection, int | None], P],
         after: int | Literal["latest"] | None,
@@ -50,12 +71,12 @@ class Feed:
         """The page after a cursor. If it is empty, waits up to `wait` seconds for another."""
         clock = asyncio.get_running_loop().time
         deadline = clock() + wait
-        page = await self.read(turn, await self.read(self._end) if after == "latest" else after)
+        page = await self._read(turn, await self._read(self._end) if after == "latest" else after)
         pause = 0.0
         while page.is_empty and not self._closed and clock() < deadline:
             await asyncio.sleep(pause)
             await self._wait_beyond(page.next, deadline - clock())
-            page = await self.read(turn, page.next)
+            page = await self._read(turn, page.next)
             pause = _LOOK_SECONDS  # A poll for something rare need not look after every commit.
         return page
 
@@ -71,7 +92,7 @@ class Feed:
         for woken in self._waiting:
             woken.set()
 
-    async def read(self, query: Callable[[sa.Connection, *Ts], T], *arguments: *Ts) -> T:
+    async def _read(self, query: Callable[[sa.Connection, *Ts], T], *arguments: *Ts) -> T:
         def read() -> T:
             with self._database.read() as connection:
                 return query(connection, *arguments)
@@ -96,5 +117,5 @@ class Feed:
     async def _watch(self) -> None:
         while self._waiting:
             with suppress(StorageUnavailable):  # Each poll finds that out when its time is up.
-                self.announce(await self.read(self._end))
+                self.announce(await self._read(self._end))
             await asyncio.sleep(_LOOK_SECONDS)

@@ -1,6 +1,7 @@
 """Raises and acknowledges alarms."""
 
 import logging
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -8,28 +9,39 @@ from demur.ledger import alarms
 from demur.ledger.alarms import Alarm
 from demur.ledger.database import Database
 from demur.ledger.head import Head, lock_head
+from demur.ledger.paging import Page, Pager
 from demur.ledger.receipts import IdempotencyKey, recall_id, remember_id
 from demur.ledger.revisions import read_revision
 from demur.monitoring.readings import Reading
 from demur.monitoring.signals import SIGNALS
 from demur.monitoring.watch import Check
+from demur.service.log.feed import Feed, PageRequest
 
 logger = logging.getLogger("demur")
 
 
-def acknowledge(
-    database: Database,
-    number: int,
-    author: str | None,
-    idempotency_key: IdempotencyKey | None = None,
-) -> Alarm:
-    with database.write() as connection:
-        locked = lock_head(connection)
-        is_repeat = recall_id(connection, idempotency_key)
-        alarm = alarms.acknowledge_alarm(connection, locked, number, author)
-        if not is_repeat:
-            remember_id(connection, idempotency_key, number)
-    return alarm
+class Alarms:
+    """A worker's access to the stored alarms."""
+
+    def __init__(self, database: Database, max_waiting_polls: int) -> None:
+        self._database = database
+        self._feed = Feed(database, alarms.last_alarm, max_waiting_polls)
+
+    async def page(self, page: PageRequest, is_open: bool | None) -> Page[Alarm]:
+        pager = Pager(alarms.last_alarm, partial(alarms.list_alarms, is_open=is_open), page.limit)
+        return await self._feed.page(page, pager.forward, pager.back)
+
+    def acknowledge(self, number: int, author: str | None, key: IdempotencyKey | None) -> Alarm:
+        with self._database.write() as connection:
+            locked = lock_head(connection)
+            is_repeat = recall_id(connection, key)
+            alarm = alarms.acknowledge_alarm(connection, locked, number, author)
+            if not is_repeat:
+                remember_id(connection, key, number)
+        return alarm
+
+    def end_polls(self) -> None:
+        self._feed.close()
 
 
 def add_schedule_alarm(connection: sa.Connection, locked: Head, change: int, why: str) -> Alarm:

@@ -81,6 +81,16 @@ class Scheduler:
             schedule.settle(connection, number, "cancelled")
             remember_id(connection, idempotency_key, number)
 
+    def change(self, number: int) -> ScheduledChange:
+        with self._database.read() as connection:
+            return schedule.read_scheduled(connection, number)
+
+    def changes(
+        self, after: int, limit: int, status: schedule.Status | None
+    ) -> list[ScheduledChange]:
+        with self._database.read() as connection:
+            return schedule.list_scheduled(connection, after, limit, status)
+
     def next_due(self) -> datetime | None:
         with self._database.read() as connection:
             return schedule.next_due(connection)

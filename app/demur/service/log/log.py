@@ -1,0 +1,67 @@
+"""A worker's access to the log of decisions and outcomes."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import orjson
+
+from demur.ledger import outcomes, paging, search
+from demur.ledger.database import Database
+from demur.ledger.decisions import read_decision
+from demur.ledger.head import last_decision
+from demur.ledger.receipts import IdempotencyKey
+from demur.service.active import Active
+from demur.service.log.counts import recent_counts
+from demur.service.log.export import export_csv
+from demur.service.log.feed import Feed, PageRequest
+from demur.service.log.outcomes import describe_outcome, record_outcomes
+from demur.settings import Settings
+
+
+class Log:
+    """Use the coroutines from the event loop. The other methods block."""
+
+    def __init__(self, settings: Settings, database: Database, active: Active) -> None:
+        self._settings, self._database, self._active = settings, database, active
+        self._decisions = Feed(database, last_decision, settings.max_waiting_polls)
+        self._outcomes = Feed(database, outcomes.last_outcome, settings.max_waiting_polls)
+
+    async def page_decisions(self, page: PageRequest, wanted: search.Filter) -> search.Page:
+        return await self._decisions.page(
+            page,
+            partial(search.page_forward, limit=page.limit, wanted=wanted),
+            partial(search.page_back, limit=page.limit, wanted=wanted),
+        )
+
+    async def page_outcomes(self, page: PageRequest) -> paging.Page[outcomes.Outcome]:
+        pager = paging.Pager(outcomes.last_outcome, outcomes.list_outcomes, page.limit)
+        return await self._outcomes.page(page, pager.forward, pager.back)
+
+    def describe_decision(self, number: int) -> dict[str, Any]:
+        """A decision, with the features that it was made on and its outcome."""
+        with self._database.read() as connection:
+            decision, features = read_decision(connection, number)
+            outcome = describe_outcome(connection, number)
+        return {**orjson.loads(decision), "features": orjson.Fragment(features), "outcome": outcome}
+
+    def export(self, after: int | None, wanted: search.Filter) -> Iterator[bytes]:
+        return export_csv(self._database, self._active.snapshot.model, after, wanted)
+
+    def counts(self, seconds: int, points: int) -> dict[str, Any]:
+        return recent_counts(self._database, seconds, points)
+
+    def record_outcomes(
+        self, content: bytes, author: str | None, key: IdempotencyKey | None, *, is_table: bool
+    ) -> bytes:
+        return record_outcomes(
+            self._database, self._settings, content, author, key, is_table=is_table
+        )
+
+    def announce(self, last_decision: int) -> None:
+        """Wake the polls that wait for a decision. Call it on the event loop."""
+        self._decisions.announce(last_decision)
+
+    def end_polls(self) -> None:
+        self._decisions.close()
+        self._outcomes.close()
