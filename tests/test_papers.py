@@ -8,6 +8,7 @@ from demur.api.app import create_app
 from demur.demos import three_classes
 from demur.model.bundle import save_bundle
 from demur.model.scores import CRITERIA
+from demur.model.sources.networks import Networks
 from demur.rules.policy.policy import Policy
 from demur.rules.rule.answers import decide
 from demur.rules.rule.menu import KINDS
@@ -116,7 +117,8 @@ def test_explain_gives_the_papers_values_for_two_classes(binary_model, tmp_path)
     with TestClient(create_app(settings), base_url="http://127.0.0.1:8000") as client:
         answer = client.post("/predict?explain=true", json={"features": x[0].tolist()})
     criteria = answer.json()["criteria"]
-    logits = scorer.ensemble.logits(scorer.inputs.expand(x, scorer.scaler.standardise(x)))[:, 0]
+    networks, z = scorer.source(Networks), scorer.scaler.standardise(x)
+    logits = networks.ensemble.logits(networks.inputs.expand(x, z))[:, 0]
     assert 0 < criteria.pop("learned") < 1
     assert criteria == pytest.approx(as_in_the_paper(logits[:, 1] - logits[:, 0]), abs=1e-5)
 

@@ -29,6 +29,7 @@ from demur.demos import three_classes
 from demur.model.mixtures import log_mixture
 from demur.model.model import Model
 from demur.model.scores import Scores
+from demur.model.sources.densities import Densities
 from demur.rules.rule.answers import decide
 from demur.rules.rule.rule import Rule
 
@@ -160,7 +161,7 @@ def draw_partition(results: Results, path: Path) -> None:
         ax.set(title=title, xlabel="x1", aspect="equal")
     axes[0].set_ylabel("x2")
 
-    mixtures, z = model.scorer.mixtures, model.scorer.scaler.standardise(x)
+    mixtures, z = model.scorer.source(Densities).mixtures, model.scorer.scaler.standardise(x)
     owners = np.repeat(np.arange(3), mixtures.sizes)
     for k, colour in enumerate(CLASS_COLOURS):
         own = (

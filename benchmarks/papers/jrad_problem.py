@@ -9,6 +9,7 @@ from demur.demos import three_classes
 from demur.demos.three_classes import CLASSES, TARGET
 from demur.model.model import Model
 from demur.model.scores import Scores
+from demur.model.sources.densities import Densities
 from demur.training.fitting import FitOptions, fit_model
 
 FEATURES = ["x1", "x2"]
@@ -42,8 +43,8 @@ def fit(seed: int) -> Model:
 
 def mixture_scores(model: Model, x: Floats) -> Scores:
     """The mixtures' posterior alone, which is far quicker than every score."""
-    scorer = model.scorer
-    return Scores({"mixture": scorer.mixtures.evaluate(scorer.scaler.standardise(x))[0]})
+    mixtures, scaler = model.scorer.source(Densities).mixtures, model.scorer.scaler
+    return Scores({"mixture": mixtures.evaluate(scaler.standardise(x))[0]})
 
 
 def one_hot(table: pd.DataFrame) -> Floats:

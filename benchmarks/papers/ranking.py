@@ -35,7 +35,8 @@ def measure_model(model: Model, tune_x: Floats, certify_x: Floats) -> Areas:
     tune, certify, scorer = model.evidence.tune, model.evidence.certify, model.scorer
 
     def plane(x: Floats) -> Floats:
-        return np.concatenate([scorer.read(chunk).opinions.plane() for chunk in scorer.chunks(x)])
+        outputs = map(scorer.evaluate, scorer.chunks(x))
+        return np.concatenate([output["ensemble"].opinions.plane() for output in outputs])
 
     def areas(posterior: str, more: dict[str, Floats]) -> dict[str, float]:
         wrong = certify.scores.posteriors[posterior].argmax(axis=1) != certify.labels

@@ -10,8 +10,10 @@ import pytest
 
 from demur.errors import InvalidInput
 from demur.model.bundle import load_bundle, pack_bundle, save_bundle, unpack_bundle
+from demur.model.calibration import Calibration
 from demur.model.manifest import build_model
 from demur.model.scorer import Scorer
+from demur.model.sources.trees import Trees
 
 X = np.array([[3.0, 0.2, 0, 1], [4.0, np.nan, 1, np.nan]])
 
@@ -78,14 +80,21 @@ def test_a_damaged_archive_is_refused(model):
         unpack_bundle(pack_bundle(model)[:-100])
 
 
-def test_parts_can_be_replaced_or_left_out(model):
-    blend = replace(model.scorer.blend, weights=np.ones(1), floors=np.zeros(1))
-    scorer = Scorer(trees=model.scorer.trees, blend=blend)
+def test_components_can_be_replaced_or_left_out(model):
+    blend = replace(model.scorer.calibration.blend, weights=np.ones(1), floors=np.zeros(1))
+    trees = model.scorer.source(Trees)
+    scorer = Scorer((trees,), calibration=Calibration(blend))
     other = build_model(model.schema, scorer, replace(model.evidence, draws=None), model.card)
     scores = other.score(np.zeros((1, 2)))
     assert other.id != model.id
-    assert scores.posteriors["blend"] == pytest.approx(scorer.trees.posterior(np.zeros((1, 2))))
+    assert scores.posteriors["blend"] == pytest.approx(trees.posterior(np.zeros((1, 2))))
     assert (scores.criteria, scores.novelty) == ({}, None)
+
+
+def test_sources_that_would_load_in_another_order_than_the_blends_are_refused(model):
+    scorer = replace(model.scorer, sources=model.scorer.sources[::-1])
+    with pytest.raises(ValueError, match="order"):
+        build_model(model.schema, scorer, model.evidence, model.card)
 
 
 def test_a_bundle_replaces_a_bundle(mixed_model, copy):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from demur.errors import DemurError
-from demur.model.trees import load_library
+from demur.model.sources.trees import Trees, load_library
 from demur.training.boosting import train_trees
 from tests.shared import quick_fit
 from tests.tables.generated import inspected_parts
@@ -45,9 +45,9 @@ def test_a_number_that_no_train_row_lacked_is_its_mean_and_draws_a_warning(mixed
     assert none == [] and "'width' is missing" in warning
 
     as_mean, as_zero = (np.array([[width, *usual[1:]]]) for width in (scorer.scaler.center[0], 0))
-    seen = scorer.read(np.array([odd])).trees
-    np.testing.assert_array_equal(seen, scorer.trees.posterior(as_mean))
-    assert not np.allclose(seen, scorer.trees.posterior(as_zero))
+    seen = scorer.evaluate(np.array([odd]))["trees"].posterior
+    np.testing.assert_array_equal(seen, scorer.source(Trees).posterior(as_mean))
+    assert not np.allclose(seen, scorer.source(Trees).posterior(as_zero))
 
 
 def test_a_fit_without_openmp_names_the_remedy(monkeypatch):
@@ -55,7 +55,7 @@ def test_a_fit_without_openmp_names_the_remedy(monkeypatch):
         raise OSError("libgomp.so.1: cannot open shared object file")
 
     monkeypatch.setitem(sys.modules, "demur.training.boosting", None)  # It could not be imported.
-    monkeypatch.setattr("demur.model.trees.ctypes", SimpleNamespace(CDLL=absent))
+    monkeypatch.setattr("demur.model.sources.trees.ctypes", SimpleNamespace(CDLL=absent))
     load_library.cache_clear()
     with pytest.raises(DemurError, match="libgomp1"):
         quick_fit(inspected_parts(200))

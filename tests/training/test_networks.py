@@ -3,12 +3,13 @@ import pytest
 import torch
 
 from demur.errors import InvalidInput
+from demur.model.sources.networks import Networks
 from demur.training import networks
 from demur.training.networks import choose_device, draw_rows, forward
 
 
 def test_numpy_serves_the_networks_that_torch_trained(model):
-    ensemble = model.scorer.ensemble
+    ensemble = model.scorer.source(Networks).ensemble
     inputs = np.random.default_rng(0).normal(size=(9, ensemble.weights[0].shape[1])).astype("f4")
     layers = zip(ensemble.weights, ensemble.biases, strict=True)
     parameters = [torch.tensor(array) for layer in layers for array in layer]

@@ -9,9 +9,10 @@ import numpy as np
 from scipy.special import betainc, expit, ndtr
 
 from demur.arrays import Floats
-from demur.model.scores import Criterion
+from demur.model.scores import CRITERIA, Criterion
 
 TINY = 1e-150
+OF_MEMBERS: frozenset[Criterion] = frozenset(CRITERIA) - {"learned"}
 
 
 class Opinions:
@@ -19,9 +20,11 @@ class Opinions:
 
     mean            (n, N) the ensemble's posterior
     task_ambiguity  (n,) the members' mean entropy, in nats
+    offered         the criteria that mean something for these members
     """
 
-    def __init__(self, logits: Floats) -> None:
+    def __init__(self, logits: Floats, offered: frozenset[Criterion] = OF_MEMBERS) -> None:
+        self.offered = offered
         self._logits = logits
         self._members = len(logits)
         shifted = logits - logits.max(axis=2, keepdims=True)

@@ -1,105 +1,84 @@
-"""Each part of a model as the bytes of one file, and back.
-
-Arrays are stored under their field names, so those names are part of the bundle format.
-"""
+"""A scorer and its evidence as the files of a bundle, and back. Each source writes its own."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 from numpy.typing import NDArray
 
+from demur.model.array_files import Arrays, dump_arrays, dump_fields, load_arrays, load_fields
 from demur.model.blend import Blend
-from demur.model.ensemble import Ensemble
+from demur.model.calibration import Calibration
 from demur.model.evidence import Evidence, HeldOut
-from demur.model.external import ExternalScores
-from demur.model.inputs import NetworkInputs, Scaler
-from demur.model.mixtures import Mixtures, Projection
+from demur.model.inputs import Scaler
 from demur.model.novelty import Novelty
 from demur.model.prior_shift import PriorShift
 from demur.model.rejector import Rejector
 from demur.model.scorer import Scorer
-from demur.model.scores import CRITERIA, Posterior, Scores
-from demur.model.trees import Trees
+from demur.model.scores import CRITERIA, POSTERIORS, Scores
+from demur.model.sources.registry import SOURCES
 
-Arrays = Mapping[str, NDArray[Any]]
-
-POSTERIORS: tuple[Posterior, ...] = ("blend", "ensemble", "mixture")
-PLAIN_PARTS: dict[str, type] = {
-    "scaler": Scaler,
-    "inputs": NetworkInputs,
-    "projection": Projection,
-    "mixtures": Mixtures,
-    "blend": Blend,
-    "novelty": Novelty,
-    "rejector": Rejector,
-    "given": ExternalScores,
-    "remix": PriorShift,
+SCALER = "scaler.safetensors"
+# Each file of a calibration, with the field that it fills and that field's type.
+CALIBRATION: dict[str, tuple[str, type]] = {
+    "blend.safetensors": ("blend", Blend),
+    "novelty.safetensors": ("novelty", Novelty),
+    "rejector.safetensors": ("rejector", Rejector),
+    "remix.safetensors": ("prior_shift", PriorShift),
 }
-ENSEMBLE, TREES = "ensemble.safetensors", "trees.txt"
 TUNE, CERTIFY, DRAWS = "tune.safetensors", "certify.safetensors", "draws.safetensors"
-FILE_NAMES = frozenset(
-    {ENSEMBLE, TREES, TUNE, CERTIFY, DRAWS, *(f"{name}.safetensors" for name in PLAIN_PARTS)}
+FILE_NAMES = frozenset({SCALER, *CALIBRATION, TUNE, CERTIFY, DRAWS}).union(
+    *(kind.file_names for kind in SOURCES)
 )
 
 
 def write_scorer(scorer: Scorer) -> dict[str, bytes]:
-    """A file for each part that the scorer has."""
-    files = {
-        f"{name}.safetensors": _dump({f.name: getattr(part, f.name) for f in fields(part)})
-        for name in PLAIN_PARTS
-        if (part := getattr(scorer, name))
-    }
-    if scorer.ensemble:
-        files[ENSEMBLE] = _dump(
-            {f"weights.{i}": weight for i, weight in enumerate(scorer.ensemble.weights)}
-            | {f"biases.{i}": bias for i, bias in enumerate(scorer.ensemble.biases)}
-        )
-    if scorer.trees:
-        files[TREES] = scorer.trees.text.encode()
+    """The files of the components that the scorer has."""
+    kinds = [type(source) for source in scorer.sources]
+    if kinds != [kind for kind in SOURCES if kind in kinds]:
+        raise ValueError(f"Sources are read back once each in the order of SOURCES, not as {kinds}")
+    files = {SCALER: dump_fields(scorer.scaler)} if scorer.scaler else {}
+    for source in scorer.sources:
+        files |= source.write()
+    for file, (field, _) in CALIBRATION.items():
+        if component := getattr(scorer.calibration, field):
+            files[file] = dump_fields(component)
     return files
 
 
 def read_scorer(files: Mapping[str, bytes]) -> Scorer:
-    parts: dict[str, Any] = {
-        name: part(**_load(files[f"{name}.safetensors"]))
-        for name, part in PLAIN_PARTS.items()
-        if f"{name}.safetensors" in files
+    components: dict[str, Any] = {
+        field: load_fields(kind, files[file])
+        for file, (field, kind) in CALIBRATION.items()
+        if file in files
     }
-    if ENSEMBLE in files:
-        arrays = _load(files[ENSEMBLE])
-        layers = range(len(arrays) // 2)
-        parts["ensemble"] = Ensemble(
-            tuple(arrays[f"weights.{i}"] for i in layers),
-            tuple(arrays[f"biases.{i}"] for i in layers),
-        )
-    if TREES in files:
-        parts["trees"] = Trees(files[TREES].decode())
-    return Scorer(**parts)
+    return Scorer(
+        tuple(kind.read(files) for kind in SOURCES if files.keys() & kind.file_names),
+        load_fields(Scaler, files[SCALER]) if SCALER in files else None,
+        Calibration(**components),
+    )
 
 
 def write_evidence(evidence: Evidence) -> dict[str, bytes]:
     """Held-out scores are stored exactly. The many draws are a random sample, so float32 does."""
     files = {
-        name: _dump(_score_arrays(part.scores) | {"labels": part.labels, "lots": part.lots})
-        for name, part in ((TUNE, evidence.tune), (CERTIFY, evidence.certify))
+        name: dump_arrays(_score_arrays(rows.scores) | {"labels": rows.labels, "lots": rows.lots})
+        for name, rows in ((TUNE, evidence.tune), (CERTIFY, evidence.certify))
     }
     if evidence.draws:
         arrays = _score_arrays(evidence.draws)
         arrays["posteriors.mixture"] = evidence.draws.posteriors["mixture"].astype(np.float32)
-        files[DRAWS] = _dump(arrays)
+        files[DRAWS] = dump_arrays(arrays)
     return files
 
 
 def read_held_out(data: bytes) -> HeldOut:
-    arrays = _load(data)
+    arrays = load_arrays(data)
     return HeldOut(_read_scores(arrays), arrays["labels"], arrays.get("lots"))
 
 
 def read_draws(data: bytes) -> Scores:
-    arrays = _load(data)
+    arrays = load_arrays(data)
     posterior = arrays["posteriors.mixture"].astype(np.float64)
     posterior /= posterior.sum(axis=1, keepdims=True)
     posterior.flags.writeable = False
@@ -122,17 +101,3 @@ def _read_scores(arrays: Arrays) -> Scores:
         arrays.get("task_ambiguity"),
         arrays.get("novelty"),
     )
-
-
-def _dump(arrays: Mapping[str, NDArray[Any] | None]) -> bytes:
-    return safetensors.numpy.save(
-        {name: np.ascontiguousarray(array) for name, array in arrays.items() if array is not None}
-    )
-
-
-def _load(data: bytes) -> Arrays:
-    """Read-only arrays: every thread of a server shares them."""
-    arrays = safetensors.numpy.load(data)
-    for array in arrays.values():
-        array.flags.writeable = False
-    return arrays

@@ -1,12 +1,13 @@
 """From encoded rows to what the networks and the mixtures take."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from demur.arrays import Bools, Floats, Ints
+from demur.model.array_files import STORED_AS
 
 Singles = NDArray[np.float32]
 
@@ -22,12 +23,12 @@ class Scaler:
 
     def standardise(self, x: Floats) -> Floats:
         """(n, d) → (n, d), finite for any input. A missing value becomes the mean."""
-        z = np.minimum(np.maximum(x - self.center, -self._reach), self._reach) / self.scale
+        z = np.minimum(np.maximum(x - self.center, -self._limit), self._limit) / self.scale
         z[np.isnan(z)] = 0.0
         return z
 
     @cached_property
-    def _reach(self) -> Floats:
+    def _limit(self) -> Floats:
         return FARTHEST * self.scale
 
 
@@ -35,7 +36,7 @@ class Scaler:
 class NetworkInputs:
     """The networks' inputs: ramps, then category indicators, then flags for missing values.
 
-    A ramp is (z − middle)·slope, held within ±reach. Each number has one long ramp, which is its
+    A ramp is (z − middle)·slope, held within ±limit. Each number has one long ramp, which is its
     standardised value, and a short one across each quantile bin: the piecewise-linear encoding
     of Gorishniy, Rubachev and Babenko (2022).
     """
@@ -43,7 +44,7 @@ class NetworkInputs:
     ramp_columns: Ints
     ramp_middles: Floats
     ramp_slopes: Floats
-    ramp_reaches: Floats
+    ramp_limits: Floats = field(metadata={STORED_AS: "ramp_reaches"})
     category_columns: Ints
     category_codes: Floats
     missing_columns: Ints
@@ -59,7 +60,7 @@ class NetworkInputs:
         ramps = z.take(self.ramp_columns, axis=1)
         ramps -= self.ramp_middles
         ramps *= self.ramp_slopes
-        blocks = [np.minimum(np.maximum(ramps, -self.ramp_reaches), self.ramp_reaches)]
+        blocks = [np.minimum(np.maximum(ramps, -self.ramp_limits), self.ramp_limits)]
         if len(self.category_columns):
             blocks.append(x.take(self.category_columns, axis=1) == self.category_codes)
         if len(self.missing_columns):

@@ -12,6 +12,7 @@ from demur.model import files as bundle_files
 from demur.model.evidence import Evidence
 from demur.model.model import Model
 from demur.model.scorer import Scorer
+from demur.model.sources.external import ExternalScores
 from demur.tables.cells import quote_all
 from demur.tables.schema import Feature, Schema
 
@@ -64,8 +65,8 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
         if hashlib.sha256(files[file]).hexdigest() != digest:
             raise damaged(name, f"{file} has changed since it was written")
 
-    scorer, count = bundle_files.read_scorer(files), len(manifest["features"])
-    never_missing = scorer.inputs.never_missing(count) if scorer.inputs else np.zeros(count, bool)
+    scorer = bundle_files.read_scorer(files)
+    never_missing = scorer.never_missing(len(manifest["features"]))
     features = tuple(
         Feature(feature["name"], feature["kind"], tuple(feature["categories"]), bool(is_complete))
         for feature, is_complete in zip(manifest["features"], never_missing, strict=True)
@@ -80,7 +81,8 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
         else None,
         table_rows=manifest["table_rows"],
     )
-    members = tuple(map(tuple, scorer.given.columns.tolist())) if scorer.given else ()
+    external = scorer.source(ExternalScores)
+    members = tuple(map(tuple, external.columns.tolist())) if external else ()
     schema = Schema(features, tuple(manifest["ignored"]), members)
     return Model(manifest["id"], schema, scorer, evidence, manifest["card"], files)
 
@@ -112,7 +114,7 @@ def _check_manifest(data: bytes, name: str) -> dict[str, Any]:
         raise damaged(name, f"{MANIFEST} does not match its id")
     if unknown := sorted(set(manifest["files"]) - bundle_files.FILE_NAMES):
         raise InvalidInput(
-            f"{name} has parts that this demur does not know: {quote_all(unknown)}. Upgrade demur."
+            f"{name} has files that this demur does not know: {quote_all(unknown)}. Upgrade demur."
         )
     return manifest
 

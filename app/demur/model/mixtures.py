@@ -124,8 +124,8 @@ class Mixtures:
         """(rows, r) draws. Each component gets its share to within one row, to lessen noise."""
         edges = np.floor(np.cumsum(self.weights)[:-1] * rows + rng.random()).clip(max=rows)
         noise = np.split(rng.standard_normal((rows, self.means.shape[1])), edges.astype(np.int64))
-        parts = zip(self.means, np.linalg.cholesky(self.covariances), noise, strict=True)
-        return rng.permutation(np.concatenate([mean + e @ root.T for mean, root, e in parts]))
+        each = zip(self.means, np.linalg.cholesky(self.covariances), noise, strict=True)
+        return rng.permutation(np.concatenate([mean + e @ root.T for mean, root, e in each]))
 
     @cached_property
     def _factors(self) -> tuple[Floats, Floats, Floats, Ints]:

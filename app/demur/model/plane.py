@@ -4,13 +4,14 @@ import numpy as np
 
 from demur.arrays import Floats
 from demur.model.model import Model
+from demur.model.sources.networks import Networks
 
 MOST_CATEGORIES = 12
-_REACH = 3.0  # Standard deviations.
+_HALF_WIDTH = 3.0  # Standard deviations.
 
 
 def has_plane(model: Model) -> bool:
-    return len(model.schema.features) == 2 and bool(model.scorer.scaler and model.scorer.ensemble)
+    return len(model.schema.features) == 2 and bool(model.scorer.source(Networks))
 
 
 def axis(model: Model, column: int, cells: int) -> Floats:
@@ -20,7 +21,7 @@ def axis(model: Model, column: int, cells: int) -> Floats:
     if feature.kind == "category":
         return np.linspace(-0.499, len(feature.categories[:MOST_CATEGORIES]) - 0.501, cells)
     return np.asarray(
-        scaler.center[column] + scaler.scale[column] * np.linspace(-_REACH, _REACH, cells)
+        scaler.center[column] + scaler.scale[column] * np.linspace(-_HALF_WIDTH, _HALF_WIDTH, cells)
     )
 
 

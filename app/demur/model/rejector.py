@@ -15,7 +15,7 @@ POWERS = np.arange(DEGREE + 1)
 class Rejector:
     """logit P(error) = Σ_ij coefficients[i, j]·μ^i·v^j, with μ and v mapped onto [−1, 1].
 
-    low, high     (2,) the corners of the part of the plane that the tune rows cover. Points
+    low, high     (2,) the corners of the region of the plane that the tune rows cover. Points
                   outside it move to its edge, since a cubic is not to be trusted there
     coefficients  (4, 4), zero where i + j > 3
     """

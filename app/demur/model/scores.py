@@ -21,6 +21,7 @@ Criterion = Literal[
     "fusion_beta",
     "learned",
 ]
+POSTERIORS: tuple[Posterior, ...] = get_args(Posterior)
 CRITERIA: tuple[Criterion, ...] = get_args(Criterion)
 
 

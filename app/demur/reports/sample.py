@@ -6,6 +6,7 @@ from demur.arrays import Floats
 from demur.model.evidence import HeldOut
 from demur.model.model import Model
 from demur.model.scores import CRITERIA
+from demur.model.sources.densities import Densities
 from demur.reports.subject import Sample
 from demur.tables.classes import match_classes, rows_with_class
 from demur.tables.encoding import encode_table
@@ -43,7 +44,7 @@ def score_table(
 
 def _holds_example(model: Model, x: Floats) -> bool:
     """The example is the one train row that a bundle keeps. Categories alone recur by chance."""
-    if not (model.scorer.mixtures and "example" in model.card):
+    if not (model.scorer.source(Densities) and "example" in model.card):
         return False
     example, _ = model.schema.encode(model.card["example"]["features"])
     return bool(((x == example) | (np.isnan(x) & np.isnan(example))).all(axis=1).any())

@@ -32,7 +32,7 @@ def adapt_mixtures(
     samples = [points[sane & (labels == k)] for k in range(len(mixtures.sizes))]
     cuts = np.cumsum(mixtures.sizes)[:-1]
     arrays = (mixtures.weights, mixtures.means, mixtures.covariances)
-    each = [Mixture(*parts) for parts in zip(*(np.split(a, cuts) for a in arrays), strict=True)]
+    each = [Mixture(*own) for own in zip(*(np.split(a, cuts) for a in arrays), strict=True)]
     priors = _carried(each, samples)
 
     def adapted(prior_rows: float) -> Mixtures:

@@ -12,12 +12,12 @@ from scipy.optimize import minimize
 from demur.arrays import Floats, Ints
 from demur.model.blend import Blend
 from demur.model.logspace import log_sum_exp
+from demur.model.sources.registry import SOURCES
 
-PRIOR_WEIGHTS = {"ensemble": 0.45, "mixture": 0.1, "trees": 0.45}
-FLOORS = {"ensemble": 1e-6, "mixture": 1e-4, "trees": 1e-6}
+KINDS = {kind.name: kind for kind in SOURCES}
 PRIOR_SPREAD = 0.2
 
-# For given scores: the weight, the floor's logarithm and the shift.
+# For external scores: the weight, the floor's logarithm and the shift.
 SCORE_PRIOR = np.array([1.0, np.log(1e-4), 0.0])
 SCORE_SPREADS = np.array([1.0, 5.0, 1.0])
 SCORE_BOUNDS = [(0.0, np.inf), (np.log(1e-10), np.log(0.1)), (-np.inf, np.inf)]
@@ -26,9 +26,9 @@ BIAS_SPREAD = 0.3
 
 def fit_blend(sources: Mapping[str, Floats], labels: Ints, shares: Floats) -> Blend:
     """A weight, never negative, for each of the named posteriors (n, N)."""
-    prior = np.array([PRIOR_WEIGHTS[name] for name in sources])
+    prior = np.array([KINDS[name].prior_weight for name in sources])
     prior /= prior.sum()
-    blend = Blend(prior, np.array([FLOORS[name] for name in sources]), np.log(shares))
+    blend = Blend(prior, np.array([KINDS[name].floor for name in sources]), np.log(shares))
     log_ratios = blend.log_ratios(sources.values())
 
     def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
@@ -41,8 +41,8 @@ def fit_blend(sources: Mapping[str, Floats], labels: Ints, shares: Floats) -> Bl
     return replace(blend, weights=weights)
 
 
-def fit_score_blend(given: Floats, labels: Ints, shares: Floats) -> Blend:
-    """A blend of the one source `given` (n, N).
+def fit_score_blend(external: Floats, labels: Ints, shares: Floats) -> Blend:
+    """A blend of the one source `external` (n, N).
 
     The weight is an inverse temperature. The floor says what a probability that was rounded to 0
     is worth. The biases are a shift along log π, which a model trained on rebalanced classes
@@ -52,13 +52,13 @@ def fit_score_blend(given: Floats, labels: Ints, shares: Floats) -> Blend:
 
     def loss_and_gradient(values: Floats) -> tuple[float, Floats]:
         weight, floor, shift = values[0], np.exp(values[1]), values[2]
-        log_ratios = np.log(given + floor) - log_shares
+        log_ratios = np.log(external + floor) - log_shares
         logits = (1 + shift) * log_shares + weight * log_ratios + values[3:]
         loss, residuals = _total_log_loss(logits, labels)
         by_class = residuals.sum(axis=0)
         slopes = [
             np.vdot(residuals, log_ratios),
-            weight * floor * np.sum(residuals / (given + floor)),
+            weight * floor * np.sum(residuals / (external + floor)),
             by_class @ log_shares,
         ]
         return loss, np.concatenate([slopes, by_class])

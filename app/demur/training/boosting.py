@@ -6,7 +6,7 @@ import lightgbm
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.trees import Trees
+from demur.model.sources.trees import Trees
 
 TREE_BUDGET = 3_000  # A round adds a tree for each class, and serving pays for every tree.
 MIN_ROUNDS, MAX_ROUNDS = 20, 600

@@ -13,6 +13,7 @@ from demur.arrays import Bools, Floats, Ints
 from demur.model.novelty import Novelty
 from demur.model.rejector import DEGREE, POWERS, Rejector
 from demur.model.scorer import Scorer
+from demur.model.sources.external import ExternalScores
 from demur.training.blending import fit_blend, fit_score_blend
 
 REJECTOR_PRIOR_VARIANCE = 3.0
@@ -25,24 +26,26 @@ def calibrate_scorer(
     """Add the blend, the rejector of the blend's errors, and the scale of novelty."""
     x, labels = tune
     chunks, planes, log_densities = [], [], []
-    for outputs in map(scorer.read, scorer.chunks(x)):
-        chunks.append(outputs.sources)
-        if outputs.opinions:
-            planes.append(outputs.opinions.plane())
-        if outputs.log_density is not None:
-            log_densities.append(outputs.log_density)
+    for outputs in map(scorer.evaluate, scorer.chunks(x)):
+        chunks.append(scorer.calibration.posteriors(outputs))
+        for output in outputs.values():
+            if output.opinions:
+                planes.append(output.opinions.plane())
+            if output.log_density is not None:
+                log_densities.append(output.log_density)
     sources = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
-    if scorer.given:
-        blend = fit_score_blend(sources["ensemble"], labels, shares)
+    if scorer.source(ExternalScores):
+        blend = fit_score_blend(sources[ExternalScores.name], labels, shares)
     else:
         blend = fit_blend(sources, labels, shares)
     wrong = blend.posterior(sources.values()).argmax(axis=1) != labels
-    return replace(
-        scorer,
+    calibration = replace(
+        scorer.calibration,
         blend=blend,
         rejector=fit_rejector(np.concatenate(planes), wrong, reject_cost),
         novelty=Novelty(np.sort(np.concatenate(log_densities))) if log_densities else None,
     )
+    return replace(scorer, calibration=calibration)
 
 
 def fit_rejector(plane: Floats, wrong: Bools, reject_cost: float | None = None) -> Rejector:

@@ -54,7 +54,7 @@ def class_mix_shifts(labels: Ints) -> bool:
     if large.sum() < 2:
         return False
     stretches = np.array_split(labels[large[labels]], STRETCHES)
-    observed = np.array([np.bincount(part, minlength=len(counts))[large] for part in stretches])
+    observed = np.array([np.bincount(each, minlength=len(counts))[large] for each in stretches])
     return bool(chi2_contingency(observed).pvalue < SHIFT_LEVEL)
 
 

@@ -11,11 +11,14 @@ from threadpoolctl import threadpool_limits
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import DemurError
 from demur.model.evidence import Evidence, HeldOut
-from demur.model.external import ExternalScores
 from demur.model.manifest import build_model
 from demur.model.model import Model
 from demur.model.scorer import Scorer
-from demur.model.trees import load_library
+from demur.model.sources.densities import Densities
+from demur.model.sources.external import ExternalScores
+from demur.model.sources.networks import Networks
+from demur.model.sources.protocol import Source
+from demur.model.sources.trees import load_library
 from demur.tables.labelled import LabelledRows
 from demur.training.calibration import calibrate_scorer
 from demur.training.cautions import find_cautions
@@ -57,11 +60,11 @@ def fit_model(
         "warnings": [*rows.warnings, *find_cautions(rows, split)],
     }
     rows = rows.with_categories_of(split.train)
-    train, tune = ((rows.x[part], rows.labels[part]) for part in (split.train, split.tune))
+    train, tune = ((rows.x[own], rows.labels[own]) for own in (split.train, split.tune))
     if options.scores:
         counts = np.bincount(tune[1], minlength=len(rows.classes)).clip(min=UNSEEN_CLASS_ROWS)
         shares = counts / counts.sum()
-        scorer = Scorer(given=ExternalScores(np.array(rows.schema.members)))
+        scorer = Scorer((ExternalScores(np.array(rows.schema.members)),))
     else:
         shares = np.bincount(train[1]) / len(train[1])
         numeric = np.array([feature.kind == "number" for feature in rows.schema.features])
@@ -105,9 +108,9 @@ def _train_sources(
         device=choose_device(options.device),
         progress=partial(report, "networks"),
     )
+    sources: list[Source] = [Networks(inputs, ensemble)]
     report("networks", 1.0)
 
-    projection = mixtures = None
     if numeric.any():
         report("mixtures", 0.0)
         with threadpool_limits(1, user_api="blas"):  # EM's matrices are too small to share out.
@@ -119,25 +122,26 @@ def _train_sources(
                 np.random.default_rng(options.seed),
                 partial(report, "mixtures"),
             )
+        sources.append(Densities(projection, mixtures))
         report("mixtures", 1.0)
 
     report("trees", 0.0)
     trees = train_trees(train, tune, numeric, len(shares), options.seed, partial(report, "trees"))
     report("trees", 1.0)
-    return Scorer(scaler, inputs, ensemble, projection, mixtures, trees)
+    return Scorer((*sources, trees), scaler)
 
 
 def _gather_evidence(
     scorer: Scorer, rows: LabelledRows, split: Split, shares: Floats, seed: int
 ) -> Evidence:
-    def scored(part: Ints) -> HeldOut:
-        lots = None if rows.lots is None else rows.lots[part]
-        return hold_out(scorer, rows.x[part], rows.labels[part], lots)
+    def scored(held_out: Ints) -> HeldOut:
+        lots = None if rows.lots is None else rows.lots[held_out]
+        return hold_out(scorer, rows.x[held_out], rows.labels[held_out], lots)
 
     draws = None
-    if scorer.mixtures and scorer.projection:
+    if densities := scorer.source(Densities):
         rng = np.random.default_rng(seed)
-        draws = draw_reference(scorer.mixtures, scorer.projection, rng)
+        draws = draw_reference(densities.mixtures, densities.projection, rng)
     table_rows = None if rows.reserved.any() else len(split.kept)
     tune, certify = scored(split.tune), scored(split.certify)
     return Evidence(rows.classes, shares, tune, certify, draws, table_rows)
@@ -146,14 +150,15 @@ def _gather_evidence(
 def _write_card(
     scorer: Scorer, evidence: Evidence, rows: LabelledRows, split: Split, options: FitOptions
 ) -> dict[str, Any]:
-    seen = split.tune if scorer.given else split.train
+    external = scorer.source(ExternalScores)
+    seen = split.tune if external else split.train
     return {
         "example": {"features": rows.schema.decode(_typical_row(scorer, rows.x[seen]))},
         "split": split.sizes,
         "quality": evidence.certify.quality(),
         "group": options.group,
         "scores": options.scores,
-        "members": scorer.given.members if scorer.given else options.members,
+        "members": external.members if external else options.members,
         "resample": options.resample,
         "reject_cost": options.reject_cost,
         "seed": options.seed,

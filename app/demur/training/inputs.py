@@ -7,7 +7,7 @@ from demur.arrays import Bools, Floats
 from demur.model.inputs import NetworkInputs, Scaler
 from demur.model.mixtures import Projection
 
-LONG_REACH = 5.0  # Standard deviations. The networks see nothing of what lies beyond.
+LONG_LIMIT = 5.0  # Standard deviations. The networks see nothing of what lies beyond.
 MAX_BINS = 8
 BIN_BUDGET = 256  # Over all features: wide tables get fewer bins each, and in the end none.
 MAX_INDICATORS = 64  # For one feature. Rarer categories are left to the trees.
@@ -35,13 +35,13 @@ def fit_inputs(x: Floats, z: Floats, numeric: Bools) -> NetworkInputs:
             ramps += [(j, *ramp) for ramp in _ramps(z[present, j], bins)]
         else:
             indicators += [(j, code) for code in np.unique(x[present, j])[:MAX_INDICATORS]]
-    columns, middles, slopes, reaches = np.array(ramps).reshape(-1, 4).T
+    columns, middles, slopes, limits = np.array(ramps).reshape(-1, 4).T
     category_columns, codes = np.array(indicators).reshape(-1, 2).T
     return NetworkInputs(
         ramp_columns=columns.astype(np.int64),
         ramp_middles=middles,
         ramp_slopes=slopes,
-        ramp_reaches=reaches,
+        ramp_limits=limits,
         category_columns=category_columns.astype(np.int64),
         category_codes=codes,
         missing_columns=np.flatnonzero(np.isnan(x).any(axis=0)),
@@ -62,11 +62,11 @@ def fit_projection(z: Floats, numeric: Bools, seed: int) -> Projection:
 
 
 def _ramps(values: Floats, bins: int) -> list[tuple[float, float, float]]:
-    """The middle, slope and reach of each ramp of one standardised column."""
+    """The middle, slope and limit of each ramp of one standardised column."""
     distinct = len(np.unique(values))
     if distinct < 2:
         return [(0.0, 0.0, 0.0)]  # Weights that no row could train must never be heard.
-    ramps = [(0.0, 1.0, LONG_REACH)]
+    ramps = [(0.0, 1.0, LONG_LIMIT)]
     if bins > 1 and distinct > 2:
         edges = np.unique(np.quantile(values, np.linspace(0, 1, bins + 1)).round(9))
         ramps += [

@@ -86,8 +86,8 @@ def train_ensemble(
     member_rows = draw_rows(len(labels), members, resample, rng)
     size = _squad_size(widths) if device.type == "cpu" else members
     squads = [
-        _Squad([mean[part] for mean in average], _batches(member_rows[part], rng), recipe)
-        for part in (slice(start, start + size) for start in range(0, members, size))
+        _Squad([mean[own] for mean in average], _batches(member_rows[own], rng), recipe)
+        for own in (slice(start, start + size) for start in range(0, members, size))
     ]
 
     best, best_loss, best_step = average, math.inf, 0

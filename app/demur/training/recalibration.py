@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from demur.arrays import Floats, Ints
+from demur.model.calibration import Calibration
 from demur.model.evidence import Evidence
 from demur.model.manifest import build_model
 from demur.model.model import Model
@@ -15,6 +16,7 @@ from demur.model.prior_shift import PriorShift
 from demur.model.quality import measure_quality
 from demur.model.scorer import Scorer
 from demur.model.scores import Scores
+from demur.model.sources.densities import Densities
 from demur.training.adaptation import adapt_mixtures
 from demur.training.calibration import calibrate_scorer
 from demur.training.densities import draw_reference
@@ -47,18 +49,19 @@ def recalibrate_model(
     scorer, earlier = model.scorer, model.evidence.class_shares
     counts = np.bincount(np.append(adapt.labels, tune.labels), minlength=len(earlier))
     shares = (counts + EARLIER_MIX_ROWS * earlier) / (counts.sum() + EARLIER_MIX_ROWS)
-    remix = PriorShift(shares / earlier * (scorer.remix.ratios if scorer.remix else 1))
+    earlier_shift, densities = scorer.calibration.prior_shift, scorer.source(Densities)
+    shift = PriorShift(shares / earlier * (earlier_shift.ratios if earlier_shift else 1))
     with threadpool_limits(1, user_api="blas"):  # As in a server, so that the scores are its own.
-        if scorer.mixtures:
-            scorer = _adapted(scorer, adapt, tune)
+        if densities:
+            scorer = _adapted(scorer, densities, adapt, tune)
         else:
             tune = tune.joined(adapt)
-        scorer = replace(scorer, remix=remix)
+        scorer = replace(scorer, calibration=Calibration(prior_shift=shift))
         scorer = calibrate_scorer(scorer, tune[:2], shares, model.card.get("reject_cost"))
         held_out = (hold_out(scorer, *tune), hold_out(scorer, *certify))
-        rows = {"adapt": len(adapt.x) if scorer.mixtures else 0, "tune": len(tune.x)}
+        rows = {"adapt": len(adapt.x) if densities else 0, "tune": len(tune.x)}
         rows["certify"] = len(certify.x)
-        draws = _draw(scorer, remix, model.card["seed"])
+        draws = _draw(scorer, shift, model.card["seed"])
         evidence = Evidence(model.classes, shares, *held_out, draws)
         before = measure_quality(model.score(certify.x).posteriors["blend"], certify.labels)
     quality = evidence.certify.quality()
@@ -73,17 +76,19 @@ def recalibrate_model(
     return build_model(model.schema, scorer, evidence, card)
 
 
-def _adapted(scorer: Scorer, adapt: Sample, tune: Sample) -> Scorer:
-    scaler, projection = scorer.scaler, scorer.projection
-    assert scaler and projection and scorer.mixtures
+def _adapted(scorer: Scorer, densities: Densities, adapt: Sample, tune: Sample) -> Scorer:
+    scaler, projection = scorer.scaler, densities.projection
+    assert scaler
     new, check = ((projection.project(scaler.standardise(x))[0], y) for x, y, _ in (adapt, tune))
-    return replace(scorer, mixtures=adapt_mixtures(scorer.mixtures, new, check))
+    adapted = Densities(projection, adapt_mixtures(densities.mixtures, new, check))
+    sources = tuple(adapted if source is densities else source for source in scorer.sources)
+    return replace(scorer, sources=sources)
 
 
-def _draw(scorer: Scorer, remix: PriorShift, seed: int) -> Scores | None:
+def _draw(scorer: Scorer, shift: PriorShift, seed: int) -> Scores | None:
     """The mixtures' reference sample, in the line's class mix."""
-    if not (scorer.mixtures and scorer.projection):
+    if not (densities := scorer.source(Densities)):
         return None
-    weights = scorer.mixtures.weights * np.repeat(remix.ratios, scorer.mixtures.sizes)
-    mixtures = replace(scorer.mixtures, weights=weights / weights.sum())
-    return draw_reference(mixtures, scorer.projection, np.random.default_rng(seed))
+    weights = densities.mixtures.weights * np.repeat(shift.ratios, densities.mixtures.sizes)
+    mixtures = replace(densities.mixtures, weights=weights / weights.sum())
+    return draw_reference(mixtures, densities.projection, np.random.default_rng(seed))

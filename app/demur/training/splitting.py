@@ -11,14 +11,14 @@ from demur.errors import InvalidInput
 from demur.tables.labelled import LabelledRows
 from demur.training.options import FitOptions
 
-PARTS = ("train", "tune", "certify")
+SPLITS = ("train", "tune", "certify")
 TRAIN, TUNE, CERTIFY = range(3)
 MOST_AUDITS_HELD_OUT = 0.8  # The rest train, since the other outcomes are mostly of hard rows.
 
 
 @dataclass(frozen=True)
 class Split:
-    """Rising indices into the labelled rows. Dropped copies are in no part."""
+    """Rising indices into the labelled rows. Dropped copies are in no split."""
 
     train: Ints
     tune: Ints
@@ -26,7 +26,7 @@ class Split:
 
     @property
     def sizes(self) -> dict[str, int]:
-        return {part: len(getattr(self, part)) for part in PARTS}
+        return {split: len(getattr(self, split)) for split in SPLITS}
 
     @property
     def fitted(self) -> Ints:
@@ -35,14 +35,14 @@ class Split:
 
     @property
     def kept(self) -> Ints:
-        """The rows that are in some part, rising."""
+        """The rows that are in some split, rising."""
         return np.sort(np.concatenate([self.train, self.tune, self.certify]))
 
 
 def split_rows(rows: LabelledRows, options: FitOptions) -> Split:
-    """Every class gets a row in the first part, and every part some row.
+    """Every class gets a row in the first split, and every split some row.
 
-    Scores have nothing to train, so their first part is the tune rows. In an export of decisions
+    Scores have nothing to train, so their first split is the tune rows. In an export of decisions
     only the audits are like new rows, so the others can only train.
     """
     shares = options.shares(certify_file=bool(rows.reserved.any()))
@@ -59,19 +59,19 @@ def split_rows(rows: LabelledRows, options: FitOptions) -> Split:
         wanting = known_from_audits_alone(rows, kept) & (not options.scores)
         shares = shares if options.scores else _shares_of_audits(shares, len(free), len(others))
     lots = np.unique(free if rows.lots is None else rows.lots[free], return_inverse=True)[1]
-    parts = np.full(len(rows.labels), -1)
-    parts[kept] = CERTIFY
+    splits = np.full(len(rows.labels), -1)
+    splits[kept] = CERTIFY
     first, rng = TUNE if options.scores else TRAIN, np.random.default_rng(options.seed)
-    parts[free] = first + _assign_lots(rows.labels[free], lots, shares, wanting, rng)
-    parts[others] = -1 if options.scores else _train_unless_held_out(rows, parts, others)
-    split = Split(*(np.flatnonzero(parts == part) for part in (TRAIN, TUNE, CERTIFY)))
-    if empty := [part for part in PARTS[first:] if not split.sizes[part]]:
+    splits[free] = first + _assign_lots(rows.labels[free], lots, shares, wanting, rng)
+    splits[others] = -1 if options.scores else _train_unless_held_out(rows, splits, others)
+    found = Split(*(np.flatnonzero(splits == split) for split in (TRAIN, TUNE, CERTIFY)))
+    if empty := [split for split in SPLITS[first:] if not found.sizes[split]]:
         unit = "rows" if rows.lots is None else "lots"
         raise InvalidInput(
             f"{lots.max() + 1} {unit} of {len(rows.classes)} classes leave no {empty[0]} rows. "
             f"Check that --target names the column of classes, and gather more {unit}."
         )
-    return split
+    return found
 
 
 def known_from_audits_alone(rows: LabelledRows, kept: Ints) -> Bools:
@@ -87,17 +87,17 @@ def known_from_audits_alone(rows: LabelledRows, kept: Ints) -> Bools:
 
 
 def _shares_of_audits(shares: tuple[float, ...], audits: int, others: int) -> tuple[float, ...]:
-    """Only audits are held out, so more of them must be for each part to have its share of all."""
+    """Only audits are held out, so more of them must be for each split to have its share of all."""
     held_out = 1 - shares[TRAIN]
     scale = max(1, min((audits + others) / max(audits, 1), MOST_AUDITS_HELD_OUT / held_out))
     return (1 - scale * held_out, *(scale * share for share in shares[1:]))
 
 
-def _train_unless_held_out(rows: LabelledRows, parts: Ints, others: Ints) -> Ints:
-    """The parts of the rows that are no audits. One from a held-out lot is in none."""
+def _train_unless_held_out(rows: LabelledRows, splits: Ints, others: Ints) -> Ints:
+    """The splits of the rows that are no audits. One from a held-out lot is in none."""
     if rows.lots is None:
         return np.full(len(others), TRAIN)
-    held_out = np.setdiff1d(np.flatnonzero(parts > TRAIN), others)
+    held_out = np.setdiff1d(np.flatnonzero(splits > TRAIN), others)
     return np.where(np.isin(rows.lots[others], rows.lots[held_out]), -1, TRAIN)
 
 
@@ -121,7 +121,7 @@ def _first_copies(rows: LabelledRows) -> Ints:
 def _assign_lots(
     labels: Ints, lots: Ints, shares: Sequence[float], wanting: Bools, rng: np.random.Generator
 ) -> Ints:
-    """(n,) the part of each row. Without --group, each row is a lot.
+    """(n,) the split of each row. Without --group, each row is a lot.
 
     Lots are stratified by their rarest class, and dealt by count, not by size, so that the
     certify lots are drawn like any others. Each class that is `wanting` (N,) gets a train row.
@@ -131,21 +131,21 @@ def _assign_lots(
     strata = np.full(lots.max() + 1, len(rarity))
     np.minimum.at(strata, lots, rarity[labels])
 
-    parts = np.empty(len(strata), dtype=np.int64)
+    splits = np.empty(len(strata), dtype=np.int64)
     owed = np.zeros(len(shares))  # Carried between strata, so that roundings do not add up.
     for stratum in np.unique(strata):
         members = rng.permutation(np.flatnonzero(strata == stratum))
         counts = np.floor(len(members) * np.array(shares)).astype(np.int64)
         counts[TRAIN] = max(counts[TRAIN], int(wanting[by_rarity[stratum]]))
         owed += len(members) * np.array(shares) - counts
-        for part in np.argsort(-owed, kind="stable")[: len(members) - counts.sum()]:
-            counts[part] += 1
-            owed[part] -= 1
-        parts[members] = np.repeat(np.arange(len(shares)), counts)
+        for split in np.argsort(-owed, kind="stable")[: len(members) - counts.sum()]:
+            counts[split] += 1
+            owed[split] -= 1
+        splits[members] = np.repeat(np.arange(len(shares)), counts)
 
     # A class may occur only in lots that were dealt as those of a rarer one.
-    for label in np.setdiff1d(labels, labels[parts[lots] == TRAIN]):
+    for label in np.setdiff1d(labels, labels[splits[lots] == TRAIN]):
         holders = lots[labels == label]
-        if wanting[label] and not (parts[holders] == TRAIN).any():
-            parts[rng.choice(holders)] = TRAIN
-    return parts[lots]
+        if wanting[label] and not (splits[holders] == TRAIN).any():
+            splits[rng.choice(holders)] = TRAIN
+    return splits[lots]

@@ -6,15 +6,19 @@ a second and 100 MiB. A few documented C functions are all that scoring needs.
 
 import ctypes
 import weakref
+from collections.abc import Mapping
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import ClassVar, Self
 
 import numpy as np
 
 from demur.arrays import Floats
 from demur.errors import DemurError
+from demur.model.sources.protocol import Chunk, Output
 
+TREES = "trees.txt"
 FLOAT64 = 1  # C_API_DTYPE_FLOAT64
 ROW_MAJOR = 1
 PROBABILITIES = 0  # C_API_PREDICT_NORMAL
@@ -23,6 +27,11 @@ ALL_ROUNDS = (0, -1)
 
 class Trees:
     """A booster in LightGBM's text form. Scoring is thread-safe and uses one thread."""
+
+    name: ClassVar[str] = "trees"
+    file_names: ClassVar[tuple[str, ...]] = (TREES,)
+    prior_weight: ClassVar[float] = 0.45
+    floor: ClassVar[float] = 1e-6
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -39,6 +48,21 @@ class Trees:
     def __reduce__(self) -> tuple[type["Trees"], tuple[str]]:
         """A copy, here or in another process, loads a booster of its own."""
         return Trees, (self.text,)
+
+    @property
+    def values_per_row(self) -> int:
+        return self._outputs
+
+    def evaluate(self, chunk: Chunk) -> Output:
+        """LightGBM reads a missing number as 0 if its train rows had none, so it gets the mean."""
+        return Output(self.posterior(chunk.imputed))
+
+    def write(self) -> dict[str, bytes]:
+        return {TREES: self.text.encode()}
+
+    @classmethod
+    def read(cls, files: Mapping[str, bytes]) -> Self:
+        return cls(files[TREES].decode())
 
     def posterior(self, x: Floats) -> Floats:
         """(n, d) → (n, N)."""
