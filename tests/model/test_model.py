@@ -5,6 +5,8 @@ import pytest
 
 from demur.demos import three_classes
 from demur.errors import InvalidInput
+from demur.model.ensemble import BLOCK_ROWS
+from demur.model.scorer import CHUNK_ROWS
 from demur.model.scores import CRITERIA
 from demur.training.preparation import prepare_rows
 
@@ -58,6 +60,22 @@ def test_a_row_of_missing_values_is_scored_and_is_novel(mixed_model):
     scores = mixed_model.score(np.full((1, 4), np.nan))
     assert scores.posteriors["blend"].sum() == pytest.approx(1)
     assert scores.novelty[0] == 1
+
+
+@pytest.mark.parametrize("rows", [BLOCK_ROWS + 1, CHUNK_ROWS, CHUNK_ROWS + BLOCK_ROWS + 3])
+def test_a_batch_scores_as_its_rows_do_in_small_groups(model, rows):
+    x = X[:rows].copy()
+    x[5::300, 0] = x[-1] = np.nan
+    whole = model.score(x)
+    groups = [model.score(group) for group in np.array_split(x, rows // 20)]
+    for name, posterior in whole.posteriors.items():
+        expected = np.concatenate([group.posteriors[name] for group in groups])
+        np.testing.assert_allclose(posterior, expected, atol=5e-6)
+    np.testing.assert_array_equal(whole.novelty, np.concatenate([g.novelty for g in groups]))
+
+
+def test_no_rows_have_no_scores(model):
+    assert model.score(X[:0]).posteriors["blend"].shape == (0, 3)
 
 
 def test_threads_score_as_one_does(model):

@@ -8,9 +8,10 @@ from demur.training import networks
 from demur.training.networks import choose_device, draw_rows, forward
 
 
-def test_numpy_serves_the_networks_that_torch_trained(model):
+@pytest.mark.parametrize("rows", [9, 300])
+def test_numpy_serves_the_networks_that_torch_trained(model, rows):
     ensemble = model.scorer.source(Networks).ensemble
-    inputs = np.random.default_rng(0).normal(size=(9, ensemble.weights[0].shape[1])).astype("f4")
+    inputs = np.random.default_rng(0).normal(size=(rows, ensemble.weights[0].shape[1])).astype("f4")
     layers = zip(ensemble.weights, ensemble.biases, strict=True)
     parameters = [torch.tensor(array) for layer in layers for array in layer]
     expected = forward(parameters, torch.tensor(inputs).expand(ensemble.members, -1, -1))

@@ -26,8 +26,9 @@ class Opinions:
     def __init__(self, logits: Floats, offered: frozenset[Criterion] = OF_MEMBERS) -> None:
         self.offered = offered
         self._logits = logits
-        self._members = len(logits)
-        shifted = logits - logits.max(axis=2, keepdims=True)
+        self._members = float(len(logits))
+        # numpy reduces a short last axis row by row, so the classes go first for their maximum.
+        shifted = logits - logits.transpose(2, 0, 1).copy().max(axis=0)[:, :, None]
         self._probabilities = np.exp(shifted)
         totals = self._probabilities.sum(axis=2)
         self._probabilities /= totals[:, :, None]
@@ -89,7 +90,7 @@ class Opinions:
         return self._average(chosen / chosen.sum(axis=2, keepdims=True))
 
     def _average(self, values: Floats) -> Floats:
-        average: Floats = values.sum(axis=0) / self._members
+        average: Floats = np.add.reduce(values) / self._members
         return average
 
     def _moments(self, values: Floats) -> tuple[Floats, Floats]:

@@ -60,9 +60,17 @@ class NetworkInputs:
         ramps = z.take(self.ramp_columns, axis=1)
         ramps -= self.ramp_middles
         ramps *= self.ramp_slopes
-        blocks = [np.minimum(np.maximum(ramps, -self.ramp_limits), self.ramp_limits)]
+        # Rounding keeps the order of numbers, so clipping after it gives the same for less.
+        low, high = self._bounds
+        clipped = np.maximum(ramps.astype(np.float32), low)
+        blocks = [np.minimum(clipped, high, out=clipped)]
         if len(self.category_columns):
             blocks.append(x.take(self.category_columns, axis=1) == self.category_codes)
         if len(self.missing_columns):
             blocks.append(np.isnan(x.take(self.missing_columns, axis=1)))
-        return np.concatenate(blocks, axis=1, dtype=np.float32)
+        return np.concatenate(blocks, axis=1, dtype=np.float32) if len(blocks) > 1 else clipped
+
+    @cached_property
+    def _bounds(self) -> tuple[Singles, Singles]:
+        limits = self.ramp_limits.astype(np.float32)
+        return -limits, limits

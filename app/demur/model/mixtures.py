@@ -37,9 +37,9 @@ class Projection:
     def left_out(self) -> int:
         return int(self.basis.shape[0] - self.basis.shape[1])
 
-    def find_missing(self, x: Floats) -> Bools | None:
-        """(n, m) which numbers of the rows x (n, d) are missing, or None if none is."""
-        if self.variances is None or not (missing := np.isnan(x)).any():
+    def select_missing(self, missing: Bools | None) -> Bools | None:
+        """(n, m) the numbers to integrate out, from the missing values (n, d) if there are any."""
+        if self.variances is None or missing is None:
             return None
         return missing.take(self.columns, axis=1)
 

@@ -1,6 +1,7 @@
 """Lorieul's learned rejector (eq. 10 and 11): a cubic logistic model on the (μ_p, v_p) plane."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -27,7 +28,7 @@ class Rejector:
     def powers(self, plane: Floats) -> Floats:
         """(n, 2) → (n, 2, 4), the powers 0 to 3 of each mapped coordinate."""
         inside = np.minimum(np.maximum(plane, self.low), self.high)
-        mapped = (inside - self.low) * (2 / (self.high - self.low)) - 1
+        mapped = (inside - self.low) * self._scale - 1
         return mapped[:, :, None] ** POWERS
 
     def safety(self, plane: Floats) -> Floats:
@@ -35,3 +36,7 @@ class Rejector:
         powers = self.powers(plane)
         safety: Floats = expit(-np.vecdot(powers[:, 0] @ self.coefficients, powers[:, 1]))
         return safety
+
+    @cached_property
+    def _scale(self) -> Floats:
+        return 2 / (self.high - self.low)

@@ -9,12 +9,13 @@ import numpy as np
 
 from demur.arrays import Bools, Floats
 from demur.model.calibration import Calibration
+from demur.model.ensemble import BLOCK_ROWS
 from demur.model.inputs import Scaler
 from demur.model.scores import Criterion, Scores
 from demur.model.sources.networks import Networks
 from demur.model.sources.protocol import Chunk, Output, Source
 
-CHUNK_ROWS = 128  # A chunk's activations should stay in the cache,
+CHUNK_ROWS = 1024  # A chunk should be long enough to spread the cost of each call,
 CHUNK_VALUES = 2**21  # and its memory be bounded however large the model.
 
 S = TypeVar("S", bound=Source)
@@ -53,18 +54,20 @@ class Scorer:
 
     def evaluate(self, x: Floats) -> dict[str, Output]:
         """What each source says of one chunk of rows, by the source's name."""
-        z = imputed = x
-        if self.scaler:
-            z = self.scaler.standardise(x)
-            if (missing := np.isnan(x)).any():
-                imputed = np.where(missing & self.never_missing(x.shape[1]), self.scaler.center, x)
-        chunk = Chunk(x, z, imputed)
+        z = self.scaler.standardise(x) if self.scaler else x
+        chunk = Chunk(x, z, x)
+        if (missing := np.isnan(x)).any():
+            mean = self.scaler.center if self.scaler else x
+            chunk = Chunk(
+                x, z, np.where(missing & self.never_missing(x.shape[1]), mean, x), missing
+            )
         return {source.name: source.evaluate(chunk) for source in self.sources}
 
     @cached_property
     def _chunk_rows(self) -> int:
         widest = max((source.values_per_row for source in self.sources), default=1)
-        return max(1, min(CHUNK_ROWS, CHUNK_VALUES // widest))
+        rows = max(1, min(CHUNK_ROWS, CHUNK_VALUES // widest))
+        return rows if rows < BLOCK_ROWS else rows - rows % BLOCK_ROWS
 
 
 def _join(chunks: Sequence[Scores]) -> Scores:

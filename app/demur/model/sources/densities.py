@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-import numpy as np
-
 from demur.model.array_files import dump_fields, load_fields
 from demur.model.mixtures import Mixtures, Projection
 from demur.model.sources.protocol import Chunk, Output
@@ -31,13 +29,14 @@ class Densities:
         return self.mixtures.means.size
 
     def evaluate(self, chunk: Chunk) -> Output:
-        missing = self.projection.find_missing(chunk.x)
+        missing = self.projection.select_missing(chunk.missing)
         points, log_rest = self.projection.project(chunk.z, missing)
         unfilled = None if self.projection.left_out else missing
         posterior, log_density = self.mixtures.evaluate(points, unfilled)
         log_density += log_rest
-        # With nothing to integrate over, a dead sensor would pass for an ordinary row.
-        log_density[np.isnan(chunk.x).all(axis=1)] = _NO_DENSITY
+        if chunk.missing is not None:
+            # With nothing to integrate over, a dead sensor would pass for an ordinary row.
+            log_density[chunk.missing.all(axis=1)] = _NO_DENSITY
         return Output(posterior, log_density=log_density)
 
     def write(self) -> dict[str, bytes]:

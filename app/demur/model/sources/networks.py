@@ -27,7 +27,8 @@ class Networks:
 
     @property
     def values_per_row(self) -> int:
-        return max(bias.size for bias in self.ensemble.biases)
+        """The inputs or the logits: hidden layers exist only for a block of rows at a time."""
+        return max(int(self.ensemble.weights[0].shape[1]), self.ensemble.biases[-1].size)
 
     def evaluate(self, chunk: Chunk) -> Output:
         opinions = Opinions(self.ensemble.logits(self.inputs.expand(chunk.x, chunk.z)))

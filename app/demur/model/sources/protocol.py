@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Protocol, Self
 
-from demur.arrays import Floats
+from demur.arrays import Bools, Floats
 from demur.model.criteria import Opinions
 
 
@@ -15,11 +15,13 @@ class Chunk:
     x        encoded, with NaN for a missing value
     z        standardised, with 0 for a missing value; x itself in a model with no scaler
     imputed  x, with the mean for a missing number that every train row had
+    missing  where x is NaN, or None if it is nowhere
     """
 
     x: Floats
     z: Floats
     imputed: Floats
+    missing: Bools | None = None
 
 
 @dataclass(frozen=True)
