@@ -1,4 +1,7 @@
-"""Runs `demur` as a user does: a real process, on a free loopback port."""
+"""Runs `demur` in a real process, on a free loopback port.
+
+`running` starts it from cold, as a user does. `forked` skips the imports, and suits most tests.
+"""
 
 import os
 import signal
@@ -10,6 +13,8 @@ import time
 from contextlib import contextmanager, suppress
 
 import httpx
+
+from tests.forks import Fork
 
 DEMUR = [sys.executable, "-m", "demur.cli"]
 
@@ -38,19 +43,23 @@ def wait_until(condition, seconds=60, pause=0.02):
     return value
 
 
+def _start_cold(arguments, env, log):
+    return subprocess.Popen(
+        [*DEMUR, *map(str, arguments)],
+        env=env,
+        stdout=log,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,  # So that its workers can be ended with it.
+    )
+
+
 class Server:
-    def __init__(self, arguments, port, env, log):
+    def __init__(self, start, arguments, port, env, log):
         self.port = port
         self.url = f"http://127.0.0.1:{port}"
         self.client = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
         self._log = log
-        self.process = subprocess.Popen(
-            [*DEMUR, *map(str, arguments), "--port", str(port)],
-            env=environment(**env),
-            stdout=log,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,  # So that its workers can be ended with it.
-        )
+        self.process = start([*arguments, "--port", port], environment(**env), log)
 
     def output(self):
         return os.pread(self._log.fileno(), 1 << 20, 0).decode()
@@ -66,14 +75,24 @@ class Server:
         """SIGKILL for the process and its workers."""
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.kill()  # A fork may not have its own session yet.
         self.process.wait()
 
 
-@contextmanager
 def running(*arguments, port=None, env=None):
     """`demur ARGUMENTS --port P`, once it is ready; killed at the end of the block."""
+    return _serving(_start_cold, arguments, port, env)
+
+
+def forked(*arguments, port=None, env=None):
+    """As `running`, from a process that has the imports."""
+    return _serving(Fork, arguments, port, env)
+
+
+@contextmanager
+def _serving(start, arguments, port, env):
     with tempfile.TemporaryFile() as log:
-        server = Server(arguments, port or free_port(), env or {}, log)
+        server = Server(start, arguments, port or free_port(), env or {}, log)
         try:
             wait_until(server.is_ready, seconds=180)
             yield server

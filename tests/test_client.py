@@ -9,7 +9,7 @@ import pytest
 import demur
 from demur.errors import CursorAhead, StaleRevision
 from tests.lines import IMPOSSIBLE, limits
-from tests.servers import running
+from tests.servers import forked
 
 
 class Lossy(httpx.HTTPTransport):
@@ -28,7 +28,7 @@ class Lossy(httpx.HTTPTransport):
 
 @pytest.fixture
 def serve(bundle_dir, tmp_path):
-    return lambda **options: running(
+    return lambda **options: forked(
         "serve", bundle_dir, "--db", f"sqlite:///{tmp_path}/line.db", **options
     )
 

@@ -7,7 +7,7 @@ import pytest
 
 import demur
 from tests.lines import IMPOSSIBLE, limits
-from tests.servers import running
+from tests.servers import forked
 from tests.tables.generated import inspected_parts, scored_parts
 
 
@@ -29,7 +29,7 @@ def test_a_frame_is_fitted_saved_loaded_and_decided_as_the_service_would(tmp_pat
     assert decided["hold"].any() and not decided["hold"].all()
 
     with (
-        running("serve", tmp_path / "parts", "--db", f"sqlite:///{tmp_path}/line.db") as server,
+        forked("serve", tmp_path / "parts", "--db", f"sqlite:///{tmp_path}/line.db") as server,
         demur.Client(server.url, trust_env=False) as client,
     ):
         revision = client.put_constraints(rule.policy)

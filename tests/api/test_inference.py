@@ -11,7 +11,7 @@ from demur.errors import StorageUnavailable
 from demur.service.keys import create_key
 from tests.api.contract import checked
 from tests.lines import limits
-from tests.servers import running
+from tests.servers import forked
 
 INFER = "/v2/models/demur/infer"
 GRID = np.array([[x1, x2] for x1 in np.linspace(-3, 3, 9) for x2 in (-2, 0, 1, 40)], np.float32)
@@ -35,7 +35,7 @@ def error_of(response, status):
 
 def test_tritonclient_at_its_defaults_gets_the_decisions_of_predict(bundle_dir, database_url):
     x = np.vstack([GRID, [np.nan, 0.5]]).astype(np.float32)
-    with running("serve", bundle_dir, "--db", database_url) as server:
+    with forked("serve", bundle_dir, "--db", database_url) as server:
         server.client.put("/constraints", json=limits(0.02, audit=0)).raise_for_status()
         rows = [[None if np.isnan(value) else value for value in row] for row in x.tolist()]
         batch = {"items": [{"features": row} for row in rows]}

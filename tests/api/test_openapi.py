@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.lines import IMPOSSIBLE, ROW, limits
-from tests.servers import environment, running
+from tests.servers import environment, forked
 
 pytestmark = pytest.mark.slow
 
@@ -20,7 +20,7 @@ CONFIG = '[parameters]\n"query.wait" = 0\n'
 def test_no_request_gets_a_500_or_an_undocumented_answer(bundle_dir, database_url, tmp_path):
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
     wide = "FUZZ_EXAMPLES" in os.environ
-    with running("serve", bundle_dir, "--db", database_url) as server:
+    with forked("serve", bundle_dir, "--db", database_url) as server:
         client = server.client
         client.post("/predict/batch", json={"items": [ROW] * 20}).raise_for_status()
         client.post("/schedule", json={"at": "2999-01-01T00:00:00Z", "policy": limits(0.1)})

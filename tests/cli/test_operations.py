@@ -5,11 +5,11 @@ import os
 import resource
 import signal
 import socket
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
+from tempfile import TemporaryFile
 from threading import Event
 
 import httpx
@@ -18,17 +18,18 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from demur.model.bundle import save_bundle
 from tests.api.contract import assert_problem
+from tests.forks import Fork
 from tests.lines import ROW, limits, successor
-from tests.servers import DEMUR, environment, is_listening, running, wait_until
+from tests.servers import environment, forked, is_listening, wait_until
 
 FRESH = {"connection": "close"}  # A new connection may reach any worker.
 
 
 def demur(*arguments):
-    command = [*DEMUR, *map(str, arguments)]
-    done = subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    with TemporaryFile() as log:
+        status = Fork(arguments, environment(), log).wait(120)
+        log.seek(0)
+        assert status == 0, log.read().decode()
 
 
 def events(server, name):
@@ -57,7 +58,7 @@ def test_a_deploy_under_load_fails_no_request(bundle_dir, model, database_url, t
                 answered.append(own.post("/predict", json=ROW).raise_for_status().json())
 
     with (
-        running("serve", bundle_dir, "--db", database_url) as server,
+        forked("serve", bundle_dir, "--db", database_url) as server,
         ThreadPoolExecutor(3) as pool,
     ):
         server.client.put("/constraints", json=limits(0.1)).raise_for_status()
@@ -80,7 +81,7 @@ def test_a_deploy_under_load_fails_no_request(bundle_dir, model, database_url, t
 
 def test_four_workers_on_an_empty_database_count_as_one(bundle_dir, database_url):
     arguments = "serve", bundle_dir, "--db", database_url, "--workers", 4
-    with running(*arguments, env={"DEMUR_LOG_LEVEL": "debug"}) as server:
+    with forked(*arguments, env={"DEMUR_LOG_LEVEL": "debug"}) as server:
         client = server.client
         wait_until(lambda: len(events(server, "worker started")) == 4)
         assert len(client.get("/constraints/history").json()["revisions"]) == 1
@@ -112,7 +113,7 @@ def test_four_workers_on_an_empty_database_count_as_one(bundle_dir, database_url
 def test_sigterm_lets_a_request_that_has_begun_finish(bundle_dir, sqlite_url):
     body = json.dumps(ROW).encode()
     with (
-        running("serve", bundle_dir, "--db", sqlite_url) as server,
+        forked("serve", bundle_dir, "--db", sqlite_url) as server,
         socket.create_connection(("127.0.0.1", server.port)) as caller,
     ):
         server.client.put("/constraints", json=limits(0.1)).raise_for_status()
@@ -130,7 +131,7 @@ def test_sigterm_lets_a_request_that_has_begun_finish(bundle_dir, sqlite_url):
 
 
 def test_one_connection_serves_a_client_that_polls_every_five_seconds(bundle_dir, sqlite_url):
-    with running("serve", bundle_dir, "--db", sqlite_url) as server:
+    with forked("serve", bundle_dir, "--db", sqlite_url) as server:
         poller = HTTPConnection("127.0.0.1", server.port)
         for pause in (0, 5.5):  # uvicorn's own default would hang up after 5 s.
             time.sleep(pause)
@@ -141,7 +142,7 @@ def test_one_connection_serves_a_client_that_polls_every_five_seconds(bundle_dir
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It limits the files of another process.")
 def test_a_full_disk_gives_503_until_there_is_room_again(bundle_dir, sqlite_url):
-    with running("serve", bundle_dir, "--db", sqlite_url) as server:
+    with forked("serve", bundle_dir, "--db", sqlite_url) as server:
         client, pid = server.client, server.process.pid
         roomy = resource.prlimit(pid, resource.RLIMIT_FSIZE)
         resource.prlimit(pid, resource.RLIMIT_FSIZE, (2**18, roomy[1]))

@@ -7,7 +7,7 @@ import pytest
 
 from demur.deciding import tables as offline
 from tests.lines import IMPOSSIBLE, limits
-from tests.servers import running
+from tests.servers import forked
 from tests.tables.generated import inspected_parts
 
 LOG_ONLY = ("id", "at", "revision", "audit")
@@ -30,7 +30,7 @@ def test_a_file_is_decided_as_the_service_decides_it(predict, mixed_bundle_dir, 
     table.to_csv("parts.csv", index=False)
     Path("policy.json").write_text(json.dumps(limits(0.02, audit=0, **more)))
     status, output, messages = predict("parts.csv", "--constraints=policy.json", "--out=a.jsonl")
-    with running("serve", mixed_bundle_dir, "--constraints", "policy.json") as server:
+    with forked("serve", mixed_bundle_dir, "--constraints", "policy.json") as server:
         csv_body = {
             "content": Path("parts.csv").read_bytes(),
             "headers": {"content-type": "text/csv"},

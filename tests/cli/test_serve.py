@@ -10,7 +10,7 @@ from contextlib import suppress
 import httpx
 
 from tests.lines import ROW, limits
-from tests.servers import environment, is_listening, running, wait_until
+from tests.servers import environment, forked, is_listening, running, wait_until
 
 
 def whole_log(client):
@@ -31,7 +31,7 @@ def test_all_that_was_answered_survives_a_kill(bundle_dir, database_url):
 
     with (
         ThreadPoolExecutor(4) as pool,
-        running("serve", bundle_dir, "--db", database_url) as server,
+        forked("serve", bundle_dir, "--db", database_url) as server,
     ):
         assert "No limits are set" in server.output()
         callers = [pool.submit(predict_until_it_dies, server.url) for _ in range(4)]
@@ -73,7 +73,7 @@ def test_workers_share_one_ledger_and_end_with_their_parent(bundle_dir, database
 
 def test_sigterm_answers_a_long_poll_and_stops(bundle_dir, database_url):
     with (
-        running("serve", bundle_dir, "--db", database_url) as server,
+        forked("serve", bundle_dir, "--db", database_url) as server,
         socket.create_connection(("127.0.0.1", server.port)) as poll,
     ):
         poll.sendall(b"GET /decisions?wait=60 HTTP/1.1\r\nHost: localhost\r\n\r\n")

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.servers import running
+from tests.servers import forked
 
 expect.set_options(timeout=60_000)  # It only keeps a failure from hanging.
 
@@ -33,7 +33,7 @@ def serve(browser, bundle_dir, tmp_path):
 
         def serve(bundle=bundle_dir):
             url = f"sqlite:///{tmp_path}/line.db"
-            server = stack.enter_context(running("serve", bundle, "--db", url))
+            server = stack.enter_context(forked("serve", bundle, "--db", url))
             server.db = url
             return server
 

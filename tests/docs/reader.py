@@ -16,7 +16,7 @@ import pytest
 import demur
 from tests.docs.pages import Block, blocks
 from tests.released.releases import lost
-from tests.servers import environment, running
+from tests.servers import environment, forked
 
 _CURL = """curl() { command curl --silent --show-error --fail-with-body --noproxy '*' "$@"; }\n"""
 _HTTP_ERROR = 22  # curl's exit status.
@@ -55,7 +55,7 @@ class Reader:
 
     def _serve(self, *arguments):
         self.close()
-        self._server = self._serving.enter_context(running("serve", *arguments))
+        self._server = self._serving.enter_context(forked("serve", *arguments))
         return self._server
 
     def _localised(self, text):

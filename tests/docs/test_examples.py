@@ -16,6 +16,7 @@ from demur.rules.results.results import Solution
 from demur.rules.solver import Solver
 from tests.docs.pages import DOCS, PAGES, ROOT, blocks, each_page, prose
 from tests.docs.reader import reading_in
+from tests.shared import made_once
 from tests.tables.generated import scored_parts
 
 pytestmark = pytest.mark.slow
@@ -30,11 +31,15 @@ def need(*programs):
 
 
 @pytest.fixture(scope="module")
-def walked(tmp_path_factory):
+def walked(run_folder):
+    """The folder that the walk-through leaves. Copy it before changing it."""
     need("bash", "curl")
-    with reading_in(folder := tmp_path_factory.mktemp("walkthrough")) as reader:
-        reader.follow(WALKTHROUGH)
-    return folder
+
+    def walk(folder):
+        with reading_in(folder) as reader:
+            reader.follow(WALKTHROUGH)
+
+    return made_once(run_folder / "walkthrough", walk)
 
 
 def audit_some_parts(reader):
