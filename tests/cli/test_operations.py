@@ -79,8 +79,8 @@ def test_a_deploy_under_load_fails_no_request(bundle_dir, model, database_url, t
     }
 
 
-def test_four_workers_on_an_empty_database_count_as_one(bundle_dir, database_url):
-    arguments = "serve", bundle_dir, "--db", database_url, "--workers", 4
+def test_four_workers_on_an_empty_database_count_as_one(bundle_dir, bare_database_url):
+    arguments = "serve", bundle_dir, "--db", bare_database_url, "--workers", 4
     with forked(*arguments, env={"DEMUR_LOG_LEVEL": "debug"}) as server:
         client = server.client
         wait_until(lambda: len(events(server, "worker started")) == 4)

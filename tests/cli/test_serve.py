@@ -20,7 +20,7 @@ def whole_log(client):
     return decisions
 
 
-def test_all_that_was_answered_survives_a_kill(bundle_dir, database_url):
+def test_all_that_was_answered_survives_a_kill(bundle_dir, bare_database_url):
     files = {path: path.read_bytes() for path in bundle_dir.iterdir()}
     answered = []
 
@@ -31,7 +31,7 @@ def test_all_that_was_answered_survives_a_kill(bundle_dir, database_url):
 
     with (
         ThreadPoolExecutor(4) as pool,
-        forked("serve", bundle_dir, "--db", database_url) as server,
+        forked("serve", bundle_dir, "--db", bare_database_url) as server,
     ):
         assert "No limits are set" in server.output()
         callers = [pool.submit(predict_until_it_dies, server.url) for _ in range(4)]
@@ -43,7 +43,7 @@ def test_all_that_was_answered_survives_a_kill(bundle_dir, database_url):
         server.kill()
     assert [caller.exception() for caller in callers] == [None] * 4
 
-    with running("serve", port=server.port, env={"DEMUR_DB": database_url}) as server:
+    with running("serve", port=server.port, env={"DEMUR_DB": bare_database_url}) as server:
         assert server.client.get("/constraints/history").json() == history
         log = whole_log(server.client)
         after = server.client.post("/predict", json=ROW).json()

@@ -22,9 +22,9 @@ def test_the_migrations_can_be_undone(database):
         assert sa.inspect(connection).get_table_names() == ["alembic_version"]
 
 
-def test_several_starts_at_once_make_one_ledger(database_url):
+def test_several_starts_at_once_make_one_ledger(bare_database_url):
     def start(_):
-        with closing(Database(database_url)) as database:
+        with closing(Database(bare_database_url)) as database:
             migrate(database)
             with database.read() as connection:
                 return read_head(connection)
