@@ -29,14 +29,13 @@ def test_the_rejector_and_novelty_mean_what_they_say_on_new_rows(model):
         assert np.quantile(novelty, [0.1, 0.5, 0.9]) == pytest.approx([0.1, 0.5, 0.9], abs=0.07)
 
 
-def test_further_criteria_are_computed_on_request(model):
-    assert set(model.score(X[:1]).criteria) == {
-        "mean_kl",
-        "disagree_beta",
-        "fusion_beta",
-        "learned",
-    }
-    assert set(model.score(X[:1], CRITERIA).criteria) == set(CRITERIA)
+@pytest.mark.parametrize("name", CRITERIA)
+def test_asking_for_a_criterion_adds_it_and_changes_no_other(model, name):
+    every, usual = model.score(X[:20], CRITERIA).criteria, model.score(X[:20]).criteria
+    asked = model.score(X[:20], [name]).criteria
+    assert set(asked) == {name, *usual} and set(usual) < set(every)
+    for criteria in (usual, asked):
+        np.testing.assert_equal(criteria, {each: every[each] for each in criteria})
 
 
 def test_a_tune_row_alone_scores_as_it_is_stored(model):
