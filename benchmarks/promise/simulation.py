@@ -1,7 +1,10 @@
 """Draw held-out rows again and again, solve, and hold each rule issued against the truth."""
 
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
 
 import numpy as np
 from scipy.stats import binom
@@ -17,6 +20,8 @@ from demur.rules.rule.answers import Answers, decide
 from demur.rules.solver import Solver
 
 RISK = 0.05  # One minus the default confidence.
+
+Outcome = Literal["kept", "broken", "refused"]
 
 
 @dataclass(frozen=True)
@@ -40,12 +45,18 @@ def simulate(
     scenario: Scenario, draws: int, guarantee: str = "certified", declare_lots: bool = True
 ) -> Record:
     """Every guarantee sees the same draws."""
-    population, rng = scenario.population(), _generator(scenario)
-    policy = scenario.policy | {"guarantee": guarantee}
-    limits = np.array([constraint["max"] for constraint in policy["constraints"]])
-    tried = (_answers(policy, population.draw(rng, declare_lots), population) for _ in range(draws))
-    rates = [true_rates(policy, answers, population.joint) for answers in tried if answers]
+    tried = islice(_rates_of_each_draw(scenario, guarantee, declare_lots), draws)
+    rates, limits = [each for each in tried if each is not None], _limits(scenario)
     return Record(draws, limits, np.reshape(rates, (-1, len(limits))))
+
+
+def outcomes(
+    scenario: Scenario, guarantee: str = "certified", declare_lots: bool = True
+) -> Iterator[Outcome]:
+    """What came of each draw, without end. They are the draws that `simulate` sees."""
+    limits = _limits(scenario)
+    for rates in _rates_of_each_draw(scenario, guarantee, declare_lots):
+        yield "refused" if rates is None else "broken" if (rates > limits).any() else "kept"
 
 
 def rates_without_each_limit(scenario: Scenario, draws: int = 5) -> Floats:
@@ -64,6 +75,20 @@ def rates_without_each_limit(scenario: Scenario, draws: int = 5) -> Floats:
 def most_breaks(draws: int, false_alarm: float = 0.001) -> int:
     """The count that a method at exactly its stated risk exceeds with probability `false_alarm`."""
     return int(binom.ppf(1 - false_alarm, draws, RISK))
+
+
+def _rates_of_each_draw(
+    scenario: Scenario, guarantee: str, declare_lots: bool
+) -> Iterator[Floats | None]:
+    population, rng = scenario.population(), _generator(scenario)
+    policy = scenario.policy | {"guarantee": guarantee}
+    while True:
+        answers = _answers(policy, population.draw(rng, declare_lots), population)
+        yield true_rates(policy, answers, population.joint) if answers else None
+
+
+def _limits(scenario: Scenario) -> Floats:
+    return np.array([constraint["max"] for constraint in scenario.policy["constraints"]])
 
 
 def _answers(policy: Json, evidence: Evidence, population: Population) -> Answers | None:
