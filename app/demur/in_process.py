@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from demur.arrays import Floats
+from demur.deciding.batch import Batch
+from demur.deciding.decisions import decide_batch
 from demur.deciding.tables import TableDecider, chunk_rows
-from demur.deciding.wording import decide_rows
 from demur.model import model as models
 from demur.model.bundle import load_bundle, save_bundle
 from demur.rules.policy.parsing import parse_policy
@@ -113,9 +113,9 @@ class Rule:
         cells = cells.where(cells.notna(), None)
         is_named = isinstance(features, Mapping | pd.Series)
         row = {str(name): cell for name, cell in cells.items()} if is_named else cells.tolist()
-        values, warnings = self._model.schema.encode(row)
+        batch = Batch.encode(self._model.schema, [row])
         with threadpool_limits(1, user_api="blas"):
-            [decision] = decide_rows(self._model, self._rule, np.array([values]), [warnings])
+            [decision] = decide_batch(self._model, self._rule, batch).documents()
         return decision
 
 

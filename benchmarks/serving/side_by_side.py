@@ -1,4 +1,4 @@
-"""demur, with every score and a durable log, against MLServer with the networks alone."""
+"""demur against MLServer, which serves the networks alone, or against another version of itself."""
 
 import time
 from pathlib import Path
@@ -18,6 +18,7 @@ from benchmarks.serving.load import (
     run_load,
     write_bodies,
 )
+from tests.servers import Server
 
 BATCH_CONNECTIONS = 4
 SETTLE_SECONDS = 0.5  # For the requests that wrk left open, lest they slow the next server.
@@ -32,11 +33,13 @@ class Turn(NamedTuple):
     cpu_us: float
 
 
+Runner = tuple[int, str, Path]
+"""A server's process id, the URL to post to, and the file of bodies."""
+
+
 def compare(bench: Bench, venv: Path, seconds: int, rounds: int) -> None:
-    """The servers take turns, so that a slow spell of the machine falls on all of them."""
     scratch, rows = bench.scratch, bench.rows
     tensors = write_bodies(scratch / "tensors", (as_tensor([row]) for row in rows))
-    our_batches = write_bodies(scratch / "batches", map(as_items, batches(rows)))
     its_batches = write_bodies(scratch / "large-tensors", map(as_tensor, batches(rows)))
     with (
         bench.demur() as server,
@@ -44,36 +47,57 @@ def compare(bench: Bench, venv: Path, seconds: int, rounds: int) -> None:
         bench.peer(venv, adaptive=True) as adaptive,
     ):
         _check_peer(bench, plain[1])
-
-        def race(title: str, rows: int, connections: int, **runners: tuple[int, str, Path]) -> None:
-            def run(name: str, seconds: int) -> Turn:
-                pid, url, bodies = runners[name]
-                before = cpu_seconds(pid)
-                load = run_load(url, bodies, seconds, connections)
-                time.sleep(SETTLE_SECONDS)
-                cpu_us = 1e6 * (cpu_seconds(pid) - before) / (rows * load.requests)
-                return Turn(rows * load.rate, load.p50_ms, load.p99_ms, cpu_us)
-
-            for name in runners:
-                run(name, 1)
-            turns = [{name: run(name, seconds) for name in runners} for _ in range(rounds)]
-            _report(f"{title}, {connections} connections", turns)
-
-        race(
-            "One row a request",
-            1,
-            CONNECTIONS,
-            demur=(server.process.pid, f"{server.url}/predict", bench.singles),
-            mlserver=(*plain, tensors),
-            mlserver_adaptive=(*adaptive, tensors),
+        singles, large = _runners(bench, server)
+        _race(
+            {"demur": singles, "mlserver": (*plain, tensors), "adaptive": (*adaptive, tensors)},
+            {"demur": large, "mlserver": (*plain, its_batches)},
+            seconds,
+            rounds,
         )
-        race(
-            f"{BATCH_ROWS:,} rows a request",
-            BATCH_ROWS,
-            BATCH_CONNECTIONS,
-            demur=(server.process.pid, f"{server.url}/predict/batch", our_batches),
-            mlserver=(*plain, its_batches),
+
+
+def compare_with_checkout(bench: Bench, checkout: Path, seconds: int, rounds: int) -> None:
+    """Against another version of demur, on the same bundle and the same libraries."""
+    with bench.demur() as ours, bench.demur(checkout=checkout) as other:
+        singles, large = zip(_runners(bench, ours), _runners(bench, other), strict=True)
+        names = ("demur", checkout.name)
+        _race(
+            dict(zip(names, singles, strict=True)),
+            dict(zip(names, large, strict=True)),
+            seconds,
+            rounds,
         )
+
+
+def _runners(bench: Bench, server: Server) -> tuple[Runner, Runner]:
+    """For single rows, and for large batches."""
+    large = write_bodies(bench.scratch / "batches", map(as_items, batches(bench.rows)))
+    pid, url = server.process.pid, f"{server.url}/predict"
+    return (pid, url, bench.singles), (pid, f"{url}/batch", large)
+
+
+def _race(singles: dict[str, Runner], large: dict[str, Runner], seconds: int, rounds: int) -> None:
+    """The servers take turns, so that a slow spell of the machine falls on all of them."""
+    for title, runners, rows, connections in (
+        ("One row", singles, 1, CONNECTIONS),
+        (f"{BATCH_ROWS:,} rows", large, BATCH_ROWS, BATCH_CONNECTIONS),
+    ):
+        for runner in runners.values():
+            _turn(runner, rows, connections, 1)
+        turns = [
+            {name: _turn(runner, rows, connections, seconds) for name, runner in runners.items()}
+            for _ in range(rounds)
+        ]
+        _report(f"{title} a request, {connections} connections", turns)
+
+
+def _turn(runner: Runner, rows: int, connections: int, seconds: int) -> Turn:
+    pid, url, bodies = runner
+    before = cpu_seconds(pid)
+    load = run_load(url, bodies, seconds, connections)
+    time.sleep(SETTLE_SECONDS)
+    cpu_us = 1e6 * (cpu_seconds(pid) - before) / (rows * load.requests)
+    return Turn(rows * load.rate, load.p50_ms, load.p99_ms, cpu_us)
 
 
 def _check_peer(bench: Bench, url: str) -> None:

@@ -16,7 +16,8 @@ import numpy as np
 import orjson
 import sqlalchemy as sa
 
-from demur.deciding.wording import word_decisions
+from demur.deciding.batch import Batch
+from demur.deciding.decisions import decide_batch
 from demur.ledger.database import Database
 from demur.ledger.schema import decisions
 from demur.service.active import load_snapshot
@@ -135,17 +136,19 @@ def _replay(database, history):
     """Decide every logged row again, from nothing but the database."""
     by_revision = defaultdict(list)
     with database.read() as connection:
-        for row in connection.execute(sa.select(decisions.c["id", "revision", "features"])):
+        for row in connection.execute(
+            sa.select(decisions.c["id", "revision", "audit", "features"])
+        ):
             history.features[row.id] = orjson.loads(row.features)
-            by_revision[row.revision].append(row.id)
+            by_revision[row.revision].append(row)
     model = None
     for revision in history.revisions:
-        if ids := by_revision[revision["revision"]]:
+        if rows := by_revision[revision["revision"]]:
             snapshot = load_snapshot(database, revision["revision"], model)
             model = snapshot.model
-            x = np.array([model.schema.encode(history.features[number])[0] for number in ids])
-            again = word_decisions(model.classes, snapshot.rule, model.score(x))
-            history.replays.update(zip(ids, again, strict=True))
-    for logged in history.log:  # An audit is a random draw, which holds a part whatever its answer.
-        if logged["audit"] and logged["id"] in history.replays:
-            history.replays[logged["id"]]["hold"] = True
+            ids = [row.id for row in rows]
+            batch = Batch.encode(model.schema, map(history.features.get, ids))
+            again = decide_batch(model, snapshot.rule, batch).for_log(
+                snapshot.revision, np.array([row.audit for row in rows])
+            )
+            history.replays.update(zip(ids, again.documents(), strict=True))

@@ -48,6 +48,7 @@ class AccessTable:
                 self._patterns.append(declared)
             else:
                 self._fixed[declared.method, declared.path] = declared.access
+        self._keyless = {path: each for (_, path), each in self._fixed.items() if not each.roles}
 
     def find(self, method: str, path: str) -> Access:
         method = "GET" if method == "HEAD" else method
@@ -56,6 +57,8 @@ class AccessTable:
         for declared in self._patterns:
             if declared.method == method and declared.pattern.match(path):
                 return declared.access
+        if access := self._keyless.get(path):
+            return access
         if path.startswith(f"{STATIC_FILES}/"):
             return PUBLIC
         # No route matches. Those who might have used one get to hear that.

@@ -6,7 +6,9 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_float_dtype, is_signed_integer_dtype
 
-from demur.deciding.wording import UNCERTAINTIES, decide_rows
+from demur.deciding.batch import Batch
+from demur.deciding.decisions import decide_batch
+from demur.deciding.fields import decision_layout
 from demur.model.model import Model
 from demur.rules.rule.rule import Rule
 from demur.tables.columns import as_text
@@ -15,16 +17,6 @@ from demur.tables.reader import CHUNK_ROWS
 from demur.tables.writing import Layout, Row, Type
 
 CHUNK_CELLS = 2**18
-_FIELDS: dict[str, Type] = {
-    "model": "text",
-    "decision": "text",
-    "label": "text",
-    "classes": "texts",
-    "rejected": "flag",
-    "reason": "text",
-    "hold": "flag",
-    "warnings": "texts",
-}
 
 
 def chunk_rows(model: Model) -> int:
@@ -41,11 +33,7 @@ class TableDecider:
 
     def __init__(self, model: Model, rule: Rule, first: pd.DataFrame) -> None:
         self._model, self._rule = model, rule
-        own: Layout = {
-            **_FIELDS,
-            "probabilities": dict.fromkeys(model.classes, "number"),
-            "uncertainty": dict.fromkeys(UNCERTAINTIES, "number"),
-        }
+        own = decision_layout(model.classes)
         features = set(model.schema.names)
         others = [name for name in first.columns if name not in features]
         self._has_refs = "ref" in others
@@ -57,14 +45,12 @@ class TableDecider:
         if chunk.empty:
             return []
         x, warnings = encode_table(chunk, self._model.schema)
-        leading = {
+        context = {
             "row": chunk.index.tolist(),
             "ref": _values(chunk["ref"], "text") if self._has_refs else [None] * len(chunk),
             **{new: _values(chunk[old], self.layout[new]) for old, new in self._carried.items()},
         }
-        decisions = decide_rows(self._model, self._rule, x, warnings)
-        rows = zip(zip(*leading.values(), strict=True), decisions, strict=True)
-        return [dict(zip(leading, cells, strict=True), **decision) for cells, decision in rows]
+        return decide_batch(self._model, self._rule, Batch(x, warnings, context)).documents()
 
 
 def _free_names(names: list[str], taken: Iterable[str]) -> dict[str, str]:

@@ -5,6 +5,8 @@ two are put in front of the stored bytes, for the caller and for every later rea
 """
 
 from collections.abc import Sequence
+from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -19,12 +21,14 @@ from demur.ledger.times import from_milliseconds, milliseconds_now, now, stamp
 # over each row than the database does. The first locks the head, checks the revision and takes the
 # ids and the time. The time never falls, whatever the replicas' clocks say, so that the log can be
 # bisected by it.
-_COLUMNS = "id, at, revision, decision, audit, ref, answer, features"
+_COLUMNS = "id, at, revision, decision, audit, ref, answer, features, scores"
 _SQLITE_TAKE_IDS = """
     UPDATE head SET last_decision = last_decision + ?, last_at = max(last_at, ?)
     WHERE revision = ? RETURNING last_decision, last_at
 """
-_SQLITE_INSERT = f"INSERT INTO decisions ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+# The driver lets go of the interpreter's lock for each statement, and a busy event loop is slow to
+# give it back. So one statement inserts many rows.
+_SQLITE_ROWS_AT_ONCE = 64
 # Here they are one, so that the rows have reached the server before the head is locked.
 _POSTGRESQL_LOG = f"""
     WITH taken AS (
@@ -35,11 +39,11 @@ _POSTGRESQL_LOG = f"""
         INSERT INTO decisions ({_COLUMNS})
         SELECT last_decision - %(count)s::bigint + place,
                timestamptz 'epoch' + last_at * interval '1 millisecond',
-               revision, decision, audit, ref, answer, features
+               revision, decision, audit, ref, answer, features, scores
         FROM taken, unnest(
             %(decision)s::text[], %(audit)s::boolean[], %(ref)s::text[],
-            %(answer)b::bytea[], %(features)b::bytea[]
-        ) WITH ORDINALITY AS entries (decision, audit, ref, answer, features, place)
+            %(answer)b::bytea[], %(features)b::bytea[], %(scores)b::bytea[]
+        ) WITH ORDINALITY AS entries (decision, audit, ref, answer, features, scores, place)
     )
     SELECT last_decision, last_at FROM taken
 """
@@ -53,6 +57,7 @@ class Entry(NamedTuple):
     ref: str | None
     answer: bytes
     features: bytes
+    scores: bytes | None = None
 
 
 class Logged(NamedTuple):
@@ -82,10 +87,19 @@ def _add_on_sqlite(
     taken = connection.exec_driver_sql(_SQLITE_TAKE_IDS, wanted).one_or_none()
     if taken is not None and entries:
         at = f"{from_milliseconds(taken[1]):%Y-%m-%d %H:%M:%S.%f}"  # As SQLAlchemy stores a time.
-        numbered = enumerate(entries, start=taken[0] - len(entries) + 1)
-        rows = [(number, at, revision, *entry) for number, entry in numbered]
-        connection.exec_driver_sql(_SQLITE_INSERT, rows)
+        for start in range(0, len(entries), _SQLITE_ROWS_AT_ONCE):
+            some = entries[start : start + _SQLITE_ROWS_AT_ONCE]
+            shared = taken[0] - len(entries) + 1 + start, at, revision
+            connection.exec_driver_sql(_sqlite_insert(len(some)), (*shared, *chain(*some)))
     return taken
+
+
+@cache
+def _sqlite_insert(rows: int) -> str:
+    """Its parameters are the first id, the time, the revision, and then each entry's fields."""
+    fields = ", ?" * len(Entry._fields)
+    values = ", ".join(f"(?1 + {row}, ?2, ?3{fields})" for row in range(rows))
+    return f"INSERT INTO decisions ({_COLUMNS}) VALUES {values}"
 
 
 def _add_on_postgresql(
@@ -97,7 +111,7 @@ def _add_on_postgresql(
 
 
 def probe_logging(database: Database) -> None:
-    """Do all that logging a decision takes, and leave no trace. No real decision has the id 0."""
+    """Insert a decision and delete it, to see that logging works. No real decision has the id 0."""
     entry = Entry("label", False, None, b"{}", b"{}")
     with database.write() as connection:
         revision = lock_head(connection).revision

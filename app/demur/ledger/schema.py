@@ -129,6 +129,7 @@ decisions = sa.Table(
     sa.Column("answer", sa.LargeBinary, nullable=False),  # JSON, less `id` and `at`.
     sa.Column("features", sa.LargeBinary, nullable=False),  # JSON, by name.
     sa.Column("answered", sa.Boolean, nullable=False, server_default=sa.false()),  # Has an outcome.
+    sa.Column("scores", sa.LargeBinary),  # As `pack_rows` writes them. Null from demur 0.1.
     sa.Index(None, "decision", "audit", "answered", "id"),
     sa.Index(None, "ref", "id", sqlite_where=_HAS_REF, postgresql_where=_HAS_REF),
 )

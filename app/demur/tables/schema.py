@@ -11,7 +11,10 @@ from demur.errors import InvalidInput
 from demur.tables.cells import MISSING_TEXT, Names, parse_number, quote, quote_all, spell
 
 Kind = Literal["number", "category"]
+EncodedRow = tuple[list[float], list[str]]
+"""One row of x, and its warnings."""
 FLOAT_NOISE = 1e-6
+_PLAIN_NUMBERS = frozenset({float, int})
 
 
 @dataclass(frozen=True)
@@ -50,11 +53,35 @@ class Schema:
     def names(self) -> tuple[str, ...]:
         return tuple(feature.name for feature in self.features)
 
-    def encode(self, features: Mapping[str, Any] | Sequence[Any]) -> tuple[list[float], list[str]]:
-        """One row of x, and its warnings. Missing values and unseen categories become NaN."""
+    def encode(self, features: Mapping[str, Any] | Sequence[Any]) -> EncodedRow:
+        """Missing values and unseen categories become NaN."""
+        values = self._in_order(features)
+        row = self._encode_plain(values)
+        row, warnings = self._encode_each(values) if row is None else (row, [])
+        if self.members:
+            self.check_probabilities(row)
+        return row, warnings
+
+    def _encode_plain(self, values: Sequence[Any]) -> list[float] | None:
+        """The quick way, for a row of finite numbers and of categories spelt as the model does."""
+        row = list(values)
+        try:
+            for place, codes in self._category_codes:
+                row[place] = codes[row[place]]
+            is_plain = _PLAIN_NUMBERS.issuperset(map(type, row)) and math.isfinite(sum(row, 0.0))
+        except (KeyError, TypeError, OverflowError):
+            return None
+        return row if is_plain else None
+
+    @cached_property
+    def _category_codes(self) -> list[tuple[int, Mapping[str, float]]]:
+        numbered = enumerate(self.features)
+        return [(place, each.codes) for place, each in numbered if each.kind == "category"]
+
+    def _encode_each(self, values: Sequence[Any]) -> EncodedRow:
         row: list[float] = []
         warnings: list[str] = []
-        for feature, value in zip(self.features, self._in_order(features), strict=True):
+        for feature, value in zip(self.features, values, strict=True):
             if feature.kind == "category":
                 row.append(_encode_category(feature, value, warnings))
             elif type(value) is float and math.isfinite(value):
@@ -66,8 +93,6 @@ class Schema:
                         f"Feature {quote(feature.name)} is missing, which it was in no train row. "
                         "The certificate does not cover such rows."
                     )
-        if self.members:
-            self.check_probabilities(row)
         return row, warnings
 
     def check_probabilities(self, row: Sequence[float]) -> None:
@@ -102,9 +127,11 @@ class Schema:
         return values
 
     def _in_order(self, features: object) -> Sequence[Any]:
+        if type(features) is list and len(features) == len(self.features):
+            return features
         if isinstance(features, Mapping):
             try:
-                values = [features[name] for name in self.names]
+                values = list(map(features.__getitem__, self.names))
             except KeyError:
                 raise self._wrong_names(features) from None
             if len(features) > len(values) and not self._known.issuperset(features):

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 
-from demur.deciding.wording import UNCERTAINTIES
+from demur.deciding.fields import UNCERTAINTIES
 from demur.ledger.database import Database
 from demur.ledger.head import read_head
 from demur.ledger.outcomes import Outcome, latest_outcomes
@@ -56,7 +56,7 @@ class _Columns:
 def export_csv(
     database: Database, at_hand: Model, after: int | None, wanted: Filter
 ) -> Iterator[bytes]:
-    """Parts of the table. A bad cursor is refused by this call, before anything has been sent."""
+    """The table, in chunks. A bad cursor is refused by this call, before anything has been sent."""
     with database.read() as connection:
         ids = narrow(connection, ids_after(read_head(connection), after), wanted)
         models = list_models(connection, *revisions_between(connection, ids))

@@ -45,7 +45,7 @@ def read_outcomes(content: bytes, settings: Settings, *, is_table: bool) -> list
 
 
 def located(error: DemurError, index: int, *, is_table: bool) -> DemurError:
-    """The fault of one outcome, said as a fault of the request."""
+    """An outcome's error, with the outcome's place in the request added."""
     place = f"Row {index + 1} of the table" if is_table else f"Outcome {index}"
     field = f"outcomes.{index}.{error.facts.get('field', 'id')}"
     return type(error)(f"{place}: {error.detail}", **{**error.facts, "field": field})

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import orjson
 
-from demur.deciding.wording import decide_rows
+from demur.deciding.batch import Batch
+from demur.deciding.decisions import decide_batch
 from demur.ledger.database import Database
 from demur.ledger.decisions import read_decision
 from demur.service.active import Snapshot, load_snapshot
@@ -38,10 +39,11 @@ class Replayer:
         with self._database.read() as connection:
             logged, features = map(orjson.loads, read_decision(connection, number))
         snapshot = self._load(logged["revision"])
-        row, warnings = snapshot.model.schema.encode(features)
-        [decision] = decide_rows(snapshot.model, snapshot.rule, np.array([row]), [warnings])
-        # The audit was a random draw.
-        again = logged | decision | {"hold": decision["hold"] or logged["audit"]}
+        batch = Batch.encode(snapshot.model.schema, [features])
+        decisions = decide_batch(snapshot.model, snapshot.rule, batch)
+        # The audit was a random draw, and is taken as it was logged.
+        [decision] = decisions.for_log(snapshot.revision, np.array([logged["audit"]])).documents()
+        again = logged | decision
         differences = [field for field in _ANSWER if again[field] != logged[field]]
         if not all(
             math.isclose(logged["probabilities"][name], value, abs_tol=_PROBABILITY_TOLERANCE)

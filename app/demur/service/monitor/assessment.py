@@ -107,7 +107,7 @@ def _reading(assessment: Assessment, check: Check) -> dict[str, Any]:
 def _class_mix(assessment: Assessment) -> dict[str, Any] | None:
     model, posterior = (
         assessment.view.model,
-        assessment.rows.scores.posteriors[assessment.view.posterior],
+        assessment.rows.scores.posteriors[assessment.view.inputs.posterior],
     )
     if len(posterior) < _FEWEST_ROWS:
         return None

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from demur.deciding.rule_inputs import RuleInputs
 from demur.errors import DemurError
 from demur.ledger import alarms, audits
 from demur.ledger.alarms import Alarm
@@ -152,7 +153,7 @@ class Monitor:
         if origin is None:
             assert earlier
             origin = earlier.view.origin
-        view = ScoreView(model, origin, rule.posterior, rule.criterion)
+        view = ScoreView(model, origin, RuleInputs.of(rule))
         if earlier and earlier.view == view:
             return _Subject(revision, watch, view, earlier.audits, earlier.decisions)
         return _Subject(revision, watch, view, AuditWindow(view), DecisionWindow(view))

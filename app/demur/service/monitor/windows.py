@@ -4,7 +4,6 @@ Each update reads only what is new. Nothing here is state that a restart could l
 that look at the same log hold the same rows.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -15,11 +14,13 @@ import orjson
 import sqlalchemy as sa
 
 from demur.arrays import Floats, Ints
+from demur.deciding.batch import Batch
+from demur.deciding.rule_inputs import RuleInputs, unpack_rows
 from demur.ledger import audits, outcomes
 from demur.ledger.revisions import read_revision
 from demur.model.model import Model
-from demur.model.scores import Criterion, Posterior, Scores
 from demur.monitoring.watch import UNKNOWN, Rows
+from demur.rules.rule.rule import Rule
 
 AUDIT_ROWS, DECISION_ROWS = 10_000, 4_000
 _FEWEST_ROWS = 1_000
@@ -29,12 +30,11 @@ _ROWS_AT_ONCE = 250
 
 @dataclass(frozen=True)
 class ScoreView:
-    """Which scores a rule looks at, of a model that has decided every row after `origin`."""
+    """The scores that a rule looks at, of a model that has decided every row after `origin`."""
 
     model: Model
     origin: int
-    posterior: Posterior
-    criterion: Criterion | None
+    inputs: RuleInputs
 
     def length(self, wanted: int) -> int:
         return min(wanted, max(_FEWEST_ROWS, _MOST_PROBABILITIES // len(self.model.classes)))
@@ -43,75 +43,56 @@ class ScoreView:
         return max(0, number - self.origin - 1)
 
 
-class _Scored:
-    """A table with a row for each of some decisions: its posterior, novelty and criterion."""
+class _ScoreCache:
+    """The view's scores for some decisions, each of which is loaded only once."""
 
     def __init__(self, view: ScoreView) -> None:
         self._view = view
         self._ids: Ints = np.empty(0, np.int64)
-        self._table: Floats = np.empty((0, len(view.model.classes) + 2))
+        self._table = unpack_rows([], len(view.model.classes))
 
     def rows(self, connection: sa.Connection, ids: Ints, labels: Ints, start: int) -> Rows:
         """Keeps the scores of these decisions, and forgets the others'."""
         view, wanted = self._view, ids[labels != UNKNOWN]
         kept = np.isin(self._ids, wanted)
-        new_ids, new_table = self._load(connection, np.setdiff1d(wanted, self._ids).tolist())
-        merged = np.concatenate([self._ids[kept], new_ids])
+        new_ids, new_tables = self._load(connection, np.setdiff1d(wanted, self._ids).tolist())
+        merged = np.concatenate([self._ids[kept], np.array(new_ids, np.int64)])
         order = merged.argsort()
         self._ids = merged[order]
-        table = self._table = np.concatenate([self._table[kept], new_table])[order]
-        scores = Scores(
-            {view.posterior: table[:, :-2]},
-            {view.criterion: table[:, -1]} if view.criterion else {},
-            novelty=None if view.model.evidence.tune.scores.novelty is None else table[:, -2],
-        )
-        labels = np.where(np.isin(ids, self._ids), labels, UNKNOWN)  # A prune may have come.
+        self._table = np.concatenate([self._table[kept], *new_tables])[order]
+        has_novelty = view.model.evidence.tune.scores.novelty is not None
+        scores = view.inputs.scores(self._table, has_novelty=has_novelty)
+        labels = np.where(np.isin(ids, self._ids), labels, UNKNOWN)  # Pruned since they were found.
         return Rows(ids - view.origin - 1, labels, scores, view.place(start))
 
-    def _load(self, connection: sa.Connection, numbers: list[int]) -> tuple[Ints, Floats]:
-        """From the log where it has the scores, which is several times quicker than scoring."""
-        view, ratio_of = self._view, self._prior_ratios(connection)
-        ids: list[int] = []
-        table = np.zeros((len(numbers), self._table.shape[1]))
-        unlogged = numbers if view.criterion else []
-        logged = [] if view.criterion else numbers
-        for number, revision, answer in audits.read_rows(connection, logged, "revision", "answer"):
-            if (ratio := ratio_of(revision)) is None:
-                unlogged.append(number)
-                continue
-            decision, row = orjson.loads(answer), table[len(ids)]
-            row[:-1] = *decision["probabilities"].values(), decision["uncertainty"]["novelty"] or 0
-            row[:-2] /= ratio
-            ids.append(number)
-        rows = audits.read_rows(connection, unlogged, "features")
-        while some := list(islice(rows, _ROWS_AT_ONCE)):
-            x = encode_logged(view.model, [row.features for row in some])
-            scores = view.model.score(x, [view.criterion] if view.criterion else [])
-            block = table[len(ids) : len(ids) + len(some)]
-            block[:, :-2] = scores.posteriors[view.posterior]
-            block[:, -2] = 0 if scores.novelty is None else scores.novelty
-            block[:, -1] = scores.criteria[view.criterion] if view.criterion else 0
-            ids += [row.id for row in some]
-        table = table[: len(ids)]
-        table[:, :-2] /= table[:, :-2].sum(axis=1, keepdims=True)
-        return np.array(ids, np.int64), table
-
-    def _prior_ratios(self, connection: sa.Connection) -> Callable[[int], Floats | None]:
-        """By revision, what it multiplied this posterior by; None if it logged another."""
+    def _load(
+        self, connection: sa.Connection, numbers: list[int]
+    ) -> tuple[list[int], list[Floats]]:
+        """Stored scores are used if their rule had the same inputs. Other rows are scored again."""
+        model, inputs = self._view.model, self._view.inputs
 
         @cache
-        def ratio_of(revision: int) -> Floats | None:
-            rule = read_revision(connection, revision).rule
-            is_same = rule["posterior"] == self._view.posterior
-            return np.array(rule["prior_ratio"]) if is_same else None
+        def has_same_inputs(revision: int) -> bool:
+            return RuleInputs.of(Rule.from_dict(read_revision(connection, revision).rule)) == inputs
 
-        return ratio_of
+        stored = {
+            row.id: row.scores
+            for row in audits.read_rows(connection, numbers, "revision", "scores")
+            if row.scores and has_same_inputs(row.revision)
+        }
+        ids, tables = list(stored), [unpack_rows(list(stored.values()), len(model.classes))]
+        rows = audits.read_rows(connection, set(numbers) - stored.keys(), "features")
+        while some := list(islice(rows, _ROWS_AT_ONCE)):
+            x = encode_logged(model, [row.features for row in some])
+            tables.append(inputs.table(model.score(x, inputs.criteria)))
+            ids += [row.id for row in some]
+        return ids, tables
 
 
 class DecisionWindow:
     def __init__(self, view: ScoreView) -> None:
         self._length = view.length(DECISION_ROWS)
-        self._scored = _Scored(view)
+        self._scored = _ScoreCache(view)
 
     def read(self, connection: sa.Connection, ids: range) -> Rows:
         """The last of `ids`, with labels that mean nothing."""
@@ -130,7 +111,7 @@ class AuditWindow:
 
     def __init__(self, view: ScoreView) -> None:
         self._length = view.length(AUDIT_ROWS)
-        self._scored = _Scored(view)
+        self._scored = _ScoreCache(view)
         self._index = {name: index for index, name in enumerate(view.model.classes)}
         self._labels: dict[int, int] = {}  # By rising id.
         self._covered = range(0)  # Every audit among these ids is in `_labels`.
@@ -170,5 +151,4 @@ class AuditWindow:
 
 def encode_logged(model: Model, features: list[bytes]) -> Floats:
     """(n, d) from the log's JSON, for decisions that a model of this schema made."""
-    rows = [model.schema.encode(orjson.loads(each))[0] for each in features]
-    return np.array(rows, np.float64).reshape(len(rows), len(model.schema.features))
+    return Batch.encode(model.schema, map(orjson.loads, features)).x

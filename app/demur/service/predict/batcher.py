@@ -1,7 +1,7 @@
-"""Lets concurrent requests share a pass and a commit, with no timer.
+"""Gathers concurrent requests into groups, each of which shares a scoring pass and a commit.
 
-One thread takes whatever is waiting. A lone request is therefore served at once, and under load
-each round holds what arrived during the round before.
+There is no timer: one thread takes whatever is waiting. A lone request is served at once, and under
+load each group holds what arrived while the one before was decided.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ from demur.errors import Overloaded, StorageUnavailable
 from demur.service.predict.group_commit import GroupResult, Reply
 from demur.service.predict.requests import DecisionRequest
 
-# Past this many rows a commit is a small part of a round, and a longer one only delays its first.
+# Past this many rows the commit costs little, and a larger group only delays its first request.
 _GROUP_ROWS = 1024
 
 _Job = tuple[DecisionRequest, asyncio.Future[list[bytes]]]
@@ -40,7 +40,7 @@ class Batcher:
         self._thread.start()
 
     def submit(self, request: DecisionRequest) -> asyncio.Future[list[bytes]]:
-        """The order's decisions, once they are committed."""
+        """The request's decisions, once they are committed."""
         if self._rows and self._rows + len(request.items) > self._max_rows:
             raise Overloaded(f"{self._rows:,} rows are waiting for a decision. Try again shortly.")
         future: asyncio.Future[list[bytes]] = self._loop.create_future()
@@ -76,7 +76,7 @@ class Batcher:
             # A commit that failed may have landed all the same, so it is never tried again here.
             if len(requests) == 1 or isinstance(error, StorageUnavailable):
                 return GroupResult([error] * len(requests), 0)
-        # Some row broke the pass. Taken one by one, only its own caller suffers.
+        # Some row broke the scoring pass. Decide each request alone, so that only its own fails.
         groups = [self._decide_group([request]) for request in requests]
         replies: list[Reply] = [alone.replies[0] for alone in groups]
         return GroupResult(replies, max(alone.last_id for alone in groups))

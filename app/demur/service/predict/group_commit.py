@@ -1,4 +1,7 @@
-"""Commits the decisions of several requests at once, and gives repeats their first answer."""
+"""The group commit: one transaction logs the decisions of several requests.
+
+A request that repeats an idempotency key logs nothing, and gets its first answer again.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,21 +16,21 @@ from demur.ledger.head import lock_head
 from demur.ledger.receipts import IdempotencyKey, Receipt, add_receipts, find_receipts
 
 Reply = list[bytes] | Exception
-"""An order's decisions as JSON, or why it has none."""
+"""A request's decisions as JSON, or why it has none."""
 
 
 class Draft(NamedTuple):
-    """An order's decisions, or its fault: what it gets unless it turns out to be a repeat."""
+    """A request's decisions, or its error. A repeated request gets its first answer instead."""
 
     entries: list[Entry]
     explanations: list[dict[str, Any]] | None
-    fault: DemurError | None
+    error: DemurError | None
     idempotency_key: IdempotencyKey | None
 
 
 @dataclass(frozen=True)
 class GroupResult:
-    """A reply for each order, the last id in the log (0 if unknown), and what was logged."""
+    """A reply for each request, the last id in the log (0 if unknown), and what was logged."""
 
     replies: list[Reply]
     last_id: int
@@ -58,17 +61,17 @@ def commit_group(database: Database, revision: int, drafts: Sequence[Draft]) -> 
         add_receipts(connection, receipts)
     receipts |= earlier
     replies = [
-        answers[position] if position in answers else _repeat_or_fault(draft, receipts)
+        answers[position] if position in answers else _repeat_or_error(draft, receipts)
         for position, draft in enumerate(drafts)
     ]
     return GroupResult(replies, logged.last_id, entries)
 
 
 def _firsts(drafts: Sequence[Draft], taken: set[bytes]) -> dict[int, Draft]:
-    """By position, the sound drafts that repeat neither an earlier request nor one another."""
+    """By position, the valid drafts that repeat neither an earlier request nor one another."""
     firsts = {}
     for position, draft in enumerate(drafts):
-        if draft.fault is None and not (
+        if draft.error is None and not (
             draft.idempotency_key and draft.idempotency_key.key in taken
         ):
             firsts[position] = draft
@@ -84,11 +87,11 @@ def _explained(documents: list[bytes], draft: Draft) -> list[bytes]:
     return [orjson.dumps(orjson.loads(document) | more) for document, more in pairs]
 
 
-def _repeat_or_fault(draft: Draft, receipts: dict[bytes, Receipt]) -> Reply:
-    """A receipt comes before a fault: the request suited the model that first answered it."""
+def _repeat_or_error(draft: Draft, receipts: dict[bytes, Receipt]) -> Reply:
+    """A repeat gets its first answer, even if the model that is active now would refuse it."""
     if draft.idempotency_key is None or draft.idempotency_key.key not in receipts:
-        assert draft.fault is not None
-        return draft.fault
+        assert draft.error is not None
+        return draft.error
     try:
         return receipts[draft.idempotency_key.key].answer_to(draft.idempotency_key).splitlines()
     except IdempotencyConflict as conflict:

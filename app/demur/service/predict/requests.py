@@ -96,7 +96,7 @@ def read_rows(
 
 
 def locate(error: DemurError, form: str, index: int) -> DemurError:
-    """The fault of one item, said as a fault of the request that holds it."""
+    """An item's error, with the item's place in the request added."""
     if form == "single":
         return error
     field = error.facts.get("field", "body")

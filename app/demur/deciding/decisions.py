@@ -1,0 +1,142 @@
+"""The decisions on a batch, and the one place that spells their fields.
+
+The log, the API, `demur predict`, the Python API and a replay all get a decision from here.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import repeat
+from typing import Any, Self
+
+import numpy as np
+
+from demur.arrays import Bools, Floats
+from demur.deciding.batch import Batch
+from demur.deciding.fields import UNCERTAINTIES
+from demur.model.model import Model
+from demur.model.scores import Criterion, Scores
+from demur.rules.rule.answers import Answers, decide
+from demur.rules.rule.menu import KINDS, LABEL, REJECT, SUBSET
+from demur.rules.rule.rule import Rule
+
+Column = Sequence[Any]
+Columns = Mapping[str, Column | Mapping[str, Column]]
+"""By field. A field that is an object, such as `probabilities`, has a column for each member."""
+
+
+@dataclass(frozen=True)
+class ScoredBatch:
+    """A batch with a model's scores. Any rule on that model can decide it."""
+
+    model: Model
+    batch: Batch
+    scores: Scores
+
+    @classmethod
+    def of(cls, model: Model, batch: Batch, criteria: Collection[Criterion] = ()) -> Self:
+        return cls(model, batch, model.score(batch.x, criteria))
+
+    def decide(self, rule: Rule) -> "Decisions":
+        return Decisions(self, decide(rule, self.scores))
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """Only decisions that go into a log have a `revision`, and an `audit` (n,) draw."""
+
+    scored: ScoredBatch
+    answers: Answers
+    revision: int | None = None
+    audit: Bools | None = None
+
+    def __len__(self) -> int:
+        return len(self.scored.batch)
+
+    def for_log(self, revision: int, audit: Bools) -> Self:
+        return replace(self, revision=revision, audit=audit)
+
+    @property
+    def hold(self) -> Bools:
+        """(n,) the parts that a person should see: all but the labels, and the audits."""
+        unlabelled: Bools = self.answers.kind != LABEL
+        return unlabelled if self.audit is None else unlabelled | self.audit
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        return [KINDS[kind] for kind in self.answers.kind.tolist()]
+
+    def columns(self) -> Columns:
+        """Every field, in the order in which a decision shows them."""
+        model, batch, answers = self.scored.model, self.scored.batch, self.answers
+        rows, classes = len(self), self._classes()
+        is_label, rejected = (answers.kind == LABEL).tolist(), (answers.kind == REJECT).tolist()
+        return {
+            **batch.context,
+            **({} if self.revision is None else {"revision": [self.revision] * rows}),
+            "model": [model.id] * rows,
+            "decision": self.kinds,
+            "label": [
+                each[0] if one else None for each, one in zip(classes, is_label, strict=True)
+            ],
+            "classes": classes,
+            "rejected": rejected,
+            "reason": [
+                None if not is_rejected else "novel" if is_novel else "uncertain"
+                for is_rejected, is_novel in zip(rejected, answers.novel.tolist(), strict=True)
+            ],
+            "hold": self.hold.tolist(),
+            "probabilities": dict(
+                zip(model.classes, answers.probabilities.T.tolist(), strict=True)
+            ),
+            "uncertainty": _uncertainties(answers.probabilities, self.scored.scores),
+            **({} if self.audit is None else {"audit": self.audit.tolist()}),
+            "warnings": batch.warnings,
+        }
+
+    def documents(self) -> list[dict[str, Any]]:
+        """Each decision as a JSON object."""
+        return list(_objects(self.columns()))
+
+    def _classes(self) -> list[list[str]]:
+        """The label, a subset's classes by falling probability, or none for a reject."""
+        names, answers = self.scored.model.classes, self.answers
+        firsts = zip(answers.kind.tolist(), answers.members.argmax(axis=1).tolist(), strict=True)
+        classes = [[names[first]] if kind == LABEL else [] for kind, first in firsts]
+        rows = np.flatnonzero(answers.kind == SUBSET)
+        if len(rows):
+            members = answers.members[rows]
+            ranked = np.where(members, -answers.probabilities[rows], 1).argsort(kind="stable")
+            sizes = members.sum(axis=1)
+            leading = ranked[:, : sizes.max()].tolist()
+            for row, order, size in zip(rows.tolist(), leading, sizes.tolist(), strict=True):
+                classes[row] = [names[index] for index in order[:size]]
+        return classes
+
+
+def decide_batch(model: Model, rule: Rule, batch: Batch) -> Decisions:
+    return ScoredBatch.of(model, batch, rule.criteria).decide(rule)
+
+
+def _objects(columns: Columns) -> Iterable[dict[str, Any]]:
+    cells = [_objects(each) if isinstance(each, Mapping) else each for each in columns.values()]
+    return map(dict, map(zip, repeat(tuple(columns)), zip(*cells, strict=True)))
+
+
+def _uncertainties(probabilities: Floats, scores: Scores) -> dict[str, Column]:
+    negated_information, safety = scores.criteria.get("mean_kl"), scores.criteria.get("learned")
+    columns = {
+        "confidence": probabilities.max(axis=1),
+        "task_ambiguity": scores.task_ambiguity,
+        # 0 − x rather than −x, which would show a zero as -0.0.
+        "model_uncertainty": None if negated_information is None else 0.0 - negated_information,
+        "agreement": scores.criteria.get("disagree_beta"),
+        "fusion": scores.criteria.get("fusion_beta"),
+        "error_probability": None if safety is None else 1.0 - safety,
+        "novelty": scores.novelty,
+    }
+    absent = [None] * len(probabilities)
+    return {
+        name: absent if (column := columns[name]) is None else column.tolist()
+        for name in UNCERTAINTIES
+    }

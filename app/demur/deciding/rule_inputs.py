@@ -1,0 +1,61 @@
+"""The scores that a rule looks at, as the log stores them beside each decision.
+
+With them the monitor can try another rule on past rows without scoring those rows again.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from demur.arrays import Floats
+from demur.model.scores import Criterion, Posterior, Scores
+from demur.rules.rule.rule import Rule
+
+_STORED = np.dtype("<f8")
+_NOVELTY, _CRITERION, _POSTERIOR = 0, 1, 2  # Columns. The posterior takes the rest.
+
+
+@dataclass(frozen=True)
+class RuleInputs:
+    """Which scores those are. Two rules on one model with equal inputs can share a table."""
+
+    posterior: Posterior
+    criterion: Criterion | None
+
+    @classmethod
+    def of(cls, rule: Rule) -> Self:
+        return cls(rule.posterior, rule.criterion)
+
+    @property
+    def criteria(self) -> tuple[Criterion, ...]:
+        return (self.criterion,) if self.criterion else ()
+
+    def table(self, scores: Scores) -> Floats:
+        """A row for each scored row. A score that is absent is 0."""
+        posterior = scores.posteriors[self.posterior]
+        table = np.zeros((len(posterior), _POSTERIOR + posterior.shape[1]))
+        table[:, _POSTERIOR:] = posterior
+        if scores.novelty is not None:
+            table[:, _NOVELTY] = scores.novelty
+        if self.criterion:
+            table[:, _CRITERION] = scores.criteria[self.criterion]
+        return table
+
+    def scores(self, table: Floats, *, has_novelty: bool) -> Scores:
+        return Scores(
+            {self.posterior: table[:, _POSTERIOR:]},
+            dict.fromkeys(self.criteria, table[:, _CRITERION]),
+            novelty=table[:, _NOVELTY] if has_novelty else None,
+        )
+
+
+def pack_rows(table: Floats) -> list[bytes]:
+    content, size = table.astype(_STORED, copy=False).tobytes(), table.shape[1] * _STORED.itemsize
+    return [content[start : start + size] for start in range(0, len(content), size)]
+
+
+def unpack_rows(rows: Sequence[bytes], classes: int) -> Floats:
+    table = np.frombuffer(b"".join(rows), _STORED).astype(np.float64)
+    return table.reshape(len(rows), _POSTERIOR + classes)
