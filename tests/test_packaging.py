@@ -1,17 +1,23 @@
-"""The lock file, and the files that no test can run without a Docker engine."""
+"""The lock file, and as much of the images as can be tried without a Docker engine."""
 
 import re
+import shlex
+import subprocess
+import sys
 import tomllib
-from pathlib import Path
+import zipfile
+from importlib.metadata import PathDistribution
 
 import pytest
 import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from demur.cli.main import main
 from demur.settings import Settings
-
-ROOT = Path(__file__).parents[1]
+from tests import images
+from tests.images import ROOT
+from tests.servers import forked
 
 
 @pytest.fixture(scope="module")
@@ -27,12 +33,20 @@ def services():
 
 @pytest.fixture(scope="module")
 def stages():
-    """Each stage of the Dockerfile, with the text of all the stages that it builds on."""
-    stages = {}
-    for text in (ROOT / "Dockerfile").read_text().split("\nFROM ")[1:]:
-        base, name = re.match(r"(\S+) AS (\S+)", text).groups()
-        stages[name] = f"{stages.get(base, '')}\n{text}"
-    return stages
+    return images.stages()
+
+
+@pytest.fixture(scope="module")
+def wheel(stages, tmp_path_factory):
+    """Built from no more than the Dockerfile copies and .dockerignore admits."""
+    folder = tmp_path_factory.mktemp("source")
+    images.copy_sources(stages["build"], folder)
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation"]
+    subprocess.run(build, cwd=folder, check=True, timeout=120)
+    [path] = (folder / "dist").iterdir()
+    with zipfile.ZipFile(path) as archive:
+        archive.extractall(folder / "installed")
+    return PathDistribution(*(folder / "installed").glob("*.dist-info"))
 
 
 def test_the_lock_holds_plain_pins_only(pins):
@@ -48,23 +62,53 @@ def test_the_lock_meets_every_requirement(pins):
         assert version and version in wanted.specifier, f"Run `make lock`, for {wanted}."
 
 
+def test_the_images_wheel_holds_every_file_of_the_package(wheel):
+    for source, target in (("app/demur", "demur"), ("migrations", "demur/migrations")):
+        files = [path for path in (ROOT / source).rglob("[!.]*.*") if path.suffix != ".pyc"]
+        wanted = {f"{target}/{path.relative_to(ROOT / source)}" for path in files}
+        assert wanted and wanted - set(map(str, wheel.files)) == set()
+
+
+@pytest.mark.parametrize(
+    "path", [".env", ".git/config", "demur.db", "parts.csv", "models/line/manifest.json"]
+)
+def test_no_data_or_secret_reaches_a_build(path):
+    assert not images.is_admitted(path)
+
+
+def test_only_the_image_that_fits_installs_torch_and_it_is_not_the_default(stages, wheel):
+    def installed(image):
+        [copy] = [each for each in images.arguments(image, "COPY") if each.startswith("--from=")]
+        builder = stages[copy.split()[0].removeprefix("--from=")]
+        words = [word for run in images.arguments(builder, "RUN") for word in shlex.split(run)]
+        extras = {"", *(extra for word in words for extra in re.findall(r"\w+(?=[],])", word))}
+        return set(words) | {
+            each.name
+            for each in map(Requirement, wheel.requires)
+            if not each.marker or any(each.marker.evaluate({"extra": extra}) for extra in extras)
+        }
+
+    *_, default = stages.values()
+    assert "torch" in installed(stages["train"]) - installed(default)
+
+
+def test_the_default_image_serves_and_its_health_check_can_tell(
+    stages, wheel, bundle_dir, tmp_path
+):
+    *_, image = stages.values()
+    program, *words = images.command(image, "ENTRYPOINT") + images.command(image, "CMD")
+    assert wheel.entry_points[program].load() is main
+    line = {"DEMUR_MODEL": str(bundle_dir), "DEMUR_DB": f"sqlite:///{tmp_path}/demur.db"}
+    settings = {name: value for name, value in images.variables(image).items() if name != "PATH"}
+    with forked(*words, env=settings | line | {"DEMUR_HOST": "127.0.0.1"}) as server:
+        assert images.is_healthy(server)
+    assert not images.is_healthy(server)
+
+
 @pytest.mark.parametrize("image", ["serve", "train"])
 def test_images_do_not_run_as_root(stages, image):
-    assert int(re.findall(r"^USER (\d+)", stages[image], re.MULTILINE)[-1]) > 0
-
-
-def test_the_default_image_serves_without_the_train_extra(stages):
-    assert list(stages)[-1] == "serve"
-    [source] = re.findall(r"COPY --from=(\S+)", stages["serve"])
-    assert "pip install" in stages[source]
-    assert not re.search(r"\[train\]|torch", stages[source])
-
-
-def test_all_that_the_dockerfile_copies_is_in_its_context(stages):
-    admitted = re.findall(r"^!(\S+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
-    copies = re.findall(r"^COPY (?!--)(.+) \S+$", stages["build"], re.MULTILINE)
-    assert sorted(" ".join(copies).split()) == sorted(admitted)
-    assert all((ROOT / path).exists() for path in admitted)
+    user, _group = images.arguments(stages[image], "USER")[-1].split(":")
+    assert int(user) > 0
 
 
 def test_compose_names_real_stages_files_and_settings(services, stages):
@@ -82,7 +126,7 @@ def test_whatever_compose_waits_for_has_a_health_check(services, stages):
         for name, wait in service.get("depends_on", {}).items():
             awaited = services[name]
             if wait["condition"] == "service_healthy" and "healthcheck" not in awaited:
-                assert "HEALTHCHECK" in stages[awaited["build"]["target"]]
+                assert images.arguments(stages[awaited["build"]["target"]], "HEALTHCHECK")
 
 
 def test_only_the_proxy_is_published(services):

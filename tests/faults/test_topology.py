@@ -3,7 +3,6 @@
 Only the addresses and paths differ from those that the containers are given.
 """
 
-import json
 import os
 import re
 import shutil
@@ -18,7 +17,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.servers import environment, free_port, running, wait_until
+from tests.images import is_healthy
+from tests.servers import environment, forked, free_port, wait_until
 
 ROOT = Path(__file__).parents[2]
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
@@ -32,14 +32,6 @@ def set_up(variables):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = environment(**variables, PATH=path)
     return subprocess.check_output(["sh", ROOT / "deploy/setup.sh"], env=env, text=True)
-
-
-def is_healthy(replica):
-    """By the Dockerfile's own command."""
-    command = re.search(r"HEALTHCHECK .*?CMD (\[.*?\])\n", (ROOT / "Dockerfile").read_text(), re.S)
-    _python, *arguments = json.loads(command[1])
-    env = {"DEMUR_PORT": str(replica.port)}
-    return not subprocess.run([sys.executable, *arguments], env=env, capture_output=True).returncode
 
 
 @contextmanager
@@ -95,7 +87,7 @@ def test_the_line_outlives_each_replica(cluster, tmp_path):
     with ExitStack() as stack:
 
         def start(port=None):
-            return stack.enter_context(running("serve", port=port, env=variables))
+            return stack.enter_context(forked("serve", port=port, env=variables))
 
         first, second = start(), start()
         client = stack.enter_context(proxy(tmp_path, (first, second)))
