@@ -23,7 +23,7 @@ demo: $(INSTALLED) ## Fit a small model and serve it (PORT=8000)
 test: $(INSTALLED) ## Run all but the slow tests (ARGS go to pytest)
 	$(PYTEST) -m "not slow" $(ARGS)
 
-test-slow: $(INSTALLED) ## Run the slow tests: browser, manual, faults, fuzzing, papers and promise
+test-slow: $(INSTALLED) ## Run the slow tests: browser, manual, faults, fuzzing, papers, promise and more
 	$(PYTEST) -m slow $(ARGS)
 
 test-all: $(INSTALLED) ## Run every test

@@ -1,5 +1,7 @@
 """Two small fitted models for every test to share. They are read-only: copy before changing."""
 
+import gc
+
 import pytest
 
 from demur.demos import three_classes
@@ -7,6 +9,18 @@ from demur.model.bundle import save_bundle
 from tests.tables.generated import inspected_parts
 
 pytest_plugins = ["tests.databases", "tests.shared"]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The imports stay to the end, so the garbage collector need not walk them again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(10_000)
+        gc.enable()
 
 
 @pytest.fixture(scope="session")

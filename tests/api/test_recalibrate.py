@@ -7,6 +7,7 @@ from tests.inspection import audit_all, error_of, inspect, parts, send
 from tests.lines import limits
 
 
+@pytest.mark.slow  # Three refits, each in a process that imports torch.
 def test_a_drifted_line_comes_back_under_its_limit(client, connect):
     first = audit_all(client, 0.1)
     inspect(client, parts(200, seed=0))

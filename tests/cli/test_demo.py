@@ -2,6 +2,8 @@ import json
 import shlex
 import signal
 
+import pytest
+
 from tests.servers import running, wait_until
 
 
@@ -26,6 +28,7 @@ def test_the_demo_is_certified_its_requests_work_and_it_leaves_nothing(tmp_path)
     assert not list(tmp_path.glob("demur-*"))
 
 
+@pytest.mark.slow  # A second fit from cold.
 def test_the_demos_traffic_is_marked_as_simulated_and_gives_live_rates(tmp_path):
     with running("demo", env={"TMPDIR": str(tmp_path)}) as server:
         get = server.client.get

@@ -79,6 +79,7 @@ def test_a_deploy_under_load_fails_no_request(bundle_dir, model, database_url, t
     }
 
 
+@pytest.mark.slow  # Five workers start from cold.
 def test_four_workers_on_an_empty_database_count_as_one(bundle_dir, bare_database_url):
     arguments = "serve", bundle_dir, "--db", bare_database_url, "--workers", 4
     with forked(*arguments, env={"DEMUR_LOG_LEVEL": "debug"}) as server:
@@ -130,6 +131,7 @@ def test_sigterm_lets_a_request_that_has_begun_finish(bundle_dir, sqlite_url):
         assert events(server, "worker stopped")
 
 
+@pytest.mark.slow  # It has to wait.
 def test_one_connection_serves_a_client_that_polls_every_five_seconds(bundle_dir, sqlite_url):
     with forked("serve", bundle_dir, "--db", sqlite_url) as server:
         poller = HTTPConnection("127.0.0.1", server.port)
