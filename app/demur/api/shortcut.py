@@ -1,6 +1,6 @@
 """`POST /predict` in raw ASGI. Routing and parsing would cost more than the decision does."""
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from demur.api.idempotency import idempotency_key_of
@@ -32,7 +32,7 @@ class PredictShortcut:
             return
         line: Line = scope["state"]["line"]
         try:
-            body = await Request(scope, receive).body()
+            body = await _read_body(receive)
             wanted = single_request(
                 parse_json(body), line.settings, idempotency_key=idempotency_key_of(scope, body)
             )
@@ -48,3 +48,12 @@ class PredictShortcut:
         headers = [_JSON, (b"content-length", b"%d" % len(decision))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": decision})
+
+
+async def _read_body(receive: Receive) -> bytes:
+    chunks = []
+    while (message := await receive())["type"] == "http.request":
+        chunks.append(message.get("body", b""))
+        if not message.get("more_body"):
+            return b"".join(chunks)
+    raise ClientDisconnect

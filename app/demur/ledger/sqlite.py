@@ -23,6 +23,8 @@ def engine(url: sa.URL, timeout: float, *, writes: bool, **pool: Any) -> sa.Engi
 
     @sa.event.listens_for(made, "connect")
     def configure(connection: sqlite3.Connection, _record: object) -> None:
+        # Only a new file takes this. A page of the default size often holds just two decisions.
+        connection.execute("PRAGMA page_size=8192")
         _enter_wal(connection, timeout)
         connection.execute("PRAGMA synchronous=FULL")
         connection.execute("PRAGMA fullfsync=ON")  # On macOS, fsync stops at the drive's cache.

@@ -1,43 +1,45 @@
 """Gathers concurrent requests into groups, each of which shares a scoring pass and a commit.
 
-There is no timer: one thread takes whatever is waiting. A lone request is served at once, and under
-load each group holds what arrived while the one before was decided.
+There is no timer. A group starts when a thread is free and the event loop has no more requests to
+read. So a lone request is served at once, and under load the groups grow.
 """
 
 import asyncio
-import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from demur.errors import Overloaded, StorageUnavailable
 from demur.service.predict.group_commit import GroupResult, Reply
 from demur.service.predict.requests import DecisionRequest
 
 # Past this many rows the commit costs little, and a larger group only delays its first request.
-_GROUP_ROWS = 1024
+_GROUP_ROWS = 512
+# A request takes so many iterations of the event loop to get from its socket to `submit`.
+_QUIET_ITERATIONS = 2
 
 _Job = tuple[DecisionRequest, asyncio.Future[list[bytes]]]
 
 
 class Batcher:
-    """Runs `decide` on its own thread. Make it and use it on the event loop."""
+    """Runs `decide` on threads of its own. Make it and use it on the event loop."""
 
     def __init__(
         self,
         decide: Callable[[Sequence[DecisionRequest]], GroupResult],
         on_logged: Callable[[int], None],
         max_rows: int,
+        threads: int = 1,
     ) -> None:
         self._decide = decide
         self._on_logged = on_logged
         self._max_rows = max_rows
         self._loop = asyncio.get_running_loop()
         self._jobs: deque[_Job] = deque()
-        self._rows = 0  # Waiting or being decided. Only the event loop touches it.
-        self._wake = threading.Event()
-        self._closing = False
-        self._thread = threading.Thread(target=self._work, name="demur-decide", daemon=True)
-        self._thread.start()
+        self._rows = 0  # Waiting or being decided.
+        self._threads = threads
+        self._executor = ThreadPoolExecutor(threads, thread_name_prefix="demur-decide")
+        self._tasks: set[asyncio.Task[None]] = set()
 
     def submit(self, request: DecisionRequest) -> asyncio.Future[list[bytes]]:
         """The request's decisions, once they are committed."""
@@ -46,28 +48,41 @@ class Batcher:
         future: asyncio.Future[list[bytes]] = self._loop.create_future()
         self._rows += len(request.items)
         self._jobs.append((request, future))
-        if not self._wake.is_set():
-            self._wake.set()
+        if len(self._tasks) < self._threads:
+            self._tasks.add(self._loop.create_task(self._drain()))
         return future
 
     async def close(self) -> None:
-        """Answer what is waiting, and end the thread."""
-        self._closing = True
-        self._wake.set()
-        await asyncio.to_thread(self._thread.join)
+        """Answer what is waiting, and end the threads."""
+        await asyncio.gather(*self._tasks)
+        self._executor.shutdown()
 
-    def _work(self) -> None:
-        while self._jobs or not self._closing:
-            if not self._jobs:
-                self._wake.wait()
-                self._wake.clear()
-                continue
-            jobs, rows = [], 0
-            while self._jobs and rows < _GROUP_ROWS:
-                jobs.append(self._jobs.popleft())
-                rows += len(jobs[-1][0].items)
-            done = self._decide_group([request for request, _ in jobs])
-            self._loop.call_soon_threadsafe(self._deliver, jobs, done)
+    async def _drain(self) -> None:
+        try:
+            while jobs := await self._next_group():
+                requests = [request for request, _ in jobs]
+                result = await self._loop.run_in_executor(
+                    self._executor, self._decide_group, requests
+                )
+                self._deliver(jobs, result)
+        finally:
+            self._tasks.discard(asyncio.current_task())
+
+    async def _next_group(self) -> list[_Job]:
+        """Lets the loop send its replies and read new requests first.
+
+        It holds the interpreter's lock meanwhile, so an earlier start would finish no sooner.
+        """
+        quiet = 0
+        while quiet < _QUIET_ITERATIONS and self._rows < _GROUP_ROWS:
+            waiting = len(self._jobs)
+            await asyncio.sleep(0)
+            quiet = quiet + 1 if len(self._jobs) == waiting else 0
+        jobs, rows = [], 0
+        while self._jobs and rows < _GROUP_ROWS:
+            jobs.append(self._jobs.popleft())
+            rows += len(jobs[-1][0].items)
+        return jobs
 
     def _decide_group(self, requests: list[DecisionRequest]) -> GroupResult:
         try:
@@ -77,12 +92,12 @@ class Batcher:
             if len(requests) == 1 or isinstance(error, StorageUnavailable):
                 return GroupResult([error] * len(requests), 0)
         # Some row broke the scoring pass. Decide each request alone, so that only its own fails.
-        groups = [self._decide_group([request]) for request in requests]
-        replies: list[Reply] = [alone.replies[0] for alone in groups]
-        return GroupResult(replies, max(alone.last_id for alone in groups))
+        results = [self._decide_group([request]) for request in requests]
+        replies: list[Reply] = [alone.replies[0] for alone in results]
+        return GroupResult(replies, max(alone.last_id for alone in results))
 
-    def _deliver(self, jobs: list[_Job], done: GroupResult) -> None:
-        for (request, future), reply in zip(jobs, done.replies, strict=True):
+    def _deliver(self, jobs: list[_Job], result: GroupResult) -> None:
+        for (request, future), reply in zip(jobs, result.replies, strict=True):
             self._rows -= len(request.items)
             if future.cancelled():
                 continue
@@ -90,4 +105,4 @@ class Batcher:
                 future.set_exception(reply)
             else:
                 future.set_result(reply)
-        self._on_logged(done.last_id)
+        self._on_logged(result.last_id)
