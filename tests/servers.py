@@ -85,7 +85,7 @@ def running(*arguments, port=None, env=None):
 
 
 def forked(*arguments, port=None, env=None):
-    """As `running`, from a process that has the imports."""
+    """As `running`, from a process that has the imports. It cannot start several --workers."""
     return _serving(Fork, arguments, port, env)
 
 

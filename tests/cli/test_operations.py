@@ -20,7 +20,7 @@ from demur.model.bundle import save_bundle
 from tests.api.contract import assert_problem
 from tests.forks import Fork
 from tests.lines import ROW, limits, successor
-from tests.servers import environment, forked, is_listening, wait_until
+from tests.servers import environment, forked, is_listening, running, wait_until
 
 FRESH = {"connection": "close"}  # A new connection may reach any worker.
 
@@ -82,7 +82,7 @@ def test_a_deploy_under_load_fails_no_request(bundle_dir, model, database_url, t
 @pytest.mark.slow  # Five workers start from cold.
 def test_four_workers_on_an_empty_database_count_as_one(bundle_dir, bare_database_url):
     arguments = "serve", bundle_dir, "--db", bare_database_url, "--workers", 4
-    with forked(*arguments, env={"DEMUR_LOG_LEVEL": "debug"}) as server:
+    with running(*arguments, env={"DEMUR_LOG_LEVEL": "debug"}) as server:
         client = server.client
         wait_until(lambda: len(events(server, "worker started")) == 4)
         assert len(client.get("/constraints/history").json()["revisions"]) == 1
