@@ -33,3 +33,19 @@ def test_what_a_table_leaves_open_names_the_parameter_that_settles_it(client):
         problem = assert_problem(send(client, content, query), 422, "invalid_request")
         assert f"parameter `{name}`" in problem["detail"]
     assert answers(client, "x1;x2\n1,234;1", "?decimal=comma") == answers(client, "x1,x2\n1.234,1")
+
+
+def test_a_message_may_start_with_a_parameter_and_keeps_the_callers_text(client):
+    response = send(client, "x1,x2\n1,1\n", "?decimal=--separator")
+    assert assert_problem(response, 422, "invalid_request")["detail"] == (
+        "The parameter `decimal` takes `point` or `comma`, not '--separator'."
+    )
+
+
+def test_a_route_advises_no_parameter_that_it_lacks(client):
+    for content, ending in (
+        (b"ref,class\n\xe9,w1\n", "is not UTF-8 text. Save it as UTF-8."),
+        (b"ref,class\na,w1,more\n", "quote any cell that holds the separator."),
+    ):
+        response = client.post("/outcomes", content=content, headers={"content-type": "text/csv"})
+        assert assert_problem(response, 422, "invalid_request")["detail"].endswith(ending)

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from demur.arrays import Ints
 from demur.errors import InvalidInput
+from demur.messages import option
 from demur.model.ensemble import Ensemble
 from demur.model.inputs import Singles
 from demur.training.options import Resample
@@ -53,8 +54,8 @@ def choose_device(name: str) -> torch.device:
         torch.zeros(1, device=device).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InvalidInput(
-            f"--device {name!r} cannot be used here. Give auto, cpu, or a device that this "
-            "build of torch can reach, such as cuda:0."
+            option("device") + f" {name!r} cannot be used here. Give auto, cpu, or a device that "
+            "this build of torch can reach, such as cuda:0."
         ) from error
     return device
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from demur.arrays import Bools, Ints
 from demur.errors import InvalidInput
+from demur.messages import option
 from demur.tables.labelled import LabelledRows
 from demur.training.options import FitOptions
 
@@ -51,7 +52,8 @@ def split_rows(rows: LabelledRows, options: FitOptions) -> Split:
     if len(lost := np.setdiff1d(rows.labels, rows.labels[free])):
         raise InvalidInput(
             f"Every row of class {rows.classes[lost[0]]!r} is also in the certify file, so "
-            "--deduplicate leaves none to train on."
+            + option("deduplicate")
+            + " leaves none to train on."
         )
     others, wanting = free[:0], np.ones(len(rows.classes), bool)
     if rows.audited is not None:
@@ -69,7 +71,9 @@ def split_rows(rows: LabelledRows, options: FitOptions) -> Split:
         unit = "rows" if rows.lots is None else "lots"
         raise InvalidInput(
             f"{lots.max() + 1} {unit} of {len(rows.classes)} classes leave no {empty[0]} rows. "
-            f"Check that --target names the column of classes, and gather more {unit}."
+            "Check that "
+            + option("target")
+            + f" names the column of classes, and gather more {unit}."
         )
     return found
 

@@ -1,9 +1,6 @@
 """Decisions for one row or many."""
 
 import asyncio
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from email.message import Message
 from typing import Annotated
 
@@ -17,7 +14,6 @@ from demur.api.roles import PREDICT
 from demur.api.routing import is_table, new_router, own_body
 from demur.api.schemas.decisions import BatchAnswer, ExplainedDecision
 from demur.documents import parse_json
-from demur.errors import InvalidInput
 from demur.service.line import Line
 from demur.service.predict.requests import (
     DecisionRequest,
@@ -79,9 +75,8 @@ async def predict_batch(
     """
     options = None
     if is_table(request):
-        with _as_parameters():
-            encoding = encoding or _charset(request)
-            options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding)
+        encoding = encoding or _charset(request)
+        options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding)
     wanted = await asyncio.to_thread(_read_batch, line, await request.body(), options, explain)
     return answer(
         {"decisions": listing(await line.decide(wanted._replace(idempotency_key=idempotency_key)))}
@@ -94,21 +89,10 @@ def _charset(request: Request) -> str | None:
     return message.get_content_charset()
 
 
-@contextmanager
-def _as_parameters() -> Iterator[None]:
-    """The reader's messages name the options of a command, which here are in the query."""
-    try:
-        yield
-    except InvalidInput as error:
-        detail = re.sub(r"--(separator|decimal|encoding)\b", r"the parameter `\1`", error.detail)
-        raise InvalidInput(detail[0].upper() + detail[1:], **error.facts) from None
-
-
 def _read_batch(
     line: Line, content: bytes, table: ReadOptions | None, explain: bool
 ) -> DecisionRequest:
     if table:
         schema = line.active.refresh().model.schema
-        with _as_parameters():
-            return table_request(content, schema, line.settings, table, explain=explain)
+        return table_request(content, schema, line.settings, table, explain=explain)
     return batch_request(parse_json(content), line.settings, explain=explain)

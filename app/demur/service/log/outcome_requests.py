@@ -48,7 +48,7 @@ def located(error: DemurError, index: int, *, is_table: bool) -> DemurError:
     """An outcome's error, with the outcome's place in the request added."""
     place = f"Row {index + 1} of the table" if is_table else f"Outcome {index}"
     field = f"outcomes.{index}.{error.facts.get('field', 'id')}"
-    return type(error)(f"{place}: {error.detail}", **{**error.facts, "field": field})
+    return type(error)(f"{place}: " + error.message, **{**error.facts, "field": field})
 
 
 def _read_table(content: bytes, settings: Settings) -> dict[str, Any]:

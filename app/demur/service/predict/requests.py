@@ -90,7 +90,7 @@ def read_rows(
     try:
         table = read_table(content, options, schema=schema)
     except DemurError as error:
-        raise type(error)(error.detail, **error.facts, field="body") from None
+        raise type(error)(error.message, **error.facts, field="body") from None
     limit_rows(len(table), settings)
     return [str(name) for name in table.columns], table.to_numpy(dtype=object).tolist()
 
@@ -102,7 +102,7 @@ def locate(error: DemurError, form: str, index: int) -> DemurError:
     field = error.facts.get("field", "body")
     path = f"items.{index}" if field == "body" else f"items.{index}.{field}"
     place = f"Row {index + 1} of the table" if form == "table" else f"Item {index}"
-    return type(error)(f"{place}: {error.detail}", **{**error.facts, "field": path})
+    return type(error)(f"{place}: " + error.message, **{**error.facts, "field": path})
 
 
 def limit_rows(count: int, settings: Settings) -> None:
