@@ -25,7 +25,7 @@ from demur.arrays import Bools, Floats, Ints
 from demur.model.evidence import Evidence
 from demur.rules.policy.policy import Policy
 from demur.rules.rule.answers import decide
-from demur.rules.solver import Solver
+from demur.rules.solver import solve_policy
 from demur.training.fitting import FitOptions, fit_model
 
 SIZES = (1.1, 1.5, 2.5)
@@ -64,7 +64,7 @@ def demur_sets(evidence: Evidence, size: float) -> Bools:
             "guarantee": "estimated",
         }
     )
-    rule = Solver(evidence).solve(policy, time_limit=120).rule
+    rule = solve_policy(evidence, policy, seconds=120).rule
     return decide(rule, evidence.certify.scores).members
 
 

@@ -22,7 +22,7 @@ from demur.arrays import Floats, Ints
 from demur.model.model import Model
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Solution
-from demur.rules.solver import Solver
+from demur.rules.solver import solve_policy
 
 SETS = ("steel_plates", "dry_bean", "magic", "wine_quality_white")
 SPLITS = 5
@@ -92,7 +92,7 @@ def review_share(model: Model, limits: Limits) -> float:
     ]
     # The peer has no novelty gate.
     policy = {"constraints": constraints, "max_subset": 1, "novelty": 0}
-    outcome = Solver(model.evidence).solve(Policy.model_validate(policy))
+    outcome = solve_policy(model.evidence, Policy.model_validate(policy))
     return outcome.result.shares.reject if isinstance(outcome, Solution) else 1.0
 
 

@@ -25,7 +25,7 @@ from demur.rules.search.deadline import Deadline
 from demur.rules.search.dual import Dual
 from demur.rules.search.dual_search import GAP, DualSearch
 from demur.rules.search.reference import Reference
-from demur.rules.solver import Solver
+from demur.rules.solver import solve_policy
 from tests.rules.search.full_lp import all_answers, full_lp, least_cost, matrix, row_losses
 
 ROWS = 2000
@@ -62,16 +62,16 @@ def two_limits(error: float) -> Policy:
     return estimated({"rate": "error", "max": error}, {"rate": "indecision", "max": 0.05})
 
 
-def dual_value(evidence: Evidence, policy: Policy, tallies: Any = ()) -> tuple[Any, DualSearch]:
+def dual_value(evidence: Evidence, policy: Policy) -> tuple[Any, DualSearch]:
     reference = Reference(compile_policy(policy, evidence))
-    search = DualSearch(reference, Deadline(60), tallies)
+    search = DualSearch(reference, Deadline(60))
     return search.maximise(reference.problem.limits), search
 
 
 def gradient_ascent(evidence: Evidence, policy: Policy, top: float, rate: float) -> int:
     """Jrad's method, on demur's own evaluation: steps until within the gap of the known top."""
     reference = Reference(compile_policy(policy, evidence))
-    dual = Dual(reference, Deadline(600), ())
+    dual = Dual(reference, Deadline(600))
     dual.set_limits(reference.problem.limits)
     mu, unit = np.zeros(len(dual.gamma)), reference.unconstrained.cost_unit
     for step in range(1, ASCENT_STEPS):
@@ -103,21 +103,11 @@ def against_the_full_lp(evidence: Evidence) -> None:
     ms, steps = min(ascents)
     print(f"| gradient ascent, best of 6 rates | {ms:.1f} ms | {highs / ms:.0f} | {steps} steps |")
 
-    earlier = dual_value(evidence, two_limits(0.022))[1].dual.tallies
-    for name, tallies in (("cold", ()), ("warm", earlier)):
-        ms, (value, search) = timed(partial(dual_value, evidence, policy, tallies), 31)
-        note = f"value {value:.5f}, {len(search.dual.points)} evaluations"
-        print(f"| the dual, {name} | {ms:.1f} ms | {highs / ms:.0f} | {note} |")
-
-    def whole_solve(warm: bool) -> float:
-        solver = Solver(evidence)
-        if warm:
-            solver.solve(two_limits(0.022))
-        return timed(partial(solver.solve, policy))[0]
-
-    for name in ("cold", "warm"):
-        ms = statistics.median(whole_solve(name == "warm") for _ in range(31))
-        print(f"| the dual, its rule and result, {name} | {ms:.1f} ms | {highs / ms:.0f} | |")
+    ms, (value, search) = timed(partial(dual_value, evidence, policy), 31)
+    note = f"value {value:.5f}, {len(search.dual.points)} evaluations"
+    print(f"| the dual | {ms:.1f} ms | {highs / ms:.0f} | {note} |")
+    ms, _ = timed(partial(solve_policy, evidence, policy), 31)
+    print(f"| the dual, its rule and result | {ms:.1f} ms | {highs / ms:.0f} | |")
 
 
 def many_limits(evidence: Evidence) -> None:
@@ -125,7 +115,7 @@ def many_limits(evidence: Evidence) -> None:
     rows, times = len(evidence.tune.labels), []
     for growth in (1, 10):
         grown = with_tune_rows(evidence, growth * rows)
-        ms, outcome = timed(lambda grown=grown: Solver(grown).solve(policy, time_limit=60), 5)
+        ms, outcome = timed(partial(solve_policy, grown, policy, 60), 5)
         assert isinstance(outcome, Solution)
         times.append(ms)
         note = f"{ms / times[0]:.1f} times as long" if growth > 1 else ""

@@ -4,11 +4,11 @@ from contextlib import closing
 
 from demur.ledger.database import Database
 from demur.ledger.decisions import add_decisions
-from demur.ledger.head import lock_head
 from demur.model.bundle import pack_bundle
 from demur.model.manifest import build_model
 from demur.rules.policy.policy import Policy
-from demur.service.revisions.solve_result import SolveResult
+from demur.rules.solver import solve_policy
+from demur.service.revisions.revising import Preconditions, RevisionRequest, SolveResult, commit
 
 ROW = {"features": {"x1": 0.5, "x2": -0.25}}
 IMPOSSIBLE = {
@@ -27,10 +27,10 @@ def policy(error, **more):
 
 def switch_model(url, model):
     """Make `model` the active one behind the back of every worker, as another process would."""
-    solve_result = SolveResult.reach(model, Policy(constraints=[]), 60, bundle=pack_bundle(model))
-    with closing(Database(url)) as database, database.write() as connection:
-        locked = lock_head(connection)
-        return solve_result.record(connection, locked, "deploy", None)
+    solution = solve_policy(model.evidence, Policy(constraints=[]))
+    solved = SolveResult(model.id, solution.policy, solution, pack_bundle(model))
+    with closing(Database(url)) as database:
+        return commit(database, RevisionRequest("deploy", Preconditions()), solved)
 
 
 def successor(model):

@@ -12,7 +12,7 @@ from demur.model.sources.networks import Networks
 from demur.rules.policy.policy import Policy
 from demur.rules.rule.answers import decide
 from demur.rules.rule.menu import KINDS
-from demur.rules.solver import Solver
+from demur.rules.solver import solve_policy
 from demur.service.startup import prepare
 from demur.settings import Settings
 from tests.model.test_criteria import as_in_the_paper
@@ -25,7 +25,7 @@ THIRD = [{"rate": "error", "class": "w1"}, {"rate": "error", "class": "w2", "wei
 
 def solve(model, *constraints, **fields):
     policy = Policy.model_validate({"constraints": list(constraints), "novelty": 0, **fields})
-    return Solver(model.evidence).solve(policy, time_limit=120)
+    return solve_policy(model.evidence, policy, seconds=120)
 
 
 @pytest.fixture(scope="module")
@@ -109,12 +109,12 @@ def test_each_criterion_keeps_a_certified_limit_on_rejects(model_and_unseen, cri
     assert 0 < np.mean(decide(solution.rule, scores).kind == REJECT) <= 0.15
 
 
-def test_explain_gives_the_papers_values_for_two_classes(binary_model, tmp_path):
+def test_explain_gives_the_papers_values_for_two_classes(binary_model, tmp_path, pool):
     save_bundle(binary_model, tmp_path / "model")
     settings = Settings(db=f"sqlite:///{tmp_path}/demur.db", model=tmp_path / "model")
     prepare(settings)
     x, scorer = np.array([[0.3, -0.2]]), binary_model.scorer
-    with TestClient(create_app(settings), base_url="http://127.0.0.1:8000") as client:
+    with TestClient(create_app(settings, pool), base_url="http://127.0.0.1:8000") as client:
         answer = client.post("/predict?explain=true", json={"features": x[0].tolist()})
     criteria = answer.json()["criteria"]
     networks, z = scorer.source(Networks), scorer.scaler.standardise(x)

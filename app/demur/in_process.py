@@ -16,10 +16,9 @@ from demur.model import model as models
 from demur.model.bundle import load_bundle, save_bundle
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
-from demur.rules.results.results import Result, Solution
+from demur.rules.results.results import Result, raise_if_refused
 from demur.rules.rule import rule as rules
-from demur.rules.solver import Solver
-from demur.service.revisions.solve_result import SolveResult
+from demur.rules.solver import forecast_policy, solve_policy
 from demur.tables.reader import read_chunks, read_table
 from demur.tables.writing import flat_columns
 from demur.training.options import FitOptions, Resample
@@ -32,7 +31,6 @@ class Model:
 
     def __init__(self, fitted: models.Model) -> None:
         self._fitted = fitted
-        self._solver = Solver(fitted.evidence)
 
     @property
     def id(self) -> str:
@@ -61,20 +59,15 @@ class Model:
 
     def solve(self, policy: Policy | Mapping[str, Any], *, seconds: float = 10.0) -> "Rule":
         """The rule that a PUT of this policy would serve. Raises `PolicyRefused` if none would."""
-        solution = self._solution(policy, seconds, certify=True)
-        assert solution.rule is not None  # Only a forecast has none.
+        solution = raise_if_refused(
+            solve_policy(self._fitted.evidence, parse_policy(policy), seconds)
+        )
         return Rule(solution.policy, solution.result, self._fitted, solution.rule)
 
     def forecast(self, policy: Policy | Mapping[str, Any], *, seconds: float = 10.0) -> Result:
         """An estimate from the tune rows. Explore with this, since it spends no confidence."""
-        return self._solution(policy, seconds, certify=False).result
-
-    def _solution(
-        self, given: Policy | Mapping[str, Any], seconds: float, *, certify: bool
-    ) -> Solution:
-        policy = parse_policy(given)
-        solved = self._solver.solve(policy, certify=certify, time_limit=seconds)
-        return SolveResult(self.id, policy, solved).solution()
+        output = forecast_policy(self._fitted.evidence, parse_policy(policy), seconds)
+        return raise_if_refused(output).result
 
     def __repr__(self) -> str:
         return (

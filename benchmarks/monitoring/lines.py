@@ -16,7 +16,7 @@ from demur.rules.problem.problem import compile_policy
 from demur.rules.results.results import Solution
 from demur.rules.rule.answers import Answers, decide
 from demur.rules.rule.rule import Rule
-from demur.rules.solver import Solver
+from demur.rules.solver import solve_policy
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Line:
     def solved(cls, population: Population, policy: Json) -> Self:
         evidence = population.draw(np.random.default_rng(0))
         estimated = Policy.model_validate(policy | {"guarantee": "estimated"})
-        outcome = Solver(evidence).solve(estimated, time_limit=600)
-        assert isinstance(outcome, Solution) and outcome.rule, outcome
+        outcome = solve_policy(evidence, estimated, seconds=600)
+        assert isinstance(outcome, Solution), outcome
         return cls(population, policy, outcome.rule)
 
     @cached_property

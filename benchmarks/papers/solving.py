@@ -5,7 +5,7 @@ from typing import Any
 from demur.model.evidence import Evidence
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Refusal, Solution
-from demur.rules.solver import Solver
+from demur.rules.solver import solve_policy
 
 Json = dict[str, Any]
 
@@ -21,7 +21,7 @@ METHODS: dict[str, Json] = {
 
 
 def attempt(evidence: Evidence, policy: Json) -> Solution | Refusal:
-    return Solver(evidence).solve(Policy.model_validate(policy), time_limit=3600)
+    return solve_policy(evidence, Policy.model_validate(policy), seconds=3600)
 
 
 def solve(evidence: Evidence, policy: Json) -> Solution:

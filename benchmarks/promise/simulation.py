@@ -17,7 +17,7 @@ from demur.model.evidence import Evidence
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Solution
 from demur.rules.rule.answers import Answers, decide
-from demur.rules.solver import Solver
+from demur.rules.solver import solve_policy
 
 RISK = 0.05  # One minus the default confidence.
 
@@ -92,8 +92,8 @@ def _limits(scenario: Scenario) -> Floats:
 
 
 def _answers(policy: Json, evidence: Evidence, population: Population) -> Answers | None:
-    outcome = Solver(evidence).solve(Policy.model_validate(policy), time_limit=600)
-    if not isinstance(outcome, Solution) or outcome.rule is None:
+    outcome = solve_policy(evidence, Policy.model_validate(policy), seconds=600)
+    if not isinstance(outcome, Solution):
         return None
     return decide(outcome.rule, population.scores(slice(None)))
 

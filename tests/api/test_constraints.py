@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from demur.rules.solver import Solver
 from tests.api.contract import assert_problem, checked
 from tests.lines import IMPOSSIBLE, ROW, limits
 
@@ -142,16 +141,15 @@ def test_a_solve_stops_at_its_time_limit(connect):
     assert active(client) == 1
 
 
-def test_a_solve_holds_up_no_prediction_and_its_queue_is_bounded(connect, monkeypatch):
+def test_a_solve_holds_up_no_prediction_and_its_queue_is_bounded(connect, during_the_next_task):
     client = connect(max_queued_solves=1)
-    solve, solving, release = Solver.solve, threading.Event(), threading.Event()
+    solving, release = threading.Event(), threading.Event()
 
-    def slow(*args, **kwargs):
+    def slow():
         solving.set()
         assert release.wait(60)
-        return solve(*args, **kwargs)
 
-    monkeypatch.setattr(Solver, "solve", slow)
+    during_the_next_task(slow)
     with ThreadPoolExecutor(1) as pool:
         put = pool.submit(client.put, "/constraints", json=limits(0.1))
         assert solving.wait(60)

@@ -15,7 +15,7 @@ CSV = {"content-type": "text/csv"}
 FEATURES = json.dumps(ROW["features"])
 
 
-def solve_result(decision):
+def verdict(decision):
     return decision["decision"], decision["classes"], decision["probabilities"]
 
 
@@ -57,7 +57,7 @@ def test_every_way_of_sending_a_row_gets_one_answer(client):
         *client.post("/predict/batch", json={"items": [ROW]}).json()["decisions"],
         *client.post("/predict/batch", content="x2,x1\n-0.25,0.5", headers=CSV).json()["decisions"],
     ]
-    assert [solve_result(decision) for decision in decisions] == [solve_result(decisions[0])] * 6
+    assert [verdict(decision) for decision in decisions] == [verdict(decisions[0])] * 6
     assert client.get("/decisions/4").json()["features"] == ROW["features"]
 
 

@@ -1,12 +1,10 @@
-"""Which rows a recalibration uses, and for what. The refit runs in the test's own process."""
+"""Which rows a recalibration uses, and for what."""
 
-import pickle
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from demur.errors import DemurError
 from demur.model.bundle import unpack_bundle
 from demur.model.manifest import build_model
 from demur.service.recalibrate.audit_rows import CERTIFY, split_of
@@ -19,21 +17,18 @@ from tests.tables.generated import scored_parts
 
 
 @pytest.fixture(autouse=True)
-def made(monkeypatch):
+def made(pool, monkeypatch):
     """The models that were refitted. `made.meanwhile` is called during each refit."""
     made = SimpleNamespace(models=[], meanwhile=lambda: None)
 
-    def await_output(_child, task, _seconds):
-        try:
-            bundle = refit(*task)
-            made.models.append(unpack_bundle(bundle))
-        except DemurError as error:
-            bundle = error
-        made.meanwhile()
-        return pickle.dumps(bundle)
+    def around(task, run):
+        output = run()
+        if task is refit:
+            made.models.append(unpack_bundle(output))
+            made.meanwhile()
+        return output
 
-    monkeypatch.setattr("demur.service.recalibrate.recalibrator.start_child", lambda _: None)
-    monkeypatch.setattr("demur.service.recalibrate.recalibrator.await_output", await_output)
+    monkeypatch.setattr(pool, "around", around)
     return made
 
 
@@ -122,7 +117,7 @@ def test_every_posterior_takes_on_the_lines_class_mix(client, made):
             assert posterior.mean(axis=0) == pytest.approx(mix, abs=0.05)
 
 
-def test_a_lot_stays_in_one_part(client, model, made, database_url):
+def test_a_lot_stays_in_one_split(client, model, made, database_url):
     card = {**model.card, "group": "label"}  # A column that the model ignores, and may be sent.
     switch_model(database_url, build_model(model.schema, model.scorer, model.evidence, card))
     audit_all(client, 0.9)

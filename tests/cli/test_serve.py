@@ -91,11 +91,12 @@ import sys
 from fastapi.testclient import TestClient
 import demur.cli.main
 from demur.api.server import create_app
+from demur.service.runtime.processes import ProcessPool
 from demur.service.startup import prepare
 from demur.settings import Settings
 
 prepare(Settings())
-with TestClient(create_app(Settings()), base_url="http://localhost") as client:
+with TestClient(create_app(Settings(), ProcessPool()), base_url="http://localhost") as client:
     client.put("/constraints", json={limits(0.1)}).raise_for_status()
     client.post("/predict?explain=true", json={ROW}).raise_for_status()
 print(sorted({{"torch", "pandas"}} & sys.modules.keys()))

@@ -13,7 +13,7 @@ from demur.model.bundle import load_bundle
 from demur.rules.policy.constraint import Constraint
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Solution
-from demur.rules.solver import Solver
+from demur.rules.solver import solve_policy
 from tests.docs.pages import DOCS, PAGES, ROOT, blocks, each_page, prose
 from tests.docs.reader import reading_in
 from tests.shared import made_once
@@ -100,8 +100,8 @@ def test_the_policies_are_accepted(page, model, walked):
     parts = load_bundle(walked / "models/parts")
     for kind, text in blocks(page):
         if kind == "json":
-            solver = Solver((model if '"w1"' in text else parts).evidence)
-            solved = solver.solve(Policy.model_validate_json(text), time_limit=120)
+            evidence = (model if '"w1"' in text else parts).evidence
+            solved = solve_policy(evidence, Policy.model_validate_json(text), seconds=120)
             assert isinstance(solved, Solution), solved.detail
 
 

@@ -9,7 +9,7 @@ from demur.model.manifest import build_model
 from demur.model.scorer import Scorer
 from demur.model.scores import Scores
 from demur.reports.subject import Subject
-from demur.rules.solver import Solver
+from demur.rules.solver import solve_policy
 from demur.tables.schema import Feature, Schema
 
 
@@ -32,7 +32,7 @@ def bare_model(names, rows=400):
 
 
 def under(model, policy, table=None):
-    solution = Solver(model.evidence).solve(policy, time_limit=120)
+    solution = solve_policy(model.evidence, policy, seconds=120)
     return Subject(model, policy, solution.rule, solution.result, "From a test", table)
 
 

@@ -15,7 +15,7 @@ from demur.reports.summary import summarise
 from demur.rules.certify.tightest_limits import tightest_limits
 from demur.rules.policy.policy import Policy
 from demur.rules.rule.menu import KINDS
-from demur.rules.solver import Solver
+from demur.rules.solver import forecast_policy, solve_policy
 from tests.lines import policy
 from tests.reports.subjects import bare_model, under
 
@@ -85,11 +85,11 @@ def test_the_frontier_owes_nothing_to_the_certify_rows(model):
 
 
 def test_a_limit_that_would_be_refused_has_no_forecast(model):
-    solver, limit = Solver(model.evidence), frontier.tune_error(model.evidence, FREE) + 0.002
+    evidence, limit = model.evidence, frontier.tune_error(model.evidence, FREE) + 0.002
     doubtful = policy(limit, max_subset=1, costs={"reject": None})
-    assert solver.solve(doubtful, certify=False).result.warnings
-    assert frontier.forecast(solver, doubtful) is None
-    assert frontier.forecast(solver, doubtful.with_limit(0, 0.3)).shares.label == 1
+    assert forecast_policy(evidence, doubtful).result.warnings
+    assert frontier.forecast(evidence, doubtful) is None
+    assert frontier.forecast(evidence, doubtful.with_limit(0, 0.3)).shares.label == 1
 
 
 def test_a_frontier_that_is_out_of_time_is_left_out(model, monkeypatch):
@@ -102,14 +102,14 @@ def test_comparisons_are_never_made_on_the_certify_rows(model):
 
 
 def test_the_example_policy_is_tested_once(model, monkeypatch):
-    solve, tested = Solver.solve, []
+    tested = []
 
-    def counting(self, policy, **options):
-        if options.get("certify", True) and policy.constraints:
+    def counting(evidence, policy):
+        if policy.constraints:
             tested.append(policy)
-        return solve(self, policy, **options)
+        return solve_policy(evidence, policy)
 
-    monkeypatch.setattr(Solver, "solve", counting)
+    monkeypatch.setattr("demur.reports.example.solve_policy", counting)
     solution = solve_example(model.evidence)
     assert solution.result.constraints[0].bound <= solution.policy.constraints[0].max
     assert solve_example(spoiled(model.evidence)).policy == FREE

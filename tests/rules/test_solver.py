@@ -1,4 +1,4 @@
-"""Policies of every kind, as `Solver.solve` answers them."""
+"""Policies of every kind, as `solve_policy` answers them."""
 
 import json
 from dataclasses import replace
@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from demur.errors import InvalidInput, SolveTimeout
 from demur.rules.rule.answers import best_options, decide
 from demur.rules.rule.rule import Rule
-from demur.rules.solver import Solver
+from demur.rules.solver import forecast_policy, solve_policy
 from tests.rules.search.full_lp import loss
 from tests.rules.worlds import (
     draw_labels,
@@ -91,9 +91,9 @@ def test_a_forecast_does_not_depend_on_the_certify_rows():
         EVIDENCE, certify=held_out(posterior, draw_labels(np.random.default_rng(9), posterior))
     )
     policy = policy_of(limit("error", 0.05), limit("error", 0.03, "w1"))
-    first, second = (Solver(each).solve(policy, certify=False) for each in (EVIDENCE, other))
+    first, second = (forecast_policy(each, policy) for each in (EVIDENCE, other))
 
-    assert first.rule is None
+    assert first.sketch.to_dict() == second.sketch.to_dict()
     assert first.result.measured_on == "tune"
     assert first.result.constraints == second.result.constraints
 
@@ -260,7 +260,7 @@ def test_what_does_not_fit_the_model_is_refused_by_field(constraint, fields, fie
 
 def test_stops_at_its_time_limit():
     with pytest.raises(SolveTimeout, match="limit of 0 s"):
-        Solver(EVIDENCE).solve(policy_of(limit("error", 0.05)), time_limit=0)
+        solve_policy(EVIDENCE, policy_of(limit("error", 0.05)), seconds=0)
 
 
 def test_a_limit_kept_by_other_errors_is_warned_of():

@@ -5,7 +5,7 @@ import numpy as np
 from demur.model.evidence import Evidence, HeldOut
 from demur.model.scores import Scores
 from demur.rules.policy.policy import Policy
-from demur.rules.solver import Solver
+from demur.rules.solver import solve_policy
 
 
 def random_posteriors(rng, rows, classes, sharpness=3.0):
@@ -56,4 +56,4 @@ def policy_of(*constraints, **fields):
 
 
 def solve(evidence, *constraints, **fields):
-    return Solver(evidence).solve(policy_of(*constraints, **fields), time_limit=120)
+    return solve_policy(evidence, policy_of(*constraints, **fields), seconds=120)

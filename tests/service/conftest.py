@@ -10,15 +10,16 @@ from demur.service.revisions.policies import Policies
 from demur.service.revisions.scheduler import Scheduler
 from demur.service.startup import prepare
 from demur.settings import Settings
+from tests.api.conftest import client, connect  # noqa: F401  (fixtures)
 
 
 @pytest.fixture
-def workers(database_url, bundle_dir):
-    """The parts of two workers, which share nothing but a database."""
+def workers(database_url, bundle_dir, pool):
+    """The components of two workers, which share nothing but a database."""
 
     def worker(database):
         active = Active(database)
-        policies = Policies(database, active, 60)
+        policies = Policies(database, active, pool, 60)
         return SimpleNamespace(
             database=database,
             active=active,

@@ -11,7 +11,7 @@ from demur.model.bundle import load_bundle
 from demur.model.scores import CRITERIA
 from demur.rules.policy.policy import Policy
 from demur.rules.rule.answers import decide
-from demur.rules.solver import Solver
+from demur.rules.solver import solve_policy
 from demur.tables.encoding import encode_table
 from demur.training.fitting import FitOptions, fit_model
 from demur.training.preparation import prepare_rows
@@ -153,7 +153,7 @@ def test_least_error_under_a_set_size_limit_gives_lac_sets(limit):
         }
     )
     scores = model.evidence.certify.scores
-    ours = decide(Solver(model.evidence).solve(policy).rule, scores).members
+    ours = decide(solve_policy(model.evidence, policy).rule, scores).members
     posterior = scores.posteriors["blend"]
     top = posterior == posterior.max(axis=1, keepdims=True)
     lac = top | (posterior >= np.sort(posterior[~top])[top.sum() - ours.sum()])

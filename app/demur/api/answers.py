@@ -14,8 +14,7 @@ from pydantic import BaseModel
 from demur.api.schemas.policies import Preview, Revision
 from demur.ledger import revisions
 from demur.ledger.times import stamp
-from demur.rules.results.results import Refusal
-from demur.service.revisions.solve_result import SolveResult
+from demur.rules.results.results import Forecast, Refusal, Solution, raise_if_refused
 
 
 def answer(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -43,18 +42,17 @@ def as_document(shape: type[BaseModel], record: object) -> dict[str, Any]:
     }
 
 
-def preview_document(solve_result: SolveResult) -> dict[str, Any]:
+def preview_document(model: str, output: Solution | Forecast | Refusal) -> dict[str, Any]:
     """What a PUT would answer. A refusal is raised, as it would be."""
-    solution = solve_result.solution()
+    accepted = raise_if_refused(output)
     return dict.fromkeys(Preview.model_fields) | {
-        "model": solve_result.model,
-        "policy": solution.policy.model_dump(mode="json"),
-        "result": solution.result.model_dump(mode="json"),
+        "model": model,
+        "policy": accepted.policy.model_dump(mode="json"),
+        "result": accepted.result.model_dump(mode="json"),
     }
 
 
-def point_document(value: float, solve_result: SolveResult) -> dict[str, Any]:
-    solved = solve_result.solved
-    if isinstance(solved, Refusal):
-        return {"value": value, "result": None, "refusal": solved.model_dump(mode="json")}
-    return {"value": value, "result": solved.result.model_dump(mode="json"), "refusal": None}
+def point_document(value: float, output: Solution | Forecast | Refusal) -> dict[str, Any]:
+    if isinstance(output, Refusal):
+        return {"value": value, "result": None, "refusal": output.model_dump(mode="json")}
+    return {"value": value, "result": output.result.model_dump(mode="json"), "refusal": None}

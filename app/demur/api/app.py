@@ -1,5 +1,6 @@
 """Puts the application together."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -35,6 +36,7 @@ from demur.api.schemas.monitor import RecalibrationRequest
 from demur.api.shortcut import PredictShortcut
 from demur.service.line import Line, open_line
 from demur.service.log.outcome_requests import Inspections
+from demur.service.runtime.processes import ProcessPool
 from demur.settings import Settings
 from demur.version import __version__
 
@@ -56,21 +58,29 @@ _ROUTES = (
 logger = logging.getLogger("demur")
 
 
-def create_app(settings: Settings, on_open: Callable[[Line], None] | None = None) -> ASGIApp:
+def create_app(
+    settings: Settings,
+    pool: ProcessPool,
+    on_open: Callable[[Line], None] | None = None,
+    on_close: Callable[[], None] | None = None,
+) -> ASGIApp:
     """The ASGI application, for a database that `demur.service.startup.prepare` has made ready.
 
     `on_open` is called on the event loop, once the line is ready and before the first request.
+    `on_close` is called on a thread, after the last request.
     """
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, object]]:
-        async with open_line(settings) as line:
+        async with open_line(settings, pool) as line:
             if on_open:
                 on_open(line)
             snapshot = line.active.snapshot
             facts = {"revision": snapshot.revision, "model": snapshot.model.id}
             logger.info("worker started", extra={"version": __version__, **facts})
             yield {"line": line}
+            if on_close:
+                await asyncio.to_thread(on_close)
         logger.info("worker stopped")
 
     # Around FastAPI and not inside it, so that a prediction skips its middleware too.

@@ -24,11 +24,15 @@ from demur.ledger.database import Database
 from demur.service.keys import has_had_keys
 from demur.service.line import Line
 from demur.service.monitor.metrics import SHARED_FOLDER
+from demur.service.revisions import solve_task
+from demur.service.runtime.processes import ProcessPool
 from demur.settings import Settings
 
 # Longer than the 60 s after which proxies drop an idle connection, so that they hang up first.
 _KEEP_ALIVE_SECONDS = 75
 _DRAIN_SECONDS = 30
+# Before a garbage collection. At the default of 700, a group's rows are walked again and again.
+_YOUNG_OBJECTS = 50_000
 
 
 def check_exposure(settings: Settings) -> None:
@@ -95,13 +99,15 @@ def _run_uvicorn(settings: Settings) -> None:
 
 def worker_app() -> ASGIApp:
     """The application of a process that does nothing else."""
-    return create_app(Settings.load(), on_open=_settle_in)
+    pool = ProcessPool()
+    pool.start_child(preload=solve_task.__name__)
+    return create_app(Settings.load(), pool, on_open=_set_up_process, on_close=pool.close)
 
 
-def _settle_in(line: Line) -> None:
+def _set_up_process(line: Line) -> None:
     threadpool_limits(1)  # The matrices are small, and the other cores are for other workers.
-    line.policies.solver.start()
     gc.freeze()  # What is loaded by now stays, so no collection need walk it again.
+    gc.set_threshold(_YOUNG_OBJECTS)
     for number in (signal.SIGINT, signal.SIGTERM):
         _end_polls_on(number, line)
     if parent := multiprocessing.parent_process():

@@ -60,7 +60,7 @@ def deploy(
 
 
 def _report(model: str, done: "Deployment") -> None:
-    result, old = done.solve_result.solution().result, done.replaced
+    result, old = done.result, done.replaced
     for warning in (*done.differences, *result.warnings):
         warn(warning)
     if done.revision is None:

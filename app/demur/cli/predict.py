@@ -84,17 +84,17 @@ def _solve(model: "Model", constraints: Path | None) -> "Rule":
     """The rule of the first revision of `demur serve MODEL --constraints FILE`."""
     from demur.rules.policy.parsing import read_policy
     from demur.rules.policy.policy import Policy
-    from demur.service.revisions.solve_result import SolveResult
+    from demur.rules.results.results import raise_if_refused
+    from demur.rules.solver import solve_policy
     from demur.settings import Settings
 
     settings = Settings.load()
     policy = Policy(constraints=[])
     if constraints is not None:
         policy = read_policy(constraints, settings.max_constraints)
-    solution = SolveResult.reach(model, policy, settings.solve_seconds).solution()
+    solution = raise_if_refused(solve_policy(model.evidence, policy, settings.solve_seconds))
     if not policy.constraints:
         warn("No limits are set, so nothing is promised. --constraints sets them.")
     for warning in solution.result.warnings:
         warn(warning)
-    assert solution.rule is not None  # Only a forecast has none.
     return solution.rule

@@ -51,7 +51,6 @@ def report(
         for warning in table.warnings:
             warn(warning)
     solution = _solve(fitted, constraints)
-    assert solution.rule is not None
     origin = f"From {constraints.name}" if constraints else "An example, since none was given"
     page = render_report(
         Subject(fitted, solution.policy, solution.rule, solution.result, origin, table)
@@ -75,17 +74,17 @@ def _solve(model: "Model", constraints: Path | None) -> "Solution":
     from demur.reports.example import solve_example
     from demur.rules.policy.parsing import read_policy
     from demur.rules.results.results import Refusal
-    from demur.service.revisions.solve_result import SolveResult
+    from demur.rules.solver import solve_policy
     from demur.settings import Settings
 
     if constraints is None:
         return solve_example(model.evidence)
     settings = Settings.load()
     policy = read_policy(constraints, settings.max_constraints)
-    solved = SolveResult.reach(model, policy, settings.solve_seconds).solved
-    if isinstance(solved, Refusal):
+    output = solve_policy(model.evidence, policy, settings.solve_seconds)
+    if isinstance(output, Refusal):
         raise PolicyRefused(
-            f"{solved.detail} `demur solve` prints the whole refusal, and a report without "
+            f"{output.detail} `demur solve` prints the whole refusal, and a report without "
             "--constraints shows what the model can reach."
         )
-    return solved
+    return output

@@ -20,16 +20,15 @@ def solve(
     from demur.errors import PolicyRefused
     from demur.model.bundle import load_bundle
     from demur.rules.policy.parsing import read_policy
-    from demur.service.revisions.solve_result import SolveResult
+    from demur.rules.solver import forecast_policy, solve_policy
     from demur.settings import Settings
 
     settings = Settings.load()
     policy = read_policy(constraints, settings.max_constraints)
-    solve_result = SolveResult.reach(
-        load_bundle(model), policy, settings.solve_seconds, certify=certify
-    )
+    fitted, method = load_bundle(model), solve_policy if certify else forecast_policy
+    output = method(fitted.evidence, policy, settings.solve_seconds)
     try:
-        document = preview_document(solve_result)
+        document = preview_document(fitted.id, output)
     except PolicyRefused as refusal:
         typer.echo(json.dumps(problem_details(refusal), indent=2))
         raise

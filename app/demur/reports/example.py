@@ -6,8 +6,8 @@ from demur.errors import SolveTimeout
 from demur.model.evidence import Evidence
 from demur.reports.frontier import candidate_limits, error_policy, forecast, tune_error
 from demur.rules.policy.policy import Policy
-from demur.rules.results.results import Solution
-from demur.rules.solver import Solver
+from demur.rules.results.results import Solution, raise_if_refused
+from demur.rules.solver import solve_policy
 
 _MOST_REVIEW = 0.5
 
@@ -17,18 +17,16 @@ def solve_example(evidence: Evidence) -> Solution:
 
     With no limit a rule gives hardly a subset or a reject, and would show little of the model.
     """
-    solver, free = Solver(evidence), Policy(constraints=[])
+    free = Policy(constraints=[])
     half = tune_error(evidence, free) / 2
     policies = (
         error_policy(free, limit) for limit in candidate_limits(evidence, free) if limit >= half
     )
     for policy in policies:
-        result = forecast(solver, policy)
+        result = forecast(evidence, policy)
         if result and result.shares.label >= 1 - _MOST_REVIEW:
             with suppress(SolveTimeout):
-                if isinstance(solved := solver.solve(policy), Solution):
-                    return solved
+                if isinstance(solution := solve_policy(evidence, policy), Solution):
+                    return solution
             break  # A second try would be a search on the certify rows.
-    solved = solver.solve(free)
-    assert isinstance(solved, Solution)
-    return solved
+    return raise_if_refused(solve_policy(evidence, free))

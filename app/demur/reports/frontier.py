@@ -16,8 +16,8 @@ from demur.reports import figures
 from demur.rules.certify.bounds import tightest_limit
 from demur.rules.policy.constraint import Constraint, Guarantee
 from demur.rules.policy.policy import Policy
-from demur.rules.results.results import Result, Solution
-from demur.rules.solver import Solver
+from demur.rules.results.results import Refusal, Result
+from demur.rules.solver import forecast_policy
 
 _LIMITS = [0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03]
 _LIMITS += [0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.75, 0.9]
@@ -58,25 +58,23 @@ def candidate_limits(evidence: Evidence, policy: Policy) -> list[float]:
     return [limit for limit in limits if limit not in dropped]
 
 
-def forecast(solver: Solver, policy: Policy, seconds: float = _SECONDS) -> Result | None:
+def forecast(evidence: Evidence, policy: Policy, seconds: float = _SECONDS) -> Result | None:
     if seconds <= 0:
         return None
     try:
-        solved = solver.solve(policy, certify=False, time_limit=seconds)
+        output = forecast_policy(evidence, policy, seconds)
     except SolveTimeout:
         return None
-    if not isinstance(solved, Solution):
-        return None
-    return None if solved.result.doubtful else solved.result
+    return None if isinstance(output, Refusal) or output.result.doubtful else output.result
 
 
 def trace(evidence: Evidence, base: Policy) -> list[Point]:
-    solver, end = Solver(evidence), time.monotonic() + _SECONDS
+    end = time.monotonic() + _SECONDS
     limits = candidate_limits(evidence, base)
 
     def forecasts(guarantee: Guarantee) -> list[Result | None]:
         policies = (error_policy(base, limit, guarantee) for limit in limits)
-        return [forecast(solver, policy, end - time.monotonic()) for policy in policies]
+        return [forecast(evidence, policy, end - time.monotonic()) for policy in policies]
 
     points = list(map(Point, limits, forecasts("certified"), forecasts("estimated")))
     return points if any(point.certified or point.estimated for point in points) else []

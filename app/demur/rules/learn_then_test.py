@@ -11,17 +11,15 @@ from demur.rules.certify.pass_chance import PassEstimator
 from demur.rules.certify.path import Candidate, PathBuilder, Stop, candidates
 from demur.rules.certify.trial import LabelledSample, Trial
 from demur.rules.results import refusals
-from demur.rules.results.results import Refusal, Solution
+from demur.rules.results.results import Forecast, Refusal, Solution
 from demur.rules.results.summary import summarise
 from demur.rules.search.deadline import Deadline
 from demur.rules.search.reference import Found, Search
 
 
 class LearnThenTest:
-    """With `certify` off, no answer is ever computed for a certify row, and no rule is issued."""
-
-    def __init__(self, search: Search, deadline: Deadline, certify: bool) -> None:
-        self._search, self._deadline, self._certify = search, deadline, certify
+    def __init__(self, search: Search, deadline: Deadline) -> None:
+        self._search, self._deadline = search, deadline
         self._reference = search.reference
         self._problem = problem = search.reference.problem
         self._certify_rows = LabelledSample(problem, problem.evidence.certify)
@@ -39,23 +37,39 @@ class LearnThenTest:
     def _tune_rows(self) -> LabelledSample:
         return LabelledSample(self._problem, self._problem.evidence.tune)
 
-    def run(self) -> Solution | Refusal:
+    def solve(self) -> Solution | Refusal:
+        tuned = self._tune()
+        if isinstance(tuned, Refusal):
+            return tuned
+        return self._solution(tuned) if isinstance(tuned, Found) else self._test(tuned)
+
+    def forecast(self) -> Forecast | Refusal:
+        """It computes no answer for a certify row."""
+        tuned = self._tune()
+        if isinstance(tuned, Refusal):
+            return tuned
+        if isinstance(tuned, Found):
+            return self._forecast(tuned)
+        if likely := [stop for stop in tuned if stop.log_chance >= math.log(0.45)]:
+            return self._forecast(likely[-1].found)
+        return self._forecast(tuned[0].found, doubtful=True)
+
+    def _tune(self) -> list[Stop] | Found | Refusal:
+        """The path of rules to test, or the one best rule where no limit needs a test."""
         limits = self._problem.limits
         if not self._tested:
-            found = self._search.find(limits)
-            return self._solution(found) if found else refusals.infeasible(self._search, limits)
+            return self._search.find(limits) or refusals.infeasible(self._search, limits)
         nominal = self.builder.nominal()
         if nominal is None:
             return refusals.infeasible(self._search, limits)
         if refusal := refusals.shortage(self._certify_rows, self._tested):
             return refusal
-        stops = self.builder.build(nominal)
-        return self._test(stops) if self._certify else self._forecast(stops)
+        return self.builder.build(nominal)
 
     def _test(self, stops: list[Stop]) -> Solution | Refusal:
         """Stop at the first failure. Every rule before it is certified, so any may be issued.
 
-        A stray rule is no part of the sequence: it neither ends it nor is issued. The tune rows
+        A stray rule is outside the sequence: it neither ends it nor is issued. The tune rows
         alone say which rules those are, so it is enough to ask where the answer matters.
         """
         is_stray = self.builder.is_stray
@@ -75,12 +89,6 @@ class LearnThenTest:
         chosen = next(steady, cheapest[0])
         return self._solution(self._reference.found(chosen.rule), passed[chosen])
 
-    def _forecast(self, stops: list[Stop]) -> Solution:
-        likely = [stop for stop in stops if stop.log_chance >= math.log(0.45)]
-        if likely:
-            return self._solution(likely[-1].found)
-        return self._solution(stops[0].found, doubtful=True)
-
     def _why_not(self, trial: Trial, safest: Stop, failed: list[int]) -> Refusal:
         """The data falls short, unless the labels show that a limit is out of reach."""
         unbiased = self.builder.unbiased_limits(safest)
@@ -99,18 +107,17 @@ class LearnThenTest:
         rates, limits = self._problem.rates, self._problem.limits
         return all((trial.observed(rates[index]) or 0) < limits[index] for index in indices)
 
-    def _solution(
-        self, found: Found, certificate: Certificate | None = None, doubtful: bool = False
-    ) -> Solution:
-        bounds = {}
+    def _solution(self, found: Found, certificate: Certificate | None = None) -> Solution:
+        bounds = {index: float(self._problem.limits[index]) for index in self._untested}
         if certificate is None:
-            trial = Trial(self._certify_rows if self._certify else self._tune_rows, found.rule)
+            trial = Trial(self._certify_rows, found.rule)
         else:
             trial = certificate.trial
-            bounds = {index: certificate.bound(index) for index in self._tested}
-        if self._certify:
-            bounds |= {index: float(self._problem.limits[index]) for index in self._untested}
-        result = summarise(self._reference, found, trial, bounds, self._deadline.elapsed, doubtful)
-        if self._certify:
-            return Solution(self._problem.policy, found.rule, result)
-        return Solution(self._problem.policy, None, result, sketch=found.rule)
+            bounds |= {index: certificate.bound(index) for index in self._tested}
+        result = summarise(self._reference, found, trial, bounds, self._deadline.elapsed, False)
+        return Solution(self._problem.policy, found.rule, result)
+
+    def _forecast(self, found: Found, doubtful: bool = False) -> Forecast:
+        trial = Trial(self._tune_rows, found.rule)
+        result = summarise(self._reference, found, trial, {}, self._deadline.elapsed, doubtful)
+        return Forecast(self._problem.policy, found.rule, result)

@@ -25,8 +25,8 @@ class Snapshot:
 class Active:
     """Holds the latest snapshot that this process has seen.
 
-    `snapshot` may be behind the database. Whoever writes on the strength of it checks that under
-    the head's lock, and whoever reports it calls `refresh`.
+    `snapshot` may be behind the database. A commit checks that with an optimistic lock, and a
+    reader that needs the present one calls `refresh`.
     """
 
     def __init__(self, database: Database) -> None:
@@ -50,18 +50,18 @@ class Active:
             return read_head(connection).revision
 
 
-def load_snapshot(database: Database, number: int, at_hand: Model | None = None) -> Snapshot:
-    """Any revision, with its stored rule. Its model is loaded unless it is the one `at_hand`."""
+def load_snapshot(database: Database, number: int, loaded: Model | None = None) -> Snapshot:
+    """Any revision, with its stored rule. Its model is loaded unless it is `loaded` already."""
     with database.read() as connection:
         revision = read_revision(connection, number)
-    model = load_model(database, revision.model, at_hand)
+    model = load_model(database, revision.model, loaded)
     return Snapshot(number, model, Rule.from_dict(revision.rule), revision.policy["audit"])
 
 
-def load_model(database: Database, model_id: str, at_hand: Model | None = None) -> Model:
-    """A model from the database's copy of its bundle, unless it is the one `at_hand`."""
-    if at_hand is not None and at_hand.id == model_id:
-        return at_hand
+def load_model(database: Database, model_id: str, loaded: Model | None = None) -> Model:
+    """A model from the database's copy of its bundle, unless it is `loaded` already."""
+    if loaded is not None and loaded.id == model_id:
+        return loaded
     with database.read() as connection:
         content = read_bundle(connection, model_id)
     return unpack_bundle(content)

@@ -1,4 +1,4 @@
-"""What a worker does though nobody asks. Each runs until it is cancelled."""
+"""Background tasks: watch the database, expire idempotency keys, apply the schedule."""
 
 import asyncio
 import logging
@@ -9,7 +9,7 @@ from demur.ledger.database import Database
 from demur.ledger.receipts import expire_receipts
 from demur.ledger.times import now
 from demur.service.revisions.scheduler import Scheduler
-from demur.service.runtime.solve_queue import SolveQueue
+from demur.service.runtime.serial import SerialExecutor
 
 _CLOCK_SECONDS = 0.5
 _EXPIRY_SECONDS = 10.0
@@ -42,23 +42,23 @@ async def expire_keys(database: Database, hours: float) -> None:
         await asyncio.sleep(0.05 if more else _EXPIRY_SECONDS)
 
 
-async def keep_schedule(scheduler: Scheduler, changes: SolveQueue) -> None:
+async def keep_schedule(scheduler: Scheduler, changes: SerialExecutor) -> None:
     """Apply scheduled changes when they are due, whichever worker took them."""
-    obstacle = None
+    last_error = None
     while True:
         pause = _CLOCK_SECONDS
         try:
             due = await asyncio.to_thread(scheduler.next_due)
-            obstacle = None
+            last_error = None
             if due is not None and due <= now():
                 await changes.run(scheduler.apply_due, now())
                 continue
             if due is not None:
                 pause = min(pause, (due - now()).total_seconds())
         except DemurError as error:
-            if error.detail != obstacle:
+            if error.detail != last_error:
                 logger.warning("schedule waiting", extra={"detail": error.detail})
-            obstacle = error.detail
-        except Exception:  # Later changes depend on this task, so nothing may end it.
+            last_error = error.detail
+        except Exception:  # Later changes depend on this task, so it must go on.
             logger.exception("schedule failed")
         await asyncio.sleep(pause)

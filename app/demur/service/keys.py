@@ -15,7 +15,7 @@ from demur.ledger.database import Database
 from demur.ledger.head import lock_head
 from demur.ledger.keys import Key, Role, add_key, list_keys, mark_revoked
 from demur.ledger.schema import api_keys
-from demur.service.runtime.single_flight import Errand
+from demur.service.runtime.serial import SerialExecutor
 
 LEASE_SECONDS = 0.5
 _MAX_NAME_LENGTH = 100
@@ -58,36 +58,36 @@ class _Copy:
 class Keyring:
     """A worker's copy of the keys. Use it from the event loop."""
 
-    def __init__(self, database: Database, patience: float) -> None:
+    def __init__(self, database: Database, timeout: float) -> None:
         self._database = database
-        self._patience = patience
+        self._timeout = timeout
         self._copy = _Copy(0.0, False, {})
         self._read()
-        self._reading = Errand("keys", self._read)
+        self._thread = SerialExecutor("keys")
 
     @property
     def required(self) -> bool:
-        """Whether a key has ever existed. This process never takes that back."""
+        """Whether a key has ever existed. Once true, it stays true in this process."""
         return self._copy.required
 
     def is_current(self) -> bool:
         """Whether the lease holds. A busy worker renews it early, and so never has to wait."""
         age = time.monotonic() - self._copy.read_at
         if age > LEASE_SECONDS / 2:
-            self._reading.start()
+            self._thread.single_flight(self._read)
         return age < LEASE_SECONDS
 
     async def renew(self) -> None:
-        """Wait for a copy that lacks no change which had been reported when this was called."""
+        """Wait for a copy that has every change which was reported before this call."""
         oldest = time.monotonic() - LEASE_SECONDS
         while self._copy.read_at <= oldest:
-            await self._reading.result(self._patience)
+            await self._thread.query(self._read, self._timeout)
 
     def find(self, secret: bytes) -> Key | None:
         return self._copy.live.get(_digest(secret))
 
     async def close(self) -> None:
-        await self._reading.close()
+        await self._thread.close()
 
     def _read(self) -> None:
         began = time.monotonic()

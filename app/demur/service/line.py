@@ -1,8 +1,9 @@
-"""One worker's service for one line: its parts, put together and taken apart."""
+"""One worker's service for one line: builds its components, and closes them."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from functools import partial
 
 from demur.ledger.database import Database
 from demur.service.active import Active, Snapshot
@@ -22,8 +23,8 @@ from demur.service.revisions.history import History
 from demur.service.revisions.maps import Mapper
 from demur.service.revisions.policies import Policies
 from demur.service.revisions.scheduler import Scheduler
-from demur.service.runtime.single_flight import Errand
-from demur.service.runtime.solve_queue import SolveQueue
+from demur.service.runtime.processes import ProcessPool
+from demur.service.runtime.serial import SerialExecutor
 from demur.settings import Settings
 
 _BULK_ROWS = 128
@@ -32,31 +33,34 @@ _READY_SECONDS = 2.0
 
 
 class Line:
-    """Each kind of slow work has its own thread, so that none stands in line behind another:
-    a part on the belt does not wait for a large batch, nor a PUT for somebody's previews.
+    """Each kind of slow work has its own thread, so that none queues behind another.
+
+    A part on the belt does not wait for a large batch, nor a PUT for somebody's previews.
     """
 
-    def __init__(self, settings: Settings, database: Database) -> None:
+    def __init__(self, settings: Settings, database: Database, pool: ProcessPool) -> None:
         self.settings = settings
         self.active = Active(database)
         self.log = Log(settings, database, self.active)
         self.history = History(database, self.active)
         self.alarms = Alarms(database, settings.max_waiting_polls)
-        self.reporter = Reporter(database, self.active)
+        self.reporter = Reporter(database, self.active, pool)
         self.monitor = Monitor(database, self.active, settings.audit_hours)
         self.keys = Keyring(database, settings.db_seconds)
         self.metrics = Metrics(database)
-        self.policies = Policies(database, self.active, settings.solve_seconds)
+        self.policies = Policies(database, self.active, pool, settings.solve_seconds)
         self.mapper = Mapper(self.active, self.policies)
         self.scheduler = Scheduler(database, self.policies)
-        self.recalibrator = Recalibrator(settings, database, self.active, self.policies)
-        self.recalibrations = SolveQueue("recalibrate", _QUEUED_RECALIBRATIONS)
-        self.changes = SolveQueue("change", settings.max_queued_solves)
-        self.previews = SolveQueue("preview", settings.max_queued_solves)
+        self.recalibrator = Recalibrator(settings, database, self.active, self.policies, pool)
+        self.recalibrations = SerialExecutor("recalibrate", _QUEUED_RECALIBRATIONS)
+        self.changes = SerialExecutor("change", settings.max_queued_solves)
+        self.previews = SerialExecutor("preview", settings.max_queued_solves)
         decide = Decider(database, self.active, self.metrics.count_commit).decide
         self._small = Batcher(decide, self.log.announce, settings.max_queued_rows)
-        self._bulk = Batcher(decide, self.log.announce, settings.max_queued_rows)
-        self._readiness = Errand("ready", lambda: check_ready(database, self.active))
+        # Two threads, so that one batch is scored while another is written.
+        self._bulk = Batcher(decide, self.log.announce, settings.max_queued_rows, threads=2)
+        self._readiness = SerialExecutor("ready")
+        self._check_ready = partial(check_ready, database, self.active)
         self._background = [
             asyncio.create_task(keep_schedule(self.scheduler, self.changes)),
             asyncio.create_task(expire_keys(database, settings.idempotency_hours)),
@@ -65,12 +69,12 @@ class Line:
         self._watch = asyncio.create_task(watch_storage(database))
 
     def decide(self, request: DecisionRequest) -> asyncio.Future[list[bytes]]:
-        """The order's decisions as JSON, once they are committed."""
+        """The request's decisions as JSON, once they are committed."""
         return (self._bulk if len(request.items) > _BULK_ROWS else self._small).submit(request)
 
     async def ready(self) -> Snapshot:
         """The active snapshot, if a decision could be logged now. It answers promptly."""
-        return await self._readiness.result(_READY_SECONDS)
+        return await self._readiness.query(self._check_ready, _READY_SECONDS)
 
     def end_polls(self) -> None:
         self.log.end_polls()
@@ -81,8 +85,7 @@ class Line:
         for task in self._background:
             task.cancel()
         await asyncio.wait(self._background)
-        for part in (
-            self.reporter,
+        for component in (
             self._small,
             self._bulk,
             self.changes,
@@ -90,18 +93,17 @@ class Line:
             self.recalibrations,
             self.monitor,
         ):
-            await part.close()
-        await asyncio.to_thread(self.policies.solver.close)
+            await component.close()
         await self.keys.close()
         await self._readiness.close()
         self._watch.cancel()  # Last, since a stalled database would hold up all of the above.
 
 
 @asynccontextmanager
-async def open_line(settings: Settings) -> AsyncIterator[Line]:
+async def open_line(settings: Settings, pool: ProcessPool) -> AsyncIterator[Line]:
     """The service on a database that `prepare` has made ready."""
     with closing(Database(settings.db, settings.db_seconds)) as database:
-        line = Line(settings, database)
+        line = Line(settings, database, pool)
         try:
             yield line
         finally:

@@ -8,13 +8,13 @@ from demur.ledger.decisions import probe_logging
 from demur.service.active import Active, Snapshot
 
 _TRUST_SUCCESS_SECONDS = 0.5
-# A nearly full disk can take the rehearsal's small row and refuse real ones, so a real failure
-# outweighs it for a while.
+# A nearly full disk can take the probe's small row and refuse real ones, so a real failure
+# outweighs the probe for a while.
 _TRUST_FAILURE_SECONDS = 2.0
 
 
 def check_ready(database: Database, active: Active) -> Snapshot:
-    """The active snapshot. A line that has just written has nothing to prove; others rehearse."""
+    """The active snapshot. Unless a write has just succeeded, this makes a trial one."""
     last = database.last_write
     age = time.monotonic() - last.at
     if last.failure and age < _TRUST_FAILURE_SECONDS:

@@ -3,17 +3,21 @@
 from contextlib import closing
 from dataclasses import dataclass
 
+import sqlalchemy as sa
+
 from demur.errors import InvalidInput, ModelMismatch
 from demur.ledger.bundles import has_bundle
 from demur.ledger.database import Database
-from demur.ledger.head import lock_head, read_head
+from demur.ledger.head import Head, read_head
 from demur.ledger.migrate import migrate
 from demur.ledger.revisions import Revision, read_active
 from demur.model.bundle import load_bundle, pack_bundle
 from demur.model.model import Model
 from demur.rules.policy.parsing import read_policy
 from demur.rules.policy.policy import Policy
-from demur.service.revisions.solve_result import SolveResult
+from demur.rules.results.results import raise_if_refused
+from demur.rules.solver import solve_policy
+from demur.service.revisions.revising import ChangeRequest, SolveResult, commit
 from demur.settings import Settings
 
 
@@ -73,11 +77,16 @@ def _seed(database: Database, model: Model | None, policy: Policy | None, second
             f"{database} holds no model yet. Name a bundle: `demur serve MODEL`.", field="model"
         )
     policy = policy or Policy(constraints=[])
-    solve_result = SolveResult.reach(model, policy, seconds, bundle=pack_bundle(model))
-    solve_result.solution()  # A line never starts on other limits than those it was given.
-    with database.write() as connection:
-        locked = lock_head(connection)
-        if locked.revision:
-            return False
-        solve_result.record(connection, locked, "start", None)
-    return True
+    # A line never starts on other limits than those it was given.
+    solution = raise_if_refused(solve_policy(model.evidence, policy, seconds))
+    solved = SolveResult(model.id, policy, solution, pack_bundle(model))
+    return isinstance(commit(database, _FirstRevision("start", None), solved), Revision)
+
+
+class _FirstRevision(ChangeRequest[Revision | Head]):
+    def check(self, connection: sa.Connection) -> Head | None:
+        head = read_head(connection)
+        return head if head.revision else None
+
+    def accept(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Revision:
+        return self.activate(connection, locked, solved)

@@ -19,6 +19,8 @@ def encode_table(table: pd.DataFrame, schema: Schema) -> tuple[Floats, list[list
         try:
             x[place], notes = schema.encode(row)
         except InvalidInput as error:
-            raise InvalidInput(f"Row {table.index[place]}: {error.detail}", **error.facts) from None
+            raise InvalidInput(
+                f"Row {table.index[place]}: " + error.message, **error.facts
+            ) from None
         warnings.append(notes)
     return x, warnings

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from demur.rules.results.results import Solution
-from demur.rules.solver import Solver
+from demur.rules.solver import solve_policy
 from tests.rules.worlds import evidence_of, held_out, limit, random_evidence, solve
 
 EVIDENCE = random_evidence(tune=2000, certify=3500)
 
 
 def assert_nearest_is_accepted(evidence, refusal):
-    assert isinstance(Solver(evidence).solve(refusal.nearest), Solution)
+    assert isinstance(solve_policy(evidence, refusal.nearest), Solution)
 
 
 @pytest.mark.parametrize("guarantee", ["certified", "estimated"])
@@ -45,7 +45,7 @@ def test_nearest_leaves_a_fixed_limit_and_loosens_the_other_no_more_than_it_must
     assert error.max == 0.05
     assert_nearest_is_accepted(EVIDENCE, refusal)
     tighter = refusal.nearest.with_limit(1, 0.9 * review.max)
-    assert Solver(EVIDENCE).solve(tighter).code == "infeasible"
+    assert solve_policy(EVIDENCE, tighter).code == "infeasible"
 
 
 def test_there_is_no_nearest_when_every_limit_in_conflict_is_fixed():

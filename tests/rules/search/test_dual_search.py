@@ -13,7 +13,7 @@ from demur.rules.rule.answers import decide
 from demur.rules.search.deadline import Deadline
 from demur.rules.search.dual_search import DualSearch
 from demur.rules.search.reference import Reference
-from demur.rules.solver import Solver
+from demur.rules.solver import solve_policy
 from tests.rules.search.full_lp import all_answers, full_lp, least_cost, matrix, row_losses
 from tests.rules.worlds import (
     evidence_of,
@@ -117,24 +117,10 @@ def test_a_looser_limit_never_raises_the_dual_value(seed):
     assert values[0] > values[-1] + 0.1
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_warm_and_cold_solves_agree(seed):
-    evidence = random_evidence(seed)
-    warm = Solver(evidence)
-    for most in (0.1, 0.03, 0.05):
-        policy = policy_of(
-            limit("error", most), limit("label_error", 2 * most, said="w1"), guarantee="estimated"
-        )
-        rules = [solver.solve(policy).rule for solver in (warm, Solver(evidence))]
-        first, second = (decide(rule, evidence.certify.scores).members for rule in rules)
-        assert (first != second).any(axis=1).mean() < 0.01
-
-
-def test_a_solver_that_has_seen_every_rule_still_finds_one():
-    """Old planes can close the gap before any rule within the new limit has been evaluated."""
-    solver = Solver(random_evidence(tune=200, certify=200))
-    for most in np.random.default_rng(0).uniform(0.02, 0.15, 100):
-        solution = solver.solve(policy_of(limit("error", most), guarantee="estimated"))
+def test_any_limit_that_rejects_can_keep_is_met_closely():
+    evidence = random_evidence(tune=200, certify=200)
+    for most in np.random.default_rng(0).uniform(0.02, 0.15, 30):
+        solution = solve_policy(evidence, policy_of(limit("error", most), guarantee="estimated"))
         assert isinstance(solution, Solution)
         assert most - 0.005 < solution.result.constraints[0].expected <= most
 

@@ -50,7 +50,7 @@ def test_after_a_change_of_model_rows_are_judged_by_the_new_one(workers, databas
 
 def test_the_stored_rule_answers_as_the_solved_one(workers, model):
     here, there = workers
-    rule = there.policies.solve(policy(0.05)).solution().rule
+    rule = there.policies.solve(model, policy(0.05)).output.rule
     there.policies.put(policy(0.05), Preconditions())
     x = np.random.default_rng(0).normal(scale=2.5, size=(500, 2))
     decisions = parsed(

@@ -6,8 +6,9 @@ from demur.errors import InvalidInput, ModelMismatch, PolicyRefused
 from demur.ledger.bundles import has_bundle
 from demur.model.manifest import build_model
 from demur.rules.policy.policy import Policy
-from demur.rules.solver import Solver
+from demur.rules.solver import solve_policy
 from demur.service.predict.requests import DecisionRequest, Item
+from demur.service.revisions import deployment
 from demur.service.revisions.deployment import deploy_model
 from demur.service.revisions.revising import Preconditions
 from tests.lines import IMPOSSIBLE, ROW, policy, successor
@@ -58,13 +59,11 @@ def test_an_ignored_column_may_go_unless_callers_send_it(workers, model):
 
 
 def test_limits_put_during_the_solve_are_the_ones_carried_over(workers, model, monkeypatch):
-    solve = Solver.solve
-
-    def interrupted(*args, **kwargs):
-        monkeypatch.setattr(Solver, "solve", solve)
+    def interrupted(*args):
+        monkeypatch.setattr(deployment, "solve_policy", solve_policy)
         workers[1].policies.put(policy(0.2), Preconditions())
-        return solve(*args, **kwargs)
+        return solve_policy(*args)
 
-    monkeypatch.setattr(Solver, "solve", interrupted)
+    monkeypatch.setattr(deployment, "solve_policy", interrupted)
     revision = deploy_model(workers[0].database, successor(model)).revision
     assert (revision.revision, revision.policy["constraints"][0]["max"]) == (3, 0.2)

@@ -8,7 +8,6 @@ from demur.ledger.revisions import list_refusals, list_revisions
 from demur.ledger.schedule import list_scheduled
 from demur.ledger.times import now
 from demur.rules.policy.policy import Policy
-from demur.rules.solver import Solver
 from demur.service.revisions.revising import Preconditions
 from tests.lines import IMPOSSIBLE, policy, switch_model
 
@@ -67,22 +66,22 @@ def test_a_change_that_no_longer_suits_the_model_is_refused(workers, database_ur
     assert statuses(workers[0]) == ["refused"]
 
 
-def test_a_refusal_when_due_is_kept_and_changes_nothing(workers, monkeypatch):
+def test_a_refusal_when_due_is_kept_and_changes_nothing(workers, pool, monkeypatch):
     worker = workers[0]
     worker.scheduler.add(hours(1), policy(0.1), None)
-    refusal = worker.policies.solve(Policy.model_validate(IMPOSSIBLE)).solved
-    monkeypatch.setattr(Solver, "solve", lambda *_, **__: refusal)
+    refusal = worker.policies.preview(Policy.model_validate(IMPOSSIBLE), certify=True)[1]
+    monkeypatch.setattr(pool, "around", lambda *_: refusal)
     worker.scheduler.apply_due(hours(2))
     with worker.database.read() as connection:
         assert [kept.cause for kept in list_refusals(connection, 0, 10)] == ["schedule"]
     assert (statuses(worker), worker.active.refresh().revision) == (["refused"], 1)
 
 
-def test_a_change_that_times_out_is_not_tried_for_ever(workers, monkeypatch):
+def test_a_change_that_times_out_is_not_tried_for_ever(workers, pool, monkeypatch):
     def time_out(*_, **__):
         raise SolveTimeout("Too slow.")
 
     workers[0].scheduler.add(hours(1), policy(0.1), None)
-    monkeypatch.setattr(Solver, "solve", time_out)
+    monkeypatch.setattr(pool, "around", time_out)
     workers[0].scheduler.apply_due(hours(2))
     assert (statuses(workers[0]), workers[0].scheduler.next_due()) == (["refused"], None)

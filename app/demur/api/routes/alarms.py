@@ -24,7 +24,7 @@ class AlarmPoll(Poll):
 async def list_alarms(line: CurrentLine, poll: Annotated[AlarmPoll, Query()]) -> Response:
     """Follow the alarms, by their own ids."""
     if not poll.wait:
-        await line.monitor.glance()
+        await line.monitor.try_assess()
     page = await line.alarms.page(poll.page(), poll.open)
     documents = [as_document(Alarm, alarm) for alarm in page.entries]
     return answer({"alarms": documents, "next": page.next})

@@ -48,8 +48,8 @@ async def preview_constraints(
     policy: Policy, line: CurrentLine, certify: Certify = True
 ) -> Response:
     """What a PUT would answer. Nothing is stored."""
-    solve_result = await line.previews.run(line.policies.solve, policy, certify=certify)
-    return answer(preview_document(solve_result))
+    model, output = await line.previews.run(line.policies.preview, policy, certify=certify)
+    return answer(preview_document(model, output))
 
 
 @router.post("/constraints/frontier", READ, response_model=Frontier, responses=documented(413))
@@ -60,8 +60,8 @@ async def trace_frontier(
     points = []
     for value, policy in zip(body.values, _variants(body), strict=True):
         with under("policy"):  # One turn in the queue for each point, so that others get theirs.
-            solve_result = await line.previews.run(line.policies.solve, policy, certify=certify)
-        points.append(point_document(value, solve_result))
+            _, output = await line.previews.run(line.policies.preview, policy, certify=certify)
+        points.append(point_document(value, output))
     return answer({"points": points})
 
 

@@ -15,7 +15,7 @@ from demur.api.schemas.monitor import Recalibrated, RecalibrationRequest
 from demur.documents import parse_json, validate
 from demur.rules.policy.parsing import limit_constraints
 from demur.service.recalibrate.recalibrator import Options
-from demur.service.revisions.solve_result import SolveResult
+from demur.service.revisions.revising import SolveResult
 
 router = new_router("monitor")
 
@@ -50,7 +50,7 @@ async def recalibrate(
         model, made = await line.recalibrations.run(line.recalibrator.run, options, preconditions)
     facts = {"recalibration": model.card["recalibration"]}
     if isinstance(made, SolveResult):
-        return answer(preview_document(made) | facts)
+        return answer(preview_document(made.model, made.output) | facts)
     return tagged(made, **facts)
 
 

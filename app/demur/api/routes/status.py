@@ -64,7 +64,7 @@ def get_model(id: Annotated[str, Path(pattern=r"^[\w-]{1,64}$")], line: CurrentL
 @router.get("/metrics", READ, response_class=PlainTextResponse)
 async def get_metrics(line: CurrentLine) -> Response:
     """Prometheus metrics, added up over this service's workers."""
-    text = await asyncio.to_thread(line.metrics.render, await line.monitor.glance())
+    text = await asyncio.to_thread(line.metrics.render, await line.monitor.try_assess())
     return Response(text, media_type="text/plain; version=0.0.4")
 
 

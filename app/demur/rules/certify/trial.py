@@ -61,7 +61,7 @@ class Trial:
         return rate.value(self._tally, self.sample.mass, self.sample.problem.priors)
 
     def count(self, mean: Mean) -> int:
-        """How many rows a part of a share counts."""
+        """How many rows one mean of a share counts."""
         return round(np.vdot(mean.charges * mean.among, self._tally))
 
     def units(self, rate: Rate) -> int:
@@ -73,7 +73,7 @@ class Trial:
     def strata(self, rate: Rate, limit: float) -> list[Strata]:
         """The rate as sums of means, each over independent values, to be bounded one by one.
 
-        Rows of different classes are independent, so they make one sum. Parts that share rows or
+        Rows of different classes are independent, so they make one sum. Means that share rows or
         lots are not. `label_error` becomes P(wrong label) − limit·P(label).
         """
         means = rate.means

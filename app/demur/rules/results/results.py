@@ -1,10 +1,11 @@
-"""What a solve returns: a solution or a refusal. Only misuse and a time-out raise."""
+"""What a solve returns: a solution, a forecast or a refusal. Only misuse and a time-out raise."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import ConfigDict, Field
 
+from demur.errors import PolicyRefused
 from demur.rules.policy.constraint import Guarantee
 from demur.rules.policy.fields import Document
 from demur.rules.policy.policy import Policy
@@ -67,15 +68,36 @@ class Refusal(Document):
     tightest_limit: float | None = Field(None, description="The least that today's rows can show.")
     nearest: Policy | None = Field(None, description="A policy that would be accepted.")
 
+    def as_error(self) -> PolicyRefused:
+        return PolicyRefused(**self.model_dump(mode="json"))
+
 
 @dataclass(frozen=True)
 class Solution:
-    """A rule that keeps `policy`. A forecast has no rule, so that it cannot be served.
+    """A rule that keeps `policy`."""
 
-    sketch  a forecast's guess at the rule. It is unchecked, and is only ever drawn
+    policy: Policy
+    rule: Rule
+    result: Result
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """An estimate of a solution, from the tune rows.
+
+    sketch  a guess at the rule. It is untested, so it may be drawn but never served
     """
 
     policy: Policy
-    rule: Rule | None
+    sketch: Rule
     result: Result
-    sketch: Rule | None = None
+
+
+Accepted = TypeVar("Accepted", bound=Solution | Forecast, covariant=True)
+
+
+def raise_if_refused(output: Accepted | Refusal) -> Accepted:
+    """The solution or forecast. A refusal becomes a `PolicyRefused`."""
+    if isinstance(output, Refusal):
+        raise output.as_error()
+    return output

@@ -4,7 +4,7 @@ g is concave and piecewise linear. Each rule evaluated gives a plane above it, a
 finds the top of those planes, which bounds the gap and proves when no rule keeps the limits.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,13 +34,13 @@ class Point:
 class Dual:
     """The points evaluated so far for one problem, under limits that may change.
 
-    A rule's tally depends on neither limits nor costs, so `tallies` from other problems on the same
-    sample and menu give valid planes from the start.
+    A rule's tally depends on neither limits nor costs, so `tallies` still give valid planes after
+    the limits have changed.
     """
 
-    def __init__(self, reference: Reference, deadline: Deadline, tallies: Sequence[Floats]) -> None:
+    def __init__(self, reference: Reference, deadline: Deadline) -> None:
         self.reference, self._deadline = reference, deadline
-        self.tallies = list(tallies)
+        self.tallies: list[Floats] = []
         self.points: list[Point] = []
         self._master = Master(len(reference.numerators))
         self.alpha, self.gamma = np.zeros((0, 0)), np.zeros(0)
@@ -88,7 +88,7 @@ class Dual:
         return self.points[-1 - costs.argmin()] if costs.min() < np.inf else None
 
     def room(self) -> Floats:
-        """How far (K,) below each limit some rule, of this solve or an earlier one, has got."""
+        """How far (K,) below each limit some rule has got."""
         room: Floats = np.maximum(self.gamma - self._lowest, 0)
         return room
 

@@ -1,6 +1,5 @@
 """From the dual's optimum, which may need a coin toss on tied rows, to a deterministic rule."""
 
-from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -17,11 +16,9 @@ _ROUNDS = 12
 class DualSearch:
     """Searches the rules that minimise a Lagrangian."""
 
-    def __init__(
-        self, reference: Reference, deadline: Deadline, tallies: Sequence[Floats] = ()
-    ) -> None:
+    def __init__(self, reference: Reference, deadline: Deadline) -> None:
         self.reference = reference
-        self.dual = Dual(reference, deadline, tallies)
+        self.dual = Dual(reference, deadline)
         self._count = len(reference.numerators)
 
     def is_possible(self, limits: Floats) -> bool:

@@ -3,12 +3,11 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -30,18 +29,17 @@ from demur.service.active import Active, Snapshot
 from demur.service.monitor.alarms import log_alarm, word_breach
 from demur.service.monitor.assessment import Assessment, describe_assessment
 from demur.service.monitor.windows import AuditWindow, DecisionWindow, ScoreView
+from demur.service.runtime.serial import SerialExecutor
 
-T = TypeVar("T")
-
-# Left to itself the monitor rests so many times as long as it works, within these seconds.
+# The background task sleeps 300 times as long as it worked, within these seconds.
 _REST, _LEAST_REST, _MOST_REST = 300, 2.0, 60.0
-_GLANCE_SECONDS = 2.0
+_ASSESS_SECONDS = 2.0
 
 logger = logging.getLogger("demur")
 
 
 @dataclass(frozen=True)
-class _Subject:
+class _Watched:
     """A revision, ready to be watched."""
 
     revision: Revision
@@ -61,89 +59,86 @@ class Monitor:
         self._database = database
         self._active = active
         self._deadline = timedelta(hours=audit_hours)
-        self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="demur-monitor")
-        self._subject: _Subject | None = None
+        self._thread = SerialExecutor("monitor")
+        self._watched: _Watched | None = None
         self._assessment: Assessment | None = None
 
     async def report(self) -> dict[str, Any]:
         """The body of GET /monitor, on all that is in the log now."""
-        return await self._run(lambda: describe_assessment(self._database, self._look()))
+        return await self._thread.run(lambda: describe_assessment(self._database, self._assess()))
 
-    async def glance(self) -> Assessment | None:
+    async def try_assess(self) -> Assessment | None:
         """Bring the alarms up to date, unless that fails or takes long."""
         with suppress(DemurError, TimeoutError):
-            return await asyncio.wait_for(self._run(self._look), _GLANCE_SECONDS)
+            return await asyncio.wait_for(self._thread.run(self._assess), _ASSESS_SECONDS)
         return None
 
     async def keep_watch(self) -> None:
-        """Raise alarms though nobody asks, and keep the tallies."""
+        """A background task that raises alarms, and stores the counts of decisions."""
         worked = 0.0
         while True:
             await asyncio.sleep(min(max(_REST * worked, _LEAST_REST), _MOST_REST))
             try:
-                worked = await self._run(self._do_round)
+                worked = await self._thread.run(self._check)
             except DemurError:
-                pass  # An outage is logged elsewhere, and the next round will catch up.
-            except Exception:  # Later alarms depend on this task, so nothing may end it.
+                pass  # An outage is logged elsewhere, and the next check will catch up.
+            except Exception:  # Later alarms depend on this task, so it must go on.
                 logger.exception("monitor failed")
                 worked = _MOST_REST
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._thread.shutdown, cancel_futures=True)
+        await self._thread.close()
 
-    async def _run(self, work: Callable[[], T]) -> T:
-        return await asyncio.wrap_future(self._thread.submit(work))
-
-    def _do_round(self) -> float:
+    def _check(self) -> float:
         """Gives the processor time that it took."""
         start = time.thread_time()
         store_counts(self._database)
-        self._look()
+        self._assess()
         return time.thread_time() - start
 
-    def _look(self) -> Assessment:
+    def _assess(self) -> Assessment:
         with self._database.read() as connection:
             end = read_head(connection)
         snapshot = self._active.refresh()
         with self._database.read() as connection:
-            subject = self._subject = self._take_up(connection, snapshot)
-            view, watch = subject.view, subject.watch
+            watched = self._watched = self._prepare(connection, snapshot)
+            view, watch = watched.view, watched.watch
             # The head was read before the snapshot, so no later model made any of these.
             first = max(view.origin, end.last_pruned) + 1
             ids = range(first, max(first, end.last_decision + 1))
             latest = alarms.latest_alarms(
                 connection, view.model.id, [*watch.needs_outcomes, *SIGNALS]
             )
-            audited = subject.audits.read(connection, ids, now() - self._deadline)
+            audited = watched.audits.read(connection, ids, now() - self._deadline)
             earlier = self._assessment
             is_known = earlier is not None and (earlier.view, earlier.ids) == (view, ids)
-            rows = earlier.rows if earlier and is_known else subject.decisions.read(connection, ids)
+            rows = earlier.rows if earlier and is_known else watched.decisions.read(connection, ids)
         resume = {
             Check(alarm.kind, alarm.name): view.place(alarm.resume_after + 1)
             for alarm in latest.values()
             if alarm.kind != "schedule" and alarm.resume_after is not None
         }
         readings = self._read(watch, audited, rows, resume)
-        self._raise_alarms(subject, readings, latest)
+        self._raise_alarms(watched, readings, latest)
         with self._database.read() as connection:
             open_alarms = alarms.open_alarms(connection)
         self._assessment = Assessment(
-            subject.revision,
+            watched.revision,
             watch,
             view,
             ids,
             audited,
             rows,
-            subject.audits.awaited,
+            watched.audits.awaited,
             resume,
             readings,
             open_alarms,
         )
         return self._assessment
 
-    def _take_up(self, connection: sa.Connection, snapshot: Snapshot) -> _Subject:
-        """The rows that one rule was watched on serve for the next, if the model is the same."""
-        earlier, model, rule = self._subject, snapshot.model, snapshot.rule
+    def _prepare(self, connection: sa.Connection, snapshot: Snapshot) -> _Watched:
+        """A new revision reuses the windows of the one before, if it looks at the same scores."""
+        earlier, model, rule = self._watched, snapshot.model, snapshot.rule
         if earlier and earlier.revision.revision == snapshot.revision:
             return earlier
         revision = read_revision(connection, snapshot.revision)
@@ -155,8 +150,8 @@ class Monitor:
             origin = earlier.view.origin
         view = ScoreView(model, origin, RuleInputs.of(rule))
         if earlier and earlier.view == view:
-            return _Subject(revision, watch, view, earlier.audits, earlier.decisions)
-        return _Subject(revision, watch, view, AuditWindow(view), DecisionWindow(view))
+            return _Watched(revision, watch, view, earlier.audits, earlier.decisions)
+        return _Watched(revision, watch, view, AuditWindow(view), DecisionWindow(view))
 
     def _read(
         self, watch: Watch, audited: Rows, rows: Rows, resume: Mapping[Check, int]
@@ -174,7 +169,7 @@ class Monitor:
 
     def _raise_alarms(
         self,
-        subject: _Subject,
+        watched: _Watched,
         readings: Mapping[Check, Reading],
         latest: Mapping[tuple[str, str], Alarm],
     ) -> None:
@@ -185,7 +180,7 @@ class Monitor:
         ]
         if not due:
             return
-        revision, stored = subject.revision, []
+        revision, stored = watched.revision, []
         with self._database.write() as connection:
             if lock_head(connection).revision != revision.revision:
                 return
@@ -194,7 +189,7 @@ class Monitor:
             )
             for check in due:
                 if present.get(check) == latest.get(check):  # Else another worker was first.
-                    detail = word_breach(check, readings[check], subject.view.origin)
+                    detail = word_breach(check, readings[check], watched.view.origin)
                     facts = check.kind, check.name, revision.revision, revision.model, detail
                     stored.append(alarms.add_alarm(connection, *facts))
         for alarm in stored:

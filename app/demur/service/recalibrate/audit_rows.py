@@ -1,4 +1,4 @@
-"""Picks the audits that a recalibration may use, and gives each its part for good."""
+"""Picks the audits that a recalibration may use, and assigns each to a split for good."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -35,7 +35,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class Audited:
-    """x (n, d), labels, parts and lots (n,). `facts` say which rows they are, for the card."""
+    """x (n, d), labels, splits and lots (n,). `facts` say which rows they are, for the card."""
 
     x: Floats
     labels: Ints

@@ -1,16 +1,14 @@
 """Makes a new version of the active model from its audits, and a revision that serves it."""
 
-import pickle
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import partial
 
 import sqlalchemy as sa
 
-from demur.errors import DemurError, ModelMismatch, Overloaded
+from demur.errors import ModelMismatch, Overloaded
 from demur.ledger.audits import start_of_service
 from demur.ledger.database import Database
-from demur.ledger.head import read_head
+from demur.ledger.head import Head, read_head
 from demur.ledger.revisions import Revision, read_active
 from demur.ledger.times import now
 from demur.model.bundle import unpack_bundle
@@ -19,15 +17,16 @@ from demur.rules.policy.policy import Policy
 from demur.rules.problem.problem import compile_policy
 from demur.service.active import Active, load_model
 from demur.service.recalibrate.audit_rows import Selection, lineage, refuse_if_scarce
+from demur.service.recalibrate.refit import refit
 from demur.service.revisions.policies import Policies
 from demur.service.revisions.revising import (
     Preconditions,
-    dry_run_solve,
+    RevisionRequest,
+    SolveResult,
     policy_for_new_model,
     revise,
 )
-from demur.service.revisions.solve_result import SolveResult
-from demur.service.runtime.children import await_output, start_child
+from demur.service.runtime.processes import ChildFailed, ProcessPool
 from demur.settings import Settings
 
 _MOST_SECONDS = 600
@@ -44,44 +43,60 @@ class Options:
     dry_run: bool = False
 
 
+class _Recalibration(RevisionRequest):
+    """It may only replace the model that it was made from."""
+
+    def __init__(self, model: Model, preconditions: Preconditions) -> None:
+        super().__init__("recalibrate", preconditions)
+        self._model = model
+
+    def check_locked(self, connection: sa.Connection, locked: Head) -> Revision | None:
+        first = self.check(connection)
+        if first is None:
+            _require_model(self._model, connection)
+        return first
+
+
 class Recalibrator:
     def __init__(
-        self, settings: Settings, database: Database, active: Active, policies: Policies
+        self,
+        settings: Settings,
+        database: Database,
+        active: Active,
+        policies: Policies,
+        pool: ProcessPool,
     ) -> None:
         self._settings = settings
         self._database = database
         self._active = active
         self._policies = policies
+        self._pool = pool
 
     def run(
         self, options: Options, preconditions: Preconditions
     ) -> tuple[Model, Revision | SolveResult]:
-        """The new model with its revision, or after a dry run its verdict. It blocks for long."""
+        """The new model with its revision, or after a dry run what was solved. It is slow."""
         snapshot = self._active.refresh()
+        request = _Recalibration(snapshot.model, preconditions)
         with self._database.read() as connection:
-            first = preconditions.check(connection)
+            first = request.check(connection)
         if first:
             return self._with_model(first, snapshot.model)
         old = snapshot.model
-        if options.policy:  # A slip in it is found before the long wait.
+        if options.policy:  # A mistake in it is found before the long wait.
             compile_policy(options.policy, old.evidence)
         bundle = self._refit(old, snapshot.revision, options)
         model = unpack_bundle(bundle)
 
         def solve(active: Revision) -> SolveResult:
             policy = policy_for_new_model(options.policy, active, options.note)
-            return replace(self._policies.solve(policy, on=model), bundle=bundle)
+            return replace(self._policies.solve(model, policy), bundle=bundle)
 
         if options.dry_run:
-            return model, dry_run_solve(self._database, solve)
-        revision = revise(
-            self._database,
-            solve,
-            "recalibrate",
-            preconditions,
-            keeps_policy=options.policy is None,
-            guard=partial(_require_model, old),
-        )
+            with self._database.read() as connection:
+                active = read_active(connection)
+            return model, solve(active)
+        revision = revise(self._database, request, solve, keeps_policy=options.policy is None)
         return self._with_model(revision, model)
 
     def _with_model(self, revision: Revision, at_hand: Model) -> tuple[Model, Revision]:
@@ -102,16 +117,13 @@ class Recalibrator:
         with self._database.read() as connection:
             refuse_if_scarce(connection, model, selection)
         task = settings.db, settings.db_seconds, model.id, selection
-        output = await_output(start_child("demur.service.recalibrate.refit"), task, _MOST_SECONDS)
-        if output is None:
+        try:
+            return self._pool.run_once(_MOST_SECONDS, refit, *task)
+        except ChildFailed as error:
             raise Overloaded(
                 "The recalibration did not finish, perhaps for want of memory or time, and nothing "
                 "changed. Try again, or give a later `since`."
-            )
-        made: bytes | DemurError = pickle.loads(output)
-        if isinstance(made, DemurError):
-            raise made
-        return made
+            ) from error
 
 
 def _require_model(model: Model, connection: sa.Connection) -> None:

@@ -1,13 +1,10 @@
-"""The program that refits a model: its task on stdin, the packed bundle or the error on stdout.
+"""Refits a model on its audits, as a task for a child process.
 
 A process of its own keeps scikit-learn out of a worker's memory, and EM off its interpreter lock.
 """
 
-import pickle
-import sys
 from contextlib import closing
 
-from demur.errors import DemurError
 from demur.ledger.database import Database
 from demur.model.bundle import pack_bundle
 from demur.service.active import load_model
@@ -19,15 +16,16 @@ from demur.service.recalibrate.audit_rows import (
     gather_audits,
     lineage,
 )
-from demur.service.runtime.children import step_aside
 
 
 def refit(url: str, db_seconds: float, model_id: str, selection: Selection) -> bytes:
+    """The new model's packed bundle."""
     with closing(Database(url, db_seconds)) as database:
         model = load_model(database, model_id)
         with database.read() as connection:
             rows = gather_audits(connection, model, selection)
 
+    # Imported here, since a worker imports this module too.
     from demur.training.recalibration import Sample, recalibrate_model
 
     def sample(split: int) -> Sample:
@@ -39,17 +37,3 @@ def refit(url: str, db_seconds: float, model_id: str, selection: Selection) -> b
     return pack_bundle(
         recalibrate_model(model, sample(ADAPT), sample(TUNE), sample(CERTIFY), facts)
     )
-
-
-def main() -> None:
-    with step_aside() as pipe:
-        made: bytes | DemurError
-        try:
-            made = refit(*pickle.load(sys.stdin.buffer))
-        except DemurError as error:
-            made = error
-        pipe.write(pickle.dumps(made))
-
-
-if __name__ == "__main__":
-    main()

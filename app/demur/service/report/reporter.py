@@ -5,13 +5,13 @@ against its predictions for seconds. The child takes them with it when it ends.
 """
 
 import asyncio
-import subprocess
 
 from demur.errors import Overloaded
 from demur.ledger.database import Database
 from demur.ledger.revisions import read_revision
 from demur.service.active import Active, Snapshot
-from demur.service.runtime.children import await_output, start_child
+from demur.service.report.drawing import draw_report
+from demur.service.runtime.processes import ChildFailed, ProcessPool
 
 SECONDS = 300
 
@@ -19,11 +19,9 @@ SECONDS = 300
 class Reporter:
     """One child at a time, however many callers wait. Use it from the event loop."""
 
-    def __init__(self, database: Database, active: Active) -> None:
-        self._database, self._active = database, active
+    def __init__(self, database: Database, active: Active, pool: ProcessPool) -> None:
+        self._database, self._active, self._pool = database, active, pool
         self._latest: tuple[int, asyncio.Task[bytes]] | None = None
-        self._child: subprocess.Popen[bytes] | None = None
-        self._closed = False
 
     async def page(self) -> bytes:
         """The page of the revision that is active now, or of a later one."""
@@ -40,24 +38,13 @@ class Reporter:
         self._latest = snapshot.revision, drawing
         return await asyncio.shield(drawing)
 
-    async def close(self) -> None:
-        self._closed = True
-        if self._child:
-            self._child.kill()
-        if self._latest:
-            await asyncio.gather(self._latest[1], return_exceptions=True)
-
     def _draw(self, snapshot: Snapshot) -> bytes:
         with self._database.read() as connection:
             stored = read_revision(connection, snapshot.revision)
-        task = snapshot.model.files, stored.revision, stored.policy, stored.rule, stored.result
-        self._child = child = start_child("demur.service.report.drawing")
-        if self._closed:
-            child.kill()
-        page = await_output(child, task, SECONDS)
-        if page is None:
+        try:
+            return self._pool.run_once(SECONDS, draw_report, snapshot.model.files, stored)
+        except ChildFailed as error:
             raise Overloaded(
                 "The report's process ended before the page was drawn, perhaps for want of memory "
                 "or time. Try again, or run `demur report` on the bundle."
-            )
-        return page
+            ) from error

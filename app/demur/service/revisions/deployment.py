@@ -1,25 +1,28 @@
 """Switches a line to another model, through a revision. Running workers follow by themselves."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 
 import orjson
 
 from demur.errors import InvalidInput, ModelMismatch
 from demur.ledger.database import Database
 from demur.ledger.head import read_head
-from demur.ledger.revisions import Revision
+from demur.ledger.revisions import Revision, read_active, read_revision
 from demur.ledger.search import EVERYTHING, find, ids_after
 from demur.model.bundle import pack_bundle
 from demur.model.model import Model
 from demur.rules.policy.policy import Policy
+from demur.rules.results.results import Result, raise_if_refused
+from demur.rules.solver import solve_policy
 from demur.service.active import load_model
 from demur.service.revisions.revising import (
     Preconditions,
-    dry_run_solve,
+    RevisionRequest,
+    SolveResult,
     policy_for_new_model,
     revise,
 )
-from demur.service.revisions.solve_result import SolveResult
 from demur.tables.cells import quote_all
 
 _RECENT_DECISIONS = 200
@@ -30,7 +33,7 @@ class Deployment:
     """`revision` is None after a dry run. `differences` are those that `force` let through."""
 
     replaced: Revision
-    solve_result: SolveResult
+    result: Result
     differences: list[str]
     revision: Revision | None = None
 
@@ -46,34 +49,43 @@ def deploy_model(
     solve_seconds: float = 10.0,
 ) -> Deployment:
     """Make `model` active, under `policy` or else the active one. A refusal changes no rule."""
-    bundle, tried = pack_bundle(model), list[Deployment]()
+    bundle = pack_bundle(model)
+
+    @cache
+    def differences_from(old: str) -> list[str]:
+        return _differences(database, load_model(database, old, model), model)
 
     def solve(active: Revision) -> SolveResult:
-        differences = _differences(database, load_model(database, active.model, model), model)
-        if differences and not force:
+        if (differences := differences_from(active.model)) and not force:
             raise ModelMismatch(
                 f"The model {model.id} does not fit the callers of {active.model}. "
                 f"{' '.join(differences)} Give --force if the callers are ready for that."
             )
         wanted = policy_for_new_model(policy, active, note)
         try:
-            solve_result = SolveResult.reach(model, wanted, solve_seconds, bundle=bundle)
+            output = solve_policy(model.evidence, wanted, solve_seconds)
         except InvalidInput as error:
             if policy:
                 raise
             raise InvalidInput(
-                f"The active policy does not suit the model {model.id}. {error.detail} "
-                "Give another with --constraints.",
+                f"The active policy does not suit the model {model.id}. "
+                + error.message
+                + " Give another with --constraints.",
                 **error.facts,
             ) from None
-        tried.append(Deployment(active, solve_result, differences))
-        return solve_result
+        return SolveResult(model.id, wanted, output, bundle)
 
     if dry_run:
-        dry_run_solve(database, solve).solution()
-        return tried[-1]
-    revision = revise(database, solve, "deploy", Preconditions(), keeps_policy=policy is None)
-    return replace(tried[-1], revision=revision)
+        with database.read() as connection:
+            active = read_active(connection)
+        result = raise_if_refused(solve(active).output).result
+        return Deployment(active, result, differences_from(active.model))
+    request = RevisionRequest("deploy", Preconditions())
+    revision = revise(database, request, solve, keeps_policy=policy is None)
+    with database.read() as connection:
+        replaced = read_revision(connection, revision.revision - 1)
+    result = Result.model_validate(revision.result)
+    return Deployment(replaced, result, differences_from(replaced.model), revision)
 
 
 def _differences(database: Database, old: Model, new: Model) -> list[str]:

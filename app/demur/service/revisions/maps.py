@@ -9,6 +9,7 @@ from demur.model.model import Model
 from demur.model.plane import MOST_CATEGORIES, axis, has_plane, points
 from demur.model.scores import Criterion, Scores
 from demur.rules.policy.policy import Policy
+from demur.rules.results.results import raise_if_refused
 from demur.rules.rule.answers import decide
 from demur.rules.rule.menu import KINDS
 from demur.service.active import Active
@@ -29,8 +30,7 @@ class Mapper:
         model = self._active.refresh().model
         if not has_plane(model):
             raise InvalidInput("Only a model that was fitted on exactly two features has a map.")
-        rule = self._policies.solve(policy, certify=False, on=model).solution().sketch
-        assert rule is not None
+        rule = raise_if_refused(self._policies.forecast(model, policy)).sketch
         cells = min(_MOST_CELLS, int((_MOST_PROBABILITIES / len(model.classes)) ** 0.5))
         answers = decide(rule, self._scores(model, rule.criteria, cells))
         described = np.column_stack([answers.kind, answers.novel, answers.members]).astype(np.uint8)

@@ -1,48 +1,87 @@
 """A worker's previews and changes of the policy."""
 
+from typing import TypeVar
+
+from demur.errors import Overloaded
 from demur.ledger.database import Database
 from demur.ledger.revisions import Cause, Revision, read_revision
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
+from demur.rules.results.results import Forecast, Refusal, Solution
+from demur.rules.solver import forecast_policy, solve_policy
 from demur.service.active import Active, load_model
-from demur.service.revisions.revising import Preconditions, Solve, revise
-from demur.service.revisions.side_solver import SideSolver
-from demur.service.revisions.solve_result import SolveResult
+from demur.service.revisions.revising import (
+    Preconditions,
+    RevisionRequest,
+    Solve,
+    SolveResult,
+    revise,
+)
+from demur.service.revisions.solve_task import Method, solve_in_child
+from demur.service.runtime.processes import ChildFailed, ProcessPool
+
+T = TypeVar("T")
+
+# A solve stops by itself at its limit. A child that is silent for so much longer is killed.
+_GRACE_SECONDS = 5.0
 
 
 class Policies:
     """Every method blocks for a solve, and may be called from any thread."""
 
-    def __init__(self, database: Database, active: Active, solve_seconds: float) -> None:
+    def __init__(
+        self, database: Database, active: Active, pool: ProcessPool, solve_seconds: float
+    ) -> None:
         self._database = database
         self._active = active
-        self._solve_seconds = solve_seconds
-        self.solver = SideSolver()
+        self._pool = pool
+        self._seconds = solve_seconds
 
-    def solve(
-        self, policy: Policy, *, certify: bool = True, on: Model | None = None
-    ) -> SolveResult:
-        """Solve on the active model, or `on` another, and store nothing."""
-        model = on or self._active.refresh().model
-        solved = self.solver.solve(model, policy, certify=certify, time_limit=self._solve_seconds)
-        return SolveResult(model.id, policy, solved)
+    def preview(
+        self, policy: Policy, *, certify: bool
+    ) -> tuple[str, Solution | Forecast | Refusal]:
+        """The active model's id, and what the solver makes of the policy on it."""
+        model = self._active.refresh().model
+        return model.id, self.solve(model, policy).output if certify else self.forecast(
+            model, policy
+        )
+
+    def solve(self, model: Model, policy: Policy) -> SolveResult:
+        return SolveResult(model.id, policy, self._in_child(solve_policy, model, policy))
+
+    def forecast(self, model: Model, policy: Policy) -> Forecast | Refusal:
+        return self._in_child(forecast_policy, model, policy)
 
     def solving(self, policy: Policy) -> Solve:
         """Solves `policy` on the model of whichever revision it is to replace."""
 
         def solve(active: Revision) -> SolveResult:
             model = load_model(self._database, active.model, self._active.refresh().model)
-            return self.solve(policy, on=model)
+            return self.solve(model, policy)
 
         return solve
 
     def put(self, policy: Policy, preconditions: Preconditions, cause: Cause = "put") -> Revision:
         """Make `policy` the active one."""
-        return revise(self._database, self.solving(policy), cause, preconditions)
+        return revise(self._database, RevisionRequest(cause, preconditions), self.solving(policy))
 
     def restore(self, number: int, preconditions: Preconditions) -> Revision:
         """An earlier revision's policy, solved on the active model, as a new revision."""
         with self._database.read() as connection:
             earlier = read_revision(connection, number)
         return self.put(parse_policy(earlier.policy), preconditions, "restore")
+
+    def _in_child(self, method: Method[T], model: Model, policy: Policy) -> T:
+        limit = self._seconds + _GRACE_SECONDS
+        try:
+            for evidence in (None, model.evidence):  # The child may have it already.
+                task = method, model.id, evidence, policy, self._seconds
+                if (output := self._pool.run(limit, solve_in_child, *task)) is not None:
+                    return output
+        except ChildFailed as error:
+            raise Overloaded(
+                "The solver's process ended before it answered, perhaps for want of memory or "
+                "time, and nothing changed. Try again."
+            ) from error
+        raise AssertionError("A child that is given the evidence always answers.")

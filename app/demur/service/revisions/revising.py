@@ -1,26 +1,51 @@
-"""The way from one revision to the next: solve outside the head's lock, and commit under it."""
+"""The one way to a new revision: solve with no lock held, then check and commit under the lock."""
 
 import logging
-from collections.abc import Callable, Container, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
 import sqlalchemy as sa
 
 from demur.errors import StaleRevision
+from demur.ledger.bundles import add_bundle
 from demur.ledger.database import Database
 from demur.ledger.head import Head, lock_head, read_head
 from demur.ledger.receipts import IdempotencyKey, recall_id, remember_id
-from demur.ledger.revisions import Cause, Revision, read_active, read_revision
+from demur.ledger.revisions import (
+    Cause,
+    Change,
+    Revision,
+    add_refusal,
+    add_revision,
+    read_active,
+    read_revision,
+)
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
-from demur.rules.results.results import Refusal
-from demur.service.revisions.solve_result import SolveResult
+from demur.rules.results.results import Refusal, Solution, raise_if_refused
 
-Solve = Callable[[Revision], SolveResult]
-"""Gives the verdict on what is to replace an active revision."""
+T = TypeVar("T")
 
 logger = logging.getLogger("demur")
+
+
+@dataclass(frozen=True)
+class SolveResult:
+    """The solver's `output` for a policy on a model.
+
+    `bundle` is the packed model, where the database may not have it yet.
+    """
+
+    model: str
+    policy: Policy
+    output: Solution | Refusal
+    bundle: bytes | None = field(default=None, repr=False)
+
+
+Solve = Callable[[Revision], SolveResult]
+"""Solves what is to replace the active revision, which it is given."""
 
 
 @dataclass(frozen=True)
@@ -31,13 +56,58 @@ class Preconditions:
     expected: Container[int] | None = None
     idempotency_key: IdempotencyKey | None = None
 
+
+class ChangeRequest(ABC, Generic[T]):
+    """The steps that differ between kinds of change. T is what the caller is answered."""
+
+    def __init__(self, cause: Cause, author: str | None) -> None:
+        self.cause, self.author = cause, author
+
+    @abstractmethod
+    def check(self, connection: sa.Connection) -> T | None:
+        """The answer, if there is nothing left to do. Raises if the request is stale."""
+
+    def check_locked(self, connection: sa.Connection, locked: Head) -> T | None:
+        """The same after the solve, with the head locked."""
+        return self.check(connection)
+
+    @abstractmethod
+    def accept(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> T:
+        """Store what the request asked for."""
+
+    def refuse(
+        self, connection: sa.Connection, locked: Head, solved: SolveResult, refusal: Refusal
+    ) -> None:
+        change = Change(
+            self.author, self.cause, solved.model, solved.policy.model_dump(mode="json")
+        )
+        add_refusal(connection, locked, change, refusal.model_dump(mode="json"))
+
+    def activate(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Revision:
+        """Store a solution as the active revision."""
+        solution = raise_if_refused(solved.output)
+        if solved.bundle:
+            add_bundle(connection, solved.model, solved.bundle)
+        policy, result = (
+            each.model_dump(mode="json") for each in (solution.policy, solution.result)
+        )
+        change = Change(self.author, self.cause, solved.model, policy)
+        return add_revision(connection, locked, change, solution.rule.to_dict(), result)
+
+
+class RevisionRequest(ChangeRequest[Revision]):
+    """A revision that is to be active at once, with `If-Match` and an idempotency key."""
+
+    def __init__(self, cause: Cause, preconditions: Preconditions) -> None:
+        super().__init__(cause, preconditions.author)
+        self._expected, self._key = preconditions.expected, preconditions.idempotency_key
+
     def check(self, connection: sa.Connection) -> Revision | None:
-        """The revision that this request has made already. Otherwise it must not be stale."""
         # Read before the receipt, so that a repeat cannot be stale on account of its own first try.
         active = read_head(connection).revision
-        if first := recall_id(connection, self.idempotency_key):
+        if first := recall_id(connection, self._key):
             return read_revision(connection, first)
-        if self.expected is not None and active not in self.expected:
+        if self._expected is not None and active not in self._expected:
             raise StaleRevision(
                 f"Revision {active} is active, and not the one that If-Match names. "
                 "GET /constraints to see what has changed.",
@@ -45,74 +115,60 @@ class Preconditions:
             )
         return None
 
-
-def dry_run_solve(database: Database, solve: Solve) -> SolveResult:
-    """The verdict on what would replace the active revision. Nothing is locked or stored."""
-    with database.read() as connection:
-        active = read_active(connection)
-    return solve(active)
-
-
-@contextmanager
-def solved(
-    database: Database, solve: Solve, *, keeps_policy: bool = False
-) -> Iterator[tuple[sa.Connection, Head, SolveResult]]:
-    """A transaction that holds the head, and a verdict that is still good in it.
-
-    A verdict does not depend on the rule before it. It is reached again only if the model changed
-    during the solve, or the policy did where it `keeps_policy`.
-    """
-    while True:
-        with database.read() as connection:
-            active = read_active(connection)
-        solve_result = solve(active)
-        with database.write() as connection:
-            locked = lock_head(connection)
-            latest = read_revision(connection, locked.revision)
-            if latest.model == active.model and not (
-                keeps_policy and latest.policy != active.policy
-            ):
-                yield connection, locked, solve_result
-                return
+    def accept(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Revision:
+        revision = self.activate(connection, locked, solved)
+        remember_id(connection, self._key, revision.revision)
+        return revision
 
 
 def revise(
+    database: Database, request: ChangeRequest[T], solve: Solve, *, keeps_policy: bool = False
+) -> T:
+    """Carry out the request. A refusal is stored, and then raised.
+
+    The lock is optimistic. A solve does not depend on the rule before it, so it is repeated only
+    if the model changed meanwhile, or the policy did and the request `keeps_policy`.
+    """
+    while True:
+        with database.read() as connection:
+            if answer := request.check(connection):
+                return answer
+            active = read_active(connection)
+        if answer := commit(database, request, solve(active), active, keeps_policy=keeps_policy):
+            return answer
+
+
+def commit(
     database: Database,
-    solve: Solve,
-    cause: Cause,
-    preconditions: Preconditions,
+    request: ChangeRequest[T],
+    solved: SolveResult,
+    basis: Revision | None = None,
     *,
     keeps_policy: bool = False,
-    guard: Callable[[sa.Connection], None] | None = None,
-) -> Revision:
-    """The next revision. A refusal is stored and raised; what `guard` raises stores nothing."""
-    with database.read() as connection:
-        if first := preconditions.check(connection):
-            return first
-    with solved(database, solve, keeps_policy=keeps_policy) as (connection, locked, solve_result):
-        if first := preconditions.check(connection):
-            return first
-        if guard:
-            guard(connection)
-        stored = solve_result.record(connection, locked, cause, preconditions.author)
-        if isinstance(stored, Revision):
-            remember_id(connection, preconditions.idempotency_key, stored.revision)
-    log_change(stored, preconditions.author)
-    solve_result.solution()  # Raises a refusal, now that it is committed.
-    assert isinstance(stored, Revision)
-    return stored
+) -> T | None:
+    """The locked half of `revise`. None if `basis`, the revision solved on, is out of date."""
+    with database.write() as connection:
+        locked = lock_head(connection)
+        if basis is not None:
+            latest = read_revision(connection, locked.revision)
+            if latest.model != basis.model or (keeps_policy and latest.policy != basis.policy):
+                return None
+        if answer := request.check_locked(connection, locked):
+            return answer
+        if isinstance(solved.output, Refusal):
+            request.refuse(connection, locked, solved, solved.output)
+        else:
+            answer = request.accept(connection, locked, solved)
+    if isinstance(solved.output, Refusal):
+        logger.info("policy refused", extra={"author": request.author, "code": solved.output.code})
+        raise_if_refused(solved.output)
+    if isinstance(answer, Revision):
+        facts = {"revision": answer.revision, "cause": answer.cause, "model": answer.model}
+        logger.info("revision stored", extra={"author": request.author, **facts})
+    return answer
 
 
 def policy_for_new_model(given: Policy | None, active: Revision, note: str | None) -> Policy:
-    """The active policy, unless one is given. Its note says why the limits came, not the model."""
+    """The given policy, or else the active one without its note, which was about the limits."""
     document = given.model_dump(mode="json") if given else active.policy | {"note": None}
     return parse_policy(document if note is None else document | {"note": note})
-
-
-def log_change(stored: Revision | Refusal, author: str | None) -> None:
-    """Say in the process's log what `Verdict.record` stored, once that is committed."""
-    if isinstance(stored, Refusal):
-        logger.info("policy refused", extra={"author": author, "code": stored.code})
-    else:
-        facts = {"revision": stored.revision, "cause": stored.cause, "model": stored.model}
-        logger.info("revision stored", extra={"author": author, **facts})

@@ -5,12 +5,20 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from demur.errors import InvalidInput, NotPending, SolveTimeout, StaleRevision, TooLarge
+from demur.errors import (
+    InvalidInput,
+    NotPending,
+    PolicyRefused,
+    SolveTimeout,
+    StaleRevision,
+    TooLarge,
+)
 from demur.ledger import schedule
 from demur.ledger.alarms import Alarm
 from demur.ledger.database import Database
 from demur.ledger.head import Head, lock_head
 from demur.ledger.receipts import IdempotencyKey, recall_id, remember_id
+from demur.ledger.revisions import Revision
 from demur.ledger.schedule import ScheduledChange
 from demur.ledger.times import now
 from demur.rules.policy.parsing import parse_policy
@@ -18,7 +26,7 @@ from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Refusal
 from demur.service.monitor.alarms import add_schedule_alarm, log_alarm
 from demur.service.revisions.policies import Policies
-from demur.service.revisions.revising import log_change, solved
+from demur.service.revisions.revising import ChangeRequest, SolveResult, revise
 
 _UNSOLVABLE = InvalidInput, SolveTimeout, TooLarge  # As when a new model lacks a class.
 
@@ -39,34 +47,8 @@ class Scheduler:
         idempotency_key: IdempotencyKey | None = None,
     ) -> ScheduledChange:
         """Schedule a policy that would be accepted today."""
-        with self._database.read() as connection:
-            if first := _as_first_answered(connection, idempotency_key):
-                return first
-        # A minute back is a slow clock. Further back is a slip, and would apply at once.
-        if at < now() - timedelta(minutes=1):
-            raise InvalidInput(
-                "`at` has passed. To change the limits now, PUT /constraints.", field="at"
-            )
-        solve = self._policies.solving(policy)
-        with solved(self._database, solve) as (connection, locked, solve_result):
-            if first := _as_first_answered(connection, idempotency_key):
-                return first
-            if if_revision is not None and if_revision < locked.revision:
-                raise StaleRevision(
-                    f"Revision {locked.revision} has replaced {if_revision} already. "
-                    "GET /constraints to see what has changed.",
-                    revision=locked.revision,
-                )
-            if isinstance(solve_result.solved, Refusal):
-                solve_result.record(connection, locked, "schedule", author)
-            else:
-                filled = solve_result.solved.policy.model_dump(mode="json")
-                change = schedule.add_scheduled(connection, at, author, filled, if_revision)
-                remember_id(connection, idempotency_key, change.id)
-        if isinstance(solve_result.solved, Refusal):
-            log_change(solve_result.solved, author)
-        solve_result.solution()  # Raises the refusal, now that it is committed.
-        return change
+        request = _Booking(at, author, if_revision, idempotency_key)
+        return revise(self._database, request, self._policies.solving(policy))
 
     def cancel(self, number: int, idempotency_key: IdempotencyKey | None = None) -> None:
         with self._database.write() as connection:
@@ -101,50 +83,101 @@ class Scheduler:
             due = schedule.list_due(connection, by)
         if not due:
             return
-        change, stored, alarm = due[-1], None, None
+        request = _DueChange(due[-1])
         try:
-            solve = self._policies.solving(parse_policy(change.policy))
-            with solved(self._database, solve) as (connection, locked, solve_result):
-                if _take(connection, locked, change):
-                    stored = solve_result.record(connection, locked, "schedule", change.author)
-                if isinstance(stored, Refusal):
-                    alarm = _refuse(connection, locked, change, stored.detail)
-                elif stored:
-                    schedule.settle(connection, change.id, "applied", revision=stored.revision)
+            revise(self._database, request, self._policies.solving(parse_policy(due[-1].policy)))
+        except PolicyRefused:
+            pass  # It is stored, with its alarm.
         except _UNSOLVABLE as error:
             with self._database.write() as connection:
-                if _take(connection, locked := lock_head(connection), change):
-                    alarm = _refuse(connection, locked, change, error.detail)
-        if stored:
-            log_change(stored, change.author)
-        if alarm:
-            log_alarm(alarm)
+                if not request.check_locked(connection, locked := lock_head(connection)):
+                    request.give_up(connection, locked, error.detail)
+        if request.alarm:
+            log_alarm(request.alarm)
 
 
-def _refuse(connection: sa.Connection, locked: Head, change: ScheduledChange, why: str) -> Alarm:
-    schedule.settle(connection, change.id, "refused", detail=why)
-    return add_schedule_alarm(connection, locked, change.id, why)
+class _Booking(ChangeRequest[ScheduledChange]):
+    """Stores the policy for later, if it would be accepted today."""
+
+    def __init__(
+        self, at: datetime, author: str | None, if_revision: int | None, key: IdempotencyKey | None
+    ) -> None:
+        super().__init__("schedule", author)
+        self._at, self._if_revision, self._key = at, if_revision, key
+
+    def check(self, connection: sa.Connection) -> ScheduledChange | None:
+        first = self._first_answer(connection)
+        # A minute back may be a slow clock. Further back is a mistake, and would apply at once.
+        if first is None and self._at < now() - timedelta(minutes=1):
+            raise InvalidInput(
+                "`at` has passed. To change the limits now, PUT /constraints.", field="at"
+            )
+        return first
+
+    def check_locked(self, connection: sa.Connection, locked: Head) -> ScheduledChange | None:
+        first = self._first_answer(connection)
+        if first is None and self._if_revision is not None and self._if_revision < locked.revision:
+            raise StaleRevision(
+                f"Revision {locked.revision} has replaced {self._if_revision} already. "
+                "GET /constraints to see what has changed.",
+                revision=locked.revision,
+            )
+        return first
+
+    def accept(
+        self, connection: sa.Connection, locked: Head, solved: SolveResult
+    ) -> ScheduledChange:
+        policy = solved.policy.model_dump(mode="json")
+        change = schedule.add_scheduled(
+            connection, self._at, self.author, policy, self._if_revision
+        )
+        remember_id(connection, self._key, change.id)
+        return change
+
+    def _first_answer(self, connection: sa.Connection) -> ScheduledChange | None:
+        if number := recall_id(connection, self._key):
+            change = schedule.read_scheduled(connection, number)
+            return replace(change, status="pending", revision=None, detail=None)
+        return None
 
 
-def _as_first_answered(
-    connection: sa.Connection, idempotency_key: IdempotencyKey | None
-) -> ScheduledChange | None:
-    if number := recall_id(connection, idempotency_key):
-        change = schedule.read_scheduled(connection, number)
-        return replace(change, status="pending", revision=None, detail=None)
-    return None
+class _DueChange(ChangeRequest[Revision | ScheduledChange]):
+    """Applies a change once, however many workers try. `alarm` is set if it is refused."""
 
+    def __init__(self, change: ScheduledChange) -> None:
+        super().__init__("schedule", change.author)
+        self._change = change
+        self.alarm: Alarm | None = None
 
-def _take(connection: sa.Connection, locked: Head, change: ScheduledChange) -> bool:
-    """Whether this transaction is the one to apply `change`. It supersedes the earlier ones."""
-    if schedule.read_scheduled(connection, change.id).status != "pending":
-        return False
-    for other in schedule.list_due(connection, change.at):
-        if (other.at, other.id) < (change.at, change.id):
-            detail = f"Change {change.id} was due as well, and is later."
-            schedule.settle(connection, other.id, "superseded", detail=detail)
-    if change.if_revision not in (None, locked.revision):
-        detail = f"Revision {locked.revision} was active, and not {change.if_revision}."
-        schedule.settle(connection, change.id, "superseded", detail=detail)
-        return False
-    return True
+    def check(self, connection: sa.Connection) -> ScheduledChange | None:
+        change = schedule.read_scheduled(connection, self._change.id)
+        return None if change.status == "pending" else change
+
+    def check_locked(self, connection: sa.Connection, locked: Head) -> ScheduledChange | None:
+        """It also supersedes the earlier changes that are due."""
+        change = self._change
+        if settled := self.check(connection):
+            return settled
+        for other in schedule.list_due(connection, change.at):
+            if (other.at, other.id) < (change.at, change.id):
+                detail = f"Change {change.id} was due as well, and is later."
+                schedule.settle(connection, other.id, "superseded", detail=detail)
+        if change.if_revision not in (None, locked.revision):
+            detail = f"Revision {locked.revision} was active, and not {change.if_revision}."
+            schedule.settle(connection, change.id, "superseded", detail=detail)
+        return self.check(connection)
+
+    def accept(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Revision:
+        revision = self.activate(connection, locked, solved)
+        schedule.settle(connection, self._change.id, "applied", revision=revision.revision)
+        return revision
+
+    def refuse(
+        self, connection: sa.Connection, locked: Head, solved: SolveResult, refusal: Refusal
+    ) -> None:
+        super().refuse(connection, locked, solved, refusal)
+        self.give_up(connection, locked, refusal.detail)
+
+    def give_up(self, connection: sa.Connection, locked: Head, why: str) -> None:
+        schedule.settle(connection, self._change.id, "refused", detail=why)
+        self.alarm = add_schedule_alarm(connection, locked, self._change.id, why)

@@ -1,0 +1,82 @@
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import psutil
+import pytest
+
+from demur.service.runtime.processes import ChildFailed, ProcessPool
+from tests.lines import limits
+from tests.servers import forked, wait_until
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="Children are stopped by signals.")
+
+
+@pytest.fixture
+def own_pool():
+    with closing(ProcessPool()) as pool:
+        yield pool
+
+
+def has_ended(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def solvers_of(server):
+    children = psutil.Process(server.process.pid).children()
+    return [each for each in children if "--multiprocessing-fork" in each.cmdline()]
+
+
+def test_a_child_is_kept_after_an_error_and_a_single_use_one_ends(own_pool):
+    kept = own_pool.run(60, os.getpid)
+    with pytest.raises(ValueError, match="invalid literal"):
+        own_pool.run(60, int, "x")
+    once = own_pool.run_once(60, os.getpid)
+    assert has_ended(once) and own_pool.run(60, os.getpid) == kept != once
+
+
+@pytest.mark.parametrize("content", [b"", bytes(2**22)], ids=["small", "larger than a pipe"])
+def test_a_child_that_was_stopped_while_idle_is_killed_and_replaced(own_pool, content):
+    stopped = own_pool.run(60, os.getpid)
+    os.kill(stopped, signal.SIGSTOP)
+    with pytest.raises(ChildFailed):
+        own_pool.run(0.2, len, content)
+    assert has_ended(stopped) and own_pool.run(60, len, content) == len(content)
+
+
+def test_a_child_that_overruns_or_dies_fails_its_task_alone(own_pool):
+    with pytest.raises(ChildFailed):
+        own_pool.run(0.2, time.sleep, 60)
+    with pytest.raises(ChildFailed):
+        own_pool.run(60, os._exit, 3)
+    assert own_pool.run(60, abs, -1) == 1
+
+
+def test_no_task_waits_for_another_and_closing_ends_them(own_pool):
+    with ThreadPoolExecutor(1) as threads:
+        slow = threads.submit(own_pool.run, 600, time.sleep, 600)
+        wait_until(lambda: own_pool._busy)
+        assert own_pool.run(60, abs, -1) == 1
+        own_pool.close()
+    assert isinstance(slow.exception(), ChildFailed)
+
+
+def test_a_workers_child_is_replaced_outlasts_sigterm_and_ends_with_it(bundle_dir, tmp_path):
+    with forked("serve", bundle_dir, "--db", f"sqlite:///{tmp_path}/demur.db") as server:
+
+        def put():
+            return server.client.put("/constraints", json=limits(0.1)).status_code
+
+        assert put() == 200
+        [first] = solvers_of(server)
+        first.terminate()
+        assert put() == 200 and solvers_of(server) == [first]
+        first.kill()
+        wait_until(lambda: put() == 200)
+        [second] = solvers_of(server)
+        server.process.kill()
+        wait_until(lambda: has_ended(second.pid))
