@@ -2,6 +2,10 @@
 
 import pickle
 
+import pandas as pd
+import pytest
+
+import demur
 from demur.errors import InvalidInput
 from demur.messages import advice, option
 
@@ -33,3 +37,24 @@ def test_options_survive_wrapping_and_pickling():
     assert (error.detail, error.facts) == ("Row 3: give --group.", {"field": "lot"})
     error.spell_options(in_capitals)
     assert error.detail == "Row 3: give GROUP."
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({"categories": "--x", "numbers": "--x"}, "'--x' is named by both `categories=` and"),
+        ({"ignore": "--x"}, "To keep it, name it with `categories=`."),
+        ({"reject_cost": 2}, "`reject_cost=` is a share"),
+    ],
+)
+def test_fit_names_its_own_arguments(arguments, expected):
+    table = pd.DataFrame({"--x": [1, 2], "day": ["2026-03-01", "2026-03-02"], "y": ["a", "b"]})
+    with pytest.raises(InvalidInput) as caught:
+        demur.fit(table, "y", **arguments)
+    assert expected in str(caught.value)
+
+
+def test_fit_advises_no_option_that_it_lacks(tmp_path):
+    (tmp_path / "parts.csv").write_bytes(b"x,y\n\xe9,a\n")
+    with pytest.raises(InvalidInput, match=r"Save it as UTF-8\.$"):
+        demur.fit(tmp_path / "parts.csv", "y")

@@ -1,7 +1,8 @@
 """demur in one process, with no service or database: fit, save, load, solve and decide."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from demur.arrays import Floats
 from demur.deciding.batch import Batch
 from demur.deciding.decisions import decide_batch
 from demur.deciding.tables import TableDecider, chunk_rows
+from demur.errors import DemurError
+from demur.messages import Option
 from demur.model import model as models
 from demur.model.bundle import load_bundle, save_bundle
 from demur.rules.policy.parsing import parse_policy
@@ -24,6 +27,24 @@ from demur.tables.writing import flat_columns
 from demur.training.options import FitOptions, Resample
 
 Table = pd.DataFrame | Path | str
+
+_PLURALS = {"category": "categories", "number": "numbers"}  # A repeated flag is one list here.
+
+
+@contextmanager
+def _as_arguments(*arguments: str) -> Iterator[None]:
+    """Name an error's options as keyword arguments, and advise only these."""
+
+    def spelling(option: Option) -> str | None:
+        name = _PLURALS.get(option.name, option.name)
+        value = "" if option.value is None else repr(option.value)
+        return f"`{name}={value}`" if name in arguments else None
+
+    try:
+        yield
+    except DemurError as error:
+        error.spell_options(spelling)
+        raise
 
 
 class Model:
@@ -84,6 +105,7 @@ class Rule:
     _model: models.Model = field(repr=False)
     _rule: rules.Rule = field(repr=False)
 
+    @_as_arguments()
     def decide(self, table: Table) -> pd.DataFrame:
         """The columns that `demur predict` writes. A DataFrame's index is kept."""
         model, rows = self._model, []
@@ -112,6 +134,7 @@ class Rule:
         return decision
 
 
+@_as_arguments("target", "certify", *(each.name for each in fields(FitOptions)))
 def fit(
     table: Table,
     target: str,
