@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -142,6 +143,7 @@ def fit(
     ignore: str | Sequence[str] = (),
     categories: str | Sequence[str] = (),
     numbers: str | Sequence[str] = (),
+    missing: str | float | Sequence[str | float] = (),
     keep_case: bool = False,
     split: Sequence[float] | None = None,
     certify: Table | None = None,
@@ -161,6 +163,7 @@ def fit(
         ignore=_names(ignore),
         categories=_names(categories),
         numbers=_names(numbers),
+        missing=tuple(map(str, np.atleast_1d(np.array(missing, dtype=object)))),
         keep_case=keep_case,
         split=None if split is None else tuple(split),
         group=group,

@@ -27,6 +27,10 @@ def fit(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="A column of numbers, even if they look like ids."),
     ] = None,
+    missing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VALUE", help="A value that means missing, such as -9999 or ND."),
+    ] = None,
     keep_case: Annotated[
         bool, typer.Option("--keep-case", help="Take ok and OK for two classes or categories.")
     ] = False,
@@ -89,6 +93,7 @@ def fit(
         ignore=tuple(ignore or ()),
         categories=tuple(category or ()),
         numbers=tuple(number or ()),
+        missing=tuple(missing or ()),
         keep_case=keep_case,
         split=_parse_split(split),
         group=group,

@@ -14,11 +14,12 @@ from demur.model.model import Model
 from demur.model.scorer import Scorer
 from demur.model.sources.external import ExternalScores
 from demur.tables.cells import quote_all
+from demur.tables.missing import MissingValues
 from demur.tables.schema import Feature, Schema
 
 MANIFEST = "manifest.json"
 FORMAT = "demur-bundle"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def build_model(
@@ -37,6 +38,7 @@ def build_model(
             for feature in schema.features
         ],
         "ignored": schema.ignored,
+        "missing": schema.missing.values,
         "card": dict(card),
         "files": {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)},
     }
@@ -83,7 +85,8 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
     )
     external = scorer.source(ExternalScores)
     members = tuple(map(tuple, external.columns.tolist())) if external else ()
-    schema = Schema(features, tuple(manifest["ignored"]), members)
+    missing = MissingValues(tuple(manifest.get("missing", ())))  # Format 1 declares none.
+    schema = Schema(features, tuple(manifest["ignored"]), members, missing)
     return Model(manifest["id"], schema, scorer, evidence, manifest["card"], files)
 
 

@@ -62,6 +62,7 @@ class Model:
             "classes": list(self.classes),
             "features": features,
             "ignored": list(self.schema.ignored),
+            "missing": list(self.schema.missing.values),
             "posteriors": list(self.evidence.tune.scores.posteriors),
             **deepcopy(dict(self.card)),
         }

@@ -24,7 +24,7 @@ def score_table(
     """The rows that have a class in `target`, which by default is the column that was fitted."""
     target = target or model.card["target"]
     table = read_table(source, options, target=target, schema=model.schema)
-    has_class = rows_with_class(table, target, name)
+    has_class = rows_with_class(table, target, name, model.schema.missing)
     warnings = []
     if blank := int((~has_class).sum()):
         warnings.append(f"Rows of {name} with no class were left out: {blank:,}.")

@@ -4,6 +4,7 @@ import math
 import re
 import reprlib
 from collections.abc import Iterable
+from functools import cached_property
 from unicodedata import normalize
 
 import orjson
@@ -12,6 +13,7 @@ MISSING_TEXT = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 MISSING_NUMBERS = MISSING_TEXT | {"none"}  # "none" can be a real category.
 
 _TOTALS = frozenset({"total", "totals", "grand total", "sum"})
+_TRUTHS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _SIGNED = re.compile(r"\s*[+-](\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*")
@@ -63,6 +65,21 @@ class Names:
 
     def find(self, text: str) -> str | None:
         return text if text in self._exact else self._folded.get(fold(text))
+
+
+class Values(Names):
+    """Classes or categories. 1 and 0 are also True and False, unless other numbers are values."""
+
+    def find(self, text: str) -> str | None:
+        found = super().find(text)
+        if found is None and (other := _TRUTHS.get(fold(text))) and not self._counts:
+            return self._folded.get(other)
+        return found
+
+    @cached_property
+    def _counts(self) -> bool:
+        numbers = (parse_number(name) for name in self._folded if name not in _TRUTHS)
+        return any(number is not None and not math.isnan(number) for number in numbers)
 
 
 def spreadsheet_cell(value: object) -> object:

@@ -7,22 +7,35 @@ import pandas as pd
 
 from demur.arrays import Bools, Ints
 from demur.errors import InvalidInput, TooLarge
-from demur.messages import option
-from demur.tables.cells import MISSING_TEXT, Names, fold, parse_number, quote, quote_all, says_total
+from demur.messages import Message, option
+from demur.tables.cells import (
+    MISSING_TEXT,
+    Values,
+    fold,
+    parse_number,
+    quote,
+    quote_all,
+    says_total,
+)
 from demur.tables.columns import as_text
+from demur.tables.missing import NONE_DECLARED, MissingValues
 
 MAX_CLASSES = 1_000
 NO_CLASS = MISSING_TEXT - {"na"}  # NA may be a class, such as North America.
+_MARKERS = frozenset({"na", "nd", "n.d", "n.a", "n/d", "missing", "-999", "-9999", "-99999"})
+_MARKS = frozenset("*?#._-/ \N{EN DASH}\N{EM DASH}")
 
 
-def rows_with_class(table: pd.DataFrame, target: str, table_name: str) -> Bools:
+def rows_with_class(
+    table: pd.DataFrame, target: str, table_name: str, missing: MissingValues = NONE_DECLARED
+) -> Bools:
     """(n,) the rows that have a class, of which there must be one.
 
     Rows of totals at the foot have none, though they may hold the sum of numeric classes.
     """
     cells = as_text(table[target])
     absent = [cell for cell in cells.unique() if fold(cell) in NO_CLASS]
-    has_class: Bools = ~cells.isin(absent).to_numpy()
+    has_class: Bools = ~(cells.isin(absent).to_numpy() | missing.find(table[target]))
     captions = (as_text(table.iloc[:, 0]), cells)
     for place in np.flatnonzero(has_class)[::-1]:
         if not any(_is_totals_caption(column, int(place)) for column in captions):
@@ -51,6 +64,18 @@ def order_classes(classes: Collection[str], target: str) -> tuple[str, ...]:
     return tuple(names[k] for k in np.argsort(values, kind="stable"))
 
 
+def doubtful_classes(classes: Sequence[str]) -> list[Message]:
+    """A warning for each class that looks like a marker of no value. Beside +, a - is a class."""
+    return [
+        f"{quote(name)} was taken for a class. If it marks rows with none, declare it with "
+        + option("missing")
+        + "."
+        for name in classes
+        if (fold(name) in _MARKERS or _MARKS.issuperset(name))
+        and not (name == "-" and "+" in classes)
+    ]
+
+
 def match_classes(
     column: pd.Series,
     classes: Sequence[str],
@@ -58,7 +83,7 @@ def match_classes(
 ) -> Ints:
     """(n,) each row's place in `classes`, whatever its letter case."""
     codes, cells = pd.factorize(as_text(column))
-    names, places = Names(classes), {name: place for place, name in enumerate(classes)}
+    names, places = Values(classes), {name: place for place, name in enumerate(classes)}
     labels = np.array([places.get(names.find(cell) or "", -1) for cell in cells], dtype=np.int64)
     if len(unknown := np.flatnonzero(labels < 0)):
         raise InvalidInput(

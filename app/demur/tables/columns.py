@@ -10,12 +10,14 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from demur.arrays import Bools, Floats
 from demur.errors import InvalidInput
 from demur.messages import advice, option
-from demur.tables.cells import MISSING_TEXT, fold, parse_number, quote, spell
+from demur.tables.cells import MISSING_TEXT, fold, parse_number, quote, quote_all, spell
 from demur.tables.header import UNNAMED
 from demur.tables.schema import Kind
 
 LARGEST_NUMBER = 1e100  # Squares and their sums must stay finite.
 SHORT_LIST = 12
+MOST_MARKERS = 5
+LONG_LIST = 50
 FEWEST_IDS = 20  # Fewer rows may all differ by chance.
 
 # A number in a form that is not read, such as 12%, $12, (12), 12- or 12 mm.
@@ -68,7 +70,9 @@ def as_numbers(column: pd.Series, table_name: str) -> Floats:
         raise InvalidInput(
             f"Column {quote(column.name)} of {table_name} holds numbers, but row "
             f"{column.index[first]} has {quote(cell)}{others}. Write a plain number or leave the "
-            "cell empty; if the column holds no numbers, name it with "
+            "cell empty. If it stands for no value, declare it with "
+            + option("missing")
+            + "; if the column holds no numbers, name it with "
             + option("category")
             + " or "
             + option("ignore")
@@ -95,6 +99,31 @@ def infer_kind(column: pd.Series) -> Kind:
     mostly = 2 * (len(numbers) + sum(adorned)) > len(numbers) + strays.total()
     return (
         "number" if mostly and len(np.unique(numbers)) + len(adorned) > SHORT_LIST else "category"
+    )
+
+
+def refuse_marked_numbers(column: pd.Series) -> None:
+    """Refuse a measurement that would pass for categories because most cells are a marker.
+
+    Whole numbers from a list that recur, such as the codes of tools, are no measurement.
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return
+    numbers, stray = parse_numbers(column)
+    numbers = numbers[np.isfinite(numbers)]
+    distinct = np.unique(numbers)
+    markers = [cell for cell, _ in Counter(map(str, column[stray].tolist())).most_common()]
+    are_codes = not (distinct % 1).any() and len(distinct) <= min(LONG_LIST, len(numbers) / 2)
+    if len(distinct) <= SHORT_LIST or are_codes or len(set(map(fold, markers))) > MOST_MARKERS:
+        return
+    raise InvalidInput(
+        f"Column {quote(column.name)} holds {len(distinct):,} different numbers, but "
+        f"{stray.sum():,} cells have {quote_all(markers)}, first in row {column.index[stray][0]}. "
+        "If that stands for no value, declare it with "
+        + option("missing")
+        + "; if the column holds categories, name it with "
+        + option("category")
+        + "."
     )
 
 

@@ -12,7 +12,7 @@ from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput, TooLarge
 from demur.messages import Message, option
 from demur.tables.cells import quote
-from demur.tables.classes import match_classes, order_classes, rows_with_class
+from demur.tables.classes import doubtful_classes, match_classes, order_classes, rows_with_class
 from demur.tables.columns import (
     as_categories,
     as_numbers,
@@ -21,9 +21,11 @@ from demur.tables.columns import (
     is_dates,
     is_identifier,
     merge_spellings,
+    refuse_marked_numbers,
 )
 from demur.tables.frames import number_rows
 from demur.tables.header import find_columns, require_distinct, respell_columns
+from demur.tables.missing import NONE_DECLARED, MissingValues
 from demur.tables.schema import Feature, Kind, Schema
 
 MAX_FEATURES = 5_000
@@ -96,6 +98,7 @@ def label_rows(
     group: str | None = None,
     certify: pd.DataFrame | None = None,
     keep_case: bool = False,
+    missing: MissingValues = NONE_DECLARED,
 ) -> LabelledRows:
     """Type every column of `table`, and read `certify` in the same way."""
     warnings: _Warnings = []
@@ -106,6 +109,8 @@ def label_rows(
         raise InvalidInput(option("group") + " must name the column of lots, not the target.")
     target, left_out = roles[0], {*roles, *find_columns(header, ignore, TABLE)}
     stated = _stated_kinds(header, categories, numbers)
+    lot_column = None if group is None else roles[1]
+    table = missing.blank(table, keep=lot_column)
 
     positions = [_labelled_positions(table, target, TABLE, warnings)]
     tables = {TABLE: table.iloc[positions[0]]}
@@ -113,13 +118,13 @@ def label_rows(
     names = _merge(as_text(tables[TABLE][target]), merged)
     classes = order_classes(names.unique().tolist(), target)
     labels = [match_classes(names, classes)]
-    if "NA" in classes:
-        warnings.append("'NA' was taken for a class. If it marks rows with none, empty its cells.")
+    warnings += doubtful_classes(classes)
     kinds = _find_features(tables[TABLE], left_out, stated, warnings)
     if certify is not None:
         certify = _numbered(certify)
         certify.columns = pd.Index(respell_columns(list(certify.columns), header))
         find_columns(list(certify.columns), [*roles, *kinds], CERTIFY_FILE)
+        certify = missing.blank(certify, keep=lot_column)
         positions.append(_labelled_positions(certify, target, CERTIFY_FILE, warnings))
         tables[CERTIFY_FILE] = certify.iloc[positions[1]]
         complaint = "The certify file has classes that the table lacks"
@@ -129,12 +134,12 @@ def label_rows(
     features, columns = zip(*read, strict=True)
     headers = dict.fromkeys(name for each in tables.values() for name in each.columns)
     return LabelledRows(
-        schema=Schema(features, tuple(name for name in headers if name not in kinds)),
+        schema=Schema(features, tuple(name for name in headers if name not in kinds), (), missing),
         target=target,
         classes=classes,
         x=np.column_stack(columns),
         labels=np.concatenate(labels),
-        lots=None if group is None else _index_lots(_joined_text(tables, roles[1])),
+        lots=None if lot_column is None else _index_lots(_joined_text(tables, lot_column)),
         reserved=np.arange(len(columns[0])) >= len(tables[TABLE]),
         positions=np.concatenate(positions),
         row_numbers=np.concatenate([each.index for each in tables.values()]),
@@ -213,6 +218,8 @@ def _find_features(
                 f"as an identifier does. To keep it, name it with " + option(kind) + "."
             )
         else:
+            if kind == "category":
+                refuse_marked_numbers(table[name])
             kinds[name] = kind
     if not kinds:
         reasons = sum((" " + warning for warning in warnings), Message())

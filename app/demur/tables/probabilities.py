@@ -7,7 +7,7 @@ import numpy as np
 from demur.arrays import Floats
 from demur.errors import InvalidInput
 from demur.messages import option
-from demur.tables.cells import Names, quote, quote_all
+from demur.tables.cells import Values, quote, quote_all
 from demur.tables.classes import order_classes
 from demur.tables.labelled import CERTIFY_FILE, TABLE, LabelledRows
 from demur.tables.schema import Schema, sum_tolerance
@@ -33,6 +33,7 @@ def keep_probabilities(rows: LabelledRows) -> LabelledRows:
         tuple(rows.schema.features[j] for j in kept),
         (*rows.schema.ignored, *others),
         tuple(tuple(places[columns[name]] for name in classes) for columns in members.values()),
+        rows.schema.missing,
     )
     x = rows.x[:, kept]
     for row, number, reserved in zip(x, rows.row_numbers, rows.reserved, strict=True):
@@ -54,7 +55,7 @@ def keep_probabilities(rows: LabelledRows) -> LabelledRows:
 
 def _find_columns(rows: LabelledRows) -> Columns:
     """Where some columns name a member, a bare CLASS column, such as their mean, is not used."""
-    labelled = Names(rows.classes)
+    labelled = Values(rows.classes)
     members: Columns = {}
     for j, feature in enumerate(rows.schema.features):
         name, member = feature.name, ""

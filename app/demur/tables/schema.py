@@ -8,7 +8,8 @@ from numbers import Real
 from typing import Any, Literal
 
 from demur.errors import InvalidInput
-from demur.tables.cells import MISSING_TEXT, Names, parse_number, quote, quote_all, spell
+from demur.tables.cells import MISSING_TEXT, Values, parse_number, quote, quote_all, spell
+from demur.tables.missing import NONE_DECLARED, MissingValues
 
 Kind = Literal["number", "category"]
 EncodedRow = tuple[list[float], list[str]]
@@ -34,8 +35,8 @@ class Feature:
         return {category: float(code) for code, category in enumerate(self.categories)}
 
     @cached_property
-    def spellings(self) -> Names:
-        return Names(self.categories)
+    def spellings(self) -> Values:
+        return Values(self.categories)
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,13 @@ class Schema:
     """The features in column order, and the columns that may be sent but are not used.
 
     members  if the features are another model's probabilities, the places of each member's set
+    missing  the values that the fit declared to mean missing, in any feature
     """
 
     features: tuple[Feature, ...]
     ignored: tuple[str, ...] = ()
     members: tuple[tuple[int, ...], ...] = ()
+    missing: MissingValues = NONE_DECLARED
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -57,6 +60,8 @@ class Schema:
         """Missing values and unseen categories become NaN."""
         values = self._in_order(features)
         row = self._encode_plain(values)
+        if self.missing.values and (row is None or not self.missing.numbers.isdisjoint(values)):
+            row, values = None, [None if value in self.missing else value for value in values]
         row, warnings = self._encode_each(values) if row is None else (row, [])
         if self.members:
             self.check_probabilities(row)

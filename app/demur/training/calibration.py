@@ -10,11 +10,11 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.novelty import Novelty
 from demur.model.rejector import DEGREE, POWERS, Rejector
 from demur.model.scorer import Scorer
 from demur.model.sources.external import ExternalScores
 from demur.training.blending import fit_blend, fit_score_blend
+from demur.training.densities import fit_novelty
 
 REJECTOR_PRIOR_VARIANCE = 3.0
 MIN_SPAN = 1e-3  # Of each axis of the rejector's plane, so that it cannot magnify rounding.
@@ -43,7 +43,7 @@ def calibrate_scorer(
         scorer.calibration,
         blend=blend,
         rejector=fit_rejector(np.concatenate(planes), wrong, reject_cost),
-        novelty=Novelty(np.sort(np.concatenate(log_densities))) if log_densities else None,
+        novelty=fit_novelty(scorer, x, np.concatenate(log_densities)) if log_densities else None,
     )
     return replace(scorer, calibration=calibration)
 

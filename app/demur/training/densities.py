@@ -4,12 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from demur.arrays import Floats, Ints
+from demur.arrays import Bools, Floats, Ints
 from demur.model.mixtures import Mixtures, Projection
 from demur.model.novelty import Novelty
 from demur.model.quality import log_loss
+from demur.model.scorer import Scorer
 from demur.model.scores import Scores
+from demur.model.sources.densities import Densities
 from demur.training.greedy_em import Mixture, fit_mixture, run_em
+from demur.training.inputs import fit_projection
+from demur.training.wild_cells import is_wild
 
 GROWING_FLOOR = 3e-3  # Floors are variances of standardised features.
 FLOORS = (1e-4, 1e-3, 1e-2, 3e-2, 1e-1, 3e-1)
@@ -18,6 +22,32 @@ DENSITY_WEIGHT = 0.02
 MAX_CLASS_ROWS = 5_000
 DRAWS = 20_000
 CHUNK_ROWS = 256
+
+
+def fit_densities(
+    train: tuple[Floats, Ints],
+    tune: tuple[Floats, Ints],
+    numeric: Bools,
+    shares: Floats,
+    seed: int,
+    progress: Callable[[float], None],
+) -> Densities:
+    """The projection and the mixtures, from (standardised rows, labels)."""
+    projection = fit_projection(train[0], numeric, seed)
+    train, tune = ((projection.project(z)[0], labels) for z, labels in (train, tune))
+    rng = np.random.default_rng(seed)
+    return Densities(projection, fit_mixtures(train, tune, shares, rng, progress))
+
+
+def fit_novelty(scorer: Scorer, x: Floats, log_density: Floats) -> Novelty:
+    """The scale of novelty, from the tune rows (n, d) and their log densities (n,).
+
+    Rows with a wild cell are left off it, or whatever is less wild would rank as ordinary.
+    """
+    if scorer.scaler and (densities := scorer.source(Densities)):
+        wild = is_wild(scorer.scaler.standardise(x)[:, densities.projection.columns]).any(axis=1)
+        log_density = log_density if wild.all() else log_density[~wild]
+    return Novelty(np.sort(log_density))
 
 
 def fit_mixtures(

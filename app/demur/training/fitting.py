@@ -22,9 +22,9 @@ from demur.model.sources.trees import load_library
 from demur.tables.labelled import LabelledRows
 from demur.training.calibration import calibrate_scorer
 from demur.training.cautions import find_cautions
-from demur.training.densities import draw_reference, fit_mixtures
+from demur.training.densities import draw_reference, fit_densities
 from demur.training.held_out import hold_out
-from demur.training.inputs import fit_inputs, fit_projection, fit_scaler
+from demur.training.inputs import fit_inputs, fit_scaler
 from demur.training.options import DEFAULTS, FitOptions, Progress
 from demur.training.preparation import prepare_rows
 from demur.training.splitting import Split
@@ -114,15 +114,9 @@ def _train_sources(
     if numeric.any():
         report("mixtures", 0.0)
         with threadpool_limits(1, user_api="blas"):  # EM's matrices are too small to share out.
-            projection = fit_projection(z, numeric, options.seed)
-            mixtures = fit_mixtures(
-                (projection.project(z)[0], labels),
-                (projection.project(tune_z)[0], tune_labels),
-                shares,
-                np.random.default_rng(options.seed),
-                partial(report, "mixtures"),
-            )
-        sources.append(Densities(projection, mixtures))
+            standardised = (z, labels), (tune_z, tune_labels)
+            progress = partial(report, "mixtures")
+            sources.append(fit_densities(*standardised, numeric, shares, options.seed, progress))
         report("mixtures", 1.0)
 
     report("trees", 0.0)

@@ -34,6 +34,7 @@ class FitOptions:
     scores       whether the columns are another model's class probabilities
     categories   columns that hold categories, whatever their cells look like
     numbers      columns that hold numbers to learn from, though they look like identifiers
+    missing      values that mean missing in a feature, and no class in the target
     keep_case    whether classes or categories that differ only by case or spacing stay apart
     reject_cost  the cost of a reject, an error costing 1, for which to weight the learned rejector
     """
@@ -45,6 +46,7 @@ class FitOptions:
     ignore: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
     keep_case: bool = False
     split: tuple[float, ...] | None = None
     group: str | None = None

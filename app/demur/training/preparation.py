@@ -7,6 +7,7 @@ import pandas as pd
 
 from demur.tables.exports import is_export, read_export, require_outcome_target
 from demur.tables.labelled import LabelledRows, label_rows
+from demur.tables.missing import MissingValues
 from demur.tables.probabilities import keep_probabilities
 from demur.training.options import DEFAULTS, FitOptions
 from demur.training.splitting import Split, split_rows
@@ -37,6 +38,7 @@ def prepare_rows(
         categories=options.categories,
         numbers=options.numbers,
         keep_case=options.keep_case,
+        missing=MissingValues(options.missing),
         group=options.group,
         certify=certify,
     )

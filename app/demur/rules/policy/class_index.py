@@ -7,6 +7,7 @@ import numpy as np
 from demur.arrays import Bools
 from demur.errors import InvalidInput
 from demur.rules.policy.fields import listed
+from demur.tables.cells import Values
 
 _SHOWN = 12
 
@@ -28,6 +29,8 @@ class ClassIndex:
         alike = [at for known, at in self._exact.items() if known.strip().casefold() == loose]
         if len(alike) == 1:
             return alike[0]
+        if not alike and (truth := Values(self.names).find(name)) is not None:
+            return self._exact[truth]
         known = ", ".join(map(repr, self.names[:_SHOWN])) + (", …" * (len(self) > _SHOWN))
         raise InvalidInput(
             f"{field}: the model has no class {name[:200]!r}. Its classes are {known}.", field=field

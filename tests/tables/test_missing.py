@@ -1,0 +1,70 @@
+"""Values that are declared to mean missing, markers that are not, and 1 and 0 for truth."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from demur.errors import InvalidInput
+from demur.rules.policy.class_index import ClassIndex
+from demur.tables.classes import match_classes, rows_with_class
+from demur.tables.labelled import label_rows
+from demur.tables.missing import MissingValues
+from demur.tables.schema import Feature, Schema
+
+DECLARED = MissingValues(("-9999", "9.9E+37", "*", "ND"))
+SPELLINGS = [-9999, -9999.0, "-9999.00", "-9.999e3", 9.9e37, float(np.float32(9.9e37)), "*", " nd "]
+
+
+def parts(rows=200):
+    depth = np.random.default_rng(0).normal(size=rows).round(4).astype(object)
+    return pd.DataFrame({"depth": depth, "tool": "a", "label": ["ok", "crack"] * (rows // 2)})
+
+
+@pytest.mark.parametrize("cell", SPELLINGS)
+def test_a_declared_value_is_missing_in_a_fit_and_in_a_request(cell):
+    table = parts().astype(object)
+    table.loc[0, ["depth", "tool"]] = table.loc[1, "label"] = cell
+    rows = label_rows(table, "label", certify=table, missing=DECLARED)
+    assert rows.classes == ("crack", "ok")
+    assert np.flatnonzero(np.isnan(rows.x).all(axis=1)).tolist() == [0, 199]
+    assert np.isnan(rows.x).sum() == 4
+    assert np.isnan(rows.schema.encode([cell, "a"])[0]).tolist() == [True, False]
+    assert np.isnan(rows.schema.encode([-9998.0, cell])[0]).tolist() == [False, True]
+    assert np.flatnonzero(~rows_with_class(table, "label", "it", DECLARED)).tolist() == [1]
+    assert table.loc[0, "depth"] == cell
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3, 0.55, 0.9])
+@pytest.mark.parametrize("marker", ["*", "ND"])
+def test_a_measurement_with_a_marker_is_refused_until_that_is_declared(marker, share):
+    table = parts()
+    table.loc[: int(200 * share) - 1, "depth"] = marker
+    with pytest.raises(InvalidInput, match="--missing") as refusal:
+        label_rows(table, "label")
+    assert repr(marker) in str(refusal.value)
+    assert np.isnan(label_rows(table, "label", missing=DECLARED).x[:, 0]).mean() == share
+
+
+def test_codes_that_recur_beside_a_word_are_categories():
+    table = parts().assign(tool=["manual"] * 120 + list(range(20)) * 4)
+    assert len(label_rows(table, "label").schema.features[1].categories) == 21
+
+
+@pytest.mark.parametrize(("classes", "doubted"), [("a*", 1), (["a", "ND"], 1), ("+-", 0)])
+def test_a_marker_in_the_target_is_warned_of(classes, doubted):
+    warnings = label_rows(parts().assign(label=list(classes) * 100), "label").warnings
+    assert sum("--missing" in warning for warning in warnings) == doubted
+
+
+@pytest.mark.parametrize("names", [("False", "True"), ("0", "1"), ("FALSE", "TRUE")])
+@pytest.mark.parametrize("cells", [(0, 1), (0.0, 1.0), ("0", "1.0"), (False, True)])
+def test_one_and_zero_match_true_and_false(names, cells):
+    schema = Schema((Feature("reworked", "category", names),))
+    assert [schema.encode([cell]) for cell in cells] == [([0.0], []), ([1.0], [])]
+    assert match_classes(pd.Series(cells), names).tolist() == [0, 1]
+    assert [ClassIndex(names).find(str(cell), "class") for cell in cells] == [0, 1]
+
+
+def test_true_is_not_one_among_other_numbers():
+    with pytest.raises(InvalidInput, match="no class 'True'"):
+        ClassIndex(["0", "1", "2"]).find("True", "class")
