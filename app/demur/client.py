@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import takewhile
-from typing import Any, Literal, Self, TypedDict
+from typing import Any, Literal, NotRequired, Self, TypedDict
 from uuid import uuid4
 
 import httpx
@@ -40,6 +40,7 @@ class Decision(TypedDict):
     ref: str | None
     at: str
     revision: int
+    step: NotRequired[int]
     model: str
     decision: Literal["label", "subset", "reject"]
     label: str | None

@@ -28,7 +28,12 @@ def test_now_goes_from_empty_to_an_alarm_and_says_when_the_service_is_gone(serve
     expect(card(page, "Answers").get_by_role("img")).to_be_visible()
     expect(card(page, "Latest decisions")).to_contain_text("Decision 400")
     alarm = page.get_by_role("alert").filter(has_text="A limit is broken")
-    button(alarm, "Acknowledge").click()
+    expect(card(page, "Active limits")).to_contain_text("contradicted by the line's own parts")
+    expect(alarm.get_by_role("button").first).to_have_text("Hold every part")
+    button(alarm, "Hold every part").click()
+    expect(alarm).to_contain_text("Every part is held")
+    assert server.client.get("/monitor").json()["holding"]
+    button(alarm, "Acknowledge and release").click()
     expect(alarm).to_have_count(0)
     assert server.client.get("/alarms").json()["alarms"][0]["acknowledged_at"]
 

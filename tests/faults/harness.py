@@ -5,9 +5,9 @@ After etcd's robustness tests: real processes, faults at random moments, and the
 
 import threading
 import time
-from collections import defaultdict
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from itertools import groupby
 from random import Random
 from tempfile import NamedTemporaryFile
 
@@ -134,21 +134,16 @@ def _break_things(plan, history, replicas, cluster):
 
 def _replay(database, history):
     """Decide every logged row again, from nothing but the database."""
-    by_revision = defaultdict(list)
+    query = sa.select(decisions.c["id", "features"])
     with database.read() as connection:
-        for row in connection.execute(
-            sa.select(decisions.c["id", "revision", "audit", "features"])
-        ):
-            history.features[row.id] = orjson.loads(row.features)
-            by_revision[row.revision].append(row)
+        history.features |= {
+            row.id: orjson.loads(row.features) for row in connection.execute(query)
+        }
     model = None
-    for revision in history.revisions:
-        if rows := by_revision[revision["revision"]]:
-            snapshot = load_snapshot(database, revision["revision"], model)
-            model = snapshot.model
-            ids = [row.id for row in rows]
-            batch = Batch.encode(model.schema, map(history.features.get, ids))
-            again = decide_batch(model, snapshot.rule, batch).for_log(
-                snapshot.revision, np.array([row.audit for row in rows])
-            )
-            history.replays.update(zip(ids, again.documents(), strict=True))
+    for version, run in groupby(history.log, lambda each: (each["revision"], each["step"])):
+        snapshot, logged = load_snapshot(database, *version, model), list(run)
+        model, ids = snapshot.model, [each["id"] for each in logged]
+        batch = Batch.encode(model.schema, map(history.features.get, ids))
+        audit = np.array([each["audit"] for each in logged])
+        again = snapshot.stamp(decide_batch(model, snapshot.rule, batch), audit)
+        history.replays.update(zip(ids, again.documents(), strict=True))

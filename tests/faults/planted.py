@@ -12,8 +12,9 @@ from demur.ledger.head import lock_head
 def stale_rule():
     """A replica logs under the rule that it has loaded, though another has replaced it."""
 
-    def unchecked(connection, _revision, entries):
-        return add_decisions(connection, lock_head(connection).revision, entries)
+    def unchecked(connection, _revision, entries, _step):
+        head = lock_head(connection)
+        return add_decisions(connection, head.revision, entries, head.step)
 
     return patch("demur.service.predict.group_commit.add_decisions", unchecked)
 
@@ -36,9 +37,9 @@ def keys_in_memory():
 def early_answer():
     """A decision is sent before PostgreSQL has written its commit down."""
 
-    def hasty(connection, revision, entries):
+    def hasty(connection, *arguments):
         connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
-        return add_decisions(connection, revision, entries)
+        return add_decisions(connection, *arguments)
 
     return patch("demur.service.predict.group_commit.add_decisions", hasty)
 

@@ -5,6 +5,7 @@ import pytest
 
 from demur.ledger.database import Database
 from demur.service.active import Active
+from demur.service.monitor.contradictions import Contradictions
 from demur.service.predict.decider import Decider
 from demur.service.revisions.policies import Policies
 from demur.service.revisions.scheduler import Scheduler
@@ -19,7 +20,7 @@ def workers(database_url, bundle_dir, pool):
 
     def worker(database):
         active = Active(database)
-        policies = Policies(database, active, pool, 60)
+        policies = Policies(database, active, pool, Contradictions(database), 60)
         return SimpleNamespace(
             database=database,
             active=active,

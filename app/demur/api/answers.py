@@ -4,6 +4,7 @@ Stored policies and results are sent as they were stored. They never pass throug
 which would fill in fields that an old revision did not have.
 """
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -28,14 +29,20 @@ def listing(documents: list[bytes]) -> orjson.Fragment:
     return orjson.Fragment(b"[" + b",".join(documents) + b"]")
 
 
-def tagged(revision: revisions.Revision, **more: Any) -> Response:
+def revision_document(revision: revisions.Revision, notices: Sequence[str] = ()) -> dict[str, Any]:
+    return as_document(Revision, revision, notices=notices)
+
+
+def tagged(revision: revisions.Revision, notices: Sequence[str] = (), **more: Any) -> Response:
     headers = {"ETag": f'"{revision.revision}"'}
-    return answer(as_document(Revision, revision) | more, headers=headers)
+    return answer(revision_document(revision, notices) | more, headers=headers)
 
 
-def as_document(shape: type[BaseModel], record: object) -> dict[str, Any]:
-    """The members of a ledger record that `shape` has."""
-    values = {name: getattr(record, name) for name in shape.model_fields}
+def as_document(shape: type[BaseModel], record: object, **given: Any) -> dict[str, Any]:
+    """The members of a ledger record that `shape` has, apart from those that are `given`."""
+    values = {
+        name: given[name] if name in given else getattr(record, name) for name in shape.model_fields
+    }
     return {
         name: stamp(value) if isinstance(value, datetime) else value
         for name, value in values.items()
@@ -49,6 +56,7 @@ def preview_document(model: str, output: Solution | Forecast | Refusal) -> dict[
         "model": model,
         "policy": accepted.policy.model_dump(mode="json"),
         "result": accepted.result.model_dump(mode="json"),
+        "notices": [],
     }
 
 

@@ -42,19 +42,28 @@ class ScoredBatch:
 
 
 @dataclass(frozen=True)
+class Stamp:
+    """The state of the line that logs some decisions. Its `warnings` go on every one."""
+
+    revision: int
+    step: int = 0
+    warnings: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Decisions:
-    """Only decisions that go into a log have a `revision`, and an `audit` (n,) draw."""
+    """Only decisions that go into a log have a `stamp`, and an `audit` (n,) draw."""
 
     scored: ScoredBatch
     answers: Answers
-    revision: int | None = None
+    stamp: Stamp | None = None
     audit: Bools | None = None
 
     def __len__(self) -> int:
         return len(self.scored.batch)
 
-    def for_log(self, revision: int, audit: Bools) -> Self:
-        return replace(self, revision=revision, audit=audit)
+    def for_log(self, stamp: Stamp, audit: Bools) -> Self:
+        return replace(self, stamp=stamp, audit=audit)
 
     @property
     def hold(self) -> Bools:
@@ -71,9 +80,12 @@ class Decisions:
         model, batch, answers = self.scored.model, self.scored.batch, self.answers
         rows, classes = len(self), self._classes()
         is_label, rejected = (answers.kind == LABEL).tolist(), (answers.kind == REJECT).tolist()
+        stamp, warnings = self.stamp, batch.warnings
+        if stamp and stamp.warnings:
+            warnings = [[*own, *stamp.warnings] for own in warnings]
         return {
             **batch.context,
-            **({} if self.revision is None else {"revision": [self.revision] * rows}),
+            **({"revision": [stamp.revision] * rows, "step": [stamp.step] * rows} if stamp else {}),
             "model": [model.id] * rows,
             "decision": self.kinds,
             "label": [
@@ -91,7 +103,7 @@ class Decisions:
             ),
             "uncertainty": _uncertainties(answers.probabilities, self.scored.scores),
             **({} if self.audit is None else {"audit": self.audit.tolist()}),
-            "warnings": batch.warnings,
+            "warnings": warnings,
         }
 
     def documents(self) -> list[dict[str, Any]]:

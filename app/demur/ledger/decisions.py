@@ -24,7 +24,7 @@ from demur.ledger.times import from_milliseconds, milliseconds_now, now, stamp
 _COLUMNS = "id, at, revision, decision, audit, ref, answer, features, scores"
 _SQLITE_TAKE_IDS = """
     UPDATE head SET last_decision = last_decision + ?, last_at = max(last_at, ?)
-    WHERE revision = ? RETURNING last_decision, last_at
+    WHERE revision = ? AND step = ? RETURNING last_decision, last_at
 """
 # The driver lets go of the interpreter's lock for each statement, and a busy event loop is slow to
 # give it back. So one statement inserts many rows.
@@ -34,7 +34,8 @@ _POSTGRESQL_LOG = f"""
     WITH taken AS (
         UPDATE head SET last_decision = last_decision + %(count)s::bigint,
                         last_at = greatest(last_at, %(now)s::bigint)
-        WHERE revision = %(revision)s::bigint RETURNING last_decision, last_at, revision
+        WHERE revision = %(revision)s::bigint AND step = %(step)s::bigint
+        RETURNING last_decision, last_at, revision
     ), logged AS (
         INSERT INTO decisions ({_COLUMNS})
         SELECT last_decision - %(count)s::bigint + place,
@@ -68,11 +69,11 @@ class Logged(NamedTuple):
 
 
 def add_decisions(
-    connection: sa.Connection, revision: int, entries: Sequence[Entry]
+    connection: sa.Connection, revision: int, entries: Sequence[Entry], step: int = 0
 ) -> Logged | None:
-    """Lock the head and add all of `entries`, or none if `revision` is no longer active."""
+    """Lock the head and add all of `entries`, or none if it names another revision or step."""
     add = _add_on_sqlite if connection.dialect.name == "sqlite" else _add_on_postgresql
-    taken = add(connection, revision, entries)
+    taken = add(connection, revision, entries, step)
     if taken is None:
         return None
     last, when = taken[0], stamp(from_milliseconds(taken[1]))
@@ -81,9 +82,9 @@ def add_decisions(
 
 
 def _add_on_sqlite(
-    connection: sa.Connection, revision: int, entries: Sequence[Entry]
+    connection: sa.Connection, revision: int, entries: Sequence[Entry], step: int
 ) -> Sequence[int] | None:
-    wanted = len(entries), milliseconds_now(), revision
+    wanted = len(entries), milliseconds_now(), revision, step
     taken = connection.exec_driver_sql(_SQLITE_TAKE_IDS, wanted).one_or_none()
     if taken is not None and entries:
         at = f"{from_milliseconds(taken[1]):%Y-%m-%d %H:%M:%S.%f}"  # As SQLAlchemy stores a time.
@@ -103,11 +104,11 @@ def _sqlite_insert(rows: int) -> str:
 
 
 def _add_on_postgresql(
-    connection: sa.Connection, revision: int, entries: Sequence[Entry]
+    connection: sa.Connection, revision: int, entries: Sequence[Entry], step: int
 ) -> Sequence[int] | None:
     columns = {name: [entry[i] for entry in entries] for i, name in enumerate(Entry._fields)}
-    wanted = {"count": len(entries), "now": milliseconds_now(), "revision": revision, **columns}
-    return connection.exec_driver_sql(_POSTGRESQL_LOG, wanted).one_or_none()
+    wanted = {"count": len(entries), "now": milliseconds_now(), "revision": revision, "step": step}
+    return connection.exec_driver_sql(_POSTGRESQL_LOG, wanted | columns).one_or_none()
 
 
 def probe_logging(database: Database) -> None:

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from demur.ledger.schema import head
 
-_SELECT = sa.select(head.c.ledger, head.c.revision, head.c.last_decision, head.c.last_pruned)
+_SELECT = sa.select(*head.c["ledger", "revision", "last_decision", "last_pruned", "step"])
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Head:
     revision: int
     last_decision: int
     last_pruned: int
+    step: int
 
 
 def read_head(connection: sa.Connection) -> Head:

@@ -62,6 +62,7 @@ head = sa.Table(
     sa.Column("last_at", sa.BigInteger, nullable=False),  # Its time, in ms since 1970.
     sa.Column("last_pruned", Id, nullable=False),  # Decisions up to this one are deleted.
     sa.Column("last_outcome", Id, nullable=False, server_default="0"),
+    sa.Column("step", Id, nullable=False, server_default="0"),
     sa.CheckConstraint("id = 1", name="one_row"),
 )
 
@@ -85,6 +86,15 @@ revisions = sa.Table(
     sa.Column("rule", Document, nullable=False),
     sa.Column("result", Document, nullable=False),
     sa.Column("after_decision", Id, nullable=False, server_default="0"),  # The last id before it.
+)
+
+steps = sa.Table(
+    "steps",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("after_decision", Id, nullable=False),  # The last before it.
+    sa.Column("state", Document, nullable=False),
 )
 
 refusals = sa.Table(

@@ -66,7 +66,7 @@ def read_rate(summands: Sequence[Summand], limit: float, alpha: float, resume: i
     )
     # A rule runs close to its limit, so the interval may never fall wholly under it.
     slack = max(0, min(limit - bottom, _WIDEST_SLACK * span, (bottom + span - limit) / 2))
-    fresh = [replace(summand, stream=summand.stream.since(resume)) for summand in summands]
+    fresh = _since(summands, resume)
     judged = [(value, high)]
     if resume:  # After an alarm, the rows since then must show recovery by themselves.
         judged.append((_mean(fresh), _interval(fresh)[1]))
@@ -81,6 +81,41 @@ def read_rate(summands: Sequence[Summand], limit: float, alpha: float, resume: i
         ),
         breach=find_breach(fresh, limit, alpha),
     )
+
+
+def look_ahead(
+    reading: Reading, summands: Sequence[Summand], alpha: float, resume: int = 0
+) -> Reading:
+    """A reading that stops at an awaited audit, with what the audits after that one add.
+
+    There every awaited audit counts as no fault. That can raise an alarm at no cost in α, but it
+    cannot show that a limit is kept.
+    """
+    fresh = _since(summands, resume)
+    value = _mean(fresh)
+    return replace(
+        reading,
+        recent=_mean(summands, RECENT_ROWS),
+        is_sound=reading.is_sound and (value is None or value <= reading.limit),
+        breach=reading.breach or find_breach(fresh, reading.limit, alpha),
+    )
+
+
+def find_contradiction(
+    summands: Sequence[Summand], limit: float, alpha: float, resume: int = 0
+) -> Breach | None:
+    """A breach, with the rate from its start to the last row.
+
+    An acknowledgement at `resume` does not undo it. Only sound rows from there on do.
+    """
+    breach = find_breach(summands, limit, alpha)
+    if breach is None:
+        return None
+    if resume > breach.first:
+        since = read_rate(_since(summands, resume), limit, alpha)
+        if since.is_sound and not since.breach:
+            return None
+    return _breach(_since(summands, breach.first))
 
 
 def find_breach(summands: Sequence[Summand], limit: float, alpha: float) -> Breach | None:
@@ -102,6 +137,10 @@ def find_breach(summands: Sequence[Summand], limit: float, alpha: float) -> Brea
     stream = Stream(stream.values[: row + 1], stream.places[: row + 1], stream.start)
     change = int(stream.places[sequential.likeliest_change(stream, mean)])
     return _breach([replace(summand, stream=stream.since(change))])
+
+
+def _since(summands: Sequence[Summand], place: int) -> list[Summand]:
+    return [replace(summand, stream=summand.stream.since(place)) for summand in summands]
 
 
 def _interval(summands: Sequence[Summand]) -> tuple[float, float]:

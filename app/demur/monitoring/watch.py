@@ -1,14 +1,22 @@
 """The monitor's tests for one rule, and how the false-alarm budget is split among them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from demur.arrays import Floats, Ints
 from demur.model.scores import Scores
-from demur.monitoring.readings import Reading, Summand, read_rate
+from demur.monitoring.readings import (
+    Breach,
+    Reading,
+    Summand,
+    find_contradiction,
+    look_ahead,
+    read_rate,
+)
 from demur.monitoring.sequential import Stream
 from demur.monitoring.signals import SIGNALS, Baseline, measure_baselines, signal_values
 from demur.rules.policy.constraint import Constraint
@@ -57,18 +65,39 @@ class Watch:
         self._problem, self._rule = problem, rule
         constraints = problem.policy.constraints
         self.needs_outcomes = {str(each.name): not _is_blind(each) for each in constraints}
+        self._alpha = CONSTRAINTS_ALPHA / max(1, len(constraints))
+
+    @cached_property
+    def baselines(self) -> dict[str, Baseline]:
+        constraints = self._problem.policy.constraints
         is_limited = any(each.rate == "review" and _is_blind(each) for each in constraints)
-        self.baselines: dict[str, Baseline] = {
-            name: baseline
-            for name, baseline in measure_baselines(
-                problem, rule, BASELINES_ALPHA / len(SIGNALS)
-            ).items()
-            if not (name == "review" and is_limited)
+        baselines = measure_baselines(self._problem, self._rule, BASELINES_ALPHA / len(SIGNALS))
+        return {
+            name: each for name, each in baselines.items() if name != "review" or not is_limited
         }
 
-    def read_audits(self, audits: Rows, resume: Mapping[Check, int]) -> dict[Check, Reading]:
-        """The constraints that depend on the true class. `resume` is where each test starts."""
-        return self._read_constraints(audits, resume, need_outcomes=True)
+    def read_audits(
+        self, audits: Rows, resume: Mapping[Check, int], ahead: Rows | None = None
+    ) -> dict[Check, Reading]:
+        """The constraints that depend on the true class. `resume` is where each test starts.
+
+        If `audits` stop at one that is awaited, `ahead` holds the latest ones, answered or not.
+        """
+        readings = self._read_constraints(audits, resume, need_outcomes=True)
+        for check, summands, _ in self._constraints(ahead, need_outcomes=True) if ahead else ():
+            start = resume.get(check, 0)
+            readings[check] = look_ahead(readings[check], summands, self._alpha, start)
+        return readings
+
+    def contradictions(
+        self, rows: Rows, resume: Mapping[Check, int], *, need_outcomes: bool
+    ) -> dict[str, Breach]:
+        """By name, the limits that these rows show the rule to break."""
+        found = {
+            check.name: find_contradiction(summands, limit, self._alpha, resume.get(check, 0))
+            for check, summands, limit in self._constraints(rows, need_outcomes=need_outcomes)
+        }
+        return {name: breach for name, breach in found.items() if breach}
 
     def read_decisions(self, rows: Rows, resume: Mapping[Check, int]) -> dict[Check, Reading]:
         """The other constraints, and the signals. Any labels but UNKNOWN will do."""
@@ -86,13 +115,18 @@ class Watch:
     def _read_constraints(
         self, rows: Rows, resume: Mapping[Check, int], *, need_outcomes: bool
     ) -> dict[Check, Reading]:
-        problem, choice, readings = self._problem, self._rule.choose(rows.scores), {}
+        return {
+            check: read_rate(summands, limit, self._alpha, resume.get(check, 0))
+            for check, summands, limit in self._constraints(rows, need_outcomes=need_outcomes)
+        }
+
+    def _constraints(
+        self, rows: Rows, *, need_outcomes: bool
+    ) -> Iterator[tuple[Check, list[Summand], float]]:
+        problem, choice = self._problem, self._rule.choose(rows.scores)
         for name, rate, limit in zip(problem.names, problem.rates, problem.limits, strict=True):
             if self.needs_outcomes[name] == need_outcomes:
-                check, alpha = Check("constraint", name), CONSTRAINTS_ALPHA / len(problem.rates)
-                summands = self._summands(rate, choice, rows)
-                readings[check] = read_rate(summands, float(limit), alpha, resume.get(check, 0))
-        return readings
+                yield Check("constraint", name), self._summands(rate, choice, rows), float(limit)
 
     def _summands(self, rate: Rate, choice: Choice, rows: Rows) -> list[Summand]:
         """A row of unknown class may be in any denominator, so it is in every stream."""

@@ -3,6 +3,8 @@
 import threading
 from dataclasses import dataclass
 
+from demur.arrays import Bools
+from demur.deciding.decisions import Decisions, Stamp
 from demur.ledger.bundles import read_bundle
 from demur.ledger.database import Database
 from demur.ledger.head import read_head
@@ -10,6 +12,7 @@ from demur.ledger.revisions import read_revision
 from demur.model.bundle import unpack_bundle
 from demur.model.model import Model
 from demur.rules.rule.rule import Rule
+from demur.service.steps import StepState
 
 
 @dataclass(frozen=True)
@@ -17,9 +20,15 @@ class Snapshot:
     """All that a decision depends on, besides its row."""
 
     revision: int
+    step: int
     model: Model
     rule: Rule
+    state: StepState
     audit: float
+
+    def stamp(self, decisions: Decisions, audit: Bools) -> Decisions:
+        """The decisions as they go into the log, given their audit draw (n,)."""
+        return decisions.for_log(Stamp(self.revision, self.step, self.state.warnings), audit)
 
 
 class Active:
@@ -32,30 +41,34 @@ class Active:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._loading = threading.Lock()
-        self.snapshot = load_snapshot(database, self._head())
+        self.snapshot = load_snapshot(database, *self._head())
 
     def refresh(self) -> Snapshot:
-        """The snapshot of the revision that is active now."""
+        """The snapshot of the revision and step that the line is at now."""
         snapshot = self.snapshot
-        if snapshot.revision == self._head():
+        if (snapshot.revision, snapshot.step) == self._head():
             return snapshot
         with self._loading:
-            number = self._head()
-            if self.snapshot.revision != number:
-                self.snapshot = load_snapshot(self._database, number, self.snapshot.model)
+            snapshot, head = self.snapshot, self._head()
+            if (snapshot.revision, snapshot.step) != head:
+                self.snapshot = load_snapshot(self._database, *head, snapshot.model)
             return self.snapshot
 
-    def _head(self) -> int:
+    def _head(self) -> tuple[int, int]:
         with self._database.read() as connection:
-            return read_head(connection).revision
+            head = read_head(connection)
+        return head.revision, head.step
 
 
-def load_snapshot(database: Database, number: int, loaded: Model | None = None) -> Snapshot:
-    """Any revision, with its stored rule. Its model is loaded unless it is `loaded` already."""
+def load_snapshot(
+    database: Database, number: int, step: int, loaded: Model | None = None
+) -> Snapshot:
+    """Any revision at any step, with its stored rule. A model that is `loaded` is reused."""
     with database.read() as connection:
-        revision = read_revision(connection, number)
+        revision, state = read_revision(connection, number), StepState.read(connection, step)
     model = load_model(database, revision.model, loaded)
-    return Snapshot(number, model, Rule.from_dict(revision.rule), revision.policy["audit"])
+    audit = 1.0 if state.holds_all else revision.policy["audit"]
+    return Snapshot(number, step, model, Rule.from_dict(revision.rule), state, audit)
 
 
 def load_model(database: Database, model_id: str, loaded: Model | None = None) -> Model:

@@ -11,6 +11,7 @@ from demur.service.background import expire_keys, keep_schedule, watch_storage
 from demur.service.keys import Keyring
 from demur.service.log.log import Log
 from demur.service.monitor.alarms import Alarms
+from demur.service.monitor.contradictions import Contradictions
 from demur.service.monitor.metrics import Metrics
 from demur.service.monitor.monitor import Monitor
 from demur.service.predict.batcher import Batcher
@@ -42,13 +43,16 @@ class Line:
         self.settings = settings
         self.active = Active(database)
         self.log = Log(settings, database, self.active)
-        self.history = History(database, self.active)
+        contradictions = Contradictions(database)
+        self.history = History(database, self.active, contradictions)
         self.alarms = Alarms(database, settings.max_waiting_polls)
-        self.reporter = Reporter(database, self.active, pool)
+        self.reporter = Reporter(self.history, pool)
         self.monitor = Monitor(database, self.active, settings.audit_hours)
         self.keys = Keyring(database, settings.db_seconds)
         self.metrics = Metrics(database)
-        self.policies = Policies(database, self.active, pool, settings.solve_seconds)
+        self.policies = Policies(
+            database, self.active, pool, contradictions, settings.solve_seconds
+        )
         self.mapper = Mapper(self.active, self.policies)
         self.scheduler = Scheduler(database, self.policies)
         self.recalibrator = Recalibrator(settings, database, self.active, self.policies, pool)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from demur.errors import InvalidInput, ModelMismatch
 from demur.ledger.bundles import has_bundle
 from demur.ledger.database import Database
-from demur.ledger.head import Head, read_head
+from demur.ledger.head import Head, lock_head, read_head
 from demur.ledger.migrate import migrate
 from demur.ledger.revisions import Revision, read_active
 from demur.model.bundle import load_bundle, pack_bundle
@@ -18,6 +18,7 @@ from demur.rules.policy.policy import Policy
 from demur.rules.results.results import raise_if_refused
 from demur.rules.solver import solve_policy
 from demur.service.revisions.revising import ChangeRequest, SolveResult, commit
+from demur.service.steps import update_step
 from demur.settings import Settings
 
 
@@ -44,7 +45,9 @@ def prepare(settings: Settings) -> Start:
         with database.read() as connection:
             empty = read_head(connection).revision == 0
         seeded = empty and _seed(database, model, policy, settings.solve_seconds)
-        with database.read() as connection:
+        with database.write() as connection:
+            lock_head(connection)
+            update_step(connection)  # demur 0.1 took no step when it raised an alarm.
             active = read_active(connection)
             known = model is None or has_bundle(connection, model.id)
 

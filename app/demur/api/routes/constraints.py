@@ -4,7 +4,14 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from demur.api.answers import answer, as_document, point_document, preview_document, tagged
+from demur.api.answers import (
+    answer,
+    as_document,
+    point_document,
+    preview_document,
+    revision_document,
+    tagged,
+)
 from demur.api.parameters import CurrentLine, Cursor, PathId, RevisionPreconditions
 from demur.api.problem_details import documented
 from demur.api.roles import OPERATE, READ
@@ -32,7 +39,7 @@ Certify = Annotated[
 @router.get("/constraints", READ, response_model=Revision)
 def get_constraints(line: CurrentLine) -> Response:
     """The active revision."""
-    return tagged(line.history.active())
+    return tagged(*line.history.active())
 
 
 @router.put("/constraints", OPERATE, response_model=Revision, responses=documented(409, 412, 413))
@@ -87,7 +94,7 @@ def _variants(body: FrontierRequest) -> list[Policy]:
 def list_revisions(line: CurrentLine, cursor: Annotated[Cursor, Query()]) -> Response:
     """Every revision, oldest first."""
     page = line.history.revisions(cursor.after, cursor.limit)
-    documents = [as_document(Revision, revision) for revision in page]
+    documents = [revision_document(revision) for revision in page]
     return answer({"revisions": documents, "next": page[-1].revision if page else cursor.after})
 
 
@@ -102,7 +109,7 @@ def list_refusals(line: CurrentLine, cursor: Annotated[Cursor, Query()]) -> Resp
 @router.get("/constraints/{revision}", READ, response_model=Revision, responses=documented(404))
 def get_revision(revision: PathId, line: CurrentLine) -> Response:
     """One revision."""
-    return tagged(line.history.revision(revision))
+    return tagged(*line.history.revision(revision))
 
 
 @router.post(

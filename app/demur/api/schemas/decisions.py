@@ -53,6 +53,7 @@ class Decision(Shape):
     ref: str | None
     at: datetime
     revision: int
+    step: int = Field(default=0, description="Counts what the line has changed by itself.")
     model: str
     decision: Kind
     label: str | None

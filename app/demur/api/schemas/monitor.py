@@ -42,7 +42,9 @@ class Audits(Shape):
     share: float = Field(description="The policy's `audit`.")
     answered: int = Field(description="The audited outcomes that the rates rest on.")
     overdue: int = Field(description="Unanswered past the deadline. They widen the intervals.")
-    awaited: int | None = Field(description="The decision whose outcome holds up all later audits.")
+    awaited: int | None = Field(description="The decision whose outcome the rates wait for.")
+    awaited_ref: str | None = Field(description="That decision's `ref`.")
+    awaited_at: datetime | None = Field(description="When it was made.")
 
 
 class ClassMix(Shape):
@@ -70,6 +72,7 @@ class MonitorReport(Shape):
     constraints: list[LiveConstraint]
     signals: list[Signal]
     audits: Audits
+    holding: bool = Field(description="Every part is held, until an alarm is acknowledged.")
     class_mix: ClassMix | None = Field(description="Null until there are 50 decisions.")
     features: list[MovedFeature] = Field(description="The ten that moved most.")
     alarms: list[Alarm] = Field(description="Those that are open.")
@@ -128,3 +131,4 @@ class Recalibrated(Shape):
     policy: Policy
     result: Result
     recalibration: Recalibration
+    notices: list[str] = Field(default=[])

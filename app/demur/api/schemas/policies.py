@@ -33,6 +33,9 @@ class Revision(Shape):
     model: str
     policy: Policy
     result: Result
+    notices: list[str] = Field(
+        default=[], description="What has become of the active revision since it was stored."
+    )
 
 
 class Preview(Shape):
@@ -45,6 +48,7 @@ class Preview(Shape):
     model: str
     policy: Policy
     result: Result
+    notices: list[str] = Field(default=[])
 
 
 class History(Shape):

@@ -23,11 +23,14 @@ export const rate = (constraint, value) => (isShare(constraint) ? percent(value)
 export const limit = (constraint) => (isShare(constraint) ? exactPercent(constraint.max) : `${constraint.max}`);
 
 /** A limit of a result, with how firmly it holds. */
-export function promise({ says, guarantee }, policy) {
+export function promise({ says, guarantee, contradicted }, policy) {
+  if (contradicted) return `${says.slice(0, -1)}: contradicted by the line's own parts.`;
   const confidence = exactPercent(policy.confidence);
   const firmness = guarantee === "certified" ? `with ${confidence} confidence` : "as an estimate only";
   return `${says.slice(0, -1)}, ${firmness}.`;
 }
+
+export const isContradicted = (result) => result.constraints.some((each) => each.contradicted);
 
 export function answer({ decision, classes, reason }) {
   if (decision !== "reject") return classes.join(" or ");

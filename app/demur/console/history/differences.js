@@ -10,6 +10,7 @@ const FIELDS = {
   Model: ({ model }) => model,
   Confidence: ({ policy }) => exactPercent(policy.confidence),
   "Drawn for audit": ({ policy }) => exactPercent(policy.audit),
+  "On an alarm": ({ policy }) => policy.on_alarm ?? "warn",
   "Ordinary parts taken for novel": ({ policy }) => exactPercent(policy.novelty),
   "Most classes in a subset": ({ policy }) => policy.max_subset,
   "Cost of a wrong answer": ({ policy }) => policy.costs.error,

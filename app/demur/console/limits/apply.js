@@ -4,7 +4,7 @@ import { Problem, get, write } from "../core/api.js";
 import { useAction } from "../core/loading.js";
 import { Card, Check, Form, Menu, Notice, TextField } from "../core/components.js";
 import { html, useState } from "../core/ui.js";
-import { moment } from "../core/words.js";
+import { isContradicted, moment } from "../core/words.js";
 import { Refusal } from "./refusal.js";
 
 const WHEN = [[false, "Now"], [true, "At a set time"]];
@@ -23,12 +23,13 @@ export function Apply({ draft, isQueued, onSettled }) {
     const revision = await write("PUT", "constraints", { body: policy, ifRevision: draft.base.revision });
     draft.startFrom(revision);
     setSubject({ ...revision.policy, note: null });
-    return `Revision ${revision.revision} is active.`;
+    const warnings = isContradicted(revision.result) ? revision.result.warnings : [];
+    return { words: `Revision ${revision.revision} is active.`, warnings };
   }
   async function applyLater(policy) {
     if ((await get("constraints")).revision !== draft.base.revision) throw new Problem({ code: "stale_revision" });
     const body = { at: new Date(at), policy, if_revision: willYield ? draft.base.revision : null };
-    return `It is scheduled for ${moment((await write("POST", "schedule", { body })).at)}.`;
+    return { words: `It is scheduled for ${moment((await write("POST", "schedule", { body })).at)}.`, warnings: [] };
   }
   async function apply() {
     setSubject(draft.policy);
@@ -57,7 +58,9 @@ export function Apply({ draft, isQueued, onSettled }) {
         <button class="main" disabled=${action.busy}>${isLater ? "Certify and schedule" : "Certify and apply"}</button>
       </div>
     <//>
-    ${result && html`<${Notice} tone="good"><p>${result}</p><//>`}
+    ${result && html`<${Notice} tone=${result.warnings.length ? "bad" : "good"}>
+      ${[result.words, ...result.warnings].map((words) => html`<p>${words}</p>`)}
+    <//>`}
     ${isStale
       ? html`<${Notice} tone="bad"><p>Nothing was applied, because the limits had changed meanwhile.</p><//>`
       : html`<${Refusal} error=${error} onNearest=${draft.setPolicy} />`}

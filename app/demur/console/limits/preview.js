@@ -4,6 +4,7 @@ import { ask } from "../core/api.js";
 import { useAction, useLoad } from "../core/loading.js";
 import { Badge, Card, Warnings } from "../core/components.js";
 import { html, useEffect } from "../core/ui.js";
+import { isContradicted } from "../core/words.js";
 import { Comparison } from "./comparison.js";
 import { withOtherMeanings } from "./kinds.js";
 import { Refusal } from "./refusal.js";
@@ -54,6 +55,7 @@ export function Preview({ active, policy, forecast, onNearest }) {
 }
 
 function Standing({ result }) {
+  if (isContradicted(result)) return html`<${Badge} tone="bad">Contradicted by the line<//>`;
   if (result.measured_on === "certify") return html`<${Badge} tone="good">Checked on the certify rows<//>`;
   if (result.doubtful) return html`<${Badge} tone="bad">Unlikely to be certified<//>`;
   return html`<${Badge} tone="unsure">Estimate from the tune rows<//>`;

@@ -17,6 +17,9 @@ export function Settings({ policy, classes, onChange }) {
       <${NumberField} label="Most classes in a subset" value=${policy.max_subset} min="1" whole
         max=${Math.max(classes.length, policy.max_subset)} onNumber=${(most) => set({ max_subset: most })} />
     </div>
+    <${Check} checked=${policy.on_alarm === "hold"} onCheck=${(on) => set({ on_alarm: on ? "hold" : "warn" })}>
+      Hold every part while a limit's alarm is open
+    <//>
     ${!policy.costs.matrix && html`
       <p class="quiet">Within the limits, demur keeps the cost least. A wrong answer costs ${error}.</p>
       <div class="row">

@@ -13,15 +13,26 @@ const TITLES = {
   schedule: "A scheduled change was refused",
 };
 
-export function Alarms({ alarms, onChange }) {
+export function Alarms({ monitor: { alarms, holding }, revision, onChange }) {
   const { mayOperate } = useSession();
   const action = useAction();
-  const acknowledge = (id) => action.run(() => write("POST", `alarms/${id}/acknowledge`).then(onChange));
+  const send = (...request) => action.run(() => write(...request).finally(onChange));
+  const acknowledge = (id) => send("POST", `alarms/${id}/acknowledge`);
+  function hold() {
+    const body = { ...revision.policy, on_alarm: "hold", note: "Hold every part while a limit's alarm is open." };
+    send("PUT", "constraints", { body, ifRevision: revision.revision });
+  }
   return html`
-    ${alarms.map(({ id, at, kind, detail }) => html`
-      <${Notice} key=${id} tone="bad" title="${TITLES[kind]} · ${moment(at)}">
+    ${alarms.map(({ id, at, kind, detail }) => {
+      const isLimit = kind === "constraint";
+      return html`<${Notice} key=${id} tone="bad" title="${TITLES[kind]} · ${moment(at)}">
         <p>${detail}</p>
-        ${mayOperate && html`<button onClick=${() => acknowledge(id)}>Acknowledge</button>`}
-      <//>`)}
-    <${Failure} error=${action.error} title="The alarm is still open" />`;
+        ${isLimit && html`<p>${holding ? "Every part is held for inspection." : "Parts still ship, with a warning."}</p>`}
+        ${mayOperate && html`<div class="row">
+          ${isLimit && !holding && html`<button class="main" disabled=${action.busy} onClick=${hold}>Hold every part</button>`}
+          <button onClick=${() => acknowledge(id)}>${isLimit && holding ? "Acknowledge and release" : "Acknowledge"}</button>
+        </div>`}
+      <//>`;
+    })}
+    <${Failure} error=${action.error} title="This did not work" />`;
 }

@@ -1,8 +1,8 @@
 // Each active limit, with its live rate.
 
-import { Badge, Card, Empty, Notice } from "../core/components.js";
+import { Badge, Card, Empty, Notice, Warnings } from "../core/components.js";
 import { html } from "../core/ui.js";
-import { by, count, exactPercent, isShare, moment, promise, rate } from "../core/words.js";
+import { by, count, exactPercent, isShare, moment, partName, promise, rate } from "../core/words.js";
 
 const STATUSES = {
   ok: ["good", "No sign of a breach"],
@@ -12,7 +12,7 @@ const STATUSES = {
 
 export function LiveLimits({ monitor, revision }) {
   const { policy } = revision;
-  const { overdue } = monitor.audits;
+  const { overdue, awaited, awaited_ref: ref, awaited_at: since } = monitor.audits;
   const needsAudits = monitor.constraints.some(({ source }) => source === "audits");
   const aside = html`<span class="quiet">
     Revision ${revision.revision}, set ${moment(revision.at)}${by(revision.author)}
@@ -20,22 +20,26 @@ export function LiveLimits({ monitor, revision }) {
   return html`<${Card} title="Active limits" aside=${aside}>
     ${!monitor.constraints.length && html`<${Empty}>No limits are set, so nothing is promised.<//>`}
     ${monitor.constraints.map((live, index) => html`
-      <${LiveLimit} live=${live} constraint=${policy.constraints[index]} policy=${policy} />`)}
+      <${LiveLimit} live=${{ ...revision.result.constraints[index], ...live }} constraint=${policy.constraints[index]}
+        policy=${policy} />`)}
+    <${Warnings} warnings=${revision.notices} />
     ${needsAudits && !policy.audit && html`
       <${Notice} tone="unsure"><p>No part is drawn for audit, so errors cannot be watched.</p><//>`}
     ${overdue > 0 && html`
       <${Notice} tone="unsure"><p>Overdue audits: ${count(overdue)}. They widen these ranges.</p><//>`}
     ${needsAudits && policy.audit > 0 && html`<p class="quiet">
       Errors are counted on audits: ${exactPercent(policy.audit)} of parts, drawn at random.
+      ${awaited && html`${" "}The rates wait for <a href="#/review/${awaited}">${partName({ id: awaited, ref })}</a>,
+        of ${moment(since)}.`}
     </p>`}
   <//>`;
 }
 
 function LiveLimit({ live, constraint, policy }) {
-  const [tone, words] = STATUSES[live.status];
+  const [tone, words] = STATUSES[live.contradicted ? "alarm" : live.status];
   const [low, high] = live.interval.map((end) => rate(constraint, Number(end.toFixed(4))));
   // After a long healthy past, an alarm may rest on the latest rows alone.
-  const lately = live.status === "alarm" && live.recent !== null ? `; lately ${rate(constraint, live.recent)}` : "";
+  const lately = tone === "bad" && live.recent !== null ? `; lately ${rate(constraint, live.recent)}` : "";
   const basis = `on ${count(live.rows)} ${live.source}; between ${low} and ${high}${lately}`;
   return html`<article class="live-limit">
     <h3>${promise(live, policy)}</h3>

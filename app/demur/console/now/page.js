@@ -19,7 +19,7 @@ export function NowPage() {
   return html`<div class="columns">
     <div>
       <${Loaded} state=${watch}>${({ monitor, revision }) => html`
-        <${Alarms} alarms=${monitor.alarms} onChange=${watch.reload} />
+        <${Alarms} monitor=${monitor} revision=${revision} onChange=${watch.reload} />
         <${LiveLimits} monitor=${monitor} revision=${revision} />`}
       <//>
       <${Shares} />

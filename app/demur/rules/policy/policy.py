@@ -1,6 +1,6 @@
 """A policy: what an operator asks for. Class names are checked later, against a model."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -92,6 +92,10 @@ class Policy(Document):
     priors: Priors | None = Field(None, description="The class mix on the line, if not as trained.")
     novelty: Share = Field(0.005, description="The share of ordinary rows that may count as novel.")
     audit: Share = Field(0.02, description="The share of decisions drawn for inspection.")
+    on_alarm: Literal["warn", "hold"] = Field(
+        "warn",
+        description="While a limit's alarm is open: warn on each decision, or hold them all.",
+    )
     note: Annotated[Text, Field(max_length=2000)] | None = None
 
     @field_validator("constraints")

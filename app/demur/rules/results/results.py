@@ -32,6 +32,9 @@ class ConstraintResult(Document):
     bound: float | None = Field(description="The upper confidence bound, if certified.")
     rows: int = Field(description="The rows behind `observed`; lots, for a grouped model.")
     multiplier: float | None = Field(description="Its Lagrange multiplier; null for a criterion.")
+    contradicted: bool = Field(
+        default=False, description="The line's audits show this rule over this limit."
+    )
 
 
 class Result(Document):

@@ -38,11 +38,11 @@ class Replayer:
     def replay(self, number: int) -> Replay:
         with self._database.read() as connection:
             logged, features = map(orjson.loads, read_decision(connection, number))
-        snapshot = self._load(logged["revision"])
+        snapshot = self._load(logged["revision"], logged.get("step", 0))
         batch = Batch.encode(snapshot.model.schema, [features])
         decisions = decide_batch(snapshot.model, snapshot.rule, batch)
         # The audit was a random draw, and is taken as it was logged.
-        [decision] = decisions.for_log(snapshot.revision, np.array([logged["audit"]])).documents()
+        [decision] = snapshot.stamp(decisions, np.array([logged["audit"]])).documents()
         again = logged | decision
         differences = [field for field in _ANSWER if again[field] != logged[field]]
         if not all(
@@ -52,9 +52,9 @@ class Replayer:
             differences.append("probabilities")
         return Replay(logged, again, features, differences)
 
-    def _load(self, revision: int) -> Snapshot:
+    def _load(self, revision: int, step: int) -> Snapshot:
         last = self._snapshot
-        if last is None or last.revision != revision:
+        if last is None or (last.revision, last.step) != (revision, step):
             at_hand = last.model if last else None
-            last = self._snapshot = load_snapshot(self._database, revision, at_hand)
+            last = self._snapshot = load_snapshot(self._database, revision, step, at_hand)
         return last

@@ -16,6 +16,7 @@ from demur.monitoring.readings import Reading
 from demur.monitoring.signals import SIGNALS
 from demur.monitoring.watch import Check
 from demur.service.log.feed import Feed, PageRequest
+from demur.service.steps import update_step
 
 logger = logging.getLogger("demur")
 
@@ -36,6 +37,7 @@ class Alarms:
             locked = lock_head(connection)
             is_repeat = recall_id(connection, key)
             alarm = alarms.acknowledge_alarm(connection, locked, number, author)
+            update_step(connection)
             if not is_repeat:
                 remember_id(connection, key, number)
         return alarm

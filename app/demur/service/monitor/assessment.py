@@ -6,16 +6,20 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+import sqlalchemy as sa
 
 from demur.ledger import audits
 from demur.ledger.alarms import Alarm
 from demur.ledger.database import Database
+from demur.ledger.head import read_head
 from demur.ledger.revisions import Revision
+from demur.ledger.times import stamp
 from demur.monitoring.drift import estimate_mix, measure_movement
 from demur.monitoring.readings import Reading
 from demur.monitoring.signals import SIGNALS
 from demur.monitoring.watch import UNKNOWN, Check, Rows, Watch
 from demur.service.monitor.windows import ScoreView, encode_logged
+from demur.service.steps import StepState
 
 Status = Literal["ok", "unknown", "alarm"]
 
@@ -33,6 +37,7 @@ class Assessment:
     view: ScoreView
     ids: range
     audited: Rows
+    ahead: Rows | None
     rows: Rows
     awaited: int | None
     resume: Mapping[Check, int]
@@ -62,6 +67,9 @@ def describe_assessment(database: Database, assessment: Assessment) -> dict[str,
     """The body of `GET /monitor`. Its `alarms` are `Alarm` objects, not yet serialised."""
     revision, watch = assessment.revision, assessment.watch
     overdue = int((assessment.audited.labels == UNKNOWN).sum())
+    with database.read() as connection:
+        holding = StepState.read(connection, read_head(connection).step).holds_all
+        awaited = _describe_awaited(connection, assessment.awaited)
     constraints = [
         {name: stated[name] for name in ("name", "says", "max", "guarantee")}
         | {"source": "audits" if watch.needs_outcomes[stated["name"]] else "decisions"}
@@ -86,11 +94,18 @@ def describe_assessment(database: Database, assessment: Assessment) -> dict[str,
             "answered": len(assessment.audited.labels) - overdue,
             "overdue": overdue,
             "awaited": assessment.awaited,
+            **awaited,
         },
+        "holding": holding,
         "class_mix": _class_mix(assessment),
         "features": _moved_features(database, assessment),
         "alarms": assessment.alarms,
     }
+
+
+def _describe_awaited(connection: sa.Connection, number: int | None) -> dict[str, Any]:
+    row = next(audits.read_rows(connection, [number] if number else [], "ref", "at"), None)
+    return {"awaited_ref": row.ref if row else None, "awaited_at": stamp(row.at) if row else None}
 
 
 def _reading(assessment: Assessment, check: Check) -> dict[str, Any]:

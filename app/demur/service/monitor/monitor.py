@@ -28,8 +28,9 @@ from demur.rules.problem.problem import compile_policy
 from demur.service.active import Active, Snapshot
 from demur.service.monitor.alarms import log_alarm, word_breach
 from demur.service.monitor.assessment import Assessment, describe_assessment
-from demur.service.monitor.windows import AuditWindow, DecisionWindow, ScoreView
+from demur.service.monitor.windows import AuditWindow, DecisionWindow, ScoreView, resume_places
 from demur.service.runtime.serial import SerialExecutor
+from demur.service.steps import update_step
 
 # The background task sleeps 300 times as long as it worked, within these seconds.
 _REST, _LEAST_REST, _MOST_REST = 300, 2.0, 60.0
@@ -46,6 +47,7 @@ class _Watched:
     watch: Watch
     view: ScoreView
     audits: AuditWindow
+    all_audits: AuditWindow
     decisions: DecisionWindow
 
 
@@ -104,21 +106,17 @@ class Monitor:
             watched = self._watched = self._prepare(connection, snapshot)
             view, watch = watched.view, watched.watch
             # The head was read before the snapshot, so no later model made any of these.
-            first = max(view.origin, end.last_pruned) + 1
-            ids = range(first, max(first, end.last_decision + 1))
+            ids = view.ids(end)
             latest = alarms.latest_alarms(
                 connection, view.model.id, [*watch.needs_outcomes, *SIGNALS]
             )
             audited = watched.audits.read(connection, ids, now() - self._deadline)
+            ahead = watched.all_audits.read(connection, ids) if watched.audits.awaited else None
             earlier = self._assessment
             is_known = earlier is not None and (earlier.view, earlier.ids) == (view, ids)
             rows = earlier.rows if earlier and is_known else watched.decisions.read(connection, ids)
-        resume = {
-            Check(alarm.kind, alarm.name): view.place(alarm.resume_after + 1)
-            for alarm in latest.values()
-            if alarm.kind != "schedule" and alarm.resume_after is not None
-        }
-        readings = self._read(watch, audited, rows, resume)
+        resume = resume_places(view, latest.values())
+        readings = self._read(watch, audited, rows, ahead, resume)
         self._raise_alarms(watched, readings, latest)
         with self._database.read() as connection:
             open_alarms = alarms.open_alarms(connection)
@@ -128,6 +126,7 @@ class Monitor:
             view,
             ids,
             audited,
+            ahead,
             rows,
             watched.audits.awaited,
             resume,
@@ -150,19 +149,28 @@ class Monitor:
             origin = earlier.view.origin
         view = ScoreView(model, origin, RuleInputs.of(rule))
         if earlier and earlier.view == view:
-            return _Watched(revision, watch, view, earlier.audits, earlier.decisions)
-        return _Watched(revision, watch, view, AuditWindow(view), DecisionWindow(view))
+            return _Watched(
+                revision, watch, view, earlier.audits, earlier.all_audits, earlier.decisions
+            )
+        return _Watched(
+            revision, watch, view, AuditWindow(view), AuditWindow(view), DecisionWindow(view)
+        )
 
     def _read(
-        self, watch: Watch, audited: Rows, rows: Rows, resume: Mapping[Check, int]
+        self,
+        watch: Watch,
+        audited: Rows,
+        rows: Rows,
+        ahead: Rows | None,
+        resume: Mapping[Check, int],
     ) -> dict[Check, Reading]:
         """Readings are worked out again only where their rows have changed."""
         earlier = self._assessment
         if earlier is None or earlier.watch is not watch or earlier.resume != resume:
-            return watch.read_audits(audited, resume) | watch.read_decisions(rows, resume)
+            return watch.read_audits(audited, resume, ahead) | watch.read_decisions(rows, resume)
         readings = dict(earlier.readings)
-        if audited is not earlier.audited:
-            readings |= watch.read_audits(audited, resume)
+        if audited is not earlier.audited or ahead is not earlier.ahead:
+            readings |= watch.read_audits(audited, resume, ahead)
         if rows is not earlier.rows:
             readings |= watch.read_decisions(rows, resume)
         return readings
@@ -192,5 +200,6 @@ class Monitor:
                     detail = word_breach(check, readings[check], watched.view.origin)
                     facts = check.kind, check.name, revision.revision, revision.model, detail
                     stored.append(alarms.add_alarm(connection, *facts))
+            update_step(connection)
         for alarm in stored:
             log_alarm(alarm)

@@ -4,6 +4,7 @@ Each update reads only what is new. Nothing here is state that a restart could l
 that look at the same log hold the same rows.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -17,9 +18,11 @@ from demur.arrays import Floats, Ints
 from demur.deciding.batch import Batch
 from demur.deciding.rule_inputs import RuleInputs, unpack_rows
 from demur.ledger import audits, outcomes
+from demur.ledger.alarms import Alarm
+from demur.ledger.head import Head
 from demur.ledger.revisions import read_revision
 from demur.model.model import Model
-from demur.monitoring.watch import UNKNOWN, Rows
+from demur.monitoring.watch import UNKNOWN, Check, Rows
 from demur.rules.rule.rule import Rule
 
 AUDIT_ROWS, DECISION_ROWS = 10_000, 4_000
@@ -41,6 +44,20 @@ class ScoreView:
 
     def place(self, number: int) -> int:
         return max(0, number - self.origin - 1)
+
+    def ids(self, head: Head) -> range:
+        """Of the model's decisions that are in the log."""
+        first = max(self.origin, head.last_pruned) + 1
+        return range(first, max(first, head.last_decision + 1))
+
+
+def resume_places(view: ScoreView, latest: Iterable[Alarm]) -> dict[Check, int]:
+    """Where each test starts again, after its alarm was acknowledged."""
+    return {
+        Check(alarm.kind, alarm.name): view.place(alarm.resume_after + 1)
+        for alarm in latest
+        if alarm.kind != "schedule" and alarm.resume_after is not None
+    }
 
 
 class _ScoreCache:
@@ -119,10 +136,15 @@ class AuditWindow:
         self._rows: Rows | None = None
         self.awaited: int | None = None
 
-    def read(self, connection: sa.Connection, ids: range, overdue_before: datetime) -> Rows:
-        """The last audits among `ids`. It is the same object for as long as none has changed."""
+    def read(
+        self, connection: sa.Connection, ids: range, overdue_before: datetime | None = None
+    ) -> Rows:
+        """The last audits among `ids`. It is the same object for as long as none has changed.
+
+        Without `overdue_before` it waits for none, and every unanswered audit is UNKNOWN.
+        """
         last = outcomes.last_outcome(connection)
-        stop = audits.first_awaited(connection, ids, overdue_before)
+        stop = audits.first_awaited(connection, ids, overdue_before) if overdue_before else ids.stop
         self.awaited = stop if stop in ids else None
         labels, covered = dict(self._labels), self._covered
         if not 0 <= last - self._last_outcome <= self._length or stop < covered.stop:

@@ -63,7 +63,7 @@ class Decider:
                 group = _score(model, criteria, requests)
             drafts = self._drafts(snapshot, requests, group, explains=explains)
             if group.scored or any(request.idempotency_key for request in requests):
-                if result := commit_group(self._database, snapshot.revision, drafts):
+                if result := commit_group(self._database, snapshot.revision, snapshot.step, drafts):
                     self._on_logged(result.entries)
                     return result
             # Nothing is committed, so check for a newer model before refusing the rows.
@@ -84,7 +84,7 @@ class Decider:
         if group.scored:
             decisions = group.scored.decide(snapshot.rule)
             audit = self._random.random(len(decisions)) < snapshot.audit
-            decisions = decisions.for_log(snapshot.revision, audit)
+            decisions = snapshot.stamp(decisions, audit)
             entries = _entries(decisions, RuleInputs.of(snapshot.rule), group.features)
             if explains:
                 explanations = explain(group.scored, snapshot.rule)

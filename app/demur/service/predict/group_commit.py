@@ -37,8 +37,10 @@ class GroupResult:
     entries: Sequence[Entry] = ()
 
 
-def commit_group(database: Database, revision: int, drafts: Sequence[Draft]) -> GroupResult | None:
-    """Log the drafts and their receipts, or nothing if `revision` is no longer active."""
+def commit_group(
+    database: Database, revision: int, step: int, drafts: Sequence[Draft]
+) -> GroupResult | None:
+    """Log the drafts and their receipts, or nothing if the line has left that revision or step."""
     keys = {draft.idempotency_key.key for draft in drafts if draft.idempotency_key}
     with database.write() as connection:
         earlier: dict[bytes, Receipt] = {}
@@ -47,7 +49,7 @@ def commit_group(database: Database, revision: int, drafts: Sequence[Draft]) -> 
             earlier = find_receipts(connection, keys)
         firsts = _firsts(drafts, set(earlier))
         entries = [entry for draft in firsts.values() for entry in draft.entries]
-        logged = add_decisions(connection, revision, entries)
+        logged = add_decisions(connection, revision, entries, step)
         if logged is None:
             return None
         answers, receipts, end = {}, {}, 0

@@ -13,9 +13,10 @@ from demur.ledger.search import EVERYTHING, find, ids_after
 from demur.model.bundle import pack_bundle
 from demur.model.model import Model
 from demur.rules.policy.policy import Policy
-from demur.rules.results.results import Result, raise_if_refused
+from demur.rules.results.results import Result, Solution, raise_if_refused
 from demur.rules.solver import solve_policy
 from demur.service.active import load_model
+from demur.service.monitor.contradictions import Contradictions
 from demur.service.revisions.revising import (
     Preconditions,
     RevisionRequest,
@@ -73,6 +74,8 @@ def deploy_model(
                 + " Give another with --constraints.",
                 **error.facts,
             ) from None
+        if isinstance(output, Solution):
+            output = Contradictions(database).mark(model, output, output.rule)
         return SolveResult(model.id, wanted, output, bundle)
 
     if dry_run:

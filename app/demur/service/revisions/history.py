@@ -1,25 +1,52 @@
 """Reads the stored revisions, refusals and models."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
 from demur.ledger import revisions
 from demur.ledger.database import Database
 from demur.ledger.revisions import RefusedChange, Revision
 from demur.model.model import Model
+from demur.rules.policy.parsing import parse_policy
 from demur.service.active import Active, load_model
+from demur.service.monitor.contradictions import Contradictions, word_contradiction
+
+
+class RevisionView(NamedTuple):
+    """A revision as it is shown. `notices` say what has become of it since it was stored."""
+
+    revision: Revision
+    notices: Sequence[str] = ()
 
 
 class History:
     """Every method blocks, and may be called from any thread."""
 
-    def __init__(self, database: Database, active: Active) -> None:
-        self._database, self._active = database, active
+    def __init__(self, database: Database, active: Active, contradictions: Contradictions) -> None:
+        self._database, self._active, self._contradictions = database, active, contradictions
 
-    def active(self) -> Revision:
-        with self._database.read() as connection:
-            return revisions.read_active(connection)
+    def active(self) -> RevisionView:
+        return self.revision(self._active.refresh().revision)
 
-    def revision(self, number: int) -> Revision:
+    def revision(self, number: int) -> RevisionView:
+        """The active one's `contradicted` flags are those of the audits as they are now."""
+        snapshot = self._active.refresh()
         with self._database.read() as connection:
-            return revisions.read_revision(connection, number)
+            stored = revisions.read_revision(connection, number)
+        if number != snapshot.revision:
+            return RevisionView(stored)
+        policy, constraints = parse_policy(stored.policy), stored.result["constraints"]
+        breaches = self._contradictions.find(snapshot.model, policy, snapshot.rule)
+        flagged = [each | {"contradicted": each["name"] in breaches} for each in constraints]
+        notices = [
+            word_contradiction(each["says"], breaches[each["name"]])
+            for each in constraints
+            if each["name"] in breaches and not each.get("contradicted")  # Or the result warns.
+        ]
+        return RevisionView(
+            replace(stored, result=stored.result | {"constraints": flagged}), notices
+        )
 
     def revisions(self, after: int, limit: int) -> list[Revision]:
         with self._database.read() as connection:

@@ -11,6 +11,7 @@ from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Forecast, Refusal, Solution
 from demur.rules.solver import forecast_policy, solve_policy
 from demur.service.active import Active, load_model
+from demur.service.monitor.contradictions import Contradictions
 from demur.service.revisions.revising import (
     Preconditions,
     RevisionRequest,
@@ -31,11 +32,17 @@ class Policies:
     """Every method blocks for a solve, and may be called from any thread."""
 
     def __init__(
-        self, database: Database, active: Active, pool: ProcessPool, solve_seconds: float
+        self,
+        database: Database,
+        active: Active,
+        pool: ProcessPool,
+        contradictions: Contradictions,
+        solve_seconds: float,
     ) -> None:
         self._database = database
         self._active = active
         self._pool = pool
+        self._contradictions = contradictions
         self._seconds = solve_seconds
 
     def preview(
@@ -48,10 +55,16 @@ class Policies:
         )
 
     def solve(self, model: Model, policy: Policy) -> SolveResult:
-        return SolveResult(model.id, policy, self._in_child(solve_policy, model, policy))
+        output = self._in_child(solve_policy, model, policy)
+        if isinstance(output, Solution):
+            output = self._contradictions.mark(model, output, output.rule)
+        return SolveResult(model.id, policy, output)
 
     def forecast(self, model: Model, policy: Policy) -> Forecast | Refusal:
-        return self._in_child(forecast_policy, model, policy)
+        output = self._in_child(forecast_policy, model, policy)
+        if isinstance(output, Forecast):
+            output = self._contradictions.mark(model, output, output.sketch)
+        return output
 
     def solving(self, policy: Policy) -> Solve:
         """Solves `policy` on the model of whichever revision it is to replace."""

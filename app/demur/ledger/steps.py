@@ -1,0 +1,28 @@
+"""Steps: what the line changes by itself between revisions, such as a hold after an alarm.
+
+A decision names its step beside its revision, so it still replays. A step adds nothing to the
+history, and makes nobody's `If-Match` stale.
+"""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from demur.ledger.head import Head
+from demur.ledger.schema import head, steps
+from demur.ledger.times import now
+
+
+def add_step(connection: sa.Connection, locked: Head, state: dict[str, Any]) -> None:
+    """Store the next step and make it the present one."""
+    step = {"id": locked.step + 1, "at": now(), "after_decision": locked.last_decision}
+    connection.execute(steps.insert(), step | {"state": state})
+    connection.execute(head.update().values(step=step["id"]))
+
+
+def read_step(connection: sa.Connection, number: int) -> dict[str, Any]:
+    """A step's state. Step 0, which every line starts with, has none."""
+    if not number:
+        return {}
+    query = sa.select(steps.c.state).where(steps.c.id == number)
+    return dict(connection.execute(query).scalar_one())
