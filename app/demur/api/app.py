@@ -16,6 +16,7 @@ from demur.api.guard import Guard
 from demur.api.inference.schemas import InferenceRequest
 from demur.api.observer import Observer
 from demur.api.problem_details import Problem, handle_errors
+from demur.api.queries import meaningful_parameters
 from demur.api.roles import STATIC_FILES, AccessTable
 from demur.api.routes import (
     alarms,
@@ -111,6 +112,9 @@ def _routes(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
     )
     for module in _ROUTES:
         api.include_router(module.router.api)
+    api.state.parameters = meaningful_parameters(
+        route for module in _ROUTES for route in module.router.api.routes
+    )
     api.mount(f"{STATIC_FILES}/console", console.files())
     handle_errors(api)
     _complete_openapi(api)

@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Literal
 
 from fastapi import Depends, Header, Path, Request
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from demur.api.idempotency import Idempotent
 from demur.api.schemas import Shape
@@ -72,6 +72,13 @@ class Poll(Shape):
         allow_inf_nan=False,
         description="If nothing comes after the cursor yet, wait up to so many seconds for it.",
     )
+
+    @field_validator("wait")
+    @classmethod
+    def _require_ascending(cls, wait: float, info: ValidationInfo) -> float:
+        if wait and info.data.get("order") == "desc":
+            raise ValueError("`order=desc` pages back, and never waits. Leave one of them out")
+        return wait
 
     def page(self) -> PageRequest:
         return PageRequest(self.after, self.limit, self.order == "desc", self.wait)

@@ -4,12 +4,14 @@ from collections.abc import Callable, Container, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from starlette.routing import compile_path
 
 from demur.api.problem_details import documented
-from demur.api.roles import Access, Declaration
+from demur.api.queries import is_table as is_table
+from demur.api.queries import refuse_misplaced, refuse_unknown
+from demur.api.roles import OPERATE, Access, Declaration
 from demur.documents import parse_json
 from demur.errors import InvalidInput, TooLarge
 from demur.rules.policy.parsing import limit_constraints
@@ -55,7 +57,10 @@ class StrictJsonRoute(APIRoute):
 
 
 class Router:
-    """FastAPI's router, on which every route has to declare who may use it."""
+    """FastAPI's router, on which every route has to declare who may use it.
+
+    Every route also has its query checked: see `demur.api.queries`.
+    """
 
     def __init__(self, api: APIRouter) -> None:
         self.api = api
@@ -79,6 +84,8 @@ class Router:
         self.declarations.append(Declaration(method, path, compile_path(path)[0], access))
         if access.roles is None:
             options["openapi_extra"] = {"security": []}
+        check = refuse_unknown if access == OPERATE else refuse_misplaced
+        options["dependencies"] = [Depends(check), *options.get("dependencies", ())]
         return self.api.api_route(path, methods=[method], **options)
 
 
@@ -92,10 +99,6 @@ def own_body(schema: str, *tables: str, required: bool = True) -> dict[str, Any]
     content = {"application/json": {"schema": {"$ref": f"#/components/schemas/{schema}"}}}
     content |= {media_type: {"schema": {"type": "string"}} for media_type in tables}
     return {"requestBody": {"required": required, "content": content}}
-
-
-def is_table(request: Request) -> bool:
-    return request.headers.get("content-type", "").lower().startswith("text/csv")
 
 
 @contextmanager

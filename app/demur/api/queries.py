@@ -1,0 +1,86 @@
+"""Refuses a query parameter that a route would otherwise ignore.
+
+A caller who sends `dry_run` or `since` believes that it has an effect. `Router` puts this check
+before every route, and what a route takes is read from its signature.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from fastapi import Request
+from fastapi.dependencies.models import Dependant
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+from starlette.routing import BaseRoute
+
+from demur.errors import InvalidInput
+from demur.tables.cells import quote
+
+_TRIALS = ("dry_run", "certify", "preview")
+_BODY_FIELDS = ("model", "if_revision")  # Conditions, which in a query would guard nothing.
+_TABLE_OPTIONS = ("separator", "decimal", "encoding")
+
+
+def meaningful_parameters(routes: Iterable[BaseRoute]) -> frozenset[str]:
+    """The names that mean something on any of these routes, for `app.state.parameters`."""
+    taken = [_taken(route.dependant) for route in routes if isinstance(route, APIRoute)]
+    return frozenset(_fold(name) for names in (*taken, _TRIALS, _BODY_FIELDS) for name in names)
+
+
+async def refuse_unknown(request: Request) -> None:
+    """For a route that changes the policy, the model or an alarm."""
+    _check(request, strict=True)
+
+
+async def refuse_misplaced(request: Request) -> None:
+    """For any other route. A name that means nothing anywhere, like a cache-buster, passes."""
+    _check(request, strict=False)
+
+
+def is_table(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("text/csv")
+
+
+def _check(request: Request, *, strict: bool) -> None:
+    if not request.scope["query_string"]:
+        return
+    taken = list(_taken(request.scope["route"].dependant))
+    query = request.query_params
+    for name in query:
+        if name not in taken:
+            if strict or _fold(name) in request.app.state.parameters:
+                raise InvalidInput(_not_taken(request, name, taken), field=name)
+        elif len(set(query.getlist(name))) > 1:
+            raise InvalidInput(f"The parameter `{name}` has several values. Give one.", field=name)
+        elif name in _TABLE_OPTIONS and not is_table(request):
+            raise InvalidInput(
+                f"The parameter `{name}` is for a table, and this body is read as JSON. Leave it "
+                "out, or send a table with `Content-Type: text/csv`.",
+                field=name,
+            )
+
+
+def _not_taken(request: Request, name: str, taken: list[str]) -> str:
+    route = f"{request.method} {request.scope['path']}"
+    listed = ", ".join(f"`{each}`" for each in taken) or "none"
+    detail = f"{route} has no parameter {quote(name)}, so nothing was done. It takes {listed}."
+    if _fold(name) not in map(_fold, _TRIALS) or "certify" in taken:
+        return detail
+    if "dry_run" in taken:
+        detail += " `dry_run=true` gives its preview."
+    return f"{detail} To try a policy without applying it, send it to POST /constraints/preview."
+
+
+def _taken(dependant: Dependant) -> Iterator[str]:
+    for field in dependant.query_params:
+        shape = field.field_info.annotation
+        if isinstance(shape, type) and issubclass(shape, BaseModel):
+            yield from (each.alias or name for name, each in shape.model_fields.items())
+        else:
+            yield field.alias
+    for dependency in dependant.dependencies:
+        yield from _taken(dependency)
+
+
+def _fold(name: str) -> str:
+    """`dry-run` and `dryRun` are meant as `dry_run`."""
+    return name.casefold().replace("_", "").replace("-", "")
