@@ -19,7 +19,7 @@ def report(
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
     data: Annotated[
         Path | None,
-        typer.Argument(help="A labelled table. Without it, the bundle's held-out rows are used."),
+        typer.Argument(help="A labelled table, or a line's export. By default, the held-out rows."),
     ] = None,
     constraints: Annotated[
         Path | None,

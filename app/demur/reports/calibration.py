@@ -7,10 +7,9 @@ from markupsafe import Markup
 
 from demur.arrays import Floats, Ints
 from demur.reports import figures
-from demur.rules.certify.bounds import upper_bound
+from demur.reports.intervals import Interval, share_interval
 
 _BANDS = 10
-_ONE_SIDE = 0.975
 
 
 @dataclass(frozen=True)
@@ -27,10 +26,8 @@ class Band:
         return self.right / self.rows
 
     @property
-    def interval(self) -> tuple[float, float]:
-        """Clopper and Pearson's, at 95%."""
-        low = 1 - upper_bound(self.rows - self.right, self.rows, _ONE_SIDE)
-        return low, upper_bound(self.right, self.rows, _ONE_SIDE)
+    def interval(self) -> Interval:
+        return share_interval(self.right, self.rows)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,25 @@
 """A user's labelled table as scored rows."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 
 from demur.arrays import Floats
+from demur.errors import InvalidInput
 from demur.model.evidence import HeldOut
 from demur.model.model import Model
 from demur.model.scores import CRITERIA
 from demur.model.sources.densities import Densities
+from demur.reports.audits import answered_audits
 from demur.reports.subject import Sample
 from demur.tables.classes import match_classes, rows_with_class
 from demur.tables.encoding import encode_table
+from demur.tables.export_columns import OUTCOME
+from demur.tables.exports import is_export, require_outcome_target
 from demur.tables.options import DEFAULTS, ReadOptions
-from demur.tables.reader import Source, read_table
+from demur.tables.reader import Source, read_chunks, read_table
 
 
 def score_table(
@@ -21,8 +29,43 @@ def score_table(
     target: str | None = None,
     options: ReadOptions = DEFAULTS,
 ) -> Sample:
-    """The rows that have a class in `target`, which by default is the column that was fitted."""
-    target = target or model.card["target"]
+    """The rows that have a class in `target`, which by default is the column that was fitted.
+
+    Of an export of decisions, only the audits that have an outcome.
+    """
+    if isinstance(source, Path) and source.is_fifo():  # It can be read only once.
+        source = source.read_bytes()
+    head = _export_head(source, options)
+    if head is None:
+        return _score(model, source, name, target or model.card["target"], options)
+    require_outcome_target(head, target or OUTCOME)
+    export = read_table(source, options, target=OUTCOME, text=list(head.columns))
+    # The outcomes take the name of the fitted column, which no feature can have.
+    audits, warnings = answered_audits(export, name, model.card["target"])
+    as_cells = replace(options, separator=None, encoding=None, sheet=None)
+    sample = _score(model, audits, name, model.card["target"], as_cells)
+    return replace(
+        sample,
+        name=f"audits of {name}",
+        warnings=(*warnings, *sample.warnings),
+        decisions=len(export),
+    )
+
+
+def _export_head(source: Source, options: ReadOptions) -> pd.DataFrame | None:
+    """The first row, if the table is an export. Its features may not have the model's names."""
+    try:
+        head = next(
+            read_chunks(
+                source, replace(options, decimal=options.decimal or "point"), target=OUTCOME, rows=1
+            )
+        )
+    except InvalidInput:
+        return None  # It has no such column, or a fault that the whole reading will name.
+    return head if is_export(head) else None
+
+
+def _score(model: Model, source: Source, name: str, target: str, options: ReadOptions) -> Sample:
     table = read_table(source, options, target=target, schema=model.schema)
     has_class = rows_with_class(table, target, name, model.schema.missing)
     warnings = []
@@ -33,7 +76,9 @@ def score_table(
     x, notes = encode_table(table, model.schema)
     if noted := [(row, each[0]) for row, each in zip(table.index, notes, strict=True) if each]:
         row, note = noted[0]
-        warnings.append(f"Rows with an unseen category: {len(noted):,}. In row {row}: {note}")
+        warnings.append(
+            f"Rows with a warning about their values: {len(noted):,}. In row {row}: {note}"
+        )
     if _holds_example(model, x):
         warnings.append(
             f"{name} holds a row that the model was trained on. If it is the table that the model "

@@ -17,12 +17,16 @@ from demur.rules.rule.rule import Rule
 
 @dataclass(frozen=True)
 class Sample:
-    """Labelled rows, and what the page calls them. A bundle keeps no features, so no `x` (n, d)."""
+    """Labelled rows, and what the page calls them. A bundle keeps no features, so no `x` (n, d).
+
+    `decisions` is the length of the export whose audits these rows are, if they came from one.
+    """
 
     name: str
     rows: HeldOut
     x: Floats | None = None
     warnings: tuple[str, ...] = ()
+    decisions: int | None = None
 
     @property
     def size(self) -> int:
