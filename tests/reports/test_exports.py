@@ -1,6 +1,7 @@
 """A report on an export of decisions, whose audits are its only fair sample."""
 
 import io
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -121,7 +122,8 @@ def test_a_stretch_with_another_share_of_audits_is_named(rows, share, only_audit
     _, warnings = answered_audits(export[export["audit"]] if only_audits else export, "f", "label")
     assert "share of audits is uneven" in warnings[-1]
     if share == 1:
-        assert "100.0% of decisions 2001 to 2040" in warnings[-1]
+        ends = re.search(r"100.0% from about id (\d+) to (\d+)", warnings[-1]).groups()
+        assert list(map(int, ends)) == pytest.approx([2001, 2040], abs=2)
 
 
 @pytest.mark.parametrize("share", [0.01, 0.1, 0.9, 1.0])

@@ -97,8 +97,8 @@ def _check_share(ids: Floats, audited: Bools) -> list[str]:
     if max(within, elsewhere) < _UNEVEN * min(within, elsewhere):
         return []
     return [
-        f"The share of audits is uneven: {within:.1%} of decisions {starts[best]:.0f} to "
-        f"{stops[best] - 1:.0f}, and {elsewhere:.1%} of the others. Each audit counts once here, "
+        f"The share of audits is uneven: {within:.1%} from about id {starts[best]:.0f} to "
+        f"{stops[best] - 1:.0f}, and {elsewhere:.1%} elsewhere. Each audit counts once here, "
         "so the figures lean to the stretch with more audits, and are not those of the whole "
         "period. Report on each stretch apart: export with `since` and `until`."
     ]
