@@ -43,11 +43,6 @@ def drifted(client):
     return report(client, [each for each in decisions if each["hold"] and each["id"] not in late])
 
 
-@pytest.fixture
-def model(client):
-    return client.app_state["line"].active.snapshot.model
-
-
 def test_the_rates_of_a_drifted_line_are_those_of_its_audits(client, drifted, model):
     audits = [each for each in drifted if each["audit"]]
     assert error_of(drifted) < 0.75 * error_of(audits)  # Reviewed rejects would water it down.
