@@ -45,7 +45,7 @@ def drifted(client):
 
 def test_the_rates_of_a_drifted_line_are_those_of_its_audits(client, drifted, model):
     audits = [each for each in drifted if each["audit"]]
-    assert error_of(drifted) < 0.75 * error_of(audits)  # Reviewed rejects would water it down.
+    assert error_of(drifted) < error_of(audits) - 0.02  # Reviewed rejects would water it down.
     export = client.get("/decisions/export").content
     sample = score_table(model, export, "line.csv")
     assert sample.size == score_table(model, export, "line.csv", "outcome").size == len(audits)
