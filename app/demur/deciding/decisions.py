@@ -14,6 +14,7 @@ import numpy as np
 from demur.arrays import Bools, Floats
 from demur.deciding.batch import Batch
 from demur.deciding.fields import UNCERTAINTIES
+from demur.deciding.uncovered import name_columns, with_earlier_reasons
 from demur.model.model import Model
 from demur.model.scores import Criterion, Scores
 from demur.rules.rule.answers import Answers, decide
@@ -38,7 +39,13 @@ class ScoredBatch:
         return cls(model, batch, model.score(batch.x, criteria))
 
     def decide(self, rule: Rule) -> "Decisions":
-        return Decisions(self, decide(rule, self.scores))
+        answers, warnings = decide(rule, self.scores), self.batch.warnings
+        uncovered = self.scores.uncovered
+        if rule.rejects_uncovered and uncovered is not None and uncovered.any():
+            warnings = name_columns(self.model, self.batch, uncovered)
+            if self.model.evidence.lacks_flags:
+                answers = with_earlier_reasons(answers, rule, self.scores)
+        return Decisions(self, answers, warnings)
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,7 @@ class Decisions:
 
     scored: ScoredBatch
     answers: Answers
+    warnings: Sequence[list[str]]
     stamp: Stamp | None = None
     audit: Bools | None = None
 
@@ -80,7 +88,7 @@ class Decisions:
         model, batch, answers = self.scored.model, self.scored.batch, self.answers
         rows, classes = len(self), self._classes()
         is_label, rejected = (answers.kind == LABEL).tolist(), (answers.kind == REJECT).tolist()
-        stamp, warnings = self.stamp, batch.warnings
+        stamp, warnings = self.stamp, self.warnings
         if stamp and stamp.warnings:
             warnings = [[*own, *stamp.warnings] for own in warnings]
         return {

@@ -14,7 +14,7 @@ from demur.model.scores import Criterion, Posterior, Scores
 from demur.rules.rule.rule import Rule
 
 _STORED = np.dtype("<f8")
-_NOVELTY, _CRITERION, _POSTERIOR = 0, 1, 2  # Columns. The posterior takes the rest.
+_NOVELTY, _UNCOVERED, _CRITERION, _POSTERIOR = range(4)  # Columns. The posterior takes the rest.
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class RuleInputs:
         table[:, _POSTERIOR:] = posterior
         if scores.novelty is not None:
             table[:, _NOVELTY] = scores.novelty
+        if scores.uncovered is not None:
+            table[:, _UNCOVERED] = scores.uncovered
         if self.criterion:
             table[:, _CRITERION] = scores.criteria[self.criterion]
         return table
@@ -48,6 +50,7 @@ class RuleInputs:
             {self.posterior: table[:, _POSTERIOR:]},
             dict.fromkeys(self.criteria, table[:, _CRITERION]),
             novelty=table[:, _NOVELTY] if has_novelty else None,
+            uncovered=table[:, _UNCOVERED] > 0,
         )
 
 

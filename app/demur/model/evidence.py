@@ -43,6 +43,8 @@ class Evidence:
     draws         rows drawn from the mixtures, with the `mixture` posterior and novelty only
     table_rows    how many rows the table had, or None if the certify rows were not split from
                   it class by class: they came as their own file, or from a line's audits
+    lacks_flags   the model finds uncovered rows, but its bundle, of format 1, does not say which
+                  of the held-out rows are
     """
 
     classes: tuple[str, ...]
@@ -51,3 +53,4 @@ class Evidence:
     certify: HeldOut
     draws: Scores | None = None
     table_rows: int | None = None
+    lacks_flags: bool = False

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from demur.model.array_files import Arrays, dump_arrays, dump_fields, load_arrays, load_fields
 from demur.model.blend import Blend
 from demur.model.calibration import Calibration
+from demur.model.coverage import Coverage
 from demur.model.evidence import Evidence, HeldOut
 from demur.model.inputs import Scaler
 from demur.model.novelty import Novelty
@@ -18,7 +19,7 @@ from demur.model.scorer import Scorer
 from demur.model.scores import CRITERIA, POSTERIORS, Scores
 from demur.model.sources.registry import SOURCES
 
-SCALER = "scaler.safetensors"
+SCALER, COVERAGE = "scaler.safetensors", "coverage.safetensors"
 # Each file of a calibration, with the field that it fills and that field's type.
 CALIBRATION: dict[str, tuple[str, type]] = {
     "blend.safetensors": ("blend", Blend),
@@ -27,7 +28,7 @@ CALIBRATION: dict[str, tuple[str, type]] = {
     "remix.safetensors": ("prior_shift", PriorShift),
 }
 TUNE, CERTIFY, DRAWS = "tune.safetensors", "certify.safetensors", "draws.safetensors"
-FILE_NAMES = frozenset({SCALER, *CALIBRATION, TUNE, CERTIFY, DRAWS}).union(
+FILE_NAMES = frozenset({SCALER, COVERAGE, *CALIBRATION, TUNE, CERTIFY, DRAWS}).union(
     *(kind.file_names for kind in SOURCES)
 )
 
@@ -38,6 +39,8 @@ def write_scorer(scorer: Scorer) -> dict[str, bytes]:
     if kinds != [kind for kind in SOURCES if kind in kinds]:
         raise ValueError(f"Sources are read back once each in the order of SOURCES, not as {kinds}")
     files = {SCALER: dump_fields(scorer.scaler)} if scorer.scaler else {}
+    if scorer.coverage:
+        files[COVERAGE] = dump_fields(scorer.coverage)
     for source in scorer.sources:
         files |= source.write()
     for file, (field, _) in CALIBRATION.items():
@@ -56,6 +59,7 @@ def read_scorer(files: Mapping[str, bytes]) -> Scorer:
         tuple(kind.read(files) for kind in SOURCES if files.keys() & kind.file_names),
         load_fields(Scaler, files[SCALER]) if SCALER in files else None,
         Calibration(**components),
+        load_fields(Coverage, files[COVERAGE]) if COVERAGE in files else None,
     )
 
 
@@ -91,6 +95,7 @@ def _score_arrays(scores: Scores) -> dict[str, NDArray[Any] | None]:
         **{f"criteria.{name}": values for name, values in scores.criteria.items()},
         "task_ambiguity": scores.task_ambiguity,
         "novelty": scores.novelty,
+        "uncovered": scores.uncovered,
     }
 
 
@@ -100,4 +105,5 @@ def _read_scores(arrays: Arrays) -> Scores:
         {name: arrays[key] for name in CRITERIA if (key := f"criteria.{name}") in arrays},
         arrays.get("task_ambiguity"),
         arrays.get("novelty"),
+        arrays.get("uncovered"),
     )

@@ -3,16 +3,19 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from demur.errors import InvalidInput
 from demur.model import files as bundle_files
+from demur.model.coverage import Coverage
 from demur.model.evidence import Evidence
 from demur.model.model import Model
 from demur.model.scorer import Scorer
 from demur.model.sources.external import ExternalScores
+from demur.model.sources.networks import Networks
 from demur.tables.cells import quote_all
 from demur.tables.missing import MissingValues
 from demur.tables.schema import Feature, Schema
@@ -68,6 +71,8 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
             raise damaged(name, f"{file} has changed since it was written")
 
     scorer = bundle_files.read_scorer(files)
+    inferred = None if scorer.coverage else _infer_coverage(scorer, manifest["card"])
+    scorer = replace(scorer, coverage=scorer.coverage or inferred)
     never_missing = scorer.never_missing(len(manifest["features"]))
     features = tuple(
         Feature(feature["name"], feature["kind"], tuple(feature["categories"]), bool(is_complete))
@@ -82,12 +87,20 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
         if bundle_files.DRAWS in files
         else None,
         table_rows=manifest["table_rows"],
+        lacks_flags=inferred is not None,
     )
     external = scorer.source(ExternalScores)
     members = tuple(map(tuple, external.columns.tolist())) if external else ()
     missing = MissingValues(tuple(manifest.get("missing", ())))  # Format 1 declares none.
     schema = Schema(features, tuple(manifest["ignored"]), members, missing)
     return Model(manifest["id"], schema, scorer, evidence, manifest["card"], files)
+
+
+def _infer_coverage(scorer: Scorer, card: Mapping[str, Any]) -> Coverage | None:
+    networks = scorer.source(Networks)
+    if not (networks and scorer.scaler):
+        return None
+    return Coverage.infer(networks.inputs, scorer.scaler, card["split"]["train"])
 
 
 def parse_manifest(data: bytes) -> dict[str, Any] | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from demur.arrays import Floats
+from demur.arrays import Bools, Floats
 from demur.errors import InvalidInput
 from demur.model.evidence import Evidence
 from demur.model.scorer import Scorer
@@ -49,6 +49,11 @@ class Model:
                 field="features",
             )
         return self.scorer.score(x, criteria)
+
+    def uncovered_columns(self, x: Floats) -> Bools:
+        """(n, d) the cells of encoded rows for which a row is `uncovered`."""
+        coverage = self.scorer.coverage
+        return coverage.uncovered(x) if coverage else np.zeros(x.shape, bool)
 
     def describe(self) -> dict[str, Any]:
         """The body of GET /model."""

@@ -1,14 +1,16 @@
 """A model's sources and their calibration: the one path from encoded rows to their scores."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from demur.arrays import Bools, Floats
 from demur.model.calibration import Calibration
+from demur.model.coverage import Coverage
 from demur.model.ensemble import BLOCK_ROWS
 from demur.model.inputs import Scaler
 from demur.model.scores import Criterion, Scores
@@ -25,13 +27,15 @@ S = TypeVar("S", bound=Source)
 class Scorer:
     """A model gives the scores that its sources allow.
 
-    sources  in the order of `registry.SOURCES`, which is that of the blend's weights
-    scaler   None if no source needs standardised rows
+    sources   in the order of `registry.SOURCES`, which is that of the blend's weights
+    scaler    None if no source needs standardised rows
+    coverage  None if the features are another model's probabilities
     """
 
     sources: tuple[Source, ...] = ()
     scaler: Scaler | None = None
     calibration: Calibration = field(default_factory=Calibration)
+    coverage: Coverage | None = None
 
     def source(self, kind: type[S]) -> S | None:
         """The source of this kind, if the model has one."""
@@ -45,7 +49,10 @@ class Scorer:
     def score(self, x: Floats, criteria: Collection[Criterion] = ()) -> Scores:
         """Scores of the rows x (n, d), with these criteria beside those of every decision."""
         if len(x) <= self._chunk_rows:
-            return self.calibration.scores(self.evaluate(x), criteria)
+            scores = self.calibration.scores(self.evaluate(x), criteria)
+            if self.coverage is None:
+                return scores
+            return replace(scores, uncovered=np.asarray(self.coverage.uncovered(x).any(axis=1)))
         return _join([self.score(chunk, criteria) for chunk in self.chunks(x)])
 
     def chunks(self, x: Floats) -> list[Floats]:
@@ -71,7 +78,7 @@ class Scorer:
 
 
 def _join(chunks: Sequence[Scores]) -> Scores:
-    def join(arrays: list[Floats | None]) -> Floats | None:
+    def join(arrays: list[NDArray[Any] | None]) -> NDArray[Any] | None:
         present = [array for array in arrays if array is not None]
         return np.concatenate(present) if present else None
 
@@ -81,4 +88,5 @@ def _join(chunks: Sequence[Scores]) -> Scores:
         {name: np.concatenate([c.criteria[name] for c in chunks]) for name in first.criteria},
         join([chunk.task_ambiguity for chunk in chunks]),
         join([chunk.novelty for chunk in chunks]),
+        join([chunk.uncovered for chunk in chunks]),
     )

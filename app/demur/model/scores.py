@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from demur.arrays import Floats
+from demur.arrays import Bools, Floats
 
 Posterior = Literal["blend", "ensemble", "mixture"]
 Criterion = Literal[
@@ -33,9 +33,11 @@ class Scores:
     criteria        (n,) each, higher meaning safer
     task_ambiguity  (n,) the members' mean entropy, in nats
     novelty         (n,) the share of tune rows that are denser under the mixtures
+    uncovered       (n,) the rows with a value that the model has no evidence for
     """
 
     posteriors: Mapping[Posterior, Floats]
     criteria: Mapping[Criterion, Floats] = field(default_factory=dict)
     task_ambiguity: Floats | None = None
     novelty: Floats | None = None
+    uncovered: Bools | None = None

@@ -26,7 +26,7 @@ from demur.tables.columns import (
 from demur.tables.frames import number_rows
 from demur.tables.header import find_columns, require_distinct, respell_columns
 from demur.tables.missing import NONE_DECLARED, MissingValues
-from demur.tables.schema import Feature, Kind, Schema
+from demur.tables.schema import UNSEEN, Feature, Kind, Schema
 
 MAX_FEATURES = 5_000
 TABLE, CERTIFY_FILE = "the table", "the certify file"
@@ -62,7 +62,7 @@ class LabelledRows:
     def with_categories_of(self, rows: Ints) -> "LabelledRows":
         """Keep only the categories that these rows show, coded from the commonest down.
 
-        The others become missing, which is what they will be when the model is served.
+        The others become `UNSEEN`, which is what they will be when the model is served.
         """
         x, features = self.x.copy(), list(self.schema.features)
         for j, feature in enumerate(features):
@@ -71,7 +71,7 @@ class LabelledRows:
                 codes = np.nan_to_num(x[:, j], nan=size).astype(np.int64)
                 counts = np.bincount(codes[rows], minlength=size + 1)[:size]
                 kept = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-                recoded = np.full(size + 1, np.nan)
+                recoded = np.append(np.full(size, UNSEEN), np.nan)
                 recoded[kept] = np.arange(len(kept))
                 x[:, j] = recoded[codes]
                 features[j] = replace(

@@ -7,6 +7,9 @@ from functools import cached_property
 from numbers import Real
 from typing import Any, Literal
 
+import numpy as np
+
+from demur.arrays import Bools, Floats
 from demur.errors import InvalidInput
 from demur.tables.cells import MISSING_TEXT, Values, parse_number, quote, quote_all, spell
 from demur.tables.missing import NONE_DECLARED, MissingValues
@@ -14,6 +17,8 @@ from demur.tables.missing import NONE_DECLARED, MissingValues
 Kind = Literal["number", "category"]
 EncodedRow = tuple[list[float], list[str]]
 """One row of x, and its warnings."""
+UNSEEN = math.copysign(math.nan, -1)
+"""A category that no train row had. It is missing to a model, and only its sign sets it apart."""
 FLOAT_NOISE = 1e-6
 _PLAIN_NUMBERS = frozenset({float, int})
 
@@ -57,7 +62,7 @@ class Schema:
         return tuple(feature.name for feature in self.features)
 
     def encode(self, features: Mapping[str, Any] | Sequence[Any]) -> EncodedRow:
-        """Missing values and unseen categories become NaN."""
+        """Missing values become NaN, and unseen categories the NaN that is `UNSEEN`."""
         values = self._in_order(features)
         row = self._encode_plain(values)
         if self.missing.values and (row is None or not self.missing.numbers.isdisjoint(values)):
@@ -171,6 +176,11 @@ class Schema:
         return InvalidInput(" ".join(faults), field=f"features.{(absent or unknown)[0]}")
 
 
+def is_unseen(x: Floats) -> Bools:
+    """Which cells of encoded rows are `UNSEEN`."""
+    return np.asarray(np.isnan(x) & np.signbit(x))
+
+
 def sum_tolerance(classes: int) -> float:
     """How far from 1 a set of probabilities may sum: what rounding to two decimals can do."""
     return min(max(0.005 * classes, 0.02), 0.25) + FLOAT_NOISE
@@ -192,7 +202,7 @@ def _encode_number(feature: Feature, value: object) -> float:
             f"Feature {quote(feature.name)} must be a finite number or null, not {quote(value)}.",
             field=f"features.{feature.name}",
         )
-    return number
+    return math.nan if math.isnan(number) else number  # Arithmetic may give a NaN either sign.
 
 
 def _encode_category(feature: Feature, value: object, warnings: list[str]) -> float:
@@ -212,4 +222,5 @@ def _encode_category(feature: Feature, value: object, warnings: list[str]) -> fl
             f"Feature {quote(feature.name)} has the unseen category {quote(text)}, "
             "which is treated as missing."
         )
+        return UNSEEN
     return math.nan

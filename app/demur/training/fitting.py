@@ -22,6 +22,7 @@ from demur.model.sources.trees import load_library
 from demur.tables.labelled import LabelledRows
 from demur.training.calibration import calibrate_scorer
 from demur.training.cautions import find_cautions
+from demur.training.coverage import fit_coverage
 from demur.training.densities import draw_reference, fit_densities
 from demur.training.held_out import hold_out
 from demur.training.inputs import fit_inputs, fit_scaler
@@ -122,7 +123,7 @@ def _train_sources(
     report("trees", 0.0)
     trees = train_trees(train, tune, numeric, len(shares), options.seed, partial(report, "trees"))
     report("trees", 1.0)
-    return Scorer((*sources, trees), scaler)
+    return Scorer((*sources, trees), scaler, coverage=fit_coverage(x, tune_x, numeric, scaler))
 
 
 def _gather_evidence(
@@ -161,8 +162,10 @@ def _write_card(
 
 
 def _typical_row(scorer: Scorer, x: Floats) -> list[float]:
-    """Of some rows, the most complete, and of those the least novel."""
+    """Of some rows that are covered, the most complete, and of those the least novel."""
     x = x[:: max(1, len(x) // 100)]
-    novelty = scorer.score(x).novelty
-    order = np.isnan(x).sum(axis=1) + (0 if novelty is None else novelty / 2)
+    scores = scorer.score(x)
+    order = np.isnan(x).sum(axis=1) + (0 if scores.novelty is None else scores.novelty / 2)
+    if scores.uncovered is not None:
+        order = np.where(scores.uncovered, np.inf, order)
     return list(x[order.argmin()])

@@ -51,6 +51,40 @@ class Problem:
         shares = self.evidence.class_shares
         return np.ones(len(shares)) if self.priors is None else self.priors / shares
 
+    @property
+    def has_gate(self) -> bool:
+        return bool(self.policy.novelty and self.menu.rejects)
+
+    @cached_property
+    def rejects_uncovered(self) -> bool:
+        return self.has_gate and not self.unshown_limits
+
+    @cached_property
+    def unshown_limits(self) -> list[str]:
+        """The certified limits that could not be shown, were uncovered rows rejected.
+
+        Without flags on the certify rows, a limit is tested as if none were uncovered. That
+        test holds all the same where no answer is charged less than a reject.
+        """
+        if not (self.has_gate and self.evidence.lacks_flags):
+            return []
+        limits = zip(self.names, self.rates, self.certified, strict=True)
+        return [
+            name for name, rate, certified in limits if certified and self._counts_rejects(rate)
+        ]
+
+    def _counts_rejects(self, rate: Rate) -> bool:
+        """Whether the rate can rise when an answer is turned into a reject."""
+        if rate.per is not None:
+            return True
+        classes = np.arange(self.menu.classes)
+        rejects = self.menu.choose(self.cost.means[0].charges, np.eye(len(classes)), classes >= 0)
+        for mean in rate.means:
+            least = -self.menu.extremes(-mean.charges)[1]
+            if (self.menu.losses(mean.charges, rejects, classes) > least)[mean.among].any():
+                return True
+        return False
+
     @cached_property
     def novel_above(self) -> float | None:
         """A new ordinary row is among the k least dense of n + 1 with probability k / (n + 1).
@@ -58,7 +92,7 @@ class Problem:
         k is at least 1, so that a row beyond every tune row is always rejected.
         """
         tune = self.evidence.tune
-        if not (self.policy.novelty and self.menu.rejects) or tune.scores.novelty is None:
+        if not self.has_gate or tune.scores.novelty is None:
             return None
         rows = len(tune.labels)
         return 1 - (max(1, math.floor(self.policy.novelty * (rows + 1))) - 0.5) / rows

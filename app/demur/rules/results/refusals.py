@@ -30,8 +30,8 @@ def infeasible(search: Search, limits: Floats) -> Refusal:
             "cannot tell from them another way, and demur gives one row one answer."
         )
     rates = {problem.policy.constraints[index].rate for index in indices}
-    if problem.novel_above is not None and rates & {"reject", "review"}:
-        share = search.reference.unconstrained.novel(search.reference.scores).mean()
+    share = search.reference.unconstrained.novel(search.reference.scores).mean()
+    if share and rates & {"reject", "review"}:
         detail += f" The novelty gate alone rejects {percent(round(share, 4))} of rows."
     return Refusal(
         code="infeasible", detail=detail, conflict=[problem.names[index] for index in indices]

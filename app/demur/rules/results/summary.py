@@ -2,7 +2,7 @@
 
 from demur.rules.certify.certificate import is_contradicted
 from demur.rules.certify.trial import Trial
-from demur.rules.policy.wording import percent, says
+from demur.rules.policy.wording import percent, says, series
 from demur.rules.results.results import ConstraintResult, Result, Shares
 from demur.rules.search.reference import Found, Reference
 
@@ -48,6 +48,12 @@ def summarise(
         warnings.append("The certify rows are unlikely to bear these limits out: expect a refusal.")
     if label < 0.5 and constraints:
         warnings.append(f"These limits send {percent(round(1 - label, 3))} of all rows to review.")
+    if problem.unshown_limits:
+        warnings.append(
+            "A part with a dead sensor or a new category may get a label. This model's bundle has "
+            f"format 1, so {series(problem.unshown_limits)} cannot be certified with such parts "
+            "held. Fit or recalibrate the model, or set `guarantee` to `estimated` there."
+        )
     warnings += _errors_traded(reference, trial, error)
     return Result(
         cost=trial.observed(problem.cost) or 0,

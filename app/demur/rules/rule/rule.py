@@ -11,7 +11,7 @@ from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.menu import Choice
 from demur.rules.rule.ranked_menu import RankedMenu
 
-FORMAT = 1
+FORMAT = 2
 NEVER, ALWAYS = -1e300, 1e300  # Thresholds that reject no row and every row; JSON has no infinity.
 
 
@@ -24,6 +24,7 @@ class Rule:
     prior_ratio  (N,) the line's class shares over those that the posterior assumes
     novel_above  rows of higher novelty are rejected
     threshold    with a `criterion`, the likeliest label is given unless the criterion is lower
+    rejects_uncovered  whether uncovered rows are rejected as novel. No rule of format 1 does so
     """
 
     menu: RankedMenu | ListedMenu
@@ -35,6 +36,7 @@ class Rule:
     novel_above: float | None
     criterion: Criterion | None = None
     threshold: float = NEVER
+    rejects_uncovered: bool = False
 
     @property
     def criteria(self) -> tuple[Criterion, ...]:
@@ -43,8 +45,12 @@ class Rule:
 
     def novel(self, scores: Scores) -> Bools:
         if self.novel_above is None or scores.novelty is None:
-            return np.zeros(len(scores.posteriors[self.posterior]), dtype=bool)
-        return scores.novelty > self.novel_above
+            novel = np.zeros(len(scores.posteriors[self.posterior]), dtype=bool)
+        else:
+            novel = scores.novelty > self.novel_above
+        if self.rejects_uncovered and scores.uncovered is not None:
+            novel |= scores.uncovered
+        return novel
 
     def choose(self, scores: Scores) -> Choice:
         """The one way to an answer: the solver, the certificate and the server all come here."""
@@ -73,8 +79,10 @@ class Rule:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        if stored["format"] != FORMAT:
-            raise ValueError(f"This demur reads rules of format {FORMAT}, not {stored['format']}.")
+        if stored["format"] not in range(1, FORMAT + 1):
+            raise ValueError(
+                f"This demur reads rules up to format {FORMAT}, not {stored['format']}."
+            )
         menu = stored["menu"]
         return cls(
             menu=ListedMenu(menu["classes"], tuple(map(tuple, menu["listed"])))
@@ -88,6 +96,7 @@ class Rule:
             novel_above=stored["novel_above"],
             criterion=stored["criterion"],
             threshold=stored["threshold"],
+            rejects_uncovered=stored["format"] > 1 and stored["rejects_uncovered"],
         )
 
 

@@ -54,7 +54,7 @@ class Reference:
         self.problem = problem
         self.scores = evidence.tune.scores
         if policy.posterior == "mixture" and not policy.criterion and evidence.draws is not None:
-            self.scores = evidence.draws
+            self.scores = _with_uncovered(evidence.draws, evidence.tune.scores.uncovered)
         self.posterior = self.scores.posteriors[policy.posterior]
         mass = np.maximum(np.ones(len(self.posterior)) @ self.posterior, 1e-6)
         priors = None if problem.priors is None else mass * problem.prior_ratio
@@ -93,6 +93,7 @@ class Reference:
             prior_ratio=problem.prior_ratio,
             novel_above=problem.novel_above,
             criterion=policy.criterion,
+            rejects_uncovered=problem.rejects_uncovered,
         )
 
     def linear(self, limits: Floats) -> tuple[Floats, Floats]:
@@ -139,3 +140,11 @@ class Reference:
             replace(self.scores, posteriors={name: moved})
             for moved in (self.posterior / factor, self.posterior * factor)
         ]
+
+
+def _with_uncovered(draws: Scores, tune: Bools | None) -> Scores:
+    """No draw has an odd value, so as large a share of them is marked as of the tune rows."""
+    if tune is None:
+        return draws
+    marked = np.arange(len(draws.posteriors["mixture"]) + 1) * int(tune.sum()) // len(tune)
+    return replace(draws, uncovered=np.diff(marked) > 0)

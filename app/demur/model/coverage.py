@@ -1,0 +1,75 @@
+"""The values that a model has evidence for, column by column.
+
+A certificate speaks of rows like the held-out ones. The mixtures' density misses some rows that
+are not: it skips missing numbers and categories, and hardly sees one column of a wide table.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from demur.arrays import Bools, Floats
+from demur.model.inputs import NetworkInputs, Scaler
+from demur.tables.schema import is_unseen
+
+RARE = 0.005  # The share of ordinary rows that may be held for a rare value, over all columns.
+FORMAT_1_INDICATORS = 64  # A column with this many indicators may have had any number of values.
+_FLOAT32 = np.finfo(np.float32)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What is ordinary in each of d columns.
+
+    low, high   (d,) the range of a number. It is empty for a column that never had a value
+    missing     (d,) whether the value may be missing
+    unseen      (d,) whether it may be a category that no train row had
+    sets        (k, d) sets of columns, none of which may be missing as a whole
+    """
+
+    low: Floats
+    high: Floats
+    missing: Bools
+    unseen: Bools
+    sets: Bools
+
+    def uncovered(self, x: Floats) -> Bools:
+        """(n, d) the cells that are not ordinary. A set is blamed only where no one cell is."""
+        found: Bools = (x < self.low) | (x > self.high)
+        if (absent := np.isnan(x)).any():
+            found |= absent & ~np.where(is_unseen(x), self.unseen, self.missing)
+            for columns in self.sets:
+                found[absent[:, columns].all(axis=1) & ~found.any(axis=1)] = columns
+        return found
+
+    @classmethod
+    def infer(cls, inputs: NetworkInputs, scaler: Scaler, train_rows: int) -> Self:
+        """As much as a bundle of format 1 tells, which kept no record of this.
+
+        By Good and Turing, new categories come as often as those that were seen once. Here
+        that is known only to be at most the number of categories over the number of rows.
+        """
+        features = len(scaler.center)
+        missing, constant = np.zeros((2, features), bool)
+        missing[inputs.missing_columns] = True
+        constant[inputs.ramp_columns[inputs.ramp_slopes == 0]] = True
+        categories = np.bincount(inputs.category_columns, minlength=features)
+        low, high = with_rounding(scaler.center, scaler.center)
+        return cls(
+            low=np.where(constant, low, -np.inf),
+            high=np.where(constant, high, np.inf),
+            missing=missing,
+            unseen=categories > min(FORMAT_1_INDICATORS - 1, 4 * RARE * train_rows),
+            sets=np.ones((int(features > 1), features), bool),
+        )
+
+
+def with_rounding(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """The range that also holds its ends as FP32 rounds them."""
+    return low - _rounding(low), high + _rounding(high)
+
+
+def _rounding(values: Floats) -> Floats:
+    sizes = np.abs(values)
+    return np.maximum(sizes * float(_FLOAT32.eps), np.minimum(sizes, float(_FLOAT32.tiny)))
