@@ -68,6 +68,7 @@ def check_address(settings: Settings) -> str:
 def run(settings: Settings) -> None:
     """Serve until a signal says to stop."""
     os.environ.update(settings.environment())  # Workers are new processes, and read them there.
+    os.environ.update(_python_environment())
     # uvicorn passes SIGTERM on once it has drained. By default that would look like a crash.
     signal.signal(signal.SIGTERM, lambda _number, _frame: sys.exit(0))
     if settings.workers == 1:
@@ -76,6 +77,16 @@ def run(settings: Settings) -> None:
     with TemporaryDirectory(prefix="demur-metrics-") as folder:
         os.environ[SHARED_FOLDER] = folder
         _run_uvicorn(settings)
+
+
+def _python_environment() -> dict[str, str]:
+    """For the processes that `multiprocessing` starts."""
+    # After a SIGKILL its tracker removes the pool's semaphores, which needs no warning.
+    quiet = "ignore::UserWarning:multiprocessing.resource_tracker"
+    return {
+        "PYTHONSAFEPATH": "1",  # Or a random.py in the working folder would be imported.
+        "PYTHONWARNINGS": ",".join(filter(None, [os.environ.get("PYTHONWARNINGS"), quiet])),
+    }
 
 
 def _run_uvicorn(settings: Settings) -> None:

@@ -1,5 +1,7 @@
+import multiprocessing
 import os
 import signal
+import sysconfig
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -9,7 +11,7 @@ import pytest
 
 from demur.service.runtime.processes import ChildFailed, ProcessPool
 from tests.lines import limits
-from tests.servers import forked, wait_until
+from tests.servers import forked, running, wait_until
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="Children are stopped by signals.")
 
@@ -56,6 +58,27 @@ def test_a_child_that_overruns_or_dies_fails_its_task_alone(own_pool):
     assert own_pool.run(60, abs, -1) == 1
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_child_outlasts_a_signal_that_comes_while_it_starts(own_pool, number):
+    others = set(multiprocessing.active_children())
+    own_pool.start_child("os")
+    [child] = set(multiprocessing.active_children()) - others
+    os.kill(child.pid, number)
+    assert own_pool.run(60, os.getpid) == child.pid
+
+
+def leave_a_pool_open():
+    ProcessPool().run(60, abs, -1)
+
+
+def test_a_worker_that_never_closes_its_pool_can_still_end():
+    worker = multiprocessing.get_context("spawn").Process(target=leave_a_pool_open)
+    worker.start()
+    worker.join(60)
+    worker.kill()
+    assert worker.exitcode == 0
+
+
 def test_no_task_waits_for_another_and_closing_ends_them(own_pool):
     with ThreadPoolExecutor(1) as threads:
         slow = threads.submit(own_pool.run, 600, time.sleep, 600)
@@ -80,3 +103,19 @@ def test_a_workers_child_is_replaced_outlasts_sigterm_and_ends_with_it(bundle_di
         [second] = solvers_of(server)
         server.process.kill()
         wait_until(lambda: has_ended(second.pid))
+
+
+@pytest.mark.slow
+def test_children_import_nothing_from_the_working_folder_and_end_quietly(
+    bundle_dir, tmp_path, monkeypatch
+):
+    (tmp_path / "signal.py").write_text("raise SystemExit('Imported from the working folder.')")
+    monkeypatch.chdir(tmp_path)
+    # `python -m` would put the working folder on the path by itself.
+    monkeypatch.setattr("tests.servers.DEMUR", [f"{sysconfig.get_path('scripts')}/demur"])
+    with running("serve", bundle_dir) as server:
+        assert server.client.put("/constraints", json=limits(0.1)).status_code == 200
+        children = psutil.Process(server.process.pid).children()
+        server.process.kill()
+        wait_until(lambda: all(has_ended(child.pid) for child in children))
+        assert "semaphore" not in server.output()

@@ -9,9 +9,11 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, wait
+from contextlib import contextmanager
 from importlib import import_module
+from multiprocessing import resource_tracker, util
 from typing import Any, TypeVar, TypeVarTuple
 
 import pebble
@@ -23,6 +25,8 @@ Ts = TypeVarTuple("Ts")
 _NICENESS = 5
 _START_SECONDS = 30.0
 _MOST_IDLE = 2  # One for a change of limits, and one for previews.
+# Sent to the whole process group, these start a drain, in which open requests must finish.
+_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 pebble.CONSTS.term_timeout = 0.1  # Children ignore SIGTERM, so go on to SIGKILL at once.
 
@@ -39,6 +43,8 @@ class ProcessPool:
         self._idle: list[_Child] = []
         self._busy: set[_Child] = set()
         self._closed = False
+        # As when a worker fails to start: `multiprocessing` would wait for its children for ever.
+        self._close_at_exit = util.Finalize(None, self.close, exitpriority=1)
 
     def start_child(self, preload: str) -> None:
         """Start one now that imports the module `preload`, so that the first task need not wait."""
@@ -55,6 +61,7 @@ class ProcessPool:
 
     def close(self) -> None:
         """Kill every child. The tasks under way fail."""
+        self._close_at_exit.cancel()
         with self._lock:
             self._closed = True
             children, self._idle = [*self._idle, *self._busy], []
@@ -99,7 +106,8 @@ class _Child:
     def __init__(self, preload: str) -> None:
         spawn = multiprocessing.get_context("spawn")  # A worker has threads, so it must not fork.
         self._pool = pebble.ProcessPool(1, initializer=_set_up, initargs=[preload], context=spawn)
-        self._started = self._pool.schedule(os.getpid)
+        with _stop_signals_blocked():
+            self._started = self._pool.schedule(os.getpid)  # The first task starts the process.
         self._killed: Future[None] = Future()
         self._killing = threading.Lock()
 
@@ -133,9 +141,23 @@ class _Child:
             raise ChildFailed from error
 
 
+@contextmanager
+def _stop_signals_blocked() -> Iterator[None]:
+    """A child inherits the mask, so it is safe from these signals before it can ignore them."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it would unblock them.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _set_up(preload: str) -> None:
-    # A signal to the whole process group starts a drain, in which open requests must finish.
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     if sys.platform != "win32":
         os.nice(_NICENESS)
