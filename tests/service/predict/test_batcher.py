@@ -13,7 +13,7 @@ def request(ref):
     return DecisionRequest([Item([], ref)], "single")
 
 
-def run_behind_a_slow_round(refs, failure=None, max_rows=100):
+def run_behind_a_slow_group(refs, failure=None, max_rows=100):
     """Submits `refs` while a first round is under way. Gives their replies, and every round."""
     groups, busy, release = [], threading.Event(), threading.Event()
 
@@ -41,23 +41,23 @@ def run_behind_a_slow_round(refs, failure=None, max_rows=100):
 
 
 def test_what_arrives_during_a_round_shares_the_next():
-    replies, groups = run_behind_a_slow_round(["a", "b", "c"])
+    replies, groups = run_behind_a_slow_group(["a", "b", "c"])
     assert groups == [["first"], ["a", "b", "c"]]
     assert replies == [[b"a"], [b"b"], [b"c"]]
 
 
 def test_a_row_that_breaks_the_pass_fails_only_its_own_caller():
     failure = ArithmeticError()
-    assert run_behind_a_slow_round(["a", "bad", "c"], failure)[0] == [[b"a"], failure, [b"c"]]
+    assert run_behind_a_slow_group(["a", "bad", "c"], failure)[0] == [[b"a"], failure, [b"c"]]
 
 
 def test_a_commit_that_failed_is_not_tried_again():
     failure = StorageUnavailable("down")
-    replies, groups = run_behind_a_slow_round(["a", "bad"], failure)
+    replies, groups = run_behind_a_slow_group(["a", "bad"], failure)
     assert replies == [failure, failure]
     assert len(groups) == 2
 
 
 def test_the_queue_is_bounded():
     with pytest.raises(Overloaded):
-        run_behind_a_slow_round(["a", "b", "c"], max_rows=3)
+        run_behind_a_slow_group(["a", "b", "c"], max_rows=3)

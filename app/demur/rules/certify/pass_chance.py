@@ -85,8 +85,8 @@ class PassEstimator:
         self._tune, self._problem = tune, tune.problem
         evidence, everything = self._problem.evidence, np.ones(len(tune.mass), bool)
         self._growth = certify.units(everything) / max(tune.units(everything), 1)
-        # A stratified split fixes each class's count beforehand. Otherwise the counts are part of
-        # the draw that the certificate is over, and the path must not depend on them.
+        # A stratified split fixes each class's count beforehand. Otherwise the counts vary with
+        # the draw of the certify rows, and the path must not depend on them.
         is_stratified = evidence.table_rows is not None and evidence.certify.lots is None
         self._class_rows = certify.mass if is_stratified else None
 

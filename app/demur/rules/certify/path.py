@@ -91,7 +91,7 @@ class PathBuilder:
         for lead in _SAFETIES:
             near = stops[-1] if stops else nominal
             safeties = np.minimum(safeties, self._spread(lead, near) if stops else lead)
-            # The first stop is far from the nominal rule, so its bias takes a few looks to learn.
+            # The first stop is far from the nominal rule, so its bias takes a few solves to learn.
             for _ in range(1 if stops else 4):
                 found = self._solve(near, nominal, safeties)
                 if found is None:
@@ -121,8 +121,8 @@ class PathBuilder:
 
     def _solve(self, near: Stop, nominal: Stop, safeties: Floats) -> Found | None:
         targets = self.targets(near, safeties)
-        # A ratio's test gains power with the labels given. Aiming by the count of a rule that
-        # gives few would only lead to fewer.
+        # A ratio's test gains power with the labels given. A target set by the count of a rule
+        # that gives few would lead to a rule that gives fewer.
         is_plain = self._search.reference.is_plain
         targets = np.where(is_plain, targets, np.maximum(targets, self.targets(nominal, safeties)))
         leeway = self._leeway(near, safeties)
@@ -142,7 +142,7 @@ class PathBuilder:
         if prices.max() <= 0:
             return safeties
         hazard = np.interp(-lead, -_GRID, _LOG_HAZARD) + np.log(prices / prices.max() + 1e-300)
-        # One that is slack now may bind at the next stop, so it stays within sight of the lead.
+        # A limit that is slack here may bind at the next stop, so its safety stays near `lead`.
         safeties[:] = np.interp(hazard, _LOG_HAZARD, _GRID)
         return safeties.clip(max=max(lead, 0) + 2.5)
 

@@ -122,14 +122,14 @@ class Dual:
                 whole_way, stride = stride == 1, min(1.0, 2 * stride)
         return True
 
-    def balance(self, mu: Floats, step: Floats, band: Floats, rounds: int) -> None:
+    def balance(self, mu: Floats, step: Floats, band: Floats, iterations: int) -> None:
         """Move each multiplier on its own until its rate lies within `band` under its limit.
 
         Steps follow the signs of the subgradient, as in Rprop, and the band widens as it goes.
         Limits on different classes barely interact, so this settles many of them at once.
         """
         last = np.zeros(len(mu))
-        for _ in range(rounds):
+        for _ in range(iterations):
             excess = self.evaluate(mu).rates - self.gamma
             sign = np.where(excess > 0, 1.0, -1.0 * ((excess < -band) & (mu > 0)))
             if not sign.any():

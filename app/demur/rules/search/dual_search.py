@@ -10,7 +10,7 @@ from demur.rules.search.dual import MANY, Dual, Point
 from demur.rules.search.reference import Found, Reference
 
 GAP = 1e-4  # In units of the typical cost.
-_ROUNDS = 12
+_MOST_ITERATIONS = 12
 
 
 class DualSearch:
@@ -40,8 +40,10 @@ class DualSearch:
         """Without `leeway` the dual is solved in full, and the rule stepped off its ties."""
         point = None
         if leeway is not None:
-            point = self._round(leeway) if self.is_possible(limits) else None
-        elif self.maximise(limits) is not None and (tied := self._round(np.zeros(self._count))):
+            point = self._within_limits(leeway) if self.is_possible(limits) else None
+        elif self.maximise(limits) is not None and (
+            tied := self._within_limits(np.zeros(self._count))
+        ):
             point = self._step_off_ties(tied)
         return None if point is None else self.reference.found(point.rule, point.tally)
 
@@ -61,8 +63,8 @@ class DualSearch:
         """By how much (K,) a rate jumps when one row at the boundary changes its answer."""
         return np.minimum(self._row_weights(), 1 / (self.reference.rows * mu + 1e-12))
 
-    def _round(self, leeway: Floats) -> Point | None:
-        """Aim a little inside the limits, and further inside wherever ties overshoot them."""
+    def _within_limits(self, leeway: Floats) -> Point | None:
+        """Solve for limits a little tighter, and tighter still wherever ties overshoot them."""
         dual = self.dual
         centre, _ = dual.highest(dual.gamma)
         margin = np.minimum(np.maximum(self._grain(centre.mu), leeway) / 2, dual.room() / 2)
@@ -74,18 +76,18 @@ class DualSearch:
             best = dual.cheapest()
             return best is not None and best.cost - lower <= centre.mu @ unused + 1e-9
 
-        for iteration in range(_ROUNDS):
+        for iteration in range(_MOST_ITERATIONS):
             if is_done():
                 break
-            aim = dual.gamma - margin
+            target = dual.gamma - margin
             if self._count >= MANY and iteration % 6 == 0:
-                mu = dual.highest(aim)[0].mu
+                mu = dual.highest(target)[0].mu
                 step = 0.02 * mu + 0.01 / (self.reference.rows * self._row_weights())
                 dual.balance(mu, step, np.maximum(self._grain(mu), 2 * margin), 40)
-            if not is_done() and not dual.climb(aim, 1e-10, 50, is_done):
+            if not is_done() and not dual.climb(target, 1e-10, 50, is_done):
                 margin = margin / 3
                 continue
-            centre, _ = dual.highest(aim)
+            centre, _ = dual.highest(target)
             wider = np.maximum(3 * margin, self._grain(centre.mu) / 2)
             margin = np.where(centre.mu > 0, np.minimum(wider, 0.9 * dual.room()), margin)
         return dual.cheapest()

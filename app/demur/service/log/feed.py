@@ -77,7 +77,7 @@ class Feed:
             await asyncio.sleep(pause)
             await self._wait_beyond(page.next, deadline - clock())
             page = await self._read(turn, page.next)
-            pause = _LOOK_SECONDS  # A poll for something rare need not look after every commit.
+            pause = _LOOK_SECONDS  # A filter that seldom matches is not run after every commit.
         return page
 
     def announce(self, last_id: int) -> None:

@@ -80,7 +80,7 @@ def _check(document: Any, settings: Settings, *, is_table: bool) -> list[Inspect
     if isinstance(items, list) and len(items) > settings.max_batch_rows:
         raise TooLarge(
             f"The request has {len(items):,} outcomes, and the limit is "
-            f"{settings.max_batch_rows:,} (DEMUR_MAX_BATCH_ROWS). Send it in parts.",
+            f"{settings.max_batch_rows:,} (DEMUR_MAX_BATCH_ROWS). Send smaller batches.",
             field="outcomes",
             limit=settings.max_batch_rows,
         )

@@ -34,7 +34,7 @@ def record_outcomes(
 ) -> bytes:
     """From the body of POST /outcomes to its answer."""
     with database.read() as connection:
-        # Asked first, since a ref that named one decision then may name two by now.
+        # Check for a repeat first: a ref that named one decision then may name two by now.
         if first := recall(connection, idempotency_key):
             return first
     inspections = read_outcomes(content, settings, is_table=is_table)
