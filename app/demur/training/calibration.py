@@ -13,7 +13,7 @@ from demur.arrays import Bools, Floats, Ints
 from demur.model.rejector import DEGREE, POWERS, Rejector
 from demur.model.scorer import Scorer
 from demur.model.sources.external import ExternalScores
-from demur.training.blending import fit_blend, fit_score_blend
+from demur.training.blending import fit_blend, fit_score_blend, with_tails
 from demur.training.densities import fit_novelty
 
 REJECTOR_PRIOR_VARIANCE = 3.0
@@ -25,6 +25,7 @@ def calibrate_scorer(
 ) -> Scorer:
     """Add the blend, the rejector of the blend's errors, and the scale of novelty."""
     x, labels = tune
+    scorer = with_tails(scorer, x, labels)
     chunks, planes, log_densities = [], [], []
     for outputs in map(scorer.evaluate, scorer.chunks(x)):
         chunks.append(scorer.calibration.posteriors(outputs))
@@ -34,8 +35,8 @@ def calibrate_scorer(
             if output.log_density is not None:
                 log_densities.append(output.log_density)
     sources = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
-    if scorer.source(ExternalScores):
-        blend = fit_score_blend(sources[ExternalScores.name], labels, shares)
+    if external := scorer.source(ExternalScores):
+        blend = fit_score_blend(sources[external.name], labels, shares, bool(external.tails))
     else:
         blend = fit_blend(sources, labels, shares)
     wrong = blend.posterior(sources.values()).argmax(axis=1) != labels
