@@ -4,20 +4,24 @@ import numpy as np
 from scipy.stats import chi2_contingency
 
 from demur.arrays import Ints
-from demur.tables.cells import quote_all
+from demur.tables.cells import quote, quote_all
 from demur.tables.labelled import LabelledRows
 from demur.training.leaks import find_leaks
+from demur.training.near_copies import share_of_near_copies
 from demur.training.splitting import (
     MOST_AUDITS_HELD_OUT,
     Split,
     index_copies,
     known_from_audits_alone,
 )
+from demur.training.swaps import find_swaps
 
 SMALL_CLASS = 10
 NOTABLE_COPIES = 0.01
+NOTABLE_NEAR_COPIES = 0.05
 NOTABLE_LONE_ROWS = 0.005
 NOTABLE_UNEVENNESS = 0.5  # The standard deviation of the sizes of lots, over their mean.
+MOST_NAMED = 12
 STRETCHES = 5
 SHIFT_LEVEL = 1e-3
 
@@ -25,14 +29,16 @@ SHIFT_LEVEL = 1e-3
 def find_cautions(rows: LabelledRows, split: Split) -> list[str]:
     """Everything that the user should know about this split of these rows."""
     # Probabilities are meant to tell the class, and those of different rows may well be equal.
-    spared = (_leaks, _shared_copies) if rows.schema.members else ()
+    spared = (_leaks, _shared_copies, _near_copies) if rows.schema.members else ()
     checks = (
+        _swapped_columns,
         _leaks,
         _dropped_copies,
         _small_classes,
         _absent_classes,
         _lone_rows,
         _shared_copies,
+        _near_copies,
         _shared_lots,
         _uneven_lots,
         _shift,
@@ -56,6 +62,21 @@ def class_mix_shifts(labels: Ints) -> bool:
     stretches = np.array_split(labels[large[labels]], STRETCHES)
     observed = np.array([np.bincount(each, minlength=len(counts))[large] for each in stretches])
     return bool(chi2_contingency(observed).pvalue < SHIFT_LEVEL)
+
+
+def _swapped_columns(rows: LabelledRows, split: Split) -> str | None:
+    findings = [
+        f"{quote(rows.schema.names[columns[place]])} fits the class {quote(rows.classes[label])}"
+        for columns in rows.schema.members
+        for label, place in find_swaps(rows.x[split.tune][:, columns], rows.labels[split.tune])
+    ]
+    if not findings:
+        return None
+    rest = f", and {len(findings) - MOST_NAMED} more" if len(findings) > MOST_NAMED else ""
+    return (
+        f"Columns of probabilities seem swapped: {', '.join(findings[:MOST_NAMED])}{rest}. Name "
+        "them in the order in which your model gives its classes, here and in requests."
+    )
 
 
 def _leaks(rows: LabelledRows, split: Split) -> str | None:
@@ -126,6 +147,27 @@ def _shared_copies(rows: LabelledRows, split: Split) -> str | None:
         f"{share:.0%} of the certify rows are copies of train or tune rows. Unless new rows will "
         "repeat old ones as often, certificates will promise too much: drop the copies with "
         "--deduplicate."
+    )
+
+
+def _near_copies(rows: LabelledRows, split: Split) -> str | None:
+    """Exact copies have a warning of their own, so each counts once, and not as held out."""
+    order = np.concatenate([split.fitted, split.certify])
+    firsts = order[np.unique(index_copies(rows)[order], return_index=True)[1]]
+    fitted, certify = np.intersect1d(split.fitted, firsts), np.intersect1d(split.certify, firsts)
+    numbers = [j for j, feature in enumerate(rows.schema.features) if feature.kind == "number"]
+    share = share_of_near_copies(rows.x, numbers, rows.labels, rows.lots, fitted, certify)
+    if share < NOTABLE_NEAR_COPIES:
+        return None
+    remedy = "name the column that tells the part or its lot with --group"
+    if rows.reserved.any():
+        remedy = f"keep each part in one file, and {remedy}"
+    elif rows.lots is not None:
+        remedy = "give --group a column that keeps all the rows of a part together"
+    return (
+        f"{share:.0%} or more of the certify rows seem to be near-copies of train or tune rows, "
+        "as when a part is measured several times. Certificates will promise too much for new "
+        f"parts: {remedy}."
     )
 
 
