@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 
 import pytest
 
@@ -66,3 +67,14 @@ def test_text_stays_text(connect, awkward_bundle_dir):
     assert [row["ref"] for row in rows] == [f"'{ref}" for ref in refs[:6]] + refs[6:]
     assert {"'=1+1", "<script>"} <= {row["label"] for row in rows}
     assert (rows[0]["features.hold"], rows[0]["'=x2"]) == ("-2", "-2")
+
+
+def test_the_export_has_each_decisions_warnings(connect, mixed_bundle_dir, mixed_model):
+    client, features = (
+        connect(model=mixed_bundle_dir),
+        mixed_model.describe()["example"]["features"],
+    )
+    items = [{"features": features}, {"features": features | {"shift": "never"}}]
+    decisions = client.post("/predict/batch", json={"items": items}).json()["decisions"]
+    warnings = [json.loads(row["warnings"]) for row in export(client)]
+    assert warnings == [each["warnings"] for each in decisions] and "'never'" in warnings[1][0]

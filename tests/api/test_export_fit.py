@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from demur.errors import InvalidInput
+from demur.tables.exports import read_export
 from demur.tables.reader import read_table
 from demur.training.cautions import find_cautions
 from demur.training.fitting import FitOptions, fit_model
@@ -71,3 +72,22 @@ def test_rare_classes_keep_their_share_of_the_certify_rows_or_are_warned_of(othe
     assert is_warned != others_show_them
     if others_show_them:
         assert is_rare[split.certify].mean() == pytest.approx(0.1, abs=0.01)
+
+
+LISTS = ["[]", '["worn"]']
+
+
+@pytest.mark.parametrize(
+    ("columns", "feature"),
+    [
+        ({"warnings": LISTS, "probabilities.ok": [1, 0]}, None),
+        ({"warnings": LISTS, "probabilities.ok": [1, 0], "features.warnings": [3, 4]}, [3, 4]),
+        ({"probabilities.ok": [1, 0], "warnings": [3, 4]}, [3, 4]),
+        ({"probabilities.ok": [1, 0], "warnings": LISTS}, LISTS),
+        ({"warnings": [3, 4]}, [3, 4]),
+    ],
+)
+def test_the_logs_warnings_are_no_feature_but_a_feature_of_that_name_is(columns, feature):
+    log = {"revision": 1, "decision": "label", "audit": True, "outcome": ["ok", "bad"]}
+    found = read_export(pd.DataFrame(log | columns)).table
+    assert (found["warnings"].tolist() if "warnings" in found else None) == feature

@@ -12,7 +12,14 @@ from demur.errors import InvalidInput
 from demur.messages import option
 from demur.tables.cells import quote, spreadsheet_cell
 from demur.tables.columns import as_text
-from demur.tables.export_columns import FEATURES, LEADING, OUTCOME, PROBABILITIES, UNCERTAINTY
+from demur.tables.export_columns import (
+    FEATURES,
+    LEADING,
+    OUTCOME,
+    PROBABILITIES,
+    UNCERTAINTY,
+    WARNINGS,
+)
 from demur.tables.frames import number_rows
 from demur.tables.header import find_columns
 
@@ -55,10 +62,11 @@ def read_export(table: pd.DataFrame, target: str | None = None) -> Export:
             "inspected, certificates will promise too much: export with an `until` by which all "
             "were answered."
         )
+    own = (*LEADING, WARNINGS) if _has_own_warnings(table) else LEADING
     columns = {
         _as_sent(name).removeprefix(FEATURES): table[name][answered].map(_as_sent)
         for name in table.columns
-        if name not in LEADING and not name.startswith((UNCERTAINTY, PROBABILITIES))
+        if name not in own and not name.startswith((UNCERTAINTY, PROBABILITIES))
     }
     target = target or (f"true {OUTCOME}" if OUTCOME in columns else OUTCOME)
     columns[target] = table[OUTCOME][answered].map(_as_sent)
@@ -72,6 +80,18 @@ def require_outcome_target(table: pd.DataFrame, target: str) -> None:
             f"The table is an export of decisions, whose true classes are in {quote(OUTCOME)} and "
             f"not in {quote(target)}. Give " + option("target", OUTCOME) + "."
         )
+
+
+def _has_own_warnings(table: pd.DataFrame) -> bool:
+    """The log's `warnings` are lists, and precede the scores. A feature of that name follows."""
+    names = list(table.columns)
+    if WARNINGS not in names:
+        return False
+    if FEATURES + WARNINGS in names:
+        return True
+    earlier = names[: names.index(WARNINGS)]
+    follows_scores = any(name.startswith((UNCERTAINTY, PROBABILITIES)) for name in earlier)
+    return not follows_scores and bool(as_text(table[WARNINGS]).str.startswith("[").any())
 
 
 def _as_sent(cell: str) -> str:

@@ -28,6 +28,7 @@ _OUTPUTS: dict[OutputName, _Output] = {
     "probabilities": _Output("FP64", True, lambda each: list(each["probabilities"].values())),
     "id": _Output("INT64", False, lambda each: [each["id"]]),
     "hold": _Output("BOOL", False, lambda each: [each["hold"]]),
+    "warnings": _Output("BYTES", False, lambda each: ["\n".join(each["warnings"])]),
 }
 
 

@@ -19,7 +19,7 @@ Datatype = Literal[
     "FP64",
     "BYTES",
 ]
-OutputName = Literal["decision", "label", "membership", "probabilities", "id", "hold"]
+OutputName = Literal["decision", "label", "membership", "probabilities", "id", "hold", "warnings"]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 

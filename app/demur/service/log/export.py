@@ -18,7 +18,14 @@ from demur.ledger.times import stamp
 from demur.model.model import Model
 from demur.service.active import load_model
 from demur.tables.cells import spreadsheet_cell
-from demur.tables.export_columns import FEATURES, FIELDS, LEADING, PROBABILITIES, UNCERTAINTY
+from demur.tables.export_columns import (
+    FEATURES,
+    FIELDS,
+    LEADING,
+    PROBABILITIES,
+    UNCERTAINTY,
+    WARNINGS,
+)
 
 _PAGE_ROWS = 250
 
@@ -35,7 +42,7 @@ class _Columns:
 
     def header(self) -> list[str]:
         """A feature keeps its name, so that the table can be sent or fitted, unless it is taken."""
-        names = [*LEADING, *(UNCERTAINTY + score for score in UNCERTAINTIES)]
+        names = [*LEADING, WARNINGS, *(UNCERTAINTY + score for score in UNCERTAINTIES)]
         names += [PROBABILITIES + name for name in self._classes]
         own = set(names)
         return names + [FEATURES + name if name in own else name for name in self._features]
@@ -47,6 +54,7 @@ class _Columns:
             stamp(row.at),
             *map(answer.get, FIELDS),
             *((outcome.truth, outcome.inspector) if outcome else (None, None)),
+            answer[WARNINGS],
             *map(answer["uncertainty"].get, UNCERTAINTIES),
             *map(answer["probabilities"].get, self._classes),
             *map(features.get, self._features),
