@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import takewhile
@@ -104,6 +105,7 @@ class Client:
         self, rows: Any, refs: Iterable[str | int | None] | None = None, *, model: str | None = None
     ) -> list[Decision]:
         """`rows` is a DataFrame, an array, or the features of each row. All or none are decided."""
+        rows = _widened(rows)
         rows = rows.to_dict("records") if hasattr(rows, "to_dict") else list(rows)
         refs = [None] * len(rows) if refs is None else list(refs)
         if len(refs) != len(rows):
@@ -219,11 +221,21 @@ class Client:
 
 
 def _item(features: Any, ref: str | int | None, model: str | None) -> Json:
+    features = _widened(features)
     if hasattr(features, "items"):
         features = {str(name): _value(value) for name, value in features.items()}
     else:
         features = [_value(value) for value in features]
     return {"features": features, "ref": _value(ref), "model": model}
+
+
+def _widened(values: Any) -> Any:
+    """A float32 0.6 as 0.6. A program that has not loaded numpy has no such floats."""
+    if "numpy" not in sys.modules:
+        return values
+    from demur.tables.narrow_floats import widen_any
+
+    return widen_any(values)
 
 
 def _value(value: Any) -> Any:

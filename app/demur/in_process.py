@@ -23,6 +23,7 @@ from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Result, raise_if_refused
 from demur.rules.rule import rule as rules
 from demur.rules.solver import forecast_policy, solve_policy
+from demur.tables.narrow_floats import widen_any
 from demur.tables.reader import read_chunks, read_table
 from demur.tables.writing import flat_columns
 from demur.training.options import FitOptions, Resample
@@ -125,7 +126,7 @@ class Rule:
         self, features: Mapping[str, Any] | Sequence[Any] | pd.Series | Floats
     ) -> dict[str, Any]:
         """Values by name or in the model's order, with None for a missing one."""
-        cells = pd.Series(features, dtype=object)
+        cells = pd.Series(widen_any(features), dtype=object)
         cells = cells.where(cells.notna(), None)
         is_named = isinstance(features, Mapping | pd.Series)
         row = {str(name): cell for name, cell in cells.items()} if is_named else cells.tolist()

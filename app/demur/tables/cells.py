@@ -3,6 +3,7 @@
 import math
 import re
 import reprlib
+import struct
 from collections.abc import Iterable
 from functools import cached_property
 from unicodedata import normalize
@@ -68,18 +69,38 @@ class Names:
 
 
 class Values(Names):
-    """Classes or categories. 1 and 0 are also True and False, unless other numbers are values."""
+    """Classes or categories. 1 and 0 are also True and False, unless other numbers are values.
+
+    A fraction is also found if either side has been through 32 bits: 0.6 and 0.6000000238418579.
+    """
 
     def find(self, text: str) -> str | None:
         found = super().find(text)
         if found is None and (other := _TRUTHS.get(fold(text))) and not self._counts:
             return self._folded.get(other)
+        if found is None and self._fractions:
+            return self._fractions.get(_in_32_bits(text))
         return found
+
+    @cached_property
+    def _fractions(self) -> dict[bytes | None, str | None]:
+        fractions: dict[bytes | None, str | None] = {}
+        for name in self._exact:
+            if key := _in_32_bits(name):
+                fractions[key] = None if key in fractions else name
+        return fractions
 
     @cached_property
     def _counts(self) -> bool:
         numbers = (parse_number(name) for name in self._folded if name not in _TRUTHS)
         return any(number is not None and not math.isnan(number) for number in numbers)
+
+
+def _in_32_bits(text: str) -> bytes | None:
+    """None unless the text is a number that 32 bits hold as a fraction."""
+    number = parse_number(text)
+    is_fraction = number is not None and abs(number) < 2**23 and not number.is_integer()
+    return struct.pack("f", number) if is_fraction else None
 
 
 def spreadsheet_cell(value: object) -> object:

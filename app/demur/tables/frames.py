@@ -10,6 +10,7 @@ from pandas.api.types import is_string_dtype
 from demur.errors import InvalidInput
 from demur.tables.cells import spell
 from demur.tables.header import UNNAMED
+from demur.tables.narrow_floats import widen_any
 
 ROW = "row in source"
 """The name of an index that holds row numbers, for messages."""
@@ -20,8 +21,12 @@ Chunks = Iterator[tuple[pd.DataFrame, float]]
 
 
 def number_rows(table: pd.DataFrame, start: int = 0) -> pd.DataFrame:
-    """The table with its names as text and its rows numbered, unless the reader numbered them."""
-    table = table.set_axis([spell(name) for name in table.columns], axis="columns")
+    """The table with its names as text and its rows numbered, unless the reader numbered them.
+
+    Its floats have 64 bits.
+    """
+    wide: pd.DataFrame = widen_any(table)
+    table = wide.set_axis([spell(name) for name in table.columns], axis="columns")
     if table.index.name == ROW:
         return table
     return table.set_axis(pd.Index(np.arange(len(table)) + start + FIRST_ROW, name=ROW))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from demur.api.inference.categories import restore_categories
 from demur.api.inference.schemas import InferenceRequest, InputTensor
 from demur.api.inference.tensors import values_of
 from demur.errors import InvalidInput
@@ -43,12 +44,20 @@ def decision_request(
 
     columns = dict(zip(names, map(values_of, request.inputs, contents), strict=True))
     refs = columns.pop(REF) if has_refs else [request.id] * count
+    datatypes = {tensor.name: tensor.datatype for tensor in request.inputs}
     rows: list[Any]
     if matrix is not None:
         values = columns[matrix]
         width = len(values) // max(count, 1)
+        for place, feature in enumerate(schema.features if width == len(schema.features) else ()):
+            if feature.categories:
+                sent = values[place::width]
+                values[place::width] = restore_categories(sent, feature, datatypes[matrix])
         rows = [values[row * width : (row + 1) * width] for row in range(count)]
     else:
+        for feature in schema.features:
+            if (name := feature.name) in columns:
+                columns[name] = restore_categories(columns[name], feature, datatypes[name])
         rows = [{name: values[row] for name, values in columns.items()} for row in range(count)]
     items = [
         {"features": row, "ref": ref or None if isinstance(ref, str) else ref, "model": version}

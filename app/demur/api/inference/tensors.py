@@ -11,8 +11,10 @@ from demur.api.inference.schemas import InferenceRequest, InputTensor
 from demur.documents import invalid_input
 from demur.errors import InvalidInput
 from demur.tables.cells import quote
+from demur.tables.narrow_floats import widen
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
+NARROW_TYPES = {"FP16": np.float16, "FP32": np.float32}
 _LENGTH_BYTES = 4  # In front of each element of a BYTES tensor.
 
 
@@ -38,17 +40,20 @@ def split_body(body: bytes, header_length: int | None) -> tuple[InferenceRequest
 
 
 def values_of(tensor: InputTensor, content: memoryview) -> list[Any]:
-    """Row by row, with None for NaN."""
+    """Row by row, with None for NaN, and narrow floats as the decimals that they stand for."""
     size = math.prod(tensor.shape)
     if _binary_size(tensor) is None:
         values = _flatten(tensor)
+        if tensor.datatype in NARROW_TYPES:
+            values = _widen_written(values, NARROW_TYPES[tensor.datatype])
     elif tensor.datatype == "BYTES":
         values = _texts(tensor, content, size)
     else:
         dtype = np.dtype(tensor.datatype.lower().replace("fp", "float")).newbyteorder("<")
         if len(content) != size * dtype.itemsize:
             raise _fault(tensor, f"takes {size * dtype.itemsize:,} bytes, not {len(content):,}")
-        values = np.frombuffer(content, dtype).tolist()
+        array = np.frombuffer(content, dtype)
+        values = (widen(array) if tensor.datatype in NARROW_TYPES else array).tolist()
     if len(values) != size:
         raise _fault(tensor, f"takes {size:,} values, not {len(values):,}")
     return [None if value != value else value for value in values]
@@ -81,6 +86,15 @@ def _flatten(tensor: InputTensor) -> list[Any]:
     if not all(isinstance(row, list) and len(row) == width for row in tensor.data):
         raise _fault(tensor, f"is nested, so each row must be a list of {width:,} values")
     return [value for row in tensor.data for value in row]
+
+
+def _widen_written(values: list[Any], narrow: Any) -> list[Any]:
+    """tritonclient writes 0.6 as 0.6000000238418579. What is no narrow float stays as written."""
+    written = np.array([value if type(value) is float else math.nan for value in values])
+    with np.errstate(over="ignore"):
+        narrowed = written.astype(narrow)
+    triples = zip(values, widen(narrowed).tolist(), (narrowed == written).tolist(), strict=True)
+    return [wide if is_narrow else value for value, wide, is_narrow in triples]
 
 
 def _texts(tensor: InputTensor, content: memoryview, size: int) -> list[str]:
