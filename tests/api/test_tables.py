@@ -49,3 +49,28 @@ def test_a_route_advises_no_parameter_that_it_lacks(client):
     ):
         response = client.post("/outcomes", content=content, headers={"content-type": "text/csv"})
         assert assert_problem(response, 422, "invalid_request")["detail"].endswith(ending)
+
+
+def test_rows_that_are_no_parts_are_named_and_each_decision_has_its_row(client):
+    parts = "P1,0.5,1\nP2,-1,2\n"
+    content = "part,x1,x2\nUSL,3,3\nUnit,mm,mm\n" + parts + "Average,-0.25,1.5\nStdDev,1,1\n"
+    answer = checked(client, send(client, content))
+    assert answers(client, content) == answers(client, "part,x1,x2\n" + parts)
+    assert answer["rows"] == [4, 5]
+    assert "row 2 ('USL'), row 3 ('Unit'), row 6 ('Average'), row 7" in answer["notices"][0]
+
+
+def test_limits_that_a_caller_may_count_as_parts_need_refs(client):
+    rows = "USL,3,3\nLSL,-3,-3\nP1,0.5,1\nP2,-1,2\n"
+    problem = assert_problem(send(client, "part,x1,x2\n" + rows), 422, "invalid_request")
+    assert "Row 2" in problem["detail"]
+    assert [ref for ref, _ in answers(client, "ref,x1,x2\n" + rows)] == ["P1", "P2"]
+
+
+def test_a_footer_of_outcomes_is_left_out_with_a_notice(client):
+    send(client, "ref,x1,x2\nMax,0.5,1\nP1,1,1\nP2,-1,2\n")
+    content = "ref,class\nP1,w1\nP2,w1\nMax,w1\nTotal,3\n"
+    response = client.post("/outcomes", content=content, headers={"content-type": "text/csv"})
+    answer = checked(client, response)
+    assert [outcome["ref"] for outcome in answer["outcomes"]] == ["P1", "P2", "Max"]
+    assert "row 5 ('Total')" in answer["notices"][0]

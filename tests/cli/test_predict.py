@@ -111,3 +111,11 @@ def test_a_mistake_is_named_and_nothing_is_written(predict, arguments, cause):
     assert status == 1
     assert cause in messages
     assert len(list(Path().iterdir())) == 3
+
+
+def test_a_footer_that_straddles_chunks_is_left_out_with_a_notice(predict):
+    parts = inspected_parts(127).to_csv(index=False)
+    Path("parts.csv").write_text(parts + "Average,3.4,0.6,,,\nStdDev,0.7,0.6,,,\n")
+    status, _, messages = predict("parts.csv", "--out=a.jsonl")
+    assert (status, len(lines("a.jsonl"))) == (0, 127)
+    assert "left out: row 129 ('Average'), row 130 ('StdDev')" in " ".join(messages.split())

@@ -35,6 +35,7 @@ def predict(
 
     from demur.deciding.tables import TableDecider, chunk_rows
     from demur.model.bundle import load_bundle
+    from demur.tables.notices import Notices
     from demur.tables.options import ReadOptions
     from demur.tables.reader import read_chunks
     from demur.tables.writing import find_writer, write_rows
@@ -45,15 +46,19 @@ def predict(
         raise InvalidInput(f"--out would replace the table {data}. Name another file.")
     fitted = load_bundle(model)
     rule = _solve(fitted, constraints)
-    counts = DecisionCounts()
+    counts, notices = DecisionCounts(), Notices()
     # One thread, as in a server, so that the scores are its own.
     with progress_bar("Deciding") as progress, threadpool_limits(1, user_api="blas"):
         rows = chunk_rows(fitted)
-        chunks = read_chunks(data, options, schema=fitted.schema, rows=rows, progress=progress)
+        chunks = read_chunks(
+            data, options, schema=fitted.schema, rows=rows, progress=progress, notices=notices
+        )
         first = next(chunks)
         decider = TableDecider(fitted, rule, first)
         decided = map(decider.decide, chain([first], chunks))
         write_rows(out, decider.layout, map(counts.count, decided))
+    for notice in notices.messages():
+        warn(notice)
     counts.print(out)
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-TABLE_HELP = "A table with a header: CSV or TSV (plain or .gz), .parquet or .xlsx."
+TABLE_HELP = "A table with a header: CSV or TSV (plain or .gz), .parquet, .jsonl or a workbook."
 _PANEL = "Reading the table"
 
 Separator = Annotated[

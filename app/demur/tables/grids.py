@@ -3,17 +3,22 @@
 import csv
 import datetime
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
 from demur.errors import InvalidInput, TooLarge
 from demur.messages import advice, option
+from demur.tables.captions import Cells
 from demur.tables.cells import Names, quote, quote_all
-from demur.tables.header import HEAD_ROWS, Cells, Wanted
+from demur.tables.header import HEAD_ROWS, Wanted
+from demur.tables.merged import fill_merged, ods_ranges
 from demur.tables.options import ReadOptions
+from demur.tables.other_formats import refuse_other_formats
 
 MAX_COLUMNS = 10_000
 SEPARATORS = "\t;|,"  # In order of preference: a comma is the likeliest to be part of a name.
@@ -32,8 +37,9 @@ class Grid:
 
 
 def text_grid(file: IO[bytes], options: ReadOptions, wanted: Wanted, table_name: str) -> Grid:
-    lines = _lines(file, options.encoding, table_name)
+    lines = text_lines(file, options.encoding, table_name)
     head = list(islice(lines, HEAD_ROWS))
+    refuse_other_formats(head, SEPARATORS, wanted, table_name)
     separator = options.separator or _header_separator(head, wanted)
     return Grid(_records(chain(head, lines), separator, table_name), separator)
 
@@ -42,15 +48,12 @@ def workbook_grid(file: IO[bytes], options: ReadOptions, wanted: Wanted, table_n
     """The sheet that was asked for, or else the only one with the wanted names at its top."""
     from python_calamine import CalamineError, CalamineWorkbook
 
-    def records(name: str) -> Records:
+    def cells_of(name: str) -> Iterator[list[str | float]]:
         rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        for number, row in enumerate(rows, start=1):
-            cells = list(map(_workbook_cell, row))
-            if cells.count("") < len(cells):
-                yield number, cells
+        return (list(map(_workbook_cell, row)) for row in rows)
 
     def fitness(name: str) -> int:
-        head = islice(records(name), HEAD_ROWS)
+        head = islice(_filled(cells_of(name)), HEAD_ROWS)
         return max((wanted.count_in(cells) for _, cells in head), default=-1)
 
     try:
@@ -69,10 +72,23 @@ def workbook_grid(file: IO[bytes], options: ReadOptions, wanted: Wanted, table_n
                 "Name one with " + option("sheet") + ".", otherwise="Save the right one alone."
             )
         )
-    return Grid(records(best[0]))
+    ranges = workbook.get_sheet_by_name(best[0]).merged_cell_ranges
+    try:
+        ranges = ods_ranges(file, best[0]) if ranges is None else ranges
+    except (BadZipFile, KeyError, ParseError, ValueError):
+        raise InvalidInput(
+            f"The merged cells of {table_name} cannot be read. Save it as .xlsx or CSV."
+        ) from None
+    rows = list(cells_of(best[0]))
+    fill_merged(rows, ranges)
+    return Grid(_filled(rows))
 
 
-def _lines(file: IO[bytes], encoding: str | None, table_name: str) -> Iterator[str]:
+def _filled(rows: Iterable[Cells]) -> Records:
+    return ((n, cells) for n, cells in enumerate(rows, start=1) if cells.count("") < len(cells))
+
+
+def text_lines(file: IO[bytes], encoding: str | None, table_name: str) -> Iterator[str]:
     try:
         for line in io.TextIOWrapper(file, encoding or "utf-8", newline=""):
             if len(line) >= MAX_COLUMNS and max(map(line.count, SEPARATORS)) >= MAX_COLUMNS:

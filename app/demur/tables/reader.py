@@ -5,6 +5,7 @@ import io
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, cast
@@ -14,21 +15,25 @@ import pandas as pd
 
 from demur.errors import InvalidInput
 from demur.messages import advice, option
-from demur.tables.cells import Names, quote, says_total
+from demur.tables.captions import Cells
+from demur.tables.cells import Names, quote
 from demur.tables.decimals import Decimals
 from demur.tables.frames import ROW, Chunks, frame_chunks, parquet_chunks
-from demur.tables.grids import Grid, text_grid, workbook_grid
+from demur.tables.grids import Grid, Records, text_grid, text_lines, workbook_grid
 from demur.tables.header import (
     HEAD_ROWS,
-    Cells,
     Wanted,
     find_columns,
     find_header,
+    join_header,
     name_columns,
     require_distinct,
     respell_columns,
 )
+from demur.tables.json_lines import json_records
+from demur.tables.notices import Notices
 from demur.tables.options import DEFAULTS, ReadOptions
+from demur.tables.parts import only_parts
 from demur.tables.schema import Schema
 
 Source = Path | str | bytes | pd.DataFrame
@@ -36,8 +41,10 @@ Source = Path | str | bytes | pd.DataFrame
 
 CHUNK_ROWS = 4_096
 PARQUET = (".parquet", ".pq")
-WORKBOOKS = (".xlsx", ".xlsm")
-OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".json", ".jsonl")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+JSON_LINES = (".jsonl", ".ndjson")
+OTHER_FORMATS = (".xlsb", ".numbers", ".zip", ".json")
+_NOTICES = "notices"
 
 
 def read_table(
@@ -48,7 +55,9 @@ def read_table(
     schema: Schema | None = None,
     text: Collection[str] = (),
 ) -> pd.DataFrame:
-    """The whole table, indexed by the rows' numbers in the source. Empty rows are left out.
+    """The whole table, indexed by the rows' numbers in the source.
+
+    Empty rows are left out, and so are rows of limits, units and statistics: see `notices_of`.
 
     Cells are text without its outer spaces, unless the source gives them a type. Numbers are
     respelt with a decimal point and no marks between thousands.
@@ -57,8 +66,18 @@ def read_table(
     schema  the features that it must hold. Its columns then take the model's spelling
     text    columns that hold no numbers, whatever they look like
     """
-    [table] = read_chunks(source, options, target=target, schema=schema, text=text, rows=None)
+    notices = Notices()
+    [table] = read_chunks(
+        source, options, target=target, schema=schema, text=text, rows=None, notices=notices
+    )
+    if messages := notices.messages():
+        table.attrs[_NOTICES] = tuple(messages)
     return table
+
+
+def notices_of(table: pd.DataFrame) -> list[str]:
+    """What `read_table` has to tell the user about this table."""
+    return list(table.attrs.get(_NOTICES, ()))
 
 
 def read_chunks(
@@ -70,6 +89,7 @@ def read_chunks(
     text: Collection[str] = (),
     rows: int | None = CHUNK_ROWS,
     progress: Callable[[float], None] = lambda share: None,
+    notices: Notices | None = None,
 ) -> Iterator[pd.DataFrame]:
     """`read_table` in pieces of up to `rows` rows. An empty table gives one empty piece.
 
@@ -78,9 +98,12 @@ def read_chunks(
     is_path = isinstance(source, Path | str)
     name = str(source) if is_path else "The table"
     required = [*(schema.names if schema else ()), *([] if target is None else [target])]
+    wanted, notices = Wanted(required), notices or Notices()
+    sieve = partial(only_parts, target=target, schema=schema, notices=notices)
+    body = partial(_below_header, wanted=wanted, sieve=sieve, notices=notices, rows=rows, name=name)
     try:
         with ExitStack() as stack:
-            chunks, separator = _open(source, options, Wanted(required), rows, name, stack)
+            chunks, separator = _open(source, options, wanted, rows, name, stack, body)
             first = next(chunks)
             header = list(first[0].columns)
             require_distinct(header)
@@ -106,15 +129,20 @@ def _open(
     rows: int | None,
     name: str,
     stack: ExitStack,
+    body: Callable[[Grid], Iterator[pd.DataFrame]],
 ) -> tuple[Chunks, str | None]:
     """The chunks of a source, and its separator if it is text."""
     ending = Path(source).suffix.lower() if isinstance(source, Path | str) else ""
     if options.sheet is not None and ending not in WORKBOOKS:
         raise InvalidInput(f"{name} is no workbook, so " + option("sheet") + " does not apply.")
     if ending in OTHER_FORMATS:
-        raise InvalidInput(f"{name} is a {ending} file. Save the table as CSV, Parquet or .xlsx.")
+        raise InvalidInput(
+            f"{name} is a {ending} file. Save the table as CSV, Parquet, .xlsx or JSON Lines (.jsonl)."
+        )
     if isinstance(source, pd.DataFrame):
         return frame_chunks(source, rows), None
+    if isinstance(source, Path | str) and name.lower().removesuffix(".gz").endswith(JSON_LINES):
+        return _json_chunks(Path(source), options, rows, stack), None
     file: IO[bytes]
     if isinstance(source, bytes):
         file, size = io.BytesIO(source), len(source)
@@ -132,24 +160,49 @@ def _open(
     else:
         unpacked = cast(IO[bytes], gzip.open(file)) if ending == ".gz" else file  # noqa: SIM115
         grid = text_grid(unpacked, options, wanted, name)
-    return ((chunk, share()) for chunk in _below_header(grid, wanted, rows, name)), grid.separator
+    return ((chunk, share()) for chunk in body(grid)), grid.separator
+
+
+def _json_chunks(path: Path, options: ReadOptions, rows: int | None, stack: ExitStack) -> Chunks:
+    files: list[IO[bytes]] = []
+
+    def lines() -> Iterator[str]:
+        files.append(file := stack.enter_context(path.open("rb")))
+        unpacked = cast(IO[bytes], gzip.open(file)) if path.suffix.lower() == ".gz" else file  # noqa: SIM115
+        return text_lines(unpacked, options.encoding, str(path))
+
+    names, records = json_records(lines, str(path))
+    for chunk in _frames(records, dict(enumerate(names)), rows):
+        yield chunk, 1.0 if files[-1].closed else files[-1].tell() / path.stat().st_size
 
 
 def _below_header(
-    grid: Grid, wanted: Wanted, rows: int | None, name: str
+    grid: Grid,
+    wanted: Wanted,
+    sieve: Callable[[Records, dict[int, str]], Records],
+    notices: Notices,
+    rows: int | None,
+    name: str,
 ) -> Iterator[pd.DataFrame]:
     head = list(islice(grid.records, HEAD_ROWS))
     if not head:
         raise InvalidInput(f"{name} is empty: it needs a header and rows.")
-    place = find_header([cells for _, cells in head], wanted, name)
-    (header_row, header), body = head[place], head[place + 1 :]
+    top = last = find_header([cells for _, cells in head], wanted, name)
+    header = head[top][1]
+    if joined := join_header([cells for _, cells in head], top, wanted):
+        top, header = joined
+        last = top + 1
+    for number, cells in head[:top]:
+        if not str(cells[0]).startswith("sep="):
+            notices.add("above", number, cells)
+    for number, cells in head[top : last + 1] if joined else ():
+        notices.add("header", number, cells)
+    header_row, body = head[last][0], head[last + 1 :]
     columns = name_columns(header, [cells for _, cells in body])
     width = max(columns) + 1
     gaps = [place for place in range(width) if place not in columns]
 
     def fitted(number: int, cells: Cells) -> Cells:
-        if len(cells) < width and says_total(cells[0]):
-            return [*cells, *[""] * (width - len(cells))]
         if len(cells) < width or any(cell != "" for cell in cells[width:]):
             find_columns(list(columns.values()), wanted.names, name)  # The likelier cause.
             raise InvalidInput(
@@ -166,13 +219,18 @@ def _below_header(
             )
         return cells[:width]
 
-    def frame(records: list[tuple[int, Cells]]) -> pd.DataFrame:
-        even = [row if len(row) == width and not gaps else fitted(n, row) for n, row in records]
-        cells = np.array(even, dtype=object).reshape(len(records), width)[:, list(columns)]
-        index = pd.Index([number for number, _ in records], dtype=np.int64, name=ROW)
+    parts = sieve(chain(body, grid.records), columns)
+    even = ((n, row if len(row) == width and not gaps else fitted(n, row)) for n, row in parts)
+    yield from _frames(even, columns, rows)
+
+
+def _frames(records: Records, columns: dict[int, str], rows: int | None) -> Iterator[pd.DataFrame]:
+    def frame(piece: list[tuple[int, Cells]]) -> pd.DataFrame:
+        cells = np.array([row for _, row in piece], dtype=object)
+        cells = cells.reshape(len(piece), max(columns) + 1)[:, list(columns)]
+        index = pd.Index([number for number, _ in piece], dtype=np.int64, name=ROW)
         return pd.DataFrame(cells, index, list(columns.values()), dtype=object)
 
-    records = chain(body, grid.records)
     yield frame(list(islice(records, rows)))
     while piece := list(islice(records, rows)):
         yield frame(piece)

@@ -2,7 +2,7 @@
 
 import asyncio
 from email.message import Message
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
@@ -71,16 +71,17 @@ async def predict_batch(
 ) -> Response:
     """Decide many rows: in order, under one revision, and all or none.
 
-    A table needs a header. Its column `ref`, if it has one, gives each row's ref.
+    A table needs a header. Its column `ref`, if it has one, gives each row's ref. If rows were
+    skipped, `notices` names them, and `rows` gives the row of each decision.
     """
     options = None
     if is_table(request):
         encoding = encoding or _charset(request)
         options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding)
-    wanted = await asyncio.to_thread(_read_batch, line, await request.body(), options, explain)
-    return answer(
-        {"decisions": listing(await line.decide(wanted._replace(idempotency_key=idempotency_key)))}
-    )
+    content = await request.body()
+    wanted, more = await asyncio.to_thread(_read_batch, line, content, options, explain)
+    decisions = await line.decide(wanted._replace(idempotency_key=idempotency_key))
+    return answer({"decisions": listing(decisions), **more})
 
 
 def _charset(request: Request) -> str | None:
@@ -91,8 +92,8 @@ def _charset(request: Request) -> str | None:
 
 def _read_batch(
     line: Line, content: bytes, table: ReadOptions | None, explain: bool
-) -> DecisionRequest:
+) -> tuple[DecisionRequest, dict[str, Any]]:
     if table:
         schema = line.active.refresh().model.schema
         return table_request(content, schema, line.settings, table, explain=explain)
-    return batch_request(parse_json(content), line.settings, explain=explain)
+    return batch_request(parse_json(content), line.settings, explain=explain), {}

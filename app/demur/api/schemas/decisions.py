@@ -75,7 +75,13 @@ class ExplainedDecision(Decision):
 
 
 class BatchAnswer(Shape):
+    """`rows` and `notices` come with a table in which rows were skipped or are in doubt."""
+
     decisions: list[ExplainedDecision]
+    rows: list[int] = Field(
+        default_factory=list, description="Each decision's row, as a spreadsheet numbers it."
+    )
+    notices: list[str] = Field(default_factory=list)
 
 
 class LoggedDecision(Decision):

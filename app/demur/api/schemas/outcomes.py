@@ -25,9 +25,13 @@ class PresentOutcome(Outcome):
 
 class Outcomes(Shape):
     outcomes: list[Outcome]
+    notices: list[str] = Field(
+        default_factory=list, description="Rows of a table that were skipped."
+    )
 
 
-class OutcomePage(Outcomes):
+class OutcomePage(Shape):
+    outcomes: list[Outcome]
     next: int
 
 

@@ -39,9 +39,12 @@ class Inspections(Document):
     outcomes: list[Inspection]
 
 
-def read_outcomes(content: bytes, settings: Settings, *, is_table: bool) -> list[Inspection]:
-    document = _read_table(content, settings) if is_table else parse_json(content)
-    return _check(document, settings, is_table=is_table)
+def read_outcomes(
+    content: bytes, settings: Settings, *, is_table: bool
+) -> tuple[list[Inspection], list[str]]:
+    """The outcomes, and the notices of rows that a table's reader skipped."""
+    document, notices = _read_table(content, settings) if is_table else (parse_json(content), [])
+    return _check(document, settings, is_table=is_table), notices
 
 
 def located(error: DemurError, index: int, *, is_table: bool) -> DemurError:
@@ -51,9 +54,9 @@ def located(error: DemurError, index: int, *, is_table: bool) -> DemurError:
     return type(error)(f"{place}: " + error.message, **{**error.facts, "field": field})
 
 
-def _read_table(content: bytes, settings: Settings) -> dict[str, Any]:
+def _read_table(content: bytes, settings: Settings) -> tuple[dict[str, Any], list[str]]:
     """An inspector's sheet may have other columns, and spell these in any letter case."""
-    names, rows = read_rows(content, settings)
+    names, rows, _, notices = read_rows(content, settings)
     known = [name.casefold() for name in names if name.casefold() in _COLUMNS]
     if "class" not in known or not {"id", "ref"} & set(known) or len(set(known)) < len(known):
         raise InvalidInput(
@@ -72,7 +75,7 @@ def _read_table(content: bytes, settings: Settings) -> dict[str, Any]:
     for item in items:
         if item.get("id", "").isdecimal() and len(item["id"]) < 20:
             item["id"] = int(item["id"])
-    return {"outcomes": items}
+    return {"outcomes": items}, notices.messages()
 
 
 def _check(document: Any, settings: Settings, *, is_table: bool) -> list[Inspection]:

@@ -37,7 +37,7 @@ def record_outcomes(
         # Check for a repeat first: a ref that named one decision then may name two by now.
         if first := recall(connection, idempotency_key):
             return first
-    inspections = read_outcomes(content, settings, is_table=is_table)
+    inspections, notices = read_outcomes(content, settings, is_table=is_table)
     with database.read() as connection:
         findings = _resolve(connection, inspections, is_table=is_table)
     with database.write() as connection:
@@ -47,7 +47,8 @@ def record_outcomes(
         if findings and (oldest := min(each.decision for each in findings)) <= locked.last_pruned:
             raise absent_decision(connection, oldest)
         stored = outcomes.add_outcomes(connection, findings, author)
-        answer = orjson.dumps({"outcomes": list(map(outcome_document, stored))})
+        more = {"notices": notices} if notices else {}
+        answer = orjson.dumps({"outcomes": list(map(outcome_document, stored)), **more})
         remember(connection, idempotency_key, answer)
     return answer
 

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from demur.errors import DemurError, InvalidInput, TooLarge
 from demur.ledger.receipts import IdempotencyKey
 from demur.settings import Settings
+from demur.tables.notices import Notices
 from demur.tables.options import DEFAULTS, ReadOptions
 from demur.tables.schema import Schema
 
@@ -32,6 +33,15 @@ class DecisionRequest(NamedTuple):
     form: Literal["single", "batch", "table"]
     explain: bool = False
     idempotency_key: IdempotencyKey | None = None
+
+
+class TableRows(NamedTuple):
+    """A body that is a table. `numbers` are the rows' own, as a spreadsheet counts them."""
+
+    names: list[str]
+    cells: list[list[str]]
+    numbers: list[int]
+    notices: Notices
 
 
 def single_request(
@@ -65,16 +75,30 @@ def table_request(
     options: ReadOptions = DEFAULTS,
     *,
     explain: bool = False,
-) -> DecisionRequest:
-    """A table with a header. A column named `ref` gives the refs, unless it is a feature."""
-    names, rows = read_rows(content, settings, schema, options)
+) -> tuple[DecisionRequest, dict[str, Any]]:
+    """A table with a header, and what its answer holds beside the decisions.
+
+    A column named `ref` gives the refs, unless it is a feature.
+    """
+    names, rows, numbers, notices = read_rows(content, settings, schema, options)
     has_refs = "ref" in names and "ref" not in schema.names
+    skipped = notices.first_skipped
+    if skipped and numbers and skipped < numbers[-1] and notices.all_plausible and not has_refs:
+        # The caller may count such a row as a part, and give each part the next one's decision.
+        raise InvalidInput(
+            f"Row {skipped} of the table holds limits or statistics, but could pass for a part. "
+            "Leaving it out would shift the decisions of the rows below it. Delete such rows, or "
+            "name the column of ids `ref` and match the decisions by it.",
+            field="body",
+        )
     documents = []
     for cells in rows:
         features = dict(zip(names, cells, strict=True))
         ref = (features.pop("ref") or None) if has_refs else None
         documents.append({"features": features, "ref": ref})
-    return DecisionRequest(_items(documents, "table", settings), "table", explain)
+    request = DecisionRequest(_items(documents, "table", settings), "table", explain)
+    messages = notices.messages()
+    return request, {"rows": numbers, "notices": messages} if messages else {}
 
 
 def read_rows(
@@ -82,17 +106,19 @@ def read_rows(
     settings: Settings,
     schema: Schema = _NO_FEATURES,
     options: ReadOptions = DEFAULTS,
-) -> tuple[list[str], list[list[str]]]:
+) -> TableRows:
     """The header and the cells of a body that is a table, within the limits of a batch."""
-    from demur.tables.reader import read_table  # pandas is loaded by the first table.
+    from demur.tables.reader import read_chunks  # pandas is loaded by the first table.
 
     _limit_text(content, settings)
+    notices = Notices()
     try:
-        table = read_table(content, options, schema=schema)
+        [table] = read_chunks(content, options, schema=schema, rows=None, notices=notices)
     except DemurError as error:
         raise type(error)(error.message, **error.facts, field="body") from None
     limit_rows(len(table), settings)
-    return [str(name) for name in table.columns], table.to_numpy(dtype=object).tolist()
+    names, cells = list(map(str, table.columns)), table.to_numpy(dtype=object).tolist()
+    return TableRows(names, cells, table.index.tolist(), notices)
 
 
 def locate(error: DemurError, form: str, index: int) -> DemurError:

@@ -1,0 +1,204 @@
+"""Tells the rows of parts from rows of limits, units and statistics.
+
+A part that is left out gets no decision, so a caption alone is never enough. The row must hold no
+other text, such as a class or a date, and the table must bear the caption out. In doubt the row is
+a part, with a notice.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
+
+from demur.tables.captions import (
+    Cells,
+    caption,
+    is_blank,
+    is_term,
+    is_unit,
+    number_columns,
+    rough_number,
+)
+from demur.tables.cells import Names, fold, spell
+from demur.tables.notices import Notices
+from demur.tables.schema import Schema
+
+Record = tuple[int, Cells]
+
+SAMPLE_ROWS = 50  # The first rows show what a part looks like.
+LONGEST_BLOCK = 30  # Of rows that are not parts.
+TALLIED_COLUMNS = 4
+FEWEST_TALLIED = 5  # With fewer parts, one may equal their mean by chance.
+
+
+def only_parts(
+    records: Iterator[Record],
+    columns: Mapping[int, str],
+    target: str | None,
+    schema: Schema | None,
+    notices: Notices,
+) -> Iterator[Record]:
+    """The records that are parts. A run of captioned rows waits until what follows it is known."""
+    head = list(islice(records, SAMPLE_ROWS))
+    sieve = _Sieve([cells for _, cells in head], columns, target, schema, notices)
+    block: list[Record] = []
+    at_top = True
+    for record in chain(head, records):
+        if len(block) < LONGEST_BLOCK and sieve.is_suspect(record[1], at_top=at_top):
+            block.append(record)
+            continue
+        if block:
+            yield from sieve.sift(block, at_edge=at_top)
+            block = []
+        at_top = False
+        sieve.tally.add(record[1])
+        yield record
+    yield from sieve.sift(block, at_edge=not at_top)
+
+
+class _Tally:
+    """The count, sum, least and greatest of a few columns, to check a footer against."""
+
+    def __init__(self, places: Sequence[int]) -> None:
+        self._columns = {place: [0, 0.0, math.inf, -math.inf] for place in places}
+
+    def add(self, cells: Cells) -> None:
+        for place, totals in self._columns.items():
+            try:
+                value: float | None = float(cells[place])
+            except ValueError:
+                value = rough_number(cells[place])
+            except IndexError:
+                return
+            if value is not None and not math.isnan(value):
+                totals[0] += 1
+                totals[1] += value
+                if not totals[2] <= value <= totals[3]:
+                    totals[2:] = min(totals[2], value), max(totals[3], value)
+
+    def confirms(self, word: str, cells: Cells) -> bool:
+        """Whether the row holds this statistic of the parts above it, to the digits it shows."""
+        matches = []
+        for place, (count, total, least, greatest) in self._columns.items():
+            shown = rough_number(cells[place]) if place < len(cells) else None
+            if shown is not None and count >= FEWEST_TALLIED:
+                known = {"sum": total, "mean": total / count, "min": least, "max": greatest}
+                digits = max(1, len(repr(shown).partition(".")[2]))
+                matches.append(
+                    math.isclose(shown, known.get(word, math.nan), abs_tol=0.51 * 10.0**-digits)
+                )
+        return bool(matches) and all(matches)
+
+
+class _Sieve:
+    def __init__(
+        self,
+        head: Sequence[Cells],
+        columns: Mapping[int, str],
+        target: str | None,
+        schema: Schema | None,
+        notices: Notices,
+    ) -> None:
+        self._columns, self._notices = columns, notices
+        places, names = {name: place for place, name in columns.items()}, Names(columns.values())
+        self._target = None if target is None else places.get(names.find(target) or "")
+        self._features = features = {
+            places[name]: feature
+            for feature in (schema.features if schema else ())
+            if (name := names.find(feature.name))
+        }
+        self._categories = {
+            place: set(map(fold, feature.categories))
+            for place, feature in features.items()
+            if feature.kind == "category"
+        }
+        self._sample = [cells for cells in head if not caption(cells)]
+        self._numbers = (number_columns(self._sample[:10]) | set(features)) - set(self._categories)
+        # A word that opens several rows is a value of its column. Subtotals alone may recur.
+        counts = Counter(filter(None, map(caption, head)))
+        self._values = {key for key, n in counts.items() if n > 1 and not key[1].startswith("sub")}
+        measured = [p for p in sorted(self._numbers, reverse=True) if p != self._target]
+        self.tally = _Tally(measured[:TALLIED_COLUMNS])
+
+    def is_suspect(self, cells: Cells, *, at_top: bool) -> bool:
+        if at_top and self._holds_units(cells):
+            return True
+        if not (found := caption(cells)) or found in self._values:
+            return False
+        place, text = found[0], cells[found[0]]
+        is_class = place == self._target and place not in self._numbers
+        if is_class or fold(spell(text)) in self._categories.get(place, ()):
+            return False
+        if all(cell == text or is_blank(cell) or rough_number(cell) is not None for cell in cells):
+            return True
+        self._values.add(found)
+        return False
+
+    def sift(self, block: Sequence[Record], *, at_edge: bool) -> Iterator[Record]:
+        """The parts among a run of suspects. `at_edge`: the run is above or below all parts."""
+        words = {found[1] for _, cells in block if (found := caption(cells))}
+        for number, cells in block:
+            if self._holds_units(cells):
+                self._notices.all_plausible = False
+            elif not self._is_borne_out(cells, words, at_edge=at_edge):
+                self._notices.add("doubtful", number, cells)
+                self.tally.add(cells)
+                yield number, cells
+                continue
+            elif (found := caption(cells)) and found[0] in self._features:
+                self._notices.all_plausible &= found[0] in self._categories
+            self._notices.add("skipped", number, cells)
+
+    def _holds_units(self, cells: Cells) -> bool:
+        """Units where parts have numbers, and elsewhere nothing but a caption."""
+        found = caption(cells)
+        named = found[0] if found and found[1] == "unit" else None
+        filled = [
+            (place, cell)
+            for place, cell in enumerate(cells)
+            if place != named and not is_blank(cell) and cell != self._columns.get(place)
+        ]
+        return any(place in self._numbers for place, _ in filled) and all(
+            rough_number(cell) is None
+            and (is_unit(cell) or (named is not None and place in self._numbers))
+            for place, cell in filled
+        )
+
+    def _is_borne_out(self, cells: Cells, words: set[str], *, at_edge: bool) -> bool:
+        place, word = caption(cells) or (0, "")
+        own = self._column(place)
+        among_ids = len(set(own)) == len(own) and place not in self._categories
+        misfit = place in self._numbers or self._lacks_what_parts_have(cells, place)
+        in_company = len(words) > 1
+        if is_term(word):
+            return among_ids or misfit or in_company
+        if not (at_edge and self._sample):
+            return False
+        confirmed = self.tally.confirms(word, cells)
+        beside_term = any(map(is_term, words))
+        if word in ("max", "min"):  # Also people's names.
+            paired = {"max", "min"} <= words and (misfit or beside_term)
+            return paired or (confirmed and (in_company or misfit))
+        if word == "nominal":  # Also the name of a master part.
+            return in_company and (misfit or beside_term)
+        return misfit or (confirmed and among_ids) or (in_company and (among_ids or beside_term))
+
+    def _lacks_what_parts_have(self, cells: Cells, caption_place: int) -> bool:
+        """No text where every part has some, or no whole number for a class that is one."""
+        for place in self._columns.keys() - {caption_place}:
+            column = self._column(place)
+            if len(column) < 2 or any(map(is_blank, column)):
+                continue
+            if all(rough_number(cell) is None for cell in column):
+                return True
+            is_whole = place < len(cells) and _is_whole(cells[place])
+            if place == self._target and not is_whole and all(map(_is_whole, column)):
+                return True
+        return False
+
+    def _column(self, place: int) -> list[str | float]:
+        return [cells[place] for cells in self._sample if place < len(cells)]
+
+
+def _is_whole(cell: str | float) -> bool:
+    return (number := rough_number(cell)) is not None and number.is_integer()
