@@ -53,9 +53,9 @@ def test_a_route_advises_no_parameter_that_it_lacks(client):
 
 def test_rows_that_are_no_parts_are_named_and_each_decision_has_its_row(client):
     parts = "P1,0.5,1\nP2,-1,2\n"
-    content = "part,x1,x2\nUSL,3,3\nUnit,mm,mm\n" + parts + "Average,-0.25,1.5\nStdDev,1,1\n"
+    content = "ref,x1,x2\nUSL,3,3\nUnit,mm,mm\n" + parts + "Average,-0.25,1.5\nStdDev,1,1\n"
     answer = checked(client, send(client, content))
-    assert answers(client, content) == answers(client, "part,x1,x2\n" + parts)
+    assert answers(client, content) == answers(client, "ref,x1,x2\n" + parts)
     assert answer["rows"] == [4, 5]
     assert "row 2 ('USL'), row 3 ('Unit'), row 6 ('Average'), row 7" in answer["notices"][0]
 

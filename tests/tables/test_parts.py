@@ -105,3 +105,11 @@ def test_a_first_part_with_no_readings_is_no_row_of_units():
 
 def test_a_clean_table_has_no_notice():
     assert {notice for _, notice in readings(saved(PARTS))} == {""}
+
+
+def test_a_last_part_that_is_not_the_statistic_it_is_named_for_is_kept():
+    table = TABLES["no classes"].copy()
+    table.loc[59, "serial"] = "Max"
+    for cells, notice in readings(saved(table, foot=footer(table))):
+        assert cells == table.to_numpy().tolist()
+        assert "read as parts: row 61 ('Max')" in notice

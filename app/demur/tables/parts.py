@@ -8,6 +8,7 @@ a part, with a notice.
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import chain, islice
 
 from demur.tables.captions import (
@@ -76,18 +77,18 @@ class _Tally:
                 if not totals[2] <= value <= totals[3]:
                     totals[2:] = min(totals[2], value), max(totals[3], value)
 
-    def confirms(self, word: str, cells: Cells) -> bool:
-        """Whether the row holds this statistic of the parts above it, to the digits it shows."""
+    def confirms(self, word: str, cells: Cells) -> bool | None:
+        """Whether the row holds this statistic of the parts above it. None if that is unknown."""
+        if word not in ("sum", "mean", "min", "max"):
+            return None
         matches = []
         for place, (count, total, least, greatest) in self._columns.items():
             shown = rough_number(cells[place]) if place < len(cells) else None
             if shown is not None and count >= FEWEST_TALLIED:
                 known = {"sum": total, "mean": total / count, "min": least, "max": greatest}
                 digits = max(1, len(repr(shown).partition(".")[2]))
-                matches.append(
-                    math.isclose(shown, known.get(word, math.nan), abs_tol=0.51 * 10.0**-digits)
-                )
-        return bool(matches) and all(matches)
+                matches.append(math.isclose(shown, known[word], abs_tol=0.51 * 10.0**-digits))
+        return all(matches) if matches else None
 
 
 class _Sieve:
@@ -123,14 +124,14 @@ class _Sieve:
     def is_suspect(self, cells: Cells, *, at_top: bool) -> bool:
         if at_top and self._holds_units(cells):
             return True
-        if not (found := caption(cells)) or found in self._values:
+        if not (found := caption(cells)):
             return False
         place, text = found[0], cells[found[0]]
         is_class = place == self._target and place not in self._numbers
         if is_class or fold(spell(text)) in self._categories.get(place, ()):
             return False
         if all(cell == text or is_blank(cell) or rough_number(cell) is not None for cell in cells):
-            return True
+            return found not in self._values or self._is_misfit(cells, place)
         self._values.add(found)
         return False
 
@@ -168,33 +169,40 @@ class _Sieve:
         place, word = caption(cells) or (0, "")
         own = self._column(place)
         among_ids = len(set(own)) == len(own) and place not in self._categories
-        misfit = place in self._numbers or self._lacks_what_parts_have(cells, place)
+        misfit = self._is_misfit(cells, place)
         in_company = len(words) > 1
         if is_term(word):
             return among_ids or misfit or in_company
-        if not (at_edge and self._sample):
+        if not (at_edge and self._sample) or (place, word) in self._values:
             return False
         confirmed = self.tally.confirms(word, cells)
         beside_term = any(map(is_term, words))
         if word in ("max", "min"):  # Also people's names.
             paired = {"max", "min"} <= words and (misfit or beside_term)
-            return paired or (confirmed and (in_company or misfit))
+            return paired if confirmed is None else confirmed and (in_company or misfit)
         if word == "nominal":  # Also the name of a master part.
             return in_company and (misfit or beside_term)
-        return misfit or (confirmed and among_ids) or (in_company and (among_ids or beside_term))
+        if confirmed is not None:
+            return misfit or (confirmed and (among_ids or in_company))
+        return misfit or (in_company and (among_ids or beside_term))
 
-    def _lacks_what_parts_have(self, cells: Cells, caption_place: int) -> bool:
-        """No text where every part has some, or no whole number for a class that is one."""
-        for place in self._columns.keys() - {caption_place}:
-            column = self._column(place)
-            if len(column) < 2 or any(map(is_blank, column)):
-                continue
-            if all(rough_number(cell) is None for cell in column):
-                return True
-            is_whole = place < len(cells) and _is_whole(cells[place])
-            if place == self._target and not is_whole and all(map(_is_whole, column)):
-                return True
-        return False
+    def _is_misfit(self, cells: Cells, caption_place: int) -> bool:
+        """A caption among numbers, no text where every part has some, or a class such as 0.57."""
+        if caption_place in self._numbers or self._always_text - {caption_place}:
+            return True
+        if self._target is None or not (classes := self._column(self._target)):
+            return False
+        is_whole = self._target < len(cells) and _is_whole(cells[self._target])
+        return not is_whole and all(map(_is_whole, classes))
+
+    @cached_property
+    def _always_text(self) -> set[int]:
+        return {
+            place
+            for place in self._columns.keys() - self._numbers
+            if len(column := self._column(place)) > 1
+            and not any(is_blank(cell) or rough_number(cell) is not None for cell in column)
+        }
 
     def _column(self, place: int) -> list[str | float]:
         return [cells[place] for cells in self._sample if place < len(cells)]

@@ -137,7 +137,7 @@ def _open(
         raise InvalidInput(f"{name} is no workbook, so " + option("sheet") + " does not apply.")
     if ending in OTHER_FORMATS:
         raise InvalidInput(
-            f"{name} is a {ending} file. Save the table as CSV, Parquet, .xlsx or JSON Lines (.jsonl)."
+            f"{name} is a {ending} file. Save the table as CSV, Parquet, .xlsx or .jsonl."
         )
     if isinstance(source, pd.DataFrame):
         return frame_chunks(source, rows), None
