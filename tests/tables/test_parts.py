@@ -3,10 +3,12 @@
 import pandas as pd
 import pytest
 
+import demur
+from demur.reports.sample import score_table
 from demur.tables.labelled import label_rows
 from demur.tables.notices import Notices
 from demur.tables.reader import notices_of, read_chunks, read_table
-from tests.tables.generated import inspected_parts
+from tests.tables.generated import inspected_parts, scored_parts
 
 PARTS = inspected_parts(60)[["serial", "width", "depth", "label"]].replace("", "0.5")
 SCHEMA = label_rows(PARTS, "label").schema
@@ -113,3 +115,16 @@ def test_a_last_part_that_is_not_the_statistic_it_is_named_for_is_kept():
     for cells, notice in readings(saved(table, foot=footer(table))):
         assert cells == table.to_numpy().tolist()
         assert "read as parts: row 61 ('Max')" in notice
+
+
+def test_a_report_passes_the_notices_on(mixed_model):
+    sample = score_table(mixed_model, saved(inspected_parts(20), top=LIMITS), "new.csv")
+    assert sample.size == 20
+    assert "left out: row 2 ('USL')" in sample.warnings[0]
+
+
+def test_a_fit_passes_the_notices_on(tmp_path):
+    table = scored_parts(600)[0].astype(str)
+    (tmp_path / "a.csv").write_bytes(saved(table, foot=[["StdDev", "0.3", "0.3"]]))
+    model = demur.fit(tmp_path / "a.csv", "label", scores=True)
+    assert "left out: row 602 ('StdDev')" in model.warnings[0]

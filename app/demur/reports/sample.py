@@ -19,7 +19,7 @@ from demur.tables.encoding import encode_table
 from demur.tables.export_columns import OUTCOME
 from demur.tables.exports import is_export, require_outcome_target
 from demur.tables.options import DEFAULTS, ReadOptions
-from demur.tables.reader import Source, read_chunks, read_table
+from demur.tables.reader import Source, notices_of, read_chunks, read_table
 
 
 def score_table(
@@ -68,7 +68,7 @@ def _export_head(source: Source, options: ReadOptions) -> pd.DataFrame | None:
 def _score(model: Model, source: Source, name: str, target: str, options: ReadOptions) -> Sample:
     table = read_table(source, options, target=target, schema=model.schema)
     has_class = rows_with_class(table, target, name, model.schema.missing)
-    warnings = []
+    warnings = notices_of(table)
     if blank := int((~has_class).sum()):
         warnings.append(f"Rows of {name} with no class were left out: {blank:,}.")
     table = table[has_class]

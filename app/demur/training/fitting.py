@@ -20,6 +20,7 @@ from demur.model.sources.networks import Networks
 from demur.model.sources.protocol import Source
 from demur.model.sources.trees import load_library
 from demur.tables.labelled import LabelledRows
+from demur.tables.reader import notices_of
 from demur.training.calibration import calibrate_scorer
 from demur.training.cautions import find_cautions
 from demur.training.coverage import fit_coverage
@@ -55,10 +56,13 @@ def fit_model(
         )
     report = progress or (lambda stage, done: None)
     rows, split = prepare_rows(table, target, options, certify=certify)
+    notices = notices_of(table)
+    if certify is not None:
+        notices += [f"In the certify file: {notice}" for notice in notices_of(certify)]
     provenance = {
         "target": rows.target,
         "data_hash": rows.digest(),
-        "warnings": [*rows.warnings, *find_cautions(rows, split)],
+        "warnings": [*notices, *rows.warnings, *find_cautions(rows, split)],
     }
     rows = rows.with_categories_of(split.train)
     train, tune = ((rows.x[own], rows.labels[own]) for own in (split.train, split.tune))
