@@ -6,6 +6,7 @@ import pytest
 
 from demur.errors import InvalidInput
 from demur.rules.policy.class_index import ClassIndex
+from demur.rules.policy.parsing import parse_policy
 from demur.tables.classes import match_classes, rows_with_class
 from demur.tables.labelled import label_rows
 from demur.tables.missing import MissingValues
@@ -68,3 +69,8 @@ def test_one_and_zero_match_true_and_false(names, cells):
 def test_true_is_not_one_among_other_numbers():
     with pytest.raises(InvalidInput, match="no class 'True'"):
         ClassIndex(["0", "1", "2"]).find("True", "class")
+
+
+def test_a_policy_may_write_true_for_the_class_true():
+    policy = parse_policy({"constraints": [{"rate": "error", "class": True, "max": 0.1}]})
+    assert ClassIndex(["FALSE", "TRUE"]).mask(policy.constraints[0].of, "class").tolist() == [0, 1]

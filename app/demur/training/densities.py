@@ -13,7 +13,7 @@ from demur.model.scores import Scores
 from demur.model.sources.densities import Densities
 from demur.training.greedy_em import Mixture, fit_mixture, run_em
 from demur.training.inputs import fit_projection
-from demur.training.wild_cells import is_wild
+from demur.training.wild_cells import is_wild, without_far_rows
 
 GROWING_FLOOR = 3e-3  # Floors are variances of standardised features.
 FLOORS = (1e-4, 1e-3, 1e-2, 3e-2, 1e-1, 3e-1)
@@ -33,6 +33,7 @@ def fit_densities(
     progress: Callable[[float], None],
 ) -> Densities:
     """The projection and the mixtures, from (standardised rows, labels)."""
+    train, tune = (without_far_rows(z, labels, numeric) for z, labels in (train, tune))
     projection = fit_projection(train[0], numeric, seed)
     train, tune = ((projection.project(z)[0], labels) for z, labels in (train, tune))
     rng = np.random.default_rng(seed)
@@ -45,7 +46,7 @@ def fit_novelty(scorer: Scorer, x: Floats, log_density: Floats) -> Novelty:
     Rows with a wild cell are left off it, or whatever is less wild would rank as ordinary.
     """
     if scorer.scaler and (densities := scorer.source(Densities)):
-        wild = is_wild(scorer.scaler.standardise(x)[:, densities.projection.columns]).any(axis=1)
+        wild = is_wild(x, scorer.scaler.standardise(x))[:, densities.projection.columns].any(axis=1)
         log_density = log_density if wild.all() else log_density[~wild]
     return Novelty(np.sort(log_density))
 

@@ -6,6 +6,7 @@ from sklearn.utils.extmath import randomized_svd
 from demur.arrays import Bools, Floats
 from demur.model.inputs import NetworkInputs, Scaler
 from demur.model.mixtures import Projection
+from demur.training.wild_cells import find_wild, is_wild
 
 LONG_LIMIT = 5.0  # Standard deviations. The networks see nothing of what lies beyond.
 MAX_BINS = 8
@@ -16,8 +17,12 @@ MIN_RESIDUAL_VARIANCE = 1e-3
 
 
 def fit_scaler(x: Floats) -> Scaler:
-    """A column that never varies keeps its unit."""
-    values = np.ma.masked_invalid(x)
+    """Wild cells are left out. A column that otherwise never varies keeps its unit."""
+    left_out = np.isnan(x)
+    for j in np.flatnonzero(~left_out.all(axis=0)):
+        present = ~left_out[:, j]
+        left_out[present, j] = find_wild(x[present, j])
+    values = np.ma.masked_array(x, left_out)
     center, scale = values.mean(axis=0).filled(0.0), values.std(axis=0).filled(0.0)
     varies = (values.max(axis=0) > values.min(axis=0)).filled(False) & (scale > 0)
     constant = values.max(axis=0).filled(0.0)  # Exactly the value, which the mean may not be.
@@ -32,7 +37,9 @@ def fit_inputs(x: Floats, z: Floats, numeric: Bools) -> NetworkInputs:
     for j in range(x.shape[1]):
         present = ~np.isnan(x[:, j])
         if numeric[j]:
-            ramps += [(j, *ramp) for ramp in _ramps(z[present, j], bins)]
+            ramps += [
+                (j, *ramp) for ramp in _ramps(z[present & ~is_wild(x[:, j], z[:, j]), j], bins)
+            ]
         else:
             indicators += [(j, code) for code in np.unique(x[present, j])[:MAX_INDICATORS]]
     columns, middles, slopes, limits = np.array(ramps).reshape(-1, 4).T

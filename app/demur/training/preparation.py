@@ -9,6 +9,7 @@ from demur.tables.exports import is_export, read_export, require_outcome_target
 from demur.tables.labelled import LabelledRows, label_rows
 from demur.tables.missing import MissingValues
 from demur.tables.probabilities import keep_probabilities
+from demur.training.column_warnings import warn_of_columns
 from demur.training.options import DEFAULTS, FitOptions
 from demur.training.splitting import Split, split_rows
 
@@ -50,4 +51,7 @@ def prepare_rows(
         rows = replace(rows, audited=np.append(own, rows.reserved[rows.reserved]))
     if options.scores:
         rows = keep_probabilities(rows)
-    return rows, split_rows(rows, options)
+    split = split_rows(rows, options)
+    if not options.scores:
+        rows = replace(rows, warnings=(*rows.warnings, *warn_of_columns(rows, split.train)))
+    return rows, split

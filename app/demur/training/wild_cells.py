@@ -1,12 +1,104 @@
-"""Wild cells: numbers so far from the rest of their column that they are no measurements."""
+"""Wild cells: numbers so far from the rest of their column that they are no measurements.
+
+The scaler is fitted without them, so that afterwards their standardised value gives them away.
+A heavy tail is not wild, since it thins out with no wide gap. Nor is a far cluster of many
+different values, which may be a class.
+"""
 
 import numpy as np
 
-from demur.arrays import Bools, Floats
+from demur.arrays import Bools, Floats, Ints
 
-FARTHEST = 30.0  # Standard deviations of the column's other cells.
+# Both in standard deviations of the column's other cells.
+FARTHEST = 100.0  # Beyond this any value is wild.
+FAR = 30.0  # Beyond this a code for no reading is wild, and no row is fit to shape a Gaussian.
+GAP = 5.0  # A wild cell is this many times as far out as the farthest of the others.
+MAX_SHARE = 0.2  # Of a column. A commoner value is an ordinary state of the line.
+FEW_VALUES = 8
+FEW_SHARE = 0.005  # A long column may hold this share of different wild values, if that is more.
+MIN_SPREAD_CELLS = 10  # Fewer cells off the median say little about a column's spread.
+
+_NINES = [10.0**digits - last for digits in range(3, 10) for last in (1, 0.1, 0.01)]
+_CODES = np.array(
+    [
+        *_NINES,
+        *np.array(_NINES[:9], np.float32),
+        2**15 - 1,
+        2**15,
+        2**16 - 1,
+        2**31 - 1,
+        2**31,
+        2**32 - 1,
+    ]
+)
+_OVERLOAD = 1e30  # Instruments send 9.9E+37, or the largest FP32 value.
 
 
-def is_wild(z: Floats) -> Bools:
-    """Which of these standardised numbers are wild."""
-    return np.abs(z) > FARTHEST
+def is_wild(x: Floats, z: Floats) -> Bools:
+    """Which of these numbers are wild, given their standardised form."""
+    wild: Bools = np.abs(z) > FAR
+    wild[wild] = (np.abs(z[wild]) > FARTHEST) | _looks_like_code(x[wild])
+    return wild
+
+
+def find_wild(values: Floats) -> Bools:
+    """(n,) the wild cells among one column's numbers, none of which is missing."""
+    wild = find_codes(values, FAR)
+    if wild.mean() > MAX_SHARE:
+        wild[:] = False
+    wild[~wild] = _beyond_gap(values[~wild])
+    return wild
+
+
+def find_codes(values: Floats, deviations: float) -> Bools:
+    """(n,) the cells that hold a usual code for no reading, such as -9999, far from the rest.
+
+    These are known by their look, even beside a constant or where they are most of the column.
+    """
+    codes = _looks_like_code(values)
+    if not codes.any() or codes.all():
+        return np.zeros(len(values), bool)
+    rest = values[~codes]
+    rest = rest[~_beyond_gap(rest)]
+    center = rest.mean()
+    spread = rest.std() if np.ptp(rest) else 1.0
+    limit = max(deviations * spread, GAP * np.abs(rest - center).max())
+    found: Bools = codes & (np.abs(values - center) > limit)
+    return found
+
+
+def without_far_rows(z: Floats, labels: Ints, numeric: Bools) -> tuple[Floats, Ints]:
+    """The standardised rows (n, d) that have no number beyond `FAR`, and their labels.
+
+    A class that would lose most of its rows keeps them, with the mean in each far cell.
+    """
+    far = (np.abs(z) > FAR) & numeric
+    if not far.any():
+        return z, labels
+    kept = ~far.any(axis=1)
+    kept |= (2 * np.bincount(labels, kept) < np.bincount(labels))[labels]
+    return np.where(far, 0.0, z)[kept], labels[kept]
+
+
+def _looks_like_code(values: Floats) -> Bools:
+    found: Bools = np.isin(np.abs(values), _CODES) | (np.abs(values) >= _OVERLOAD)
+    return found
+
+
+def _beyond_gap(values: Floats) -> Bools:
+    """Go outwards from the median, and cut at the first wide gap with few values beyond it."""
+    offsets = values - np.median(values)
+    ordered = offsets[np.argsort(np.abs(offsets))]
+    distances, counts = np.abs(ordered), np.arange(1, len(values) + 1)
+    variances = np.cumsum(ordered**2) / counts - (np.cumsum(ordered) / counts) ** 2
+    limits = np.maximum(FARTHEST * np.sqrt(variances.clip(min=0)), GAP * distances)
+    for inside in np.flatnonzero(distances[1:] > limits[:-1]) + 1:
+        spread_cells = np.count_nonzero(distances[:inside])
+        if (
+            spread_cells >= MIN_SPREAD_CELLS
+            and inside >= (1 - MAX_SHARE) * len(values)
+            and len(np.unique(ordered[inside:])) <= max(FEW_VALUES, FEW_SHARE * spread_cells)
+        ):
+            beyond: Bools = np.abs(offsets) >= distances[inside]
+            return beyond
+    return np.zeros(len(values), bool)

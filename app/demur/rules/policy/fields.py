@@ -35,8 +35,8 @@ def _storable(text: str) -> str:
 
 
 def _class_name(value: Any) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise mistake("must be a class name, as text or a number")
+    if not isinstance(value, str | int | float):
+        raise mistake("must be a class name, as text, a number, true or false")
     return _storable(str(value))
 
 
@@ -53,8 +53,10 @@ Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-LARGEST, l
 Cost = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0, le=LARGEST)]
 Share = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0, le=1)]
 Matrix = Annotated[list[list[Number]], Field(min_length=1)]
-ClassName = Annotated[str, PlainValidator(_class_name, json_schema_input_type=str | float)]
+ClassName = Annotated[str, PlainValidator(_class_name, json_schema_input_type=str | float | bool)]
 ClassNames = Annotated[
     str | list[str],
-    PlainValidator(_class_names, json_schema_input_type=str | float | list[str | float]),
+    PlainValidator(
+        _class_names, json_schema_input_type=str | float | list[str | float | bool] | bool
+    ),
 ]
