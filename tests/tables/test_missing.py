@@ -74,3 +74,9 @@ def test_true_is_not_one_among_other_numbers():
 def test_a_policy_may_write_true_for_the_class_true():
     policy = parse_policy({"constraints": [{"rate": "error", "class": True, "max": 0.1}]})
     assert ClassIndex(["FALSE", "TRUE"]).mask(policy.constraints[0].of, "class").tolist() == [0, 1]
+
+
+def test_a_marker_is_refused_among_decimal_commas_too():
+    depth = ["*"] * 120 + [f"0,{k}" for k in range(10, 90)]
+    with pytest.raises(InvalidInput, match=r"120 cells have '\*', first in row 2.*--missing"):
+        label_rows(parts().assign(depth=depth), "label")

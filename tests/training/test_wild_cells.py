@@ -124,7 +124,7 @@ def test_wild_cells_cost_no_accuracy_and_do_not_widen_the_gate():
     decided = rule.decide(parts())
     assert (decided["label"] == parts()["label"]).mean() > 0.96
     probes = rule.decide(pd.DataFrame({"width": 2.0, "depth": [5, -3, -500, -9999, 9.9e37]}))
-    assert (probes["novelty"] == 1).all()
+    assert (probes["reason"] == "novel").all()
     assert probes["hold"].all()
 
 

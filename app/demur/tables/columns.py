@@ -109,12 +109,17 @@ def refuse_marked_numbers(column: pd.Series) -> None:
     """
     if isinstance(column.dtype, pd.CategoricalDtype):
         return
-    numbers, stray = parse_numbers(column)
+    with_points = as_text(column).str.replace(",", ".")  # The markers may have hidden the commas.
+    numbers, stray = parse_numbers(with_points)
     numbers = numbers[np.isfinite(numbers)]
     distinct = np.unique(numbers)
     markers = [cell for cell, _ in Counter(map(str, column[stray].tolist())).most_common()]
     are_codes = not (distinct % 1).any() and len(distinct) <= min(LONG_LIST, len(numbers) / 2)
-    if len(distinct) <= SHORT_LIST or are_codes or len(set(map(fold, markers))) > MOST_MARKERS:
+    if (
+        len(distinct) <= SHORT_LIST
+        or are_codes
+        or not 0 < len(set(map(fold, markers))) <= MOST_MARKERS
+    ):
         return
     raise InvalidInput(
         f"Column {quote(column.name)} holds {len(distinct):,} different numbers, but "
