@@ -18,7 +18,7 @@ _DECLARE = " If such a value stands for no reading, declare it with " + option("
 def warn_of_columns(rows: LabelledRows, train: Ints) -> list[str]:
     """Every row is judged by the scaling of the train rows, as the model will judge it."""
     scaler = fit_scaler(rows.x[train])
-    wild = is_wild(rows.x, scaler.standardise(rows.x))
+    wild = is_wild(scaler.standardise(rows.x), rows.x)
     far: dict[str, tuple[int, Message]] = {}
     constants: dict[str, float] = {}
     for j, feature in enumerate(rows.schema.features):

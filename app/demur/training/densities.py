@@ -46,7 +46,7 @@ def fit_novelty(scorer: Scorer, x: Floats, log_density: Floats) -> Novelty:
     Rows with a wild cell are left off it, or whatever is less wild would rank as ordinary.
     """
     if scorer.scaler and (densities := scorer.source(Densities)):
-        wild = is_wild(x, scorer.scaler.standardise(x))[:, densities.projection.columns].any(axis=1)
+        wild = is_wild(scorer.scaler.standardise(x), x)[:, densities.projection.columns].any(axis=1)
         log_density = log_density if wild.all() else log_density[~wild]
     return Novelty(np.sort(log_density))
 

@@ -38,7 +38,7 @@ def fit_inputs(x: Floats, z: Floats, numeric: Bools) -> NetworkInputs:
         present = ~np.isnan(x[:, j])
         if numeric[j]:
             ramps += [
-                (j, *ramp) for ramp in _ramps(z[present & ~is_wild(x[:, j], z[:, j]), j], bins)
+                (j, *ramp) for ramp in _ramps(z[present & ~is_wild(z[:, j], x[:, j]), j], bins)
             ]
         else:
             indicators += [(j, code) for code in np.unique(x[present, j])[:MAX_INDICATORS]]

@@ -34,10 +34,12 @@ _CODES = np.array(
 _OVERLOAD = 1e30  # Instruments send 9.9E+37, or the largest FP32 value.
 
 
-def is_wild(x: Floats, z: Floats) -> Bools:
-    """Which of these numbers are wild, given their standardised form."""
-    wild: Bools = np.abs(z) > FAR
-    wild[wild] = (np.abs(z[wild]) > FARTHEST) | _looks_like_code(x[wild])
+def is_wild(z: Floats, x: Floats | None = None) -> Bools:
+    """Which standardised numbers are wild. Only their values `x` can show a code for no reading."""
+    wild: Bools = np.abs(z) > FARTHEST
+    if x is not None:
+        far = np.abs(z) > FAR
+        wild[far] |= _looks_like_code(x[far])
     return wild
 
 
