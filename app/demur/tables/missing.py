@@ -5,12 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from demur.arrays import Bools
 from demur.tables.cells import fold, parse_number
+
+if TYPE_CHECKING:  # Loading a bundle imports no pandas.
+    import pandas as pd
 
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _SMALLEST_SINGLE = float(np.finfo(np.float32).tiny)
@@ -41,20 +44,20 @@ class MissingValues:
             return fold(str(cell)) in self._texts
         return isinstance(cell, Real) and cell in self.numbers
 
-    def find(self, column: pd.Series) -> Bools:
+    def find(self, column: "pd.Series") -> Bools:
         """(n,) the cells that hold one of the values."""
         if not self.values:
             return np.zeros(len(column), bool)
-        codes, cells = pd.factorize(column)
+        codes, cells = column.factorize()
         found: Bools = np.array([*(cell in self for cell in cells.tolist()), False])[codes]
         return found
 
-    def blank(self, table: pd.DataFrame, keep: str | None = None) -> pd.DataFrame:
+    def blank(self, table: "pd.DataFrame", keep: str | None = None) -> "pd.DataFrame":
         """The table with these values emptied, in every column but `keep`."""
         table = table.copy(deep=False)
         for name, column in table.items():
             if name != keep and (found := self.find(column)).any():
-                is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+                is_categorical = column.dtype.name == "category"
                 table[name] = (column if is_categorical else column.astype(object)).mask(found)
         return table
 
