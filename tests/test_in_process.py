@@ -69,3 +69,10 @@ def test_a_client_loads_no_numerical_library_and_every_public_name_exists():
     program = "import demur, sys; demur.Client; assert not {'numpy', 'pandas'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
     assert all(getattr(demur, name) for name in demur.__all__)
+
+
+def test_rows_of_a_file_that_are_left_out_are_a_warning(bundle_dir, tmp_path):
+    (path := tmp_path / "parts.csv").write_text("part,x1,x2\nUSL,3,3\nP1,0.5,1\nP2,2,0\n")
+    with pytest.warns(UserWarning, match=r"row 2 \('USL'\)"):
+        decisions = demur.load(bundle_dir).solve(limits(0.1)).decide(path)
+    assert decisions.index.tolist() == [3, 4]

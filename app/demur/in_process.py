@@ -1,5 +1,6 @@
 """demur in one process, with no service or database: fit, save, load, solve and decide."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
@@ -24,6 +25,7 @@ from demur.rules.results.results import Result, raise_if_refused
 from demur.rules.rule import rule as rules
 from demur.rules.solver import forecast_policy, solve_policy
 from demur.tables.narrow_floats import widen_any
+from demur.tables.notices import Notices
 from demur.tables.reader import read_chunks, read_table
 from demur.tables.writing import flat_columns
 from demur.training.options import FitOptions, Resample
@@ -111,7 +113,12 @@ class Rule:
     def decide(self, table: Table) -> pd.DataFrame:
         """The columns that `demur predict` writes. A DataFrame's index is kept."""
         model, rows = self._model, []
-        chunks = list(read_chunks(table, schema=model.schema, rows=chunk_rows(model)))
+        notices = Notices()
+        chunks = list(
+            read_chunks(table, schema=model.schema, rows=chunk_rows(model), notices=notices)
+        )
+        for notice in notices.messages():
+            warnings.warn(notice, stacklevel=3)
         decider = TableDecider(model, self._rule, chunks[0])
         with threadpool_limits(1, user_api="blas"):  # As in a server.
             for chunk in chunks:

@@ -74,3 +74,15 @@ def test_a_footer_of_outcomes_is_left_out_with_a_notice(client):
     answer = checked(client, response)
     assert [outcome["ref"] for outcome in answer["outcomes"]] == ["P1", "P2", "Max"]
     assert "row 5 ('Total')" in answer["notices"][0]
+
+
+def test_an_empty_row_between_parts_is_not_skipped_silently(client):
+    answer = checked(client, send(client, "x1,x2\n1,1\n,\n2,2\n"))
+    assert (answer["rows"], len(answer["notices"])) == ([2, 4], 1)
+
+
+def test_an_id_may_be_saved_with_a_decimal_point(client):
+    [decision] = send(client, "x1,x2\n1,1\n").json()["decisions"]
+    content = f"id,class\n{decision['id']}.0,w1\n"
+    response = client.post("/outcomes", content=content, headers={"content-type": "text/csv"})
+    assert checked(client, response)["outcomes"][0]["decision"] == decision["id"]

@@ -10,7 +10,7 @@ from demur.ledger.schema import MAX_ID
 from demur.rules.policy.fields import ClassName, Document, Text, mistake
 from demur.service.predict.requests import read_rows
 from demur.settings import Settings
-from demur.tables.cells import quote_all
+from demur.tables.cells import fold, quote_all
 
 _COLUMNS = ("id", "ref", "class", "by")
 
@@ -73,8 +73,9 @@ def _read_table(content: bytes, settings: Settings) -> tuple[dict[str, Any], lis
         for row in rows
     ]
     for item in items:
-        if item.get("id", "").isdecimal() and len(item["id"]) < 20:
-            item["id"] = int(item["id"])
+        digits = fold(item.get("id", ""))  # A spreadsheet may save 7 as 7.0.
+        if digits.isdecimal() and len(digits) < 20:
+            item["id"] = int(digits)
     return {"outcomes": items}, notices.messages()
 
 

@@ -98,6 +98,8 @@ def table_request(
         documents.append({"features": features, "ref": ref})
     request = DecisionRequest(_items(documents, "table", settings), "table", explain)
     messages = notices.messages()
+    if numbers and numbers[-1] - numbers[0] >= len(numbers):
+        messages.append("Not every row has a decision. Match them by `rows` or `ref`.")
     return request, {"rows": numbers, "notices": messages} if messages else {}
 
 
