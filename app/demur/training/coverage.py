@@ -13,8 +13,10 @@ from demur.model.inputs import Scaler
 from demur.tables.schema import is_unseen
 from demur.training.wild_cells import is_wild
 
-MARGINS = (1, 2, 4, 8, 16, 32, 64)  # How far a range may reach past the train rows, in steps.
-HEAVIEST_TAIL = 100.0
+# A column's tail is the span of its values over that of their middle 90%: about 2 for a bell.
+BELL_TAIL, LIGHT_TAIL, HEAVIEST_TAIL = 2.0, 3.0, 100.0
+STRETCHES = (1, 2, 4, 8, 16, 32, 64)  # Of the margins of the columns whose tails are not light.
+CONSTANT_UNIT = 1e-4  # Of the constant: about a thousand of its FP32 roundings.
 
 
 def fit_coverage(train: Floats, tune: Floats, numeric: Bools, scaler: Scaler) -> Coverage:
@@ -38,6 +40,14 @@ def fit_coverage(train: Floats, tune: Floats, numeric: Bools, scaler: Scaler) ->
         unseen=np.where(numeric, missing, new),
         sets=sets[~empty],
     )
+
+
+def widen_constants(scaler: Scaler, train: Floats) -> Scaler:
+    """Give a large constant a unit in which its FP32 rounding is nothing to the mixtures."""
+    z = scaler.standardise(train)
+    constant = ((z == 0) | is_wild(z)).all(axis=0)
+    unit = np.maximum(scaler.scale, CONSTANT_UNIT * np.abs(scaler.center))
+    return Scaler(scaler.center, np.where(constant, unit, scaler.scale))
 
 
 def _are_ordinary(shown: Bools) -> Bools:
@@ -66,34 +76,36 @@ def _seen_once(train: Floats, numeric: Bools) -> Bools:
 def _fit_ranges(
     train: Floats, tune: Floats, numeric: Bools, scaler: Scaler
 ) -> tuple[Floats, Floats]:
-    """The train rows' ranges, less wild cells, with the least margin that the tune rows keep to."""
+    """The train rows' ranges, less wild cells, with a margin on each side.
+
+    A bell-shaped column's margin is its span. Heavy tails get more, and are stretched further
+    until the tune rows keep within them.
+    """
     tame = ~np.isnan(train) & ~is_wild(scaler.standardise(train))
     spans = [_span(train[tame[:, j], j]) for j in range(len(numeric))]
-    least, most, step = np.array(spans).T
+    least, most, tail = np.array(spans).T
     empty = ~tame.any(axis=0)
 
-    def ranges(margin: float) -> tuple[Floats, Floats]:
-        low, high = with_rounding(least - margin * step, most + margin * step)
+    def ranges(stretch: float) -> tuple[Floats, Floats]:
+        margin = (most - least) * np.where(tail > LIGHT_TAIL, stretch * tail / BELL_TAIL, 1)
+        low, high = with_rounding(least - margin, most + margin)
         low[empty], high[empty] = np.inf, -np.inf
         low[~numeric], high[~numeric] = -np.inf, np.inf
         return low, high
 
-    def share_outside(margin: float) -> float:
-        low, high = ranges(margin)
+    def share_outside(stretch: float) -> float:
+        low, high = ranges(stretch)
         return float(((tune < low) | (tune > high)).any(axis=1).mean())
 
-    allowed = share_outside(MARGINS[-1]) + RARE / 2
-    return ranges(next(margin for margin in MARGINS if share_outside(margin) <= allowed))
+    allowed = share_outside(STRETCHES[-1]) + RARE / 2
+    return ranges(next(each for each in STRETCHES if share_outside(each) <= allowed))
 
 
 def _span(values: Floats) -> tuple[float, float, float]:
-    """A column's least and greatest value, and the step of its margin.
-
-    The step is about the span of a bell-shaped column, and more where the tails are heavy.
-    """
+    """A column's least and greatest value, and its tail."""
     if not len(values):
         return 0.0, 0.0, 0.0
     least, low, high, most = np.quantile(values, [0, 0.05, 0.95, 1]).tolist()
     span = most - least
     tail = min(span / (high - low), HEAVIEST_TAIL) if high > low else HEAVIEST_TAIL
-    return least, most, span * tail / 2
+    return least, most, tail

@@ -23,7 +23,7 @@ from demur.tables.labelled import LabelledRows
 from demur.tables.reader import notices_of
 from demur.training.calibration import calibrate_scorer
 from demur.training.cautions import find_cautions
-from demur.training.coverage import fit_coverage
+from demur.training.coverage import fit_coverage, widen_constants
 from demur.training.densities import draw_reference, fit_densities
 from demur.training.held_out import hold_out
 from demur.training.inputs import fit_inputs, fit_scaler
@@ -100,7 +100,7 @@ def _train_sources(
 
     report("networks", 0.0)
     (x, labels), (tune_x, tune_labels) = train, tune
-    scaler = fit_scaler(x)
+    scaler = widen_constants(fit_scaler(x), x)
     z, tune_z = scaler.standardise(x), scaler.standardise(tune_x)
     inputs = fit_inputs(x, z, numeric)
     ensemble = train_ensemble(
