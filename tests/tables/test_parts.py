@@ -43,7 +43,9 @@ def readings(content):
 
 
 @pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
-@pytest.mark.parametrize("top", [LIMITS, LIMITS[:1], [["", "[mm]", "µm"]], [["", "mm", "-"]]])
+@pytest.mark.parametrize(
+    "top", [LIMITS, LIMITS[:1], [["", "[mm]", "µm"]], [["", "mm", "-"]], [["", "-", "-"]]]
+)
 def test_limits_and_units_under_the_header_are_left_out(table, top):
     for cells, notice in readings(saved(table, top=top)):
         assert cells == table.to_numpy().tolist()
@@ -128,3 +130,9 @@ def test_a_fit_passes_the_notices_on(tmp_path):
     (tmp_path / "a.csv").write_bytes(saved(table, foot=[["StdDev", "0.3", "0.3"]]))
     model = demur.fit(tmp_path / "a.csv", "label", scores=True)
     assert "left out: row 602 ('StdDev')" in model.warnings[0]
+
+
+def test_a_footer_is_left_out_though_a_note_follows_it():
+    table = TABLES["numbered classes"]
+    for cells, _ in readings(saved(table, foot=[*footer(table), ["Signed"]])):
+        assert [row[0] for row in cells] == [*table.serial, "Signed"]

@@ -113,7 +113,11 @@ class _Sieve:
             for place, feature in features.items()
             if feature.kind == "category"
         }
-        self._sample = [cells for cells in head if not caption(cells)]
+        self._sample = [
+            cells
+            for cells in head
+            if not (caption(cells) or all(is_blank(cell) or is_unit(cell) for cell in cells))
+        ]
         self._numbers = (number_columns(self._sample[:10]) | set(features)) - set(self._categories)
         # A word that opens several rows is a value of its column. Subtotals alone may recur.
         counts = Counter(filter(None, map(caption, head)))
@@ -159,6 +163,8 @@ class _Sieve:
             for place, cell in enumerate(cells)
             if place != named and not is_blank(cell) and cell != self._columns.get(place)
         ]
+        if not filled:  # Dashes alone say "no unit", where every part has an id or a class.
+            return "-" in cells and bool(self._always_text)
         return any(place in self._numbers for place, _ in filled) and all(
             rough_number(cell) is None
             and (is_unit(cell) or (named is not None and place in self._numbers))
@@ -173,10 +179,10 @@ class _Sieve:
         in_company = len(words) > 1
         if is_term(word):
             return among_ids or misfit or in_company
-        if not (at_edge and self._sample) or (place, word) in self._values:
+        beside_term = any(map(is_term, words))
+        if not (self._sample and (at_edge or beside_term)) or (place, word) in self._values:
             return False
         confirmed = self.tally.confirms(word, cells)
-        beside_term = any(map(is_term, words))
         if word in ("max", "min"):  # Also people's names.
             paired = {"max", "min"} <= words and (misfit or beside_term)
             return paired if confirmed is None else confirmed and (in_company or misfit)
