@@ -10,7 +10,7 @@ from tests.lines import IMPOSSIBLE, limits
 from tests.servers import forked
 from tests.tables.generated import inspected_parts
 
-LOG_ONLY = ("id", "at", "revision", "audit")
+LOG_ONLY = ("id", "at", "revision", "step", "audit")
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_a_file_is_decided_as_the_service_decides_it(predict, mixed_bundle_dir, 
     assert (status, lines("a.jsonl")) == (0, expected)
     assert {decision["reason"] for decision in served} == {None, "uncertain", "novel"}
     assert f"label {sum(not decision['hold'] for decision in served)}," in output
-    assert "Rows with warnings: 1. The first is row 5" in messages
+    assert "Rows with warnings: 2. The first is row 5" in messages
 
 
 def test_the_three_formats_hold_the_same_and_ids_come_through(predict):
