@@ -68,3 +68,22 @@ def test_losses_tallies_and_extremes_follow_the_definitions(rate, listing):
     least, most = menu.extremes(charges)
     assert least == pytest.approx(by_hand.min(axis=0))
     assert most == pytest.approx(by_hand.max(axis=0))
+
+
+@pytest.mark.parametrize("listing", [False, True])
+def test_a_repeated_answer_is_charged_as_that_answer(listing):
+    ranked = RankedMenu(4, 3, rejects=True, named=(3,))
+    menu = listed_twin(ranked) if listing else ranked
+    for rate in RATES:
+        charges = rate_charges(ranked, rate, said=np.arange(4) == 3)
+        charges = menu.translate(ranked, charges) if listing else charges
+        for answer in all_answers(4, 3):
+            choice = menu.repeat(answer, 4)
+            assert answers_of(menu, choice) == [answer] * 4
+            by_hand = [loss(rate, answer, truth, 4, [3]) for truth in range(4)]
+            assert menu.losses(charges, choice, np.arange(4)) == pytest.approx(by_hand)
+
+
+def test_an_answer_that_is_not_listed_cannot_be_repeated():
+    with pytest.raises(ValueError, match="not among"):
+        ListedMenu(3, ((0,), (1, 2))).repeat((), 5)

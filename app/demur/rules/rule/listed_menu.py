@@ -66,8 +66,13 @@ class ListedMenu(Menu):
     def choose(self, weights: Floats, posterior: Floats, barred: Bools) -> Choice:
         option = (self._costs(weights, posterior) + TIE * self._sizes).argmin(axis=1)
         option[barred] = (self._kinds == REJECT).argmax()
-        rows = np.flatnonzero(self._kinds[option] == SUBSET)
-        return Choice(option, rows, self._members[option[rows]])
+        return self._choice(option)
+
+    def repeat(self, answer: tuple[int, ...], rows: int) -> Choice:
+        option = answer or tuple(range(self.classes))
+        if option not in self.listed:
+            raise ValueError(f"The answer {answer} is not among this menu's options.")
+        return self._choice(np.full(rows, self.listed.index(option)))
 
     def unfold(self, choice: Choice) -> tuple[Ints, Bools]:
         return self._kinds[choice.option], self._members[choice.option]
@@ -94,6 +99,10 @@ class ListedMenu(Menu):
             )
             for index in np.argsort(self._sizes, kind="stable")
         ]
+
+    def _choice(self, option: Ints) -> Choice:
+        rows = np.flatnonzero(self._kinds[option] == SUBSET)
+        return Choice(option, rows, self._members[option[rows]])
 
     def _costs(self, weights: Floats, posterior: Floats) -> Floats:
         costs = posterior @ weights[1:].T

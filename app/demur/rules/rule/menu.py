@@ -49,6 +49,9 @@ class Menu(Protocol):
     def choose(self, weights: Floats, posterior: Floats, barred: Bools) -> Choice:
         """The cheapest answer to each row, or a reject where `barred` (n,) is set."""
 
+    def repeat(self, answer: tuple[int, ...], rows: int) -> Choice:
+        """One answer to all of `rows` rows: its classes, rising, or none for a reject."""
+
     def unfold(self, choice: Choice) -> tuple[Ints, Bools]:
         """Each answer's kind (n,) and classes (n, N), with no class for a reject."""
 
