@@ -80,7 +80,7 @@ def test_a_repeated_answer_is_charged_as_that_answer(listing):
         for answer in all_answers(4, 3):
             choice = menu.repeat(answer, 4)
             assert answers_of(menu, choice) == [answer] * 4
-            by_hand = [loss(rate, answer, truth, 4, [3]) for truth in range(4)]
+            by_hand = [float(loss(rate, answer, truth, 4, [3])) for truth in range(4)]
             assert menu.losses(charges, choice, np.arange(4)) == pytest.approx(by_hand)
 
 
