@@ -24,6 +24,7 @@ from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Result, raise_if_refused
 from demur.rules.rule import rule as rules
 from demur.rules.solver import forecast_policy, solve_policy
+from demur.tables.missing import MissingValues
 from demur.tables.narrow_floats import widen_any
 from demur.tables.notices import Notices
 from demur.tables.reader import read_chunks, read_table
@@ -185,7 +186,8 @@ def fit(
     )
 
     def read(source: Table) -> pd.DataFrame:
-        return read_table(source, target=target, text=options.text_columns)
+        declared = MissingValues(options.missing)
+        return read_table(source, target=target, text=options.text_columns, missing=declared)
 
     reserved = None if certify is None else read(certify)
     return Model(fit_model(read(table), target, options, certify=reserved))

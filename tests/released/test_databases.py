@@ -95,3 +95,12 @@ def test_the_line_goes_on(then, upgrade):
     for revision in revisions:  # Today's policy has to read each that was stored.
         restored = client.post(f"/constraints/{revision['revision']}/restore").json()
         assert list(lost(revision["policy"], restored.get("policy", restored))) == []
+
+
+def test_an_old_rule_says_how_to_get_uncovered_parts_held(upgrade):
+    client = upgrade()
+    active = client.get("/constraints").json()
+    assert [each for each in active["notices"] if "a gauge is dead" in each]
+    client.post(f"/constraints/{active['revision']}/restore").raise_for_status()
+    notices = client.get("/constraints").json()["notices"]
+    assert not [each for each in notices if "a gauge is dead" in each]

@@ -4,6 +4,7 @@ import pytest
 
 from demur.errors import InvalidInput, TooLarge
 from demur.reports.sample import score_table
+from demur.tables.classes import rows_with_class
 from demur.tables.labelled import label_rows
 from demur.tables.reader import read_table
 from tests.tables.generated import inspected_parts
@@ -112,3 +113,8 @@ def test_a_report_leaves_out_the_row_of_totals_that_a_fit_does(mixed_model):
     content = inspected_parts(20).to_csv(index=False) + "Total,70.1,12.5,,,20\n"
     sample = score_table(mixed_model, content.encode(), "new.csv")
     assert sample.size == len(label_rows(read_table(content.encode()), "label").labels) == 20
+
+
+def test_a_last_part_whose_id_reads_as_a_total_keeps_its_class():
+    table = pd.DataFrame({"id": ["a", "b", "Sum"], "size": [1, 2, 7], "label": ["x", "y", "x"]})
+    assert rows_with_class(table, "label", "the table").all()

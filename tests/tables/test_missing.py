@@ -10,6 +10,7 @@ from demur.rules.policy.parsing import parse_policy
 from demur.tables.classes import match_classes, rows_with_class
 from demur.tables.labelled import label_rows
 from demur.tables.missing import MissingValues
+from demur.tables.reader import read_table
 from demur.tables.schema import Feature, Schema
 
 DECLARED = MissingValues(("-9999", "9.9E+37", "*", "ND"))
@@ -80,3 +81,10 @@ def test_a_marker_is_refused_among_decimal_commas_too():
     depth = ["*"] * 120 + [f"0,{k}" for k in range(10, 90)]
     with pytest.raises(InvalidInput, match=r"120 cells have '\*', first in row 2.*--missing"):
         label_rows(parts().assign(depth=depth), "label")
+
+
+def test_a_declared_marker_does_not_hide_decimal_commas():
+    cells = [f"{row},5" if row % 4 == 0 else "*" for row in range(40)]
+    content = "depth;label\n" + "".join(f"{cell};ok\n" for cell in cells)
+    table = read_table(content.encode(), missing=MissingValues(("*",)))
+    assert table["depth"].tolist() == [cell.replace(",", ".") for cell in cells]

@@ -79,9 +79,11 @@ def create_app(
             snapshot = line.active.snapshot
             facts = {"revision": snapshot.revision, "model": snapshot.model.id}
             logger.info("worker started", extra={"version": __version__, **facts})
-            yield {"line": line}
-            if on_close:
-                await asyncio.to_thread(on_close)
+            try:
+                yield {"line": line}
+            finally:
+                if on_close:
+                    await asyncio.to_thread(on_close)
         logger.info("worker stopped")
 
     # Around FastAPI and not inside it, so that a prediction skips its middleware too.

@@ -81,6 +81,7 @@ def fit(
     # Imported here, so that other commands and --help do not wait for them.
     from demur.cli.fit_summary import print_summary
     from demur.model.bundle import check_destination, save_bundle
+    from demur.tables.missing import MissingValues
     from demur.tables.options import ReadOptions
     from demur.tables.reader import read_table
     from demur.training.options import FitOptions
@@ -103,7 +104,13 @@ def fit(
     )
     check_destination(out)
     read_options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)
-    read = partial(read_table, options=read_options, target=target, text=options.text_columns)
+    read = partial(
+        read_table,
+        options=read_options,
+        target=target,
+        text=options.text_columns,
+        missing=MissingValues(options.missing),
+    )
     table, certify_table = read(data), None if certify is None else read(certify)
 
     from demur.training.fitting import fit_model

@@ -26,6 +26,7 @@ class Coverage:
     missing     (d,) whether the value may be missing
     unseen      (d,) whether it may be a category that no train row had
     sets        (k, d) sets of columns, none of which may be missing as a whole
+    absent      (d,) the share of rows whose value is missing or new, or 1 if that is unknown
     """
 
     low: Floats
@@ -33,6 +34,7 @@ class Coverage:
     missing: Bools
     unseen: Bools
     sets: Bools
+    absent: Floats
 
     def uncovered(self, x: Floats) -> Bools:
         """(n, d) the cells that are not ordinary. A set is blamed only where no one cell is."""
@@ -56,12 +58,14 @@ class Coverage:
         constant[inputs.ramp_columns[inputs.ramp_slopes == 0]] = True
         categories = np.bincount(inputs.category_columns, minlength=features)
         low, high = with_rounding(scaler.center, scaler.center)
+        unseen = categories > min(FORMAT_1_INDICATORS - 1, 4 * RARE * train_rows)
         return cls(
             low=np.where(constant, low, -np.inf),
             high=np.where(constant, high, np.inf),
             missing=missing,
-            unseen=categories > min(FORMAT_1_INDICATORS - 1, 4 * RARE * train_rows),
+            unseen=unseen,
             sets=np.ones((int(features > 1), features), bool),
+            absent=(missing | unseen).astype(np.float64),
         )
 
 

@@ -38,7 +38,8 @@ def signal_values(rule: Rule, scores: Scores) -> dict[str, Floats]:
     missed = (answers.probabilities * ~answers.members).sum(axis=1).clip(0, 1)
     values = {"review": (answers.kind != LABEL).astype(np.float64)}
     if scores.novelty is not None:
-        values["novelty"] = (scores.novelty > (rule.novel_above or _NOVEL_ABOVE)).astype(np.float64)
+        novel = answers.novel | (scores.novelty > (rule.novel_above or _NOVEL_ABOVE))
+        values["novelty"] = novel.astype(np.float64)
     return values | {"expected_error": np.where(answers.kind == REJECT, 0.0, missed)}
 
 

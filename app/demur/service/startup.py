@@ -17,6 +17,8 @@ from demur.rules.policy.parsing import read_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import raise_if_refused
 from demur.rules.solver import solve_policy
+from demur.service.active import load_model
+from demur.service.revisions.history import outdated_notices
 from demur.service.revisions.revising import ChangeRequest, SolveResult, commit
 from demur.service.steps import update_step
 from demur.settings import Settings
@@ -50,6 +52,7 @@ def prepare(settings: Settings) -> Start:
             update_step(connection)  # demur 0.1 took no step when it raised an alarm.
             active = read_active(connection)
             known = model is None or has_bundle(connection, model.id)
+        outdated = outdated_notices(active, load_model(database, active.model, model))
 
     notices = []
     if model is not None and not known:
@@ -68,6 +71,7 @@ def prepare(settings: Settings) -> Start:
             f"--constraints only seeds an empty database, so revision {active.revision} stays. "
             "PUT /constraints changes the limits."
         )
+    notices += outdated
     if not active.policy["constraints"]:
         notices.append("No limits are set, so nothing is promised. PUT /constraints sets them.")
     return Start(str(database), active, notices)

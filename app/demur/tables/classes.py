@@ -36,9 +36,10 @@ def rows_with_class(
     cells = as_text(table[target])
     absent = [cell for cell in cells.unique() if fold(cell) in NO_CLASS]
     has_class: Bools = ~(cells.isin(absent).to_numpy() | missing.find(table[target]))
-    captions = (as_text(table.iloc[:, 0]), cells)
+    first = as_text(table.iloc[:, 0])
     for place in np.flatnonzero(has_class)[::-1]:
-        if not any(_is_totals_caption(column, int(place)) for column in captions):
+        is_total = any(_is_totals_caption(column, int(place)) for column in (first, cells))
+        if not is_total or (cells == cells.iloc[place]).sum() > 1:  # A part may be called Sum.
             return has_class
         has_class[place] = False
     raise InvalidInput(f"No row of {table_name} has a class in column {quote(target)}.")

@@ -9,6 +9,7 @@ from demur.errors import InvalidInput
 from demur.messages import advice, option
 from demur.tables.cells import quote
 from demur.tables.columns import infer_kind
+from demur.tables.missing import MissingValues
 
 _SIGN = "[-+\N{MINUS SIGN}]?"
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
@@ -43,6 +44,7 @@ class Decimals:
 
     numbers  the columns of numbers, if a model says which they are
     text     otherwise, the columns that are known not to be
+    missing  values that say nothing of a column's kind
     """
 
     def __init__(
@@ -53,8 +55,9 @@ class Decimals:
         *,
         numbers: Collection[str] | None,
         text: Collection[str],
+        missing: MissingValues,
     ) -> None:
-        self._mark, self._stated = mark, mark is not None
+        self._mark, self._stated, self._missing = mark, mark is not None, missing
         # Semicolons are how spreadsheets save where the comma is the decimal mark.
         self._point_is_usual = separator != ";"
         self._table_name, self._numbers, self._text = table_name, numbers, text
@@ -62,7 +65,7 @@ class Decimals:
     def respell(self, chunk: pd.DataFrame) -> pd.DataFrame:
         names = [name for name in chunk.columns if name not in self._text]
         joined = {
-            name: _join(chunk[name])
+            name: _join(self._present(chunk[name]))
             for name in (names if self._numbers is None else self._numbers)
             if chunk[name].dtype == object
         }
@@ -105,7 +108,11 @@ class Decimals:
             for cell in column.tolist()
         ]
         respelt = pd.Series(cells, index=column.index, dtype=object)
-        return respelt if self._numbers is not None or infer_kind(respelt) == "number" else column
+        is_numeric = self._numbers is not None or infer_kind(self._present(respelt)) == "number"
+        return respelt if is_numeric else column
+
+    def _present(self, column: pd.Series) -> pd.Series:
+        return column[~self._missing.find(column)] if self._missing.values else column
 
     def _ambiguous(self, column: pd.Series, cell: str) -> InvalidInput:
         mark = "," if "," in cell else "."

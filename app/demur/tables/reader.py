@@ -31,6 +31,7 @@ from demur.tables.header import (
     respell_columns,
 )
 from demur.tables.json_lines import json_records
+from demur.tables.missing import NONE_DECLARED, MissingValues
 from demur.tables.notices import Notices
 from demur.tables.options import DEFAULTS, ReadOptions
 from demur.tables.parts import only_parts
@@ -54,6 +55,7 @@ def read_table(
     target: str | None = None,
     schema: Schema | None = None,
     text: Collection[str] = (),
+    missing: MissingValues = NONE_DECLARED,
 ) -> pd.DataFrame:
     """The whole table, indexed by the rows' numbers in the source.
 
@@ -65,10 +67,18 @@ def read_table(
     target  a column that the header must hold
     schema  the features that it must hold. Its columns then take the model's spelling
     text    columns that hold no numbers, whatever they look like
+    missing values that do not make a column of numbers text
     """
     notices = Notices()
     [table] = read_chunks(
-        source, options, target=target, schema=schema, text=text, rows=None, notices=notices
+        source,
+        options,
+        target=target,
+        schema=schema,
+        text=text,
+        missing=missing,
+        rows=None,
+        notices=notices,
     )
     if messages := notices.messages():
         table.attrs[_NOTICES] = tuple(messages)
@@ -87,6 +97,7 @@ def read_chunks(
     target: str | None = None,
     schema: Schema | None = None,
     text: Collection[str] = (),
+    missing: MissingValues = NONE_DECLARED,
     rows: int | None = CHUNK_ROWS,
     progress: Callable[[float], None] = lambda share: None,
     notices: Notices | None = None,
@@ -113,7 +124,9 @@ def read_chunks(
                 header = respell_columns(header, [*required, *schema.ignored])
                 numbers = [feature.name for feature in schema.features if feature.kind == "number"]
             texts = list(filter(None, map(Names(header).find, (*text, *required))))
-            decimals = Decimals(options.decimal, separator, name, numbers=numbers, text=texts)
+            decimals = Decimals(
+                options.decimal, separator, name, numbers=numbers, text=texts, missing=missing
+            )
             for chunk, share in chain([first], chunks):
                 yield decimals.respell(chunk.set_axis(header, axis="columns"))
                 progress(share)

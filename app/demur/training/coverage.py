@@ -25,10 +25,11 @@ def fit_coverage(train: Floats, tune: Floats, numeric: Bools, scaler: Scaler) ->
     x = np.concatenate([train, tune])
     absent, unseen = np.isnan(x), is_unseen(x) & ~numeric
     sets = np.array([columns for columns in (numeric, np.ones_like(numeric)) if columns.any()])
+    novel = unseen | np.concatenate([_seen_once(train, numeric), np.zeros(tune.shape, bool)])
     oddities = [
         (x < low) | (x > high),
         absent & ~unseen,
-        unseen | np.concatenate([_seen_once(train, numeric), np.zeros(tune.shape, bool)]),
+        novel,
         np.column_stack([absent[:, columns].all(axis=1) for columns in sets]),
     ]
     ordinary = _are_ordinary(np.concatenate(oddities, axis=1))
@@ -39,6 +40,7 @@ def fit_coverage(train: Floats, tune: Floats, numeric: Bools, scaler: Scaler) ->
         missing=missing,
         unseen=np.where(numeric, missing, new),
         sets=sets[~empty],
+        absent=(absent | novel).mean(axis=0),
     )
 
 
@@ -81,7 +83,7 @@ def _fit_ranges(
     A bell-shaped column's margin is its span. Heavy tails get more, and are stretched further
     until the tune rows keep within them.
     """
-    tame = ~np.isnan(train) & ~is_wild(scaler.standardise(train))
+    tame = ~np.isnan(train) & ~is_wild(scaler.standardise(train), train)
     spans = [_span(train[tame[:, j], j]) for j in range(len(numeric))]
     least, most, tail = np.array(spans).T
     empty = ~tame.any(axis=0)

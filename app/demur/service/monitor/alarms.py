@@ -12,11 +12,13 @@ from demur.ledger.head import Head, lock_head
 from demur.ledger.paging import Page, Pager
 from demur.ledger.receipts import IdempotencyKey, recall_id, remember_id
 from demur.ledger.revisions import read_revision
+from demur.monitoring.columns import column_of
 from demur.monitoring.readings import Reading
 from demur.monitoring.signals import SIGNALS
 from demur.monitoring.watch import Check
 from demur.service.log.feed import Feed, PageRequest
 from demur.service.steps import update_step
+from demur.tables.cells import quote
 
 logger = logging.getLogger("demur")
 
@@ -59,6 +61,11 @@ def word_breach(check: Check, reading: Reading, origin: int) -> str:
     assert breach is not None
     seen = "" if breach.value is None else f"{breach.value:.3g} on "
     ids = f"decisions {origin + breach.first + 1} to {origin + breach.last + 1}"
+    if column := column_of(check):
+        return (
+            f"The column {quote(column)} is missing, or has values that the model never saw, far "
+            f"more often than in its table: {seen}{breach.rows:,} rows, {ids}. Check its gauge."
+        )
     if check.kind == "signal":
         return (
             f"The line has drifted: {SIGNALS[check.name]} is over {reading.limit:.3g}, with "

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -20,6 +20,7 @@ from demur.ledger.database import Database
 from demur.ledger.head import lock_head, read_head
 from demur.ledger.revisions import Revision, read_revision
 from demur.ledger.times import now
+from demur.monitoring.columns import read_columns, suspects
 from demur.monitoring.readings import Reading
 from demur.monitoring.signals import SIGNALS
 from demur.monitoring.watch import Check, Rows, Watch
@@ -28,7 +29,13 @@ from demur.rules.problem.problem import compile_policy
 from demur.service.active import Active, Snapshot
 from demur.service.monitor.alarms import log_alarm, word_breach
 from demur.service.monitor.assessment import Assessment, describe_assessment
-from demur.service.monitor.windows import AuditWindow, DecisionWindow, ScoreView, resume_places
+from demur.service.monitor.windows import (
+    AuditWindow,
+    ColumnWindow,
+    DecisionWindow,
+    ScoreView,
+    resume_places,
+)
 from demur.service.runtime.serial import SerialExecutor
 from demur.service.steps import update_step
 
@@ -49,6 +56,7 @@ class _Watched:
     audits: AuditWindow
     all_audits: AuditWindow
     decisions: DecisionWindow
+    columns: ColumnWindow
 
 
 class Monitor:
@@ -107,9 +115,10 @@ class Monitor:
             view, watch = watched.view, watched.watch
             # The head was read before the snapshot, so no later model made any of these.
             ids = view.ids(end)
-            latest = alarms.latest_alarms(
-                connection, view.model.id, [*watch.needs_outcomes, *SIGNALS]
-            )
+            odd = watched.columns.read(connection, ids)
+            columns = [check.name for check in suspects(view.model, odd)]
+            names = [*watch.needs_outcomes, *SIGNALS, *columns]
+            latest = alarms.latest_alarms(connection, view.model.id, names)
             audited = watched.audits.read(connection, ids, now() - self._deadline)
             ahead = watched.all_audits.read(connection, ids) if watched.audits.awaited else None
             earlier = self._assessment
@@ -117,7 +126,7 @@ class Monitor:
             rows = earlier.rows if earlier and is_known else watched.decisions.read(connection, ids)
         resume = resume_places(view, latest.values())
         readings = self._read(watch, audited, rows, ahead, resume)
-        self._raise_alarms(watched, readings, latest)
+        self._raise_alarms(watched, readings | read_columns(view.model, odd, resume), latest)
         with self._database.read() as connection:
             open_alarms = alarms.open_alarms(connection)
         self._assessment = Assessment(
@@ -149,12 +158,9 @@ class Monitor:
             origin = earlier.view.origin
         view = ScoreView(model, origin, RuleInputs.of(rule))
         if earlier and earlier.view == view:
-            return _Watched(
-                revision, watch, view, earlier.audits, earlier.all_audits, earlier.decisions
-            )
-        return _Watched(
-            revision, watch, view, AuditWindow(view), AuditWindow(view), DecisionWindow(view)
-        )
+            return replace(earlier, revision=revision, watch=watch)
+        windows = AuditWindow(view), AuditWindow(view), DecisionWindow(view), ColumnWindow(view)
+        return _Watched(revision, watch, view, *windows)
 
     def _read(
         self,

@@ -22,6 +22,7 @@ from demur.ledger.alarms import Alarm
 from demur.ledger.head import Head
 from demur.ledger.revisions import read_revision
 from demur.model.model import Model
+from demur.monitoring.columns import OddCells, find_odd_cells
 from demur.monitoring.watch import UNKNOWN, Check, Rows
 from demur.rules.rule.rule import Rule
 
@@ -29,6 +30,7 @@ AUDIT_ROWS, DECISION_ROWS = 10_000, 4_000
 _FEWEST_ROWS = 1_000
 _MOST_PROBABILITIES = 500_000  # A model of very many classes gets shorter windows.
 _ROWS_AT_ONCE = 250
+_FEWEST_COLUMN_ROWS, _MOST_CELLS = 200, 50_000
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,27 @@ class DecisionWindow:
         rows = self._scored.rows(connection, numbers, np.zeros_like(numbers), ids.start)
         kept = rows.labels != UNKNOWN
         return Rows(rows.places[kept], rows.labels[kept], rows.scores, rows.start)
+
+
+class ColumnWindow:
+    """Which cells of the latest decisions are odd."""
+
+    def __init__(self, view: ScoreView) -> None:
+        self._view = view
+        columns = len(view.model.schema.features)
+        self._length = min(DECISION_ROWS, max(_FEWEST_COLUMN_ROWS, _MOST_CELLS // columns))
+        self._ids: Ints = np.empty(0, np.int64)
+        self._cells = np.empty((0, columns), bool)
+
+    def read(self, connection: sa.Connection, ids: range) -> OddCells:
+        ids, model = ids[-self._length :], self._view.model
+        kept = (self._ids >= ids.start) & (self._ids < ids.stop)
+        new = range(int(self._ids[kept].max(initial=ids.start - 1)) + 1, ids.stop)
+        rows = list(audits.read_rows(connection, new, "features"))
+        cells = find_odd_cells(model, encode_logged(model, [row.features for row in rows]))
+        self._ids = np.append(self._ids[kept], np.array([row.id for row in rows], np.int64))
+        self._cells = np.concatenate([self._cells[kept], cells])
+        return OddCells(self._cells, self._ids - self._view.origin - 1, self._view.place(ids.start))
 
 
 class AuditWindow:

@@ -137,7 +137,7 @@ def limit_rows(count: int, settings: Settings) -> None:
     if count > settings.max_batch_rows:
         raise TooLarge(
             f"The batch has {count:,} rows, and the limit is {settings.max_batch_rows:,} "
-            "(DEMUR_MAX_BATCH_ROWS). Send it in parts.",
+            "(DEMUR_MAX_BATCH_ROWS). Send smaller batches.",
             field="items",
             limit=settings.max_batch_rows,
         )

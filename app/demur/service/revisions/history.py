@@ -9,6 +9,7 @@ from demur.ledger.database import Database
 from demur.ledger.revisions import RefusedChange, Revision
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
+from demur.rules.problem.problem import compile_policy
 from demur.service.active import Active, load_model
 from demur.service.monitor.contradictions import Contradictions, word_contradiction
 
@@ -44,6 +45,7 @@ class History:
             for each in constraints
             if each["name"] in breaches and not each.get("contradicted")  # Or the result warns.
         ]
+        notices += outdated_notices(stored, snapshot.model)
         return RevisionView(
             replace(stored, result=stored.result | {"constraints": flagged}), notices
         )
@@ -58,3 +60,20 @@ class History:
 
     def model(self, model_id: str) -> Model:
         return load_model(self._database, model_id, self._active.snapshot.model)
+
+
+def outdated_notices(revision: Revision, model: Model) -> list[str]:
+    """What a stored rule lacks that the same policy would get today."""
+    if revision.rule["format"] > 1 or model.scorer.coverage is None:
+        return []
+    problem = compile_policy(parse_policy(revision.policy), model.evidence)
+    if not problem.has_gate:
+        return []
+    remedy = "Apply its limits again to get that protection"
+    if not problem.rejects_uncovered:
+        remedy = "Fit the model again or recalibrate it, and then apply its limits again"
+    return [
+        f"Revision {revision.revision} was stored by demur 0.1, and may give a label to a part "
+        f"that no certificate covers, as when a gauge is dead. Today such parts are held. "
+        f"{remedy}: POST /constraints/{revision.revision}/restore."
+    ]

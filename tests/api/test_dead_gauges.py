@@ -1,0 +1,45 @@
+"""A column that goes wrong raises an alarm that names it."""
+
+import pytest
+
+from tests.api.contract import checked
+from tests.inspection import send
+from tests.tables.generated import inspected_parts
+
+
+@pytest.fixture
+def client(connect, mixed_bundle_dir):
+    return connect(model=mixed_bundle_dir)
+
+
+def column_alarms(client):
+    checked(client, client.get("/monitor"))
+    alarms = checked(client, client.get("/alarms"))["alarms"]
+    return {each["name"]: each for each in alarms if each["name"].startswith("column ")}
+
+
+@pytest.mark.parametrize("novelty", [0, 0.005])
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [("width", None), ("width", "900"), ("shift", "weekend"), ("depth", None)],
+    ids=["never missing", "out of range", "a new category", "sometimes missing"],
+)
+def test_the_alarm_names_the_column(client, column, value, novelty):
+    client.put("/constraints", json={"constraints": [], "novelty": novelty}).raise_for_status()
+    send(client, inspected_parts(300, seed=1))
+    assert column_alarms(client) == {}
+    send(client, inspected_parts(200, seed=2).assign(**{column: value}))
+    alarms = column_alarms(client)
+    assert list(alarms) == [f"column {column}"]
+    assert column in alarms[f"column {column}"]["detail"]
+
+
+def test_an_acknowledged_alarm_comes_back_only_if_the_gauge_stays_dead(client):
+    dead = inspected_parts(200, seed=2).assign(width=None)
+    send(client, dead)
+    first = column_alarms(client)["column width"]["id"]
+    client.post(f"/alarms/{first}/acknowledge").raise_for_status()
+    send(client, inspected_parts(200, seed=3))
+    assert column_alarms(client)["column width"]["id"] == first
+    send(client, dead)
+    assert column_alarms(client)["column width"]["id"] > first
