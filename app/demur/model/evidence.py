@@ -43,6 +43,7 @@ class Evidence:
     draws         rows drawn from the mixtures, with the `mixture` posterior and novelty only
     table_rows    how many rows the table had, or None if the certify rows were not split from
                   it class by class: they came as their own file, or from a line's audits
+    audits        how many audits a recalibration had, or None for a model that was fitted
     lacks_flags   the model finds uncovered rows, but its bundle, of format 1, does not say which
                   of the held-out rows are
     """
@@ -54,3 +55,4 @@ class Evidence:
     draws: Scores | None = None
     table_rows: int | None = None
     lacks_flags: bool = False
+    audits: int | None = None

@@ -88,6 +88,7 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
         else None,
         table_rows=manifest["table_rows"],
         lacks_flags=inferred is not None,
+        audits=sum(manifest["card"].get("recalibration", {}).get("rows", {}).values()) or None,
     )
     external = scorer.source(ExternalScores)
     members = tuple(map(tuple, external.columns.tolist())) if external else ()

@@ -6,11 +6,12 @@ from itertools import filterfalse, islice
 
 import numpy as np
 
-from demur.rules.certify.certificate import Certificate, holds_by_construction, is_contradicted
+from demur.rules.certify.certificate import Certificate, holds_by_construction
 from demur.rules.certify.pass_chance import PassEstimator
 from demur.rules.certify.path import Candidate, PathBuilder, Stop, candidates
 from demur.rules.certify.trial import LabelledSample, Trial
 from demur.rules.results import refusals
+from demur.rules.results.diagnosis import Diagnosis
 from demur.rules.results.results import Forecast, Refusal, Solution
 from demur.rules.results.summary import summarise
 from demur.rules.search.deadline import Deadline
@@ -37,6 +38,11 @@ class LearnThenTest:
     def _tune_rows(self) -> LabelledSample:
         return LabelledSample(self._problem, self._problem.evidence.tune)
 
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        samples = self._tune_rows, self._certify_rows
+        return Diagnosis(self._search, self.builder, samples, self._tested)
+
     def solve(self) -> Solution | Refusal:
         tuned = self._tune()
         if isinstance(tuned, Refusal):
@@ -61,8 +67,8 @@ class LearnThenTest:
             return self._search.find(limits) or refusals.infeasible(self._search, limits)
         nominal = self.builder.nominal()
         if nominal is None:
-            return refusals.infeasible(self._search, limits)
-        if refusal := refusals.shortage(self._certify_rows, self._tested):
+            return self._diagnosis.no_rule()
+        if refusal := self._diagnosis.shortage():
             return refusal
         return self.builder.build(nominal)
 
@@ -81,31 +87,13 @@ class LearnThenTest:
             if not failed:
                 passed[candidate] = certificate
             elif not passed:
-                return self._why_not(certificate.trial, stops[0], failed)
+                return self._diagnosis.failure(certificate.trial, stops[0], failed)
             elif not is_stray(candidate):
                 break
         cheapest = list(islice(filterfalse(is_stray, reversed(passed)), 4))
         steady = (each for each in cheapest if self._reference.is_steady(each.rule))
         chosen = next(steady, cheapest[0])
         return self._solution(self._reference.found(chosen.rule), passed[chosen])
-
-    def _why_not(self, trial: Trial, safest: Stop, failed: list[int]) -> Refusal:
-        """The data falls short, unless the labels show that a limit is out of reach."""
-        unbiased = self.builder.unbiased_limits(safest)
-        if not self._search.is_possible(unbiased) and not self._is_within(trial, failed):
-            return refusals.infeasible(self._search, unbiased)
-        if broken := [index for index in failed if is_contradicted(trial, index)]:
-            return refusals.contradicted(trial, broken)
-        estimate = safest.estimates[failed[0]]
-        observed = trial.observed(self._problem.rates[failed[0]])
-        # Where neither estimate is clear of the limit, take a rate that both leave plausible.
-        hopeful = estimate.limit - (estimate.limit - estimate.passing) / 4
-        rate = min(estimate.rate if observed is None else observed, hopeful)
-        return refusals.unproven(trial, failed, rate)
-
-    def _is_within(self, trial: Trial, indices: list[int]) -> bool:
-        rates, limits = self._problem.rates, self._problem.limits
-        return all((trial.observed(rates[index]) or 0) < limits[index] for index in indices)
 
     def _solution(self, found: Found, certificate: Certificate | None = None) -> Solution:
         bounds = {index: float(self._problem.limits[index]) for index in self._untested}

@@ -5,15 +5,14 @@ and every process finds the same one.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 
 from demur.errors import SolveTimeout
 from demur.model.evidence import Evidence
 from demur.rules.learn_then_test import LearnThenTest
 from demur.rules.policy.policy import Policy
-from demur.rules.policy.wording import percent, series
 from demur.rules.problem.problem import compile_policy
 from demur.rules.results.nearest import propose
+from demur.rules.results.offer import with_offer, without_offer
 from demur.rules.results.results import Accepted, Forecast, Refusal, Solution
 from demur.rules.search.deadline import Deadline
 from demur.rules.search.dual_search import DualSearch
@@ -45,35 +44,16 @@ def _run(
     if not isinstance(output, Refusal):
         return output
 
-    nearest: Accepted | Refusal | None = None
-    with suppress(SolveTimeout):
-        if loosened := propose(search, procedure.builder):
-            nearest = method(LearnThenTest(_search(evidence, loosened, deadline), deadline))
-    return _with_advice(output, policy, nearest)
+    try:
+        loosened = propose(search, procedure.builder)
+        if loosened is None:
+            return without_offer(output, policy)
+        tried = method(LearnThenTest(_search(evidence, loosened, deadline), deadline))
+    except SolveTimeout:
+        return output.adding("The time ran out before a nearby policy was found.")
+    return with_offer(output, policy, loosened, tried)
 
 
 def _search(evidence: Evidence, policy: Policy, deadline: Deadline) -> Search:
     reference = Reference(compile_policy(policy, evidence))
     return ThresholdSearch(reference) if policy.criterion else DualSearch(reference, deadline)
-
-
-def _with_advice(
-    refusal: Refusal, policy: Policy, nearest: Solution | Forecast | Refusal | None
-) -> Refusal:
-    if nearest is None or isinstance(nearest, Refusal):
-        fixed = [str(each.name) for each in policy.constraints if each.fixed]
-        advice = f"leaves {series(fixed)} fixed" if fixed else "the held-out rows bear out"
-        detail = f"{refusal.detail} No nearby policy was found that {advice}."
-        return refusal.model_copy(update={"detail": detail})
-    changes = [
-        f"{new.name} to {new.max:g}"
-        for old, new in zip(policy.constraints, nearest.policy.constraints, strict=True)
-        if new.max != old.max
-    ]
-    review, error = 1 - nearest.result.shares.label, nearest.result.error
-    detail = (
-        f"{refusal.detail} `nearest` loosens {series(changes)}. It sends "
-        f"{percent(round(review, 3))} of all rows to review, and answers "
-        f"{percent(round(error, 3))} wrongly."
-    )
-    return refusal.model_copy(update={"detail": detail, "nearest": nearest.policy})

@@ -1,6 +1,8 @@
 """Refusals, worded for the person who set the limits."""
 
 import math
+from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
@@ -13,10 +15,12 @@ from demur.rules.policy.fields import listed
 from demur.rules.policy.wording import either, percent, series
 from demur.rules.problem.problem import Problem
 from demur.rules.results.results import Refusal
+from demur.rules.results.sources import in_source_terms
 from demur.rules.search.conflicts import conflict
 from demur.rules.search.reference import Search
 
 _MOST_GROWTH = 1e5
+CANNOT_TELL = "So few rows cannot tell whether this model can keep the limits at all."
 
 
 def infeasible(search: Search, limits: Floats) -> Refusal:
@@ -39,20 +43,56 @@ def infeasible(search: Search, limits: Floats) -> Refusal:
 
 
 def contradicted(trial: Trial, indices: list[int]) -> Refusal:
-    """The posterior promised more than labelled rows bear out, even under the safest rule."""
+    """The posterior promised more than labelled rows bear out, and by more than chance."""
     problem = trial.sample.problem
     seen = [f"{trial.observed(problem.rates[index]) or 0:.3g}" for index in indices]
     others = " with the other limits" if len(problem.rates) > len(indices) else ""
+    rows = f"{trial.units(problem.rates[indices[0]]):,} " if len(indices) == 1 else "the "
     return Refusal(
         code="infeasible",
-        detail=f"No rule on this model keeps {_limits(problem, indices)}{others}: the safest one "
-        f"shows {series(seen)} on held-out rows.",
+        detail=f"No rule was found that keeps {_limits(problem, indices)}{others}: the likeliest "
+        f"to pass shows {series(seen)} on {rows}certify {_unit(trial.sample)}, which is more than "
+        "chance explains.",
         conflict=problem.names,
     )
 
 
-def shortage(certify: LabelledSample, tested: list[int]) -> Refusal | None:
-    """A refusal if some share has too few certify rows to pass even with no fault among them."""
+def unlikely(problem: Problem, indices: list[int]) -> str:
+    together = " together" if len(indices) > 1 else ""
+    return (
+        f"No rule keeps {_limits(problem, indices)}{together} on the tune rows, but so few rows "
+        "cannot tell whether that is the model or chance."
+    )
+
+
+def unsettled(certify: LabelledSample, indices: list[int], growth: float) -> Refusal:
+    """The limits seem out of reach, and it would take `growth` times the rows to be sure."""
+    problem = certify.problem
+    have = certify.units(np.ones(len(certify.mass), bool))
+    needed = math.ceil(max(have, 1) * growth)
+    detail = (
+        f"{unlikely(problem, indices)} To tell would take about {needed:,} certify "
+        f"{_unit(certify)}, and there are {have:,}."
+    )
+    refusal = Refusal(
+        code="insufficient_data",
+        detail=detail,
+        conflict=[problem.names[index] for index in indices],
+        rows_have=have,
+        rows_needed=needed,
+        unit=_unit(certify),
+        undecided=True,
+    )
+    return in_source_terms(refusal, problem.evidence, None)
+
+
+def shortage(
+    certify: LabelledSample, tested: list[int], doubt: Callable[[list[int]], str | None]
+) -> Refusal | None:
+    """A refusal if some share has too few certify rows to pass even with no fault among them.
+
+    `doubt` is given the limits that are short, and says why more rows may not be enough.
+    """
     problem = certify.problem
     short: dict[int, tuple[int, int | None]] = {}
     for index in tested:
@@ -67,9 +107,9 @@ def shortage(certify: LabelledSample, tested: list[int]) -> Refusal | None:
         return None
     worst = max(short, key=lambda index: (short[index][1] or math.inf) / (short[index][0] + 0.5))
     have, least = short[worst]
-    return _insufficient(
-        certify, [worst, *(set(short) - {worst})], have, least, "with no fault among them"
-    )
+    indices = [worst, *(set(short) - {worst})]
+    refusal = _insufficient(certify, indices, have, least, "with no fault among them")
+    return _doubted(refusal, doubt(indices))
 
 
 def _likely_labelled(certify: LabelledSample, index: int) -> int:
@@ -85,8 +125,8 @@ def _likely_labelled(certify: LabelledSample, index: int) -> int:
     return certify.units(among)
 
 
-def unproven(trial: Trial, indices: list[int], rate_estimate: float) -> Refusal:
-    """The safest rule seems to keep the first of these limits, but too narrowly to show it."""
+def unproven(trial: Trial, indices: list[int], rate_estimate: float, doubt: str | None) -> Refusal:
+    """The rule that was tested may keep the first of these limits, but did not show it."""
     problem, index = trial.sample.problem, indices[0]
     rate, limit = problem.rates[index], float(problem.limits[index])
     confidence, have = problem.policy.confidence, trial.units(problem.rates[index])
@@ -105,8 +145,14 @@ def unproven(trial: Trial, indices: list[int], rate_estimate: float) -> Refusal:
     while growth < _MOST_GROWTH and not would_pass(growth):
         growth *= 1.05
     needed = math.ceil(max(have, 1) * growth) if growth < _MOST_GROWTH else None
-    condition = f"if the safest rule's rate is {rate_estimate:.3g}"
-    return _insufficient(trial.sample, indices, have, needed, condition)
+    condition = f"if the rule's rate is {rate_estimate:.3g}"
+    if (seen := trial.observed(rate)) is not None and f"{seen:.3g}" != f"{rate_estimate:.3g}":
+        condition += f" (it shows {seen:.3g} so far)"
+    return _doubted(_insufficient(trial.sample, indices, have, needed, condition), doubt)
+
+
+def _doubted(refusal: Refusal, doubt: str | None) -> Refusal:
+    return refusal.adding(doubt, undecided=True) if doubt and refusal.rows_needed else refusal
 
 
 def _insufficient(
@@ -123,38 +169,54 @@ def _insufficient(
         rows += f" labelled {either(constraint.said)}" if constraint.said else " that get a label"
 
     detail = f"To certify {_limits(problem, [index])} at {percent(confidence)} confidence "
-    table = None
     if needed is None:
         detail += f"would take more {rows} than any table has; there are {have:,}."
-        if constraint.rate in ("subset", "reject", "review"):
-            detail += " To rule answers out, set `max_subset` to 1 or `costs.reject` to null."
+        detail += _ruling_out(problem, index)
     else:
         detail += f"takes at least {needed:,} {rows}, {condition}, and there are {have:,}."
-        if have and problem.evidence.table_rows:
-            table = math.ceil(problem.evidence.table_rows * needed / have)
-            detail += (
-                f" That means a table of about {table:,} rows, where this one has "
-                f"{problem.evidence.table_rows:,}."
-            )
-    tightest = None
-    if have and problem.rates[index].is_share:
-        tightest = tightest_limit(have, confidence)
-        if tightest > constraint.max:
-            least = percent(math.ceil(tightest * 1e4) / 1e4)
-            detail += f" Today, no limit under {least} can be certified."
-    if len(indices) > 1:
-        detail += f" The evidence is also short for {_limits(problem, indices[1:])}."
-    return Refusal(
+    refusal = Refusal(
         code="insufficient_data",
         detail=detail,
         conflict=[problem.names[index] for index in indices],
         of=classes,
         rows_have=have,
         rows_needed=needed,
-        table_rows_needed=table,
-        unit="lots" if by_lot else "rows",
-        tightest_limit=tightest,
+        unit=_unit(certify),
     )
+    rate = problem.rates[index]
+    among = None if rate.per else min((mean.among for mean in rate.means), key=certify.units)
+    refusal = in_source_terms(refusal, problem.evidence, among)
+    if have and rate.is_share:
+        # A hair above the bound, so that rounding cannot refuse this very figure.
+        tightest = min(tightest_limit(have, confidence) * (1 + 1e-9), 1)
+        refusal = refusal.model_copy(update={"tightest_limit": tightest})
+        if tightest > constraint.max:
+            least = percent(math.ceil(tightest * 1e4) / 1e4)
+            refusal = refusal.adding(f"Today, no limit under {least} can be certified.")
+    if len(indices) > 1:
+        refusal = refusal.adding(f"The evidence is also short for {_limits(problem, indices[1:])}.")
+    return refusal
+
+
+def _ruling_out(problem: Problem, index: int) -> str:
+    """How to take the answers that a limit counts off the menu, so that it needs no rows."""
+    policy, rate = problem.policy, problem.policy.constraints[index].rate
+    if rate not in ("subset", "reject", "review"):
+        return ""
+    if policy.options is not None:
+        return " To rule such answers out, take them out of `options`."
+    steps = []
+    has_subsets = policy.max_subset > 1 and problem.menu.classes > 2 and not policy.criterion
+    if rate != "reject" and has_subsets:
+        steps.append("set `max_subset` to 1")
+    if rate != "subset" and problem.menu.rejects:
+        steps += ["leave `criterion` out"] if policy.criterion else []
+        steps.append("set `costs.reject` to null")
+    return f" To rule such answers out, {series(steps)}." if steps else ""
+
+
+def _unit(certify: LabelledSample) -> Literal["rows", "lots"]:
+    return "rows" if certify.rows.lots is None else "lots"
 
 
 def _absent(certify: LabelledSample, index: int) -> str | list[str] | None:

@@ -1,7 +1,7 @@
 """What a solve returns: a solution, a forecast or a refusal. Only misuse and a time-out raise."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import ConfigDict, Field
 
@@ -67,9 +67,21 @@ class Refusal(Document):
     rows_have: int | None = None
     rows_needed: int | None = Field(None, description="In all; null if no number would do.")
     table_rows_needed: int | None = Field(None, description="A table that would yield as many.")
+    audits_have: int | None = Field(None, description="The answered audits of a recalibration.")
+    audits_needed: int | None = Field(None, description="About how many it takes, in all.")
     unit: Literal["rows", "lots"] = Field("rows", description="What the certify counts count.")
     tightest_limit: float | None = Field(None, description="The least that today's rows can show.")
-    nearest: Policy | None = Field(None, description="A policy that would be accepted.")
+    undecided: bool = Field(
+        False, description="The rows cannot tell whether the limits are within the model's reach."
+    )
+    nearest: Policy | None = Field(None, description="The same policy, with looser limits.")
+    nearest_tested: bool = Field(
+        False, description="`nearest` passed its test, and will be accepted. A forecast tests none."
+    )
+
+    def adding(self, sentence: str, **fields: Any) -> Self:
+        """With one more sentence, and the fields that go with it."""
+        return self.model_copy(update={"detail": f"{self.detail} {sentence}", **fields})
 
     def as_error(self) -> PolicyRefused:
         return PolicyRefused(**self.model_dump(mode="json"))

@@ -18,5 +18,5 @@ class Deadline:
         if self.elapsed > self._seconds:
             raise SolveTimeout(
                 f"The solve was stopped at its limit of {self._seconds:g} s, and nothing changed. "
-                "Use fewer constraints or a smaller `max_subset`, or raise the time limit."
+                "Use fewer constraints, allow fewer answers, or raise the time limit."
             )

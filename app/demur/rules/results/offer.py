@@ -1,0 +1,45 @@
+"""What a refusal says of the nearest policy."""
+
+from demur.rules.policy.policy import Policy
+from demur.rules.policy.wording import percent, series
+from demur.rules.results.results import Forecast, Refusal, Solution
+
+
+def without_offer(refusal: Refusal, asked: Policy) -> Refusal:
+    fixed = [str(each.name) for each in asked.constraints if each.fixed]
+    which = f"leaves {series(fixed)} fixed" if fixed else "the tune rows bear out"
+    return refusal.adding(f"No nearby policy was found that {which}.")
+
+
+def with_offer(
+    refusal: Refusal, asked: Policy, loosened: Policy, tried: Solution | Forecast | Refusal
+) -> Refusal:
+    """`tried` is what became of `loosened`.
+
+    There is no second try: to loosen until a test passes would be to choose on the certify rows.
+    """
+    changes = series(
+        [
+            f"{new.name} to {new.max:g}"
+            for old, new in zip(asked.constraints, loosened.constraints, strict=True)
+            if new.max != old.max
+        ]
+    )
+    if isinstance(tried, Refusal) or tried.result.doubtful:
+        return refusal.adding(
+            f"No nearby policy is offered: it was not enough to loosen {changes}."
+        )
+    review = percent(round(1 - tried.result.shares.label, 3))
+    error = percent(round(tried.result.error, 3))
+    if isinstance(tried, Solution):
+        effect = f"It sends {review} of all rows to review, and answers {error} wrongly."
+    else:
+        effect = (
+            f"It is untested, and may still be refused. By the forecast it sends {review} of all "
+            f"rows to review, and answers {error} wrongly."
+        )
+    return refusal.adding(
+        f"`nearest` loosens {changes}. {effect}",
+        nearest=tried.policy,
+        nearest_tested=isinstance(tried, Solution),
+    )
