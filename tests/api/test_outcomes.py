@@ -70,7 +70,11 @@ def test_an_inspectors_sheet(client):
         (2, "w3", "gate"),
         (4, "w1", None),
     ]
-    for sheet, words in [("id,class\n1,w1\nx,w1\n", "Row 2"), ("id,label\n1,w1\n", "'label'")]:
+    for sheet, words in [
+        ("id,class\n1,w1\nx,w1\n", "Row 3 "),
+        ("id,class\n1,w1\n\n2,dent\n", "Row 4 "),
+        ("id,label\n1,w1\n", "'label'"),
+    ]:
         response = client.post("/outcomes", content=sheet, headers=CSV)
         assert words in assert_problem(response, 422, "invalid_request")["detail"]
     assert_problem(post(client, *[{"id": 1, "class": "w1"}] * 301), 413, "too_large")

@@ -156,7 +156,7 @@ def test_a_batch_is_all_or_nothing(client):
     response = client.post("/predict/batch", json={"items": [ROW, {"features": [1]}]})
     assert_problem(response, 422, "invalid_request", "items.1.features")
     response = client.post("/predict/batch", content="x1,x2\n1,2\n3,wide\n", headers=CSV)
-    assert "Row 2" in assert_problem(response, 422, "invalid_request")["detail"]
+    assert "Row 3 " in assert_problem(response, 422, "invalid_request")["detail"]
     for table in (b"", b"\xff\xfe", b"x1,x2\n1\n", b'x1,x2\n"1,2', b"x1,x2\n1,\x00\n"):
         response = client.post("/predict/batch", content=table, headers=CSV)
         assert_problem(response, 422, "invalid_request")

@@ -1,5 +1,7 @@
 """Batches that come as tables, in the forms that people save."""
 
+import pytest
+
 from tests.api.contract import assert_problem, checked
 
 
@@ -65,6 +67,14 @@ def test_limits_that_a_caller_may_count_as_parts_need_refs(client):
     problem = assert_problem(send(client, "part,x1,x2\n" + rows), 422, "invalid_request")
     assert "Row 2" in problem["detail"]
     assert [ref for ref, _ in answers(client, "ref,x1,x2\n" + rows)] == ["P1", "P2"]
+
+
+@pytest.mark.parametrize("bad", ["P2,wide,1", "P" * 5000 + ",1,1"], ids=["cell", "ref"])
+def test_an_error_names_the_row_as_a_spreadsheet_does(client, bad):
+    response = send(client, f"ref,x1,x2\nUSL,3,3\nUnit,mm,mm\nP1,0.5,1\n\n{bad}\n")
+    problem = assert_problem(response, 422, "invalid_request")
+    assert problem["detail"].startswith("Row 6 of the table")
+    assert problem["field"].startswith("items.1.")
 
 
 def test_a_footer_of_outcomes_is_left_out_with_a_notice(client):

@@ -1,6 +1,7 @@
 """Reads the body of POST /outcomes, as JSON or as a table."""
 
-from typing import Annotated, Any, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
@@ -39,24 +40,30 @@ class Inspections(Document):
     outcomes: list[Inspection]
 
 
-def read_outcomes(
-    content: bytes, settings: Settings, *, is_table: bool
-) -> tuple[list[Inspection], list[str]]:
-    """The outcomes, and the notices of rows that a table's reader skipped."""
-    document, notices = _read_table(content, settings) if is_table else (parse_json(content), [])
-    return _check(document, settings, is_table=is_table), notices
+class OutcomeRequest(NamedTuple):
+    """A table also has `row_numbers`, as a spreadsheet counts, and `notices` of skipped rows."""
+
+    inspections: list[Inspection]
+    row_numbers: Sequence[int] = ()
+    notices: Sequence[str] = ()
 
 
-def located(error: DemurError, index: int, *, is_table: bool) -> DemurError:
+def read_outcomes(content: bytes, settings: Settings, *, is_table: bool) -> OutcomeRequest:
+    if is_table:
+        return _read_table(content, settings)
+    return OutcomeRequest(_check(parse_json(content), settings))
+
+
+def located(error: DemurError, index: int, row_numbers: Sequence[int]) -> DemurError:
     """An outcome's error, with the outcome's place in the request added."""
-    place = f"Row {index + 1} of the table" if is_table else f"Outcome {index}"
+    place = f"Row {row_numbers[index]} of the table" if row_numbers else f"Outcome {index}"
     field = f"outcomes.{index}.{error.facts.get('field', 'id')}"
     return type(error)(f"{place}: " + error.message, **{**error.facts, "field": field})
 
 
-def _read_table(content: bytes, settings: Settings) -> tuple[dict[str, Any], list[str]]:
+def _read_table(content: bytes, settings: Settings) -> OutcomeRequest:
     """An inspector's sheet may have other columns, and spell these in any letter case."""
-    names, rows, _, notices = read_rows(content, settings)
+    names, rows, numbers, notices = read_rows(content, settings)
     known = [name.casefold() for name in names if name.casefold() in _COLUMNS]
     if "class" not in known or not {"id", "ref"} & set(known) or len(set(known)) < len(known):
         raise InvalidInput(
@@ -76,10 +83,11 @@ def _read_table(content: bytes, settings: Settings) -> tuple[dict[str, Any], lis
         digits = fold(item.get("id", ""))  # A spreadsheet may save 7 as 7.0.
         if digits.isdecimal() and len(digits) < 20:
             item["id"] = int(digits)
-    return {"outcomes": items}, notices.messages()
+    inspections = _check({"outcomes": items}, settings, numbers)
+    return OutcomeRequest(inspections, numbers, notices.messages())
 
 
-def _check(document: Any, settings: Settings, *, is_table: bool) -> list[Inspection]:
+def _check(document: Any, settings: Settings, row_numbers: Sequence[int] = ()) -> list[Inspection]:
     items = document.get("outcomes") if isinstance(document, dict) else None
     if isinstance(items, list) and len(items) > settings.max_batch_rows:
         raise TooLarge(
@@ -92,9 +100,9 @@ def _check(document: Any, settings: Settings, *, is_table: bool) -> list[Inspect
         return Inspections.model_validate(document).outcomes
     except ValidationError as error:
         faults = error.errors()
-        if not is_table:
+        if not row_numbers:
             raise invalid_input(faults, document) from None
         _, index, *column = faults[0]["loc"]
         detail = ": ".join([*map(str, column[:1]), f"{faults[0]['msg']}."])
         fault = InvalidInput(detail, field=column[0] if column else "id")
-        raise located(fault, int(index), is_table=True) from None
+        raise located(fault, int(index), row_numbers) from None

@@ -37,9 +37,9 @@ def record_outcomes(
         # Check for a repeat first: a ref that named one decision then may name two by now.
         if first := recall(connection, idempotency_key):
             return first
-    inspections, notices = read_outcomes(content, settings, is_table=is_table)
+    inspections, row_numbers, notices = read_outcomes(content, settings, is_table=is_table)
     with database.read() as connection:
-        findings = _resolve(connection, inspections, is_table=is_table)
+        findings = _resolve(connection, inspections, row_numbers)
     with database.write() as connection:
         locked = lock_head(connection)
         if first := recall(connection, idempotency_key):
@@ -73,7 +73,7 @@ def describe_outcome(connection: sa.Connection, decision: int) -> dict[str, Any]
 
 
 def _resolve(
-    connection: sa.Connection, inspections: Sequence[Inspection], *, is_table: bool
+    connection: sa.Connection, inspections: Sequence[Inspection], row_numbers: Sequence[int]
 ) -> list[Finding]:
     """Find each decision, and spell its class as the model that made it does."""
 
@@ -107,7 +107,7 @@ def _resolve(
         try:
             findings.append(find(*pair))
         except (AmbiguousRef, InvalidInput, NotFound) as error:
-            raise located(error, index, is_table=is_table) from None
+            raise located(error, index, row_numbers) from None
     return findings
 
 

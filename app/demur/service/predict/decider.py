@@ -123,7 +123,9 @@ def _score(
                 features.append(_as_sent(model, item))
                 rows.append(model.schema.encode(item.features))
         except DemurError as error:
-            errors[position] = locate(error, request.form, len(rows) - len(refs))
+            errors[position] = locate(
+                error, request.form, len(rows) - len(refs), request.row_numbers
+            )
             del rows[len(refs) :], features[len(refs) :]
         else:
             refs += [item.ref for item in request.items]

@@ -27,12 +27,16 @@ class Item(NamedTuple):
 
 
 class DecisionRequest(NamedTuple):
-    """The rows of one request. They are decided under one revision, all or none."""
+    """The rows of one request. They are decided under one revision, all or none.
+
+    `row_numbers` are those of a table's items, as a spreadsheet counts them.
+    """
 
     items: Sequence[Item]
     form: Literal["single", "batch", "table"]
     explain: bool = False
     idempotency_key: IdempotencyKey | None = None
+    row_numbers: Sequence[int] = ()
 
 
 class TableRows(NamedTuple):
@@ -96,7 +100,8 @@ def table_request(
         features = dict(zip(names, cells, strict=True))
         ref = (features.pop("ref") or None) if has_refs else None
         documents.append({"features": features, "ref": ref})
-    request = DecisionRequest(_items(documents, "table", settings), "table", explain)
+    items = _items(documents, "table", settings, numbers)
+    request = DecisionRequest(items, "table", explain, row_numbers=numbers)
     messages = notices.messages()
     if numbers and numbers[-1] - numbers[0] >= len(numbers):
         messages.append("Not every row has a decision. Match them by `rows` or `ref`.")
@@ -123,13 +128,13 @@ def read_rows(
     return TableRows(names, cells, table.index.tolist(), notices)
 
 
-def locate(error: DemurError, form: str, index: int) -> DemurError:
+def locate(error: DemurError, form: str, index: int, row_numbers: Sequence[int]) -> DemurError:
     """An item's error, with the item's place in the request added."""
     if form == "single":
         return error
     field = error.facts.get("field", "body")
     path = f"items.{index}" if field == "body" else f"items.{index}.{field}"
-    place = f"Row {index + 1} of the table" if form == "table" else f"Item {index}"
+    place = f"Row {row_numbers[index]} of the table" if form == "table" else f"Item {index}"
     return type(error)(f"{place}: " + error.message, **{**error.facts, "field": path})
 
 
@@ -150,13 +155,15 @@ def _limit_text(content: bytes, settings: Settings) -> None:
         limit_rows(lines - 1, settings)
 
 
-def _items(documents: list[Any], form: str, settings: Settings) -> list[Item]:
+def _items(
+    documents: list[Any], form: str, settings: Settings, row_numbers: Sequence[int] = ()
+) -> list[Item]:
     items = []
     for index, document in enumerate(documents):
         try:
             items.append(_item(document, settings))
         except DemurError as error:
-            raise locate(error, form, index) from None
+            raise locate(error, form, index, row_numbers) from None
     return items
 
 
