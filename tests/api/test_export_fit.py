@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from demur.deciding.fields import UNCERTAINTIES
 from demur.errors import InvalidInput
+from demur.tables.export_columns import feature_column
 from demur.tables.exports import read_export
 from demur.tables.reader import read_table
 from demur.training.cautions import find_cautions
@@ -15,8 +17,8 @@ from tests.inspection import audit_all, parts, report, send
 OPTIONS = FitOptions(members=2)
 
 
-def exported(client):
-    return read_table(client.get("/decisions/export").content, target="outcome")
+def exported(client, query=""):
+    return read_table(client.get(f"/decisions/export?{query}").content, target="outcome")
 
 
 @pytest.fixture
@@ -45,6 +47,37 @@ def test_an_export_certifies_the_first_table_with_its_audits_alone(client, held)
     rows, split = prepare_rows(parts(300, seed=2), "label", OPTIONS, certify=exported(client))
     truths = [each["truth"] for each in held if each["audit"]]
     assert [rows.classes[label] for label in rows.labels[split.certify]] == truths
+
+
+def test_the_export_that_certifies_is_checked_for_filters(client, held):
+    def as_table(export):
+        return prepare_rows(export, "outcome", OPTIONS)[0].warnings
+
+    def as_certify_file(export):
+        return prepare_rows(parts(300, seed=2), "label", OPTIONS, certify=export)[0].warnings
+
+    whole, labels = exported(client), exported(client, "decision=label")
+    for warnings in (as_table, as_certify_file):
+        with pytest.raises(InvalidInput, match="without the filter `decision`"):
+            warnings(labels)
+        with pytest.raises(InvalidInput, match="repeats an `id`"):
+            warnings(pd.concat([whole, whole], ignore_index=True))
+        assert (
+            "several lines"
+            in warnings(pd.concat([whole, whole.assign(at="")], ignore_index=True))[-1]
+        )
+        assert "was filtered" in warnings(exported(client, "answered=true"))[-1]
+        assert len(warnings(whole)) == 1  # Of the unanswered audits.
+    rows, _ = prepare_rows(labels, "outcome", OPTIONS, certify=whole)
+    assert not any("filter" in each for each in rows.warnings)
+
+
+def test_an_uneven_share_of_audits_is_warned_of(client):
+    for seed, share in enumerate([0.1, 1]):
+        audit_all(client, audit=share)
+        report(client, send(client, parts(300, seed=seed)))
+    rows, _ = prepare_rows(exported(client), "outcome", OPTIONS)
+    assert any("share of audits is uneven" in each for each in rows.warnings)
 
 
 def test_the_models_own_label_is_refused_as_the_target(client, held):
@@ -91,3 +124,15 @@ def test_the_logs_warnings_are_no_feature_but_a_feature_of_that_name_is(columns,
     log = {"revision": 1, "decision": "label", "audit": True, "outcome": ["ok", "bad"]}
     found = read_export(pd.DataFrame(log | columns)).table
     assert (found["warnings"].tolist() if "warnings" in found else None) == feature
+
+
+def test_features_that_are_named_like_the_logs_columns_keep_their_names():
+    kept = ["x", "features.x", "uncertainty.width"]
+    taken = ["id", "features.id", "uncertainty.novelty", "probabilities.ok", "probabilities.rain"]
+    log = {"id": 1, "revision": 1, "decision": "label", "audit": True, "outcome": ["ok"]}
+    log |= {f"uncertainty.{score}": 0.5 for score in UNCERTAINTIES} | {"probabilities.ok": 1}
+    sent = {name: place for place, name in enumerate(kept + taken)}
+    columns = {feature_column(name): value for name, value in sent.items()}
+    assert list(columns) == kept + [f"features.{name}" for name in taken]
+    found = read_export(pd.DataFrame(log | columns)).table
+    assert found.to_dict("records") == [sent | {"outcome": "ok"}]

@@ -4,25 +4,16 @@ The other rows with an outcome were inspected because the model doubted them, or
 complained. They say nothing of how often a part that shipped was wrong.
 """
 
-import numpy as np
 import pandas as pd
-from scipy.special import xlogy
 
-from demur.arrays import Bools, Floats
 from demur.errors import InvalidInput
-from demur.tables.columns import as_text
-from demur.tables.export_columns import OUTCOME
-from demur.tables.exports import read_export
-
-_CUTS = 400  # A stretch of the log starts and ends at one of so many places.
-_FALSE_WARNINGS = 0.01
-_UNEVEN = 1.5  # The ratio of two audit shares that is worth a warning.
+from demur.tables.export_checks import check_audits
+from demur.tables.exports import find_audits, read_export
 
 
 def answered_audits(export: pd.DataFrame, name: str, target: str) -> tuple[pd.DataFrame, list[str]]:
     """Their features as sent with the outcome in `target`, and what may make them unfair."""
-    audited = as_text(export["audit"]).str.casefold().isin(["true", "1"]).to_numpy()
-    answered = (as_text(export[OUTCOME]) != "").to_numpy()
+    audited, answered = find_audits(export)
     if not (audited & answered).any():
         raise InvalidInput(
             f"{name} is an export of decisions in which no audit has an outcome (audits: "
@@ -36,74 +27,6 @@ def answered_audits(export: pd.DataFrame, name: str, target: str) -> tuple[pd.Da
             "are the last to be inspected, every figure here is too good: record their outcomes, "
             "or export with an `until` by which all were answered."
         )
-    ids = pd.to_numeric(export.get("id", pd.Series([np.nan])), errors="coerce").to_numpy(float)
-    if np.isfinite(ids).all():
-        kinds = set(as_text(export["decision"]))
-        warnings += _check_filters(name, ids, kinds, audited, answered)
-        warnings += _check_share(ids, audited)
-    else:
-        warnings.append(
-            f"Rows of {name} have no `id`, so nothing shows whether the export was filtered, or "
-            "the share of audits changed. Either would bias every figure here."
-        )
+    warnings += check_audits(export, name)
     read = read_export(export, target)
     return read.table[read.audited], warnings
-
-
-def _check_filters(
-    name: str, ids: Floats, kinds: set[str], audited: Bools, answered: Bools
-) -> list[str]:
-    """The log's ids have no gaps, nor have those of one period or revision."""
-    distinct = len(np.unique(ids))
-    if distinct < len(ids):
-        raise InvalidInput(
-            f"{name} repeats an `id`, as when exports that overlap are joined, so an audit could "
-            "count twice. Export the whole period of one line at once."
-        )
-    absent = int(np.ptp(ids)) + 1 - distinct
-    # The audits of a line that labels every part look like this too.
-    could_be_all_audits = audited.all() and kinds == {"label"}
-    if absent and len(kinds) == 1 and not could_be_all_audits:
-        raise InvalidInput(
-            f"{name} holds only decisions of the kind `{min(kinds)}`, and lacks {absent:,} between "
-            "its first and last. Its audits are no fair sample of the line: export again without "
-            "the filter `decision`."
-        )
-    only_by_audit = audited.all() and not answered.all() and len(kinds) > 1
-    if not absent or only_by_audit:
-        return []
-    return [
-        f"{name} was filtered: it lacks {absent:,} decisions between its first and last. A filter "
-        "by `audit=true` does no harm. Any other, such as `answered=true`, which hides the audits "
-        "with no outcome, may bias every figure here: export again without it."
-    ]
-
-
-def _check_share(ids: Floats, audited: Bools) -> list[str]:
-    """Kulldorff's scan for the stretch whose share of audits is least like that of the rest."""
-    audits = np.sort(ids[audited])
-    first, end = ids.min(), ids.max() + 1
-    some = audits[:: len(audits) * 2 // _CUTS + 1]
-    cuts = np.unique(np.r_[first, some, some + 1, end])
-    starts, stops = (cuts[side] for side in np.triu_indices(len(cuts), 1))
-    inside = np.searchsorted(audits, stops) - np.searchsorted(audits, starts), stops - starts
-    outside = len(audits) - inside[0], end - first - inside[1]
-    log_ratio = _log_likelihood(*inside) + _log_likelihood(*outside)
-    log_ratio -= _log_likelihood(np.array(len(audits)), end - first)
-    best = log_ratio.argmax()
-    if log_ratio[best] < np.log(len(starts) / _FALSE_WARNINGS):
-        return []
-    within, elsewhere = (count[best] / rows[best] for count, rows in (inside, outside))
-    if max(within, elsewhere) < _UNEVEN * min(within, elsewhere):
-        return []
-    return [
-        f"The share of audits is uneven: {within:.1%} from about id {starts[best]:.0f} to "
-        f"{stops[best] - 1:.0f}, and {elsewhere:.1%} elsewhere. Each audit counts once here, "
-        "so the figures lean to the stretch with more audits, and are not those of the whole "
-        "period. Report on each stretch apart: export with `since` and `until`."
-    ]
-
-
-def _log_likelihood(count: np.ndarray, rows: Floats) -> Floats:
-    share = count / np.maximum(rows, 1)
-    return np.asarray(xlogy(count, share) + xlogy(rows - count, 1 - share))

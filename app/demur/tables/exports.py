@@ -16,9 +16,9 @@ from demur.tables.export_columns import (
     FEATURES,
     LEADING,
     OUTCOME,
-    PROBABILITIES,
-    UNCERTAINTY,
     WARNINGS,
+    feature_name,
+    is_score,
 )
 from demur.tables.frames import number_rows
 from demur.tables.header import find_columns
@@ -45,11 +45,16 @@ def is_export(table: pd.DataFrame) -> bool:
     return _TELLTALE.issubset(table.columns)
 
 
+def find_audits(table: pd.DataFrame) -> tuple[Bools, Bools]:
+    """Which rows (n,) were drawn for audit, and which (n,) have an outcome."""
+    audited = as_text(table["audit"]).str.casefold().isin(["true", "1"]).to_numpy()
+    return audited, (as_text(table[OUTCOME]) != "").to_numpy()
+
+
 def read_export(table: pd.DataFrame, target: str | None = None) -> Export:
     """The rows that have an outcome. `target` renames its column, to match another table's."""
     table = number_rows(table)
-    audited = as_text(table["audit"]).str.casefold().isin(["true", "1"]).to_numpy()
-    answered = (as_text(table[OUTCOME]) != "").to_numpy()
+    audited, answered = find_audits(table)
     if not (audited & answered).any():
         raise InvalidInput(
             "No audit in this export of decisions has an outcome, and only audits may tune or "
@@ -64,9 +69,9 @@ def read_export(table: pd.DataFrame, target: str | None = None) -> Export:
         )
     own = (*LEADING, WARNINGS) if _has_own_warnings(table) else LEADING
     columns = {
-        _as_sent(name).removeprefix(FEATURES): table[name][answered].map(_as_sent)
+        feature_name(_as_sent(name)): table[name][answered].map(_as_sent)
         for name in table.columns
-        if name not in own and not name.startswith((UNCERTAINTY, PROBABILITIES))
+        if name not in own and not is_score(name)
     }
     target = target or (f"true {OUTCOME}" if OUTCOME in columns else OUTCOME)
     columns[target] = table[OUTCOME][answered].map(_as_sent)
@@ -90,7 +95,7 @@ def _has_own_warnings(table: pd.DataFrame) -> bool:
     if FEATURES + WARNINGS in names:
         return True
     earlier = names[: names.index(WARNINGS)]
-    follows_scores = any(name.startswith((UNCERTAINTY, PROBABILITIES)) for name in earlier)
+    follows_scores = any(is_score(name) for name in earlier)
     return not follows_scores and bool(as_text(table[WARNINGS]).str.startswith("[").any())
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from demur.tables.export_checks import check_audits
 from demur.tables.exports import is_export, read_export, require_outcome_target
 from demur.tables.labelled import LabelledRows, label_rows
 from demur.tables.missing import MissingValues
@@ -23,6 +24,7 @@ def prepare_rows(
 ) -> tuple[LabelledRows, Split]:
     """The typed rows and the split that `fit_model` uses, given the same arguments."""
     exports = []
+    certifying, name = (table, "The table") if certify is None else (certify, "The certify file")
     if is_export(table):
         require_outcome_target(table, target)
         exports.append(export := read_export(table))
@@ -32,6 +34,7 @@ def prepare_rows(
     if certify is not None and is_export(certify):
         exports.append(export := read_export(certify, target))
         certify = export.table[export.audited]
+    doubts = check_audits(certifying, name) if is_export(certifying) else []
     rows = label_rows(
         table,
         target,
@@ -45,7 +48,7 @@ def prepare_rows(
     )
     if exports:
         warnings = (*rows.warnings, *(each for export in exports for each in export.warnings))
-        rows = replace(rows, warnings=warnings)
+        rows = replace(rows, warnings=(*warnings, *doubts))
     if audited is not None:
         own = audited[rows.positions[~rows.reserved]]
         rows = replace(rows, audited=np.append(own, rows.reserved[rows.reserved]))

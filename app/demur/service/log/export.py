@@ -19,12 +19,12 @@ from demur.model.model import Model
 from demur.service.active import load_model
 from demur.tables.cells import spreadsheet_cell
 from demur.tables.export_columns import (
-    FEATURES,
     FIELDS,
     LEADING,
     PROBABILITIES,
     UNCERTAINTY,
     WARNINGS,
+    feature_column,
 )
 
 _PAGE_ROWS = 250
@@ -41,11 +41,9 @@ class _Columns:
             self._features |= dict.fromkeys(model.schema.names + model.schema.ignored)
 
     def header(self) -> list[str]:
-        """A feature keeps its name, so that the table can be sent or fitted, unless it is taken."""
         names = [*LEADING, WARNINGS, *(UNCERTAINTY + score for score in UNCERTAINTIES)]
         names += [PROBABILITIES + name for name in self._classes]
-        own = set(names)
-        return names + [FEATURES + name if name in own else name for name in self._features]
+        return [*names, *map(feature_column, self._features)]
 
     def cells(self, row: sa.Row[*tuple[Any, ...]], outcome: Outcome | None) -> list[Any]:
         answer, features = orjson.loads(row.answer), orjson.loads(row.features)
