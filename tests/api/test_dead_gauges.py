@@ -1,9 +1,13 @@
 """A column that goes wrong raises an alarm that names it."""
 
+import re
+import shutil
+
 import pytest
 
 from tests.api.contract import checked
 from tests.inspection import send
+from tests.released.releases import HERE
 from tests.tables.generated import inspected_parts
 
 
@@ -31,7 +35,7 @@ def test_the_alarm_names_the_column(client, column, value, novelty):
     send(client, inspected_parts(200, seed=2).assign(**{column: value}))
     alarms = column_alarms(client)
     assert list(alarms) == [f"column {column}"]
-    assert column in alarms[f"column {column}"]["detail"]
+    assert re.search(rf"'{column}'.*\d% of \d+ rows", alarms[f"column {column}"]["detail"])
 
 
 def test_an_acknowledged_alarm_comes_back_only_if_the_gauge_stays_dead(client):
@@ -43,3 +47,19 @@ def test_an_acknowledged_alarm_comes_back_only_if_the_gauge_stays_dead(client):
     assert column_alarms(client)["column width"]["id"] == first
     send(client, dead)
     assert column_alarms(client)["column width"]["id"] > first
+
+
+def test_a_notice_stays_while_an_old_model_lets_uncovered_parts_ship(connect, tmp_path):
+    shutil.unpack_archive(HERE / "0.1.0/fitted.zip", tmp_path / "old")
+    client = connect(model=tmp_path / "old")
+    dead = inspected_parts(1, seed=2).assign(width=None)
+
+    def apply(guarantee):
+        review = {"rate": "review", "max": 0.4, "guarantee": guarantee}
+        client.put("/constraints", json={"constraints": [review]}).raise_for_status()
+        return client.get("/constraints").json()["notices"], send(client, dead)[0]["decision"]
+
+    [notice], decision = apply("certified")
+    assert "'review'" in notice and "`estimated`" in notice and "restore" not in notice
+    assert decision == "label"
+    assert apply("estimated") == ([], "reject")

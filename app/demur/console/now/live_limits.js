@@ -45,7 +45,7 @@ function LiveLimit({ live, constraint, policy }) {
     <h3>${promise(live, policy)}</h3>
     <div class="reading">
       <strong class="figure">${rate(constraint, live.observed)}</strong>
-      <span class="quiet">${live.rows ? basis : `no ${live.source} yet`}</span>
+      <span class="quiet">${live.rows ? basis : `no ${live.source} counted yet${lately}`}</span>
       <${Badge} tone=${tone}>${words}<//>
     </div>
     ${isShare(constraint) && live.rows > 0 && html`<${Gauge} live=${live} />`}

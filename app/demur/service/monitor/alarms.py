@@ -59,17 +59,18 @@ def word_breach(check: Check, reading: Reading, origin: int) -> str:
     """An alarm's detail. `origin` is the decision after which places are counted."""
     breach = reading.breach
     assert breach is not None
-    seen = "" if breach.value is None else f"{breach.value:.3g} on "
+    seen = "" if breach.value is None else f"a rate of {breach.value:.3g} on "
+    share = "" if breach.value is None else f"{breach.value:.1%} of "
     ids = f"decisions {origin + breach.first + 1} to {origin + breach.last + 1}"
     if column := column_of(check):
         return (
             f"The column {quote(column)} is missing, or has values that the model never saw, far "
-            f"more often than in its table: {seen}{breach.rows:,} rows, {ids}. Check its gauge."
+            f"more often than in its table: {share}{breach.rows:,} rows, {ids}. Check its gauge."
         )
     if check.kind == "signal":
         return (
-            f"The line has drifted: {SIGNALS[check.name]} is over {reading.limit:.3g}, with "
-            f"{seen}{breach.rows:,} rows, {ids}. GET /monitor shows which features moved."
+            f"The line has drifted: {SIGNALS[check.name]} is over {reading.limit:.1%}, with "
+            f"{share}{breach.rows:,} rows, {ids}. GET /monitor shows which features moved."
         )
     return (
         f"{check.name} is over its limit of {reading.limit:g}, with {seen}{breach.rows:,} rows "

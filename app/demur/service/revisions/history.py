@@ -10,8 +10,10 @@ from demur.ledger.revisions import RefusedChange, Revision
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.problem.problem import compile_policy
+from demur.rules.rule.rule import Rule
 from demur.service.active import Active, load_model
 from demur.service.monitor.contradictions import Contradictions, word_contradiction
+from demur.tables.cells import quote_all
 
 
 class RevisionView(NamedTuple):
@@ -63,17 +65,25 @@ class History:
 
 
 def outdated_notices(revision: Revision, model: Model) -> list[str]:
-    """What a stored rule lacks that the same policy would get today."""
-    if revision.rule["format"] > 1 or model.scorer.coverage is None:
+    """Says so if uncovered parts may ship because demur 0.1 made the rule or the model."""
+    if model.scorer.coverage is None or Rule.from_dict(revision.rule).rejects_uncovered:
         return []
     problem = compile_policy(parse_policy(revision.policy), model.evidence)
     if not problem.has_gate:
         return []
-    remedy = "Apply its limits again to get that protection"
-    if not problem.rejects_uncovered:
-        remedy = "Fit the model again or recalibrate it, and then apply its limits again"
-    return [
-        f"Revision {revision.revision} was stored by demur 0.1, and may give a label to a part "
-        f"that no certificate covers, as when a gauge is dead. Today such parts are held. "
-        f"{remedy}: POST /constraints/{revision.revision}/restore."
-    ]
+    number = revision.revision
+    fault = (
+        f"Revision {number} may give a label to a part with a dead sensor or a new category."
+        if revision.rule["format"] > 1
+        else f"Revision {number} was stored by demur 0.1, and may give a label to a part that no "
+        "certificate covers, as when a gauge is dead."
+    )
+    remedy = (
+        f"Apply its limits again to have such parts held: POST /constraints/{number}/restore."
+        if problem.rejects_uncovered
+        else "Its model was fitted by demur 0.1, and cannot certify "
+        f"{quote_all(problem.unshown_limits)} with such parts held, so applying the same limits "
+        "again will not help. Set `guarantee` to `estimated` there, or POST /recalibrate, or fit "
+        "the model again and switch to it with `demur deploy`."
+    )
+    return [f"{fault} {remedy}"]
