@@ -104,7 +104,7 @@ def look_ahead(
 def find_contradiction(
     summands: Sequence[Summand], limit: float, alpha: float, resume: int = 0
 ) -> Breach | None:
-    """A breach, with the rate from its start to the last row.
+    """A breach, with the rate from its start to the last row if that is still over the limit.
 
     An acknowledgement at `resume` does not undo it. Only sound rows from there on do.
     """
@@ -115,7 +115,8 @@ def find_contradiction(
         since = read_rate(_since(summands, resume), limit, alpha)
         if since.is_sound and not since.breach:
             return None
-    return _breach(_since(summands, breach.first))
+    whole = _breach(_since(summands, breach.first))
+    return whole if whole and whole.value is not None and whole.value > limit else breach
 
 
 def find_breach(summands: Sequence[Summand], limit: float, alpha: float) -> Breach | None:
