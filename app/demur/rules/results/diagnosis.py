@@ -48,10 +48,15 @@ class Diagnosis:
 
     def failure(self, trial: Trial, first: Stop, failed: list[int]) -> Refusal:
         """The first rule of the path failed these tests on the certify rows."""
+        problem = self._problem
+        # Where every rule is hopeless, the first may be one that was never meant to keep a limit.
+        if (first.found.rates > problem.limits)[failed].any():
+            first = self._builder.nominal() or first
+            trial = Trial(self._certify, first.found.rule)
         both = [trial, Trial(self._tune, trial.rule)]
         if broken := [index for index in failed if is_refuted(both, index)]:
             return refusals.contradicted(trial, broken)
-        problem, estimate = self._problem, first.estimates[failed[0]]
+        estimate = first.estimates[failed[0]]
         observed = {index: trial.observed(problem.rates[index]) for index in failed}
         over = [at for at, seen in observed.items() if seen is None or seen >= problem.limits[at]]
         # Where neither estimate is clear of the limit, take a rate that both leave plausible.

@@ -3,17 +3,22 @@
 import math
 
 import numpy as np
+from scipy.special import betaln, softmax
 
 from demur.arrays import Bools, Floats
-from demur.rules.certify.bounds import tightest_limit
-from demur.rules.certify.path import PathBuilder
-from demur.rules.certify.trial import LabelledSample
+from demur.rules.certify.bounds import tightest_limit, upper_bound
+from demur.rules.certify.path import PathBuilder, Stop
+from demur.rules.certify.trial import LabelledSample, Trial
 from demur.rules.policy.fields import LARGEST
 from demur.rules.policy.policy import Policy
+from demur.rules.problem.problem import Problem
 from demur.rules.search.conflicts import conflict, without
 from demur.rules.search.reference import Found, Search
 
 SAFETY = 2.0  # Of each certified limit, so that the policy passes better than nine times in ten.
+_LABELS_CHANCE = 0.95
+# Where to aim a `label_error`, as a share of its rate under no limit.
+_AIMS = (1.0, 0.75, 0.55, 0.4, 0.27, 0.15, 0.07, 0.02)
 
 
 def propose(search: Search, builder: PathBuilder) -> Policy | None:
@@ -22,9 +27,7 @@ def propose(search: Search, builder: PathBuilder) -> Policy | None:
     Then give every limit what that rule needs. None if a `fixed` limit would have to give way.
     """
     problem = search.reference.problem
-    # A tighter `label_error` gives fewer labels to test it on, so a looser rule may need less.
-    floors = (0,) if search.reference.is_plain[problem.certified].all() else (0.1, 0.4, 1, 3)
-    needs = [need for floor in floors if (need := _needs(search, builder, floor)) is not None]
+    needs = _options(search, builder)
     if not needs:
         return None
     policy, scale = problem.policy, _strides(problem.limits)
@@ -35,30 +38,69 @@ def propose(search: Search, builder: PathBuilder) -> Policy | None:
     return None if policy == problem.policy else policy
 
 
-def _needs(search: Search, builder: PathBuilder, floor: float) -> Floats | None:
-    """The limits (K,) that a safe rule needs, aiming at no ratio under `floor` of its limit."""
-    problem, is_plain = search.reference.problem, search.reference.is_plain
-    fixed = np.array([constraint.fixed for constraint in problem.policy.constraints])
-    near = builder.unconstrained()
-    for _ in range(2):  # The second time, with the bias seen near the answer.
+def _options(search: Search, builder: PathBuilder) -> list[Floats]:
+    """The limits (K,) that each of some safe rules needs.
+
+    A lower `label_error` leaves fewer labels to test it on, so the rule that needs least lies
+    somewhere between the most careful and the freest.
+    """
+    problem, free = search.reference.problem, builder.unconstrained()
+    ratios = ~search.reference.is_plain & problem.certified & ~_fixed(problem)
+    shares = _AIMS if ratios.any() else (1.0,)
+    aims = [np.where(ratios, 1.001 * share * free.found.rates, np.nan) for share in shares]
+    tried = [
+        (aim, need) for aim in aims if (need := _needs(search, builder, free, aim)) is not None
+    ]
+    needs = [need for _, need in tried]
+    if needs and ratios.sum() > 1:  # Each at the aim that suited it best.
+        best = np.array([tried[at][0][index] for index, at in enumerate(np.argmin(needs, axis=0))])
+        if (need := _needs(search, builder, free, best)) is not None:
+            needs.append(need)
+    return needs
+
+
+def _needs(search: Search, builder: PathBuilder, near: Stop, aims: Floats) -> Floats | None:
+    """The limits (K,) that a safe rule needs. It is solved for the `aims` (K,) but NaNs."""
+    problem = search.reference.problem
+    fixed, is_aimed = _fixed(problem), ~np.isnan(aims)
+    # The second time, with the bias seen near the answer.
+    for _ in range(1 if is_aimed.all() else 2):
         targets = builder.targets(near, np.full(len(fixed), SAFETY))
-        free_ratio = ~is_plain & problem.certified & ~fixed
-        targets[free_ratio] = floor * problem.limits[free_ratio]
-        found = _loosened(search, targets, fixed)
+        found = _loosened(search, np.where(is_aimed, aims, targets), fixed)
         if found is None:
             return None
         near = builder.stop(found)
     needs = near.found.rates.copy()
-    certify, confidence = (
-        LabelledSample(problem, problem.evidence.certify),
-        problem.policy.confidence,
-    )
+    certify = LabelledSample(problem, problem.evidence.certify)
+    confidence = problem.policy.confidence
     for index, estimate in near.estimates.items():
         needs[index] = estimate.limit_for(SAFETY, confidence)
         if estimate.is_share:
             rows = certify.units(problem.rates[index].among)
             needs[index] = max(needs[index], tightest_limit(rows, confidence))
+        if is_aimed[index] and estimate.is_binomial:
+            needs[index] = max(needs[index], _by_labels(problem, near, index))
     return np.where(fixed, problem.limits, np.maximum(needs, problem.limits))
+
+
+def _by_labels(problem: Problem, stop: Stop, index: int) -> float:
+    """The limit that a `label_error` needs if only the tune labels are believed.
+
+    The aim that needs least is often the one where the posterior is too sure. The faults to expect
+    on the certify rows are beta-binomial, under Jeffreys' prior.
+    """
+    rate = problem.rates[index]
+    trial = Trial(LabelledSample(problem, problem.evidence.tune), stop.found.rule)
+    faults, seen = trial.count(rate.means[0]), trial.units(rate)
+    rows = math.floor(stop.estimates[index].units)
+    counts, wrong, right = np.arange(rows + 1), faults + 0.5, seen - faults + 0.5
+    log_odds = betaln(counts + wrong, rows - counts + right) - betaln(counts + 1, rows - counts + 1)
+    most = int(np.searchsorted(softmax(log_odds).cumsum(), _LABELS_CHANCE))
+    return upper_bound(most, rows, problem.policy.confidence)
+
+
+def _fixed(problem: Problem) -> Bools:
+    return np.array([constraint.fixed for constraint in problem.policy.constraints], bool)
 
 
 def _strides(limits: Floats) -> Floats:
@@ -78,7 +120,7 @@ def _loosened(search: Search, limits: Floats, fixed: Bools) -> Found | None:
         return found
 
     stride = np.zeros(len(limits))
-    stride[loose] = _strides(limits[loose])
+    stride[loose] = _strides(search.reference.problem.limits[loose])
     low, high = 0.0, float(((found.rates - limits)[loose] / stride[loose]).max())
     while high - low > 0.02 * (1 + low):
         middle = math.sqrt((1 + low) * (1 + high)) - 1

@@ -50,9 +50,9 @@ def contradicted(trial: Trial, indices: list[int]) -> Refusal:
     rows = f"{trial.units(problem.rates[indices[0]]):,} " if len(indices) == 1 else "the "
     return Refusal(
         code="infeasible",
-        detail=f"No rule was found that keeps {_limits(problem, indices)}{others}: the likeliest "
-        f"to pass shows {series(seen)} on {rows}certify {_unit(trial.sample)}, which is more than "
-        "chance explains.",
+        detail=f"No rule was found that keeps {_limits(problem, indices)}{others}: one that was "
+        f"solved for it shows {series(seen)} on {rows}certify {_unit(trial.sample)}, which is more "
+        "than chance explains.",
         conflict=problem.names,
     )
 
@@ -98,11 +98,13 @@ def shortage(
     for index in tested:
         rate = problem.rates[index]
         have = min(certify.units(mean.among) for mean in rate.means)
-        needed = 1
+        labelled, needed = min(have, _likely_labelled(certify, index)), 1
+        if certify.is_binomial(rate):  # Any further row with that label would be a fault.
+            have = labelled
         if rate.is_share:
             needed = rows_needed(problem.limits[index], problem.policy.confidence) or 0
         if not 0 < needed <= have:
-            short[index] = min(have, _likely_labelled(certify, index)), needed or None
+            short[index] = labelled, needed or None
     if not short:
         return None
     worst = max(short, key=lambda index: (short[index][1] or math.inf) / (short[index][0] + 0.5))
@@ -186,9 +188,11 @@ def _insufficient(
     rate = problem.rates[index]
     among = None if rate.per else min((mean.among for mean in rate.means), key=certify.units)
     refusal = in_source_terms(refusal, problem.evidence, among)
-    if have and rate.is_share:
+    # Another rule may give more labels than this one did.
+    most = max(have, _likely_labelled(certify, index)) if rate.per else have
+    if most and rate.is_share:
         # A hair above the bound, so that rounding cannot refuse this very figure.
-        tightest = min(tightest_limit(have, confidence) * (1 + 1e-9), 1)
+        tightest = min(tightest_limit(most, confidence) * (1 + 1e-9), 1)
         refusal = refusal.model_copy(update={"tightest_limit": tightest})
         if tightest > constraint.max:
             least = percent(math.ceil(tightest * 1e4) / 1e4)
