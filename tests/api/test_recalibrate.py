@@ -42,6 +42,26 @@ def test_too_few_outcomes_change_nothing(client):
     problem = assert_problem(client.post("/recalibrate"), 409, "insufficient_data")
     assert problem["rows_have"] < problem["rows_needed"]
     assert client.get("/constraints").json() == active
+    assert problem["audits_have"] == 40 and 100 <= problem["audits_needed"] < 150
+    assert "`audit`" not in problem["detail"]  # Every decision is audited already.
+
+
+def test_too_few_outcomes_are_counted_against_the_limits(client, model):
+    audit_all(client, audit=0.5)
+    audits = sum(each["audit"] for each in inspect(client, parts(40, seed=0)))
+
+    def refusal(most):
+        policy = {"constraints": [{"rate": "error", "class": "w1", "max": most}]}
+        response = client.post("/recalibrate", json={"policy": policy})
+        return assert_problem(response, 409, "insufficient_data")
+
+    problem = refusal(0.01)
+    assert (problem["audits_have"], problem["conflict"]) == (audits, ["error[w1]"])
+    least = 2 * 299 / model.evidence.class_shares[0]
+    assert least <= problem["audits_needed"] < 1.1 * least
+    assert f"{problem['audits_needed']:,} audits" in problem["detail"]
+    assert "`audit` at 50%" in problem["detail"]
+    assert "only the latest 20,000" in refusal(0.0001)["detail"]
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,21 @@ def test_a_refused_policy_changes_nothing_and_another_may_be_given(client):
     inspect(client, parts(300, seed=0))
     problem = assert_problem(client.post("/recalibrate"), 409, "insufficient_data")
     assert client.get("/constraints").json() == active
+    assert problem["audits_have"] == 300 and 550 < problem["audits_needed"] < 650
+    assert "recalibrate with it as the `policy`" in problem["detail"]
     assert recalibrate(client, policy=problem["nearest"])["policy"] == problem["nearest"]
+
+
+@pytest.mark.parametrize("skip_overdue", [False, True])
+def test_a_refusal_names_the_audit_that_holds_the_others_up(client, skip_overdue):
+    audit_all(client, 0.01)
+    decisions = send(client, parts(900, seed=0))
+    lost = certifying(decisions)[10 if skip_overdue else 100]  # Before the refit, and after it.
+    report(client, [each for each in decisions if each is not lost])
+    response = client.post("/recalibrate", json={"skip_overdue": skip_overdue})
+    detail = assert_problem(response, 409, "insufficient_data")["detail"]
+    assert f"Audit {lost['id']} has no outcome" in detail
+    assert ("set `skip_overdue`" in detail) != skip_overdue
 
 
 def test_changes_during_the_refit_are_not_undone(client, connect, made, model, database_url):

@@ -10,11 +10,10 @@ import orjson
 import sqlalchemy as sa
 
 from demur.arrays import Floats, Ints
-from demur.errors import InvalidInput, PolicyRefused
+from demur.errors import InvalidInput
 from demur.ledger import audits, outcomes
 from demur.ledger.search import Filter, find_ids, narrow
 from demur.model.model import Model
-from demur.rules.results.results import Refusal
 from demur.tables.cells import quote, spell
 
 ADAPT, TUNE, CERTIFY = range(3)
@@ -44,9 +43,22 @@ class Audited:
     facts: dict[str, Any]
 
 
+class TooFewAudits(Exception):
+    """Too few to refit on, whatever the policy."""
+
+    def __init__(self, usable: int, tune: int, certify: int, warnings: list[str]) -> None:
+        super().__init__(usable, tune, certify, warnings)
+        self.usable, self.tune, self.certify, self.warnings = usable, tune, certify, warnings
+
+
 def lineage(model: Model) -> list[str]:
     """The model and those that it was recalibrated from. None of their decisions trained it."""
     return [*model.card.get("recalibration", {}).get("ancestors", []), model.id]
+
+
+def most_audits(model: Model) -> int:
+    """How many of the latest audits one recalibration reads."""
+    return min(_MOST_ROWS, _MOST_CELLS // len(model.schema.features))
 
 
 def split_of(name: int | str) -> int:
@@ -55,7 +67,7 @@ def split_of(name: int | str) -> int:
 
 
 def refuse_if_scarce(connection: sa.Connection, model: Model, selection: Selection) -> None:
-    """Give the refusal of `gather_audits` at once, where there are plainly too few outcomes."""
+    """Raise what `gather_audits` would at once, where there are plainly too few outcomes."""
     ids, fewest = (
         narrow(connection, selection.ids, Filter(since=selection.since)),
         FEWEST_TUNE + FEWEST_CERTIFY,
@@ -67,8 +79,7 @@ def refuse_if_scarce(connection: sa.Connection, model: Model, selection: Selecti
 def gather_audits(connection: sa.Connection, model: Model, selection: Selection) -> Audited:
     """The certify rows end at the first that has no outcome, since hard parts come back last."""
     ids = narrow(connection, selection.ids, Filter(since=selection.since))
-    most = min(_MOST_ROWS, _MOST_CELLS // len(model.schema.features))
-    numbers = audits.latest_audits(connection, ids, most)
+    numbers = audits.latest_audits(connection, ids, most_audits(model))
     found = outcomes.latest_outcomes(connection, numbers)
     group, index = model.card.get("group"), {name: k for k, name in enumerate(model.classes)}
     x = np.empty((len(found), len(model.schema.features)))
@@ -93,7 +104,8 @@ def gather_audits(connection: sa.Connection, model: Model, selection: Selection)
     facts: dict[str, Any] = {
         "first_decision": min(used, default=None),
         "last_decision": max(used, default=None),
-        "warnings": _warnings(awaited, skipped, held_up) + _copies(x[: len(used)], splits),
+        "warnings": _warnings(selection, awaited, skipped, held_up)
+        + _copies(x[: len(used)], splits),
     }
     _require_enough(splits, facts["warnings"])
     labels = np.array([index[found[number].truth] for number in used], np.int64)
@@ -112,12 +124,14 @@ def _lot(features: dict[str, Any], group: str, number: int) -> str:
     return spell(features[group])
 
 
-def _warnings(awaited: int | None, skipped: int, held_up: int) -> list[str]:
+def _warnings(selection: Selection, awaited: int | None, skipped: int, held_up: int) -> list[str]:
     warnings = []
     if held_up:
+        skip = "set `skip_overdue` once it is overdue"
+        last = "wait until it is overdue" if selection.skip_before else skip
         warnings.append(
             f"Audit {awaited} has no outcome, so {held_up:,} answered after it cannot certify. "
-            "Record its outcome, give a later `since`, or set `skip_overdue` once it is overdue."
+            f"Record its outcome, give a later `since`, or {last}."
         )
     if skipped:
         warnings.append(
@@ -140,17 +154,5 @@ def _copies(x: Floats, splits: Ints) -> list[str]:
 
 def _require_enough(splits: Ints, warnings: list[str]) -> None:
     tune, certify = (int((splits == split).sum()) for split in (TUNE, CERTIFY))
-    if tune >= FEWEST_TUNE and certify >= FEWEST_CERTIFY:
-        return
-    detail = (
-        f"Of {len(splits):,} usable audited outcomes, {tune:,} fall to tuning and {certify:,} to "
-        f"certifying, and a recalibration takes at least {FEWEST_TUNE} and {FEWEST_CERTIFY}: about "
-        f"{2 * FEWEST_CERTIFY} in all. Record more outcomes of audits, or raise the policy's "
-        "`audit`."
-    )
-    needed = max(FEWEST_CERTIFY, certify + 2 * (FEWEST_TUNE - tune))
-    facts = {"conflict": [], "rows_have": certify, "rows_needed": needed}
-    refusal = Refusal.model_validate(
-        {"code": "insufficient_data", "detail": " ".join([detail, *warnings]), **facts}
-    )
-    raise PolicyRefused(**refusal.model_dump(mode="json"))
+    if tune < FEWEST_TUNE or certify < FEWEST_CERTIFY:
+        raise TooFewAudits(len(splits), tune, certify, warnings)

@@ -15,9 +15,11 @@ from demur.model.bundle import unpack_bundle
 from demur.model.model import Model
 from demur.rules.policy.policy import Policy
 from demur.rules.problem.problem import compile_policy
+from demur.rules.results.results import Refusal
 from demur.service.active import Active, load_model
-from demur.service.recalibrate.audit_rows import Selection, lineage, refuse_if_scarce
+from demur.service.recalibrate.audit_rows import Selection, TooFewAudits, lineage, refuse_if_scarce
 from demur.service.recalibrate.refit import refit
+from demur.service.recalibrate.shortfall import after_refit, before_refit
 from demur.service.revisions.policies import Policies
 from demur.service.revisions.revising import (
     Preconditions,
@@ -80,17 +82,25 @@ class Recalibrator:
         request = _Recalibration(snapshot.model, preconditions)
         with self._database.read() as connection:
             first = request.check(connection)
+            serving = read_active(connection)
         if first:
             return self._with_model(first, snapshot.model)
         old = snapshot.model
         if options.policy:  # A mistake in it is found before the long wait.
             compile_policy(options.policy, old.evidence)
-        bundle = self._refit(old, snapshot.revision, options)
+        try:
+            bundle = self._refit(old, snapshot.revision, options)
+        except TooFewAudits as few:
+            wanted = policy_for_new_model(options.policy, serving, None)
+            raise before_refit(few, old, wanted, snapshot.audit).as_error() from None
         model = unpack_bundle(bundle)
 
         def solve(active: Revision) -> SolveResult:
             policy = policy_for_new_model(options.policy, active, options.note)
-            return replace(self._policies.solve(model, policy), bundle=bundle)
+            solved = self._policies.solve(model, policy)
+            if isinstance(output := solved.output, Refusal):
+                output = after_refit(output, model, active.policy["audit"])
+            return replace(solved, output=output, bundle=bundle)
 
         if options.dry_run:
             with self._database.read() as connection:
