@@ -45,6 +45,12 @@ def test_a_certify_file_is_judged_by_its_own_parts():
     assert warning(table[:1200], certify=table[1200:]) == ""
 
 
+def test_a_grouped_fit_is_not_told_to_name_its_lots():
+    table = measured(8, 6, 0.05)[0].assign(day=np.arange(1800) % 30)
+    found = warning(table[table.index % 6 > 0], certify=table[::6], group="day")
+    assert "one file" in found and "name the column" not in found
+
+
 def test_copies_are_found_beside_coarse_columns_units_and_gaps():
     table, part = measured(8, 6, 0.03)
     table[1] *= 1e6

@@ -82,6 +82,9 @@ def test_a_shifting_class_mix_is_told_from_a_steady_or_a_sorted_one():
         (rng.random(2000) < p).astype(int) for p in (0.2, np.linspace(0.1, 0.3, 2000))
     )
     assert "--certify" in cautions(table_of(shifting))
+    assert "--group" in cautions(table_of(shifting))
+    grouped = cautions(table_of(shifting).assign(lot=np.arange(2000) // 2), group="lot")
+    assert "--certify" in grouped and "--group" not in grouped
     assert not class_mix_shifts(steady)
     assert not class_mix_shifts(np.sort(steady))
 

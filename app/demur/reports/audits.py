@@ -15,10 +15,11 @@ def answered_audits(export: pd.DataFrame, name: str, target: str) -> tuple[pd.Da
     """Their features as sent with the outcome in `target`, and what may make them unfair."""
     audited, answered = find_audits(export)
     if not (audited & answered).any():
+        remedy = "Record their" if audited.any() else "Give the policy an `audit` share, record the"
         raise InvalidInput(
             f"{name} is an export of decisions in which no audit has an outcome (audits: "
             f"{audited.sum():,}). Only audits are drawn at random, so no rate can be taken from "
-            "other rows. Give the policy an `audit` share, record the outcomes, and export again."
+            f"other rows. {remedy} outcomes, and export again."
         )
     warnings = []
     if lost := int((audited & ~answered).sum()):

@@ -160,10 +160,10 @@ def _near_copies(rows: LabelledRows, split: Split) -> str | None:
     if share < NOTABLE_NEAR_COPIES:
         return None
     remedy = "name the column that tells the part or its lot with --group"
+    if rows.lots is not None:
+        remedy = "give --group a column that keeps all the rows of a part together"
     if rows.reserved.any():
         remedy = f"keep each part in one file, and {remedy}"
-    elif rows.lots is not None:
-        remedy = "give --group a column that keeps all the rows of a part together"
     return (
         f"{share:.0%} or more of the certify rows seem to be near-copies of train or tune rows, "
         "as when a part is measured several times. Certificates will promise too much for new "
@@ -202,8 +202,8 @@ def _shift(rows: LabelledRows, split: Split) -> str | None:
         order = order[np.sort(np.unique(rows.lots[order], return_index=True)[1])]
     if rows.reserved.any() or not class_mix_shifts(rows.labels[order]):
         return None
+    grouping = ", or name the column of lots with --group" if rows.lots is None else ""
     return (
         "The class mix shifts along the table. If its rows are in order of time, new rows may not "
-        "be like the certify rows: certify on the latest ones with --certify, or name the column "
-        "of lots with --group."
+        f"be like the certify rows: certify on the latest ones with --certify{grouping}."
     )

@@ -1,12 +1,17 @@
 """The result that goes with a rule: its rates, expected and observed, and what to beware of."""
 
+from itertools import compress
+
 from demur.rules.certify.certificate import is_contradicted
 from demur.rules.certify.trial import Trial
 from demur.rules.policy.wording import percent, says, series
+from demur.rules.problem.problem import Problem
 from demur.rules.results.results import ConstraintResult, Result, Shares
+from demur.rules.rule.rule import Rule
 from demur.rules.search.reference import Found, Reference
 
 _NOTABLE_ERROR = 0.05
+_ON_REVIEW = ("review", "reject", "subset", "indecision", "set_size")
 
 
 def summarise(
@@ -80,6 +85,26 @@ def _errors_traded(reference: Reference, trial: Trial, error: float) -> list[str
         return []
     return [
         f"To keep these limits, {percent(round(error, 3))} of all rows get a wrong answer, against "
-        f"{percent(round(free, 3))} without them. To send doubtful rows to review instead, limit "
-        "`error` too, or make `costs.reject` lower than `costs.error`."
+        f"{percent(round(free, 3))} without them. {_against_errors(reference.problem, trial.rule)}"
     ]
+
+
+def _against_errors(problem: Problem, rule: Rule) -> str:
+    """Only what the policy has not done yet, and what its limits leave room for."""
+    policy, costs = problem.policy, problem.policy.costs
+    binding = list(compress(policy.constraints, rule.multipliers > 0))
+    if on_review := [str(each.name) for each in binding if each.rate in _ON_REVIEW]:
+        return f"To send doubtful rows to review instead, loosen {series(on_review, 'or')}."
+    reviews = [len(answer) > 1 for answer in policy.options or ()]
+    has_subsets = policy.max_subset > 1 and problem.menu.classes > 2
+    steps = []
+    if any(reviews) if reviews else has_subsets or problem.menu.rejects:
+        overall = [each for each in policy.constraints if each.rate == "error" and not each.of]
+        steps.append(f"tighten {overall[0].name}" if overall else "limit `error` too")
+    if costs.matrix is None and costs.reject is None and not reviews:
+        steps.append("give `costs.reject` a value below `costs.error`")
+    elif costs.matrix is None and problem.menu.rejects and (costs.reject or 0) >= costs.error:
+        steps.append("make `costs.reject` lower than `costs.error`")
+    if not steps:
+        return f"For fewer, loosen {series([str(each.name) for each in binding], 'or')}."
+    return f"To send doubtful rows to review instead, {', or '.join(steps)}."
