@@ -83,7 +83,7 @@ def test_a_shifting_class_mix_is_told_from_a_steady_or_a_sorted_one():
     )
     assert "--certify" in cautions(table_of(shifting))
     assert "--group" in cautions(table_of(shifting))
-    grouped = cautions(table_of(shifting).assign(lot=np.arange(2000) // 2), group="lot")
+    grouped = cautions(table_of(shifting).assign(lot=np.arange(2000)), group="lot")
     assert "--certify" in grouped and "--group" not in grouped
     assert not class_mix_shifts(steady)
     assert not class_mix_shifts(np.sort(steady))
