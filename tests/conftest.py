@@ -1,10 +1,10 @@
-"""Two small fitted models for every test to share. They are read-only: copy before changing."""
+"""Small fitted models for every test to share. They are read-only: copy before changing."""
 
 import gc
 
 import pytest
 
-from demur.demos import three_classes
+from demur.demos import inspection, three_classes
 from demur.model.bundle import save_bundle
 from tests.tables.generated import inspected_parts
 
@@ -34,6 +34,12 @@ def bundle_dir(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("bundles") / "three-classes"
     save_bundle(model, path)
     return path
+
+
+@pytest.fixture(scope="session")
+def folds_model(shared_fit):
+    """Features width and depth; crack, dent, ok; all 600 rows in 3 folds."""
+    return shared_fit(inspection.sample(600), ignore=("serial",), folds=3, members=2)
 
 
 @pytest.fixture(scope="session")

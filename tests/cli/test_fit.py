@@ -64,3 +64,11 @@ def test_a_reject_cost_changes_the_rejector_alone(tmp_path):
     assert (plain.card["reject_cost"], weighted.card["reject_cost"]) == (None, 0.1)
     assert plain.files["rejector.safetensors"] != weighted.files["rejector.safetensors"]
     assert plain.files["blend.safetensors"] == weighted.files["blend.safetensors"]
+
+
+def test_a_small_table_is_told_what_folds_would_allow_and_they_do(tmp_path):
+    table = inspected_parts(200).assign(label=["bad"] * 57 + ["ok"] * 143)
+    assert "all 57 of its rows, and can be as tight as 5.12%" in run(table, tmp_path)
+    output = run(table, tmp_path, "--folds", "2")
+    assert "Rows: 200 in 2 folds." in output and re.search(r"bad +57 +5\.12%", output)
+    assert "can be cross-validated" in output and "certif" not in output.lower()

@@ -75,7 +75,7 @@ def test_tightest_limits_count_lots_and_name_a_class_with_no_row():
 
 def test_the_frontier_owes_nothing_to_the_certify_rows(model):
     def review(evidence):
-        results = [(each.certified, each.estimated) for each in frontier.trace(evidence, FREE)]
+        results = [(each.tested, each.estimated) for each in frontier.trace(evidence, FREE)]
         assert {result.measured_on for pair in results for result in pair if result} == {"tune"}
         return [[result and 1 - result.shares.label for result in pair] for pair in results]
 

@@ -42,6 +42,13 @@ def fit(
             show_default="60,15,25; 80,20 with --certify; 35,65 with --scores",
         ),
     ] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(
+            metavar="K",
+            help="Score every row out of fold, for cross-validated limits on a small table.",
+        ),
+    ] = None,
     certify: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A table of certify rows, such as the latest month."),
@@ -97,6 +104,7 @@ def fit(
         missing=tuple(missing or ()),
         keep_case=keep_case,
         split=_parse_split(split),
+        folds=folds,
         group=group,
         deduplicate=deduplicate,
         scores=scores,

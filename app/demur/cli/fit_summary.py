@@ -6,11 +6,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from demur.model.evidence import Evidence
 from demur.model.model import Model
-from demur.rules.certify.tightest_limits import tightest_limits
-from demur.tables.cells import quote_all
+from demur.rules.certify.tightest_limits import TightestLimit, tightest_limits
+from demur.tables.cells import quote, quote_all
 
 CONFIDENCE = 0.95
+TIGHT_ENOUGH = 0.01  # Where every class can show this limit, folds are not suggested.
+_ROUGH = "That promise is approximate."
 
 
 def print_summary(model: Model, out: Path) -> None:
@@ -23,6 +26,10 @@ def print_summary(model: Model, out: Path) -> None:
 
 def _print_data(console: Console, model: Model) -> None:
     sizes = ", ".join(f"{rows:,} {part}" for part, rows in model.card["split"].items() if rows)
+    if folds := model.evidence.folds:
+        held_back = model.card["split"]["certify"]
+        sizes = f"{len(model.evidence.tune.labels):,} in {folds} folds"
+        sizes += f", {held_back:,} certify" if held_back else ""
     console.print(f"Rows: {sizes}. Classes: {len(model.classes)}.")
     numbers = "Probabilities" if model.schema.members else "Numbers"
     for kind, title in (("number", numbers), ("category", "Categories")):
@@ -39,20 +46,53 @@ def _print_quality(console: Console, model: Model) -> None:
     for posterior, quality in model.card["quality"].items():
         figures = (quality[name] for name in ("accuracy", "log_loss", "risk_coverage_area"))
         table.add_row(posterior, *(f"{figure:.4f}" for figure in figures))
-    console.print("\nQuality on the certify rows:", table, "", sep="\n")
+    rows = "on the certify rows" if model.evidence.can_certify else "out of fold"
+    console.print(f"\nQuality {rows}:", table, "", sep="\n")
 
 
 def _print_limits(console: Console, model: Model) -> None:
-    unit = "rows" if model.evidence.certify.lots is None else "lots"
-    table = _table("class", unit, "tightest limit")
-    for tightest in tightest_limits(model.evidence, CONFIDENCE):
-        name = tightest.name or "(all classes)"
-        limit = "none" if tightest.limit is None else f"{tightest.limit:.2%}"
-        table.add_row(
-            Text(name if name.isprintable() else repr(name)), f"{tightest.units:,}", limit
+    evidence = model.evidence
+    unit = "rows" if evidence.certify.lots is None else "lots"
+    for guarantee in evidence.guarantees:
+        rows = evidence if guarantee == "certified" else evidence.cross_validated
+        table = _table("class", unit, "tightest limit")
+        for tightest in tightest_limits(rows, CONFIDENCE):
+            table.add_row(Text(_name(tightest)), f"{tightest.units:,}", _limit(tightest))
+        console.print(f"The tightest error limit that can be {guarantee} at {CONFIDENCE:.0%}:")
+        console.print(table)
+    if advice := _advise_on_folds(evidence, unit):
+        console.print(f"\n{advice}", soft_wrap=True)
+
+
+def _advise_on_folds(evidence: Evidence, unit: str) -> str | None:
+    """How to use the folds that a model has, or what they would allow its rarest class."""
+    if evidence.folds:
+        return (
+            f'To test limits on all {unit}, give a policy "guarantee": "cross-validated". {_ROUGH}'
         )
-    console.print(f"The tightest error limit that can be certified at {CONFIDENCE:.0%}:")
-    console.print(table)
+    if evidence.fold_units is None:
+        return None
+    counts = zip(tightest_limits(evidence, CONFIDENCE)[:-1], evidence.fold_units, strict=False)
+    gains = [(units, now) for now, units in counts if units > now.units]
+    if not gains:
+        return None
+    units, now = min(gains, key=lambda gain: gain[0])
+    if now.limit is not None and now.limit <= TIGHT_ENOUGH:
+        return None
+    folded = TightestLimit.shown_by(now.name, units, CONFIDENCE)
+    return (
+        f"With --folds 5, a cross-validated limit on {quote(now.name)} is tested on all "
+        f"{units:,} of its {unit}, and can be as tight as {_limit(folded)}. {_ROUGH}"
+    )
+
+
+def _name(tightest: TightestLimit) -> str:
+    name = tightest.name or "(all classes)"
+    return name if name.isprintable() else repr(name)
+
+
+def _limit(tightest: TightestLimit) -> str:
+    return "none" if tightest.limit is None else f"{tightest.limit:.2%}"
 
 
 def _table(first: str, *figures: str) -> Table:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from demur.arrays import Bools
+from demur.arrays import Bools, Floats
 from demur.deciding.batch import Batch
 from demur.model.model import Model
 from demur.model.scores import Scores
@@ -17,7 +17,7 @@ from demur.tables.cells import quote, quote_all
 from demur.tables.schema import is_unseen
 
 MOST_WARNINGS = 5  # For one row. A last one names the other columns.
-_NOT_COVERED = "The certificate does not cover such rows."
+_NOT_COVERED = "The limits do not cover such rows."
 
 
 def name_columns(model: Model, batch: Batch, uncovered: Bools) -> Sequence[list[str]]:
@@ -29,9 +29,9 @@ def name_columns(model: Model, batch: Batch, uncovered: Bools) -> Sequence[list[
     unnamed = model.uncovered_columns(x) & ~is_unseen(x) & ~(np.isnan(x) & never_missing)
     for row, values, at_fault in zip(rows.tolist(), x, unnamed, strict=True):
         columns = np.flatnonzero(at_fault).tolist()
-        added = [_warning(model, column, values[column]) for column in columns[:MOST_WARNINGS]]
+        added = [_warning(model, column, values) for column in columns[:MOST_WARNINGS]]
         if others := [model.schema.names[column] for column in columns[MOST_WARNINGS:]]:
-            added.append(f"Nor does the certificate cover the values of {quote_all(others)}.")
+            added.append(f"Nor do the limits cover the values of {quote_all(others)}.")
         warnings[row] = [*warnings[row], *added]
     return warnings
 
@@ -42,8 +42,8 @@ def with_earlier_reasons(answers: Answers, rule: Rule, scores: Scores) -> Answer
     return replace(answers, novel=np.where(earlier.kind == REJECT, earlier.novel, answers.novel))
 
 
-def _warning(model: Model, column: int, value: float) -> str:
-    coverage = model.scorer.coverage
+def _warning(model: Model, column: int, row: Floats) -> str:
+    coverage, value = model.scorer.coverage_of(row), row[column]
     assert coverage
     low, high = coverage.low[column], coverage.high[column]
     if math.isnan(value) and coverage.missing[column]:

@@ -6,15 +6,16 @@ import secrets
 import shutil
 import zipfile
 import zlib
+from itertools import filterfalse
 from pathlib import Path
 
 from demur.errors import InvalidInput
-from demur.model.files import FILE_NAMES
+from demur.model.files import is_bundle_file
 from demur.model.manifest import MANIFEST, damaged, parse_manifest, read_model
 from demur.model.model import Model
 from demur.tables.cells import quote_all
 
-REPLACEABLE = FILE_NAMES | {MANIFEST, ".DS_Store"}
+ALSO_REPLACEABLE = {MANIFEST, ".DS_Store"}
 
 
 def load_bundle(path: Path | str) -> Model:
@@ -101,7 +102,7 @@ def _obstacle(folder: Path) -> str | None:
     names = {entry.name for entry in folder.iterdir()}
     if names and not (MANIFEST in names and parse_manifest((folder / MANIFEST).read_bytes())):
         return "it holds files and is not a model bundle"
-    if others := sorted(names - REPLACEABLE):
+    if others := sorted(filterfalse(is_bundle_file, names - ALSO_REPLACEABLE)):
         return f"beside a model it holds {quote_all(others)}, which would be lost"
     return None
 

@@ -1,12 +1,14 @@
 """The scored rows that a bundle keeps, so that a policy can be solved without refitting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from demur.arrays import Floats, Ints
 from demur.model.quality import measure_quality
-from demur.model.scores import Posterior, Scores
+from demur.model.scores import Posterior, Scores, join_scores
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,14 @@ class HeldOut:
         """The units that hold the class `of`, or any class."""
         return len(np.unique(self.units if of is None else self.units[self.labels == of]))
 
+    def joined(self, other: "HeldOut") -> "HeldOut":
+        """These rows, then those of `other`, whose lots are different ones."""
+        lots = None
+        if self.lots is not None:
+            lots = np.append(self.lots, other.units + self.count_units())
+        scores = join_scores([self.scores, other.scores])
+        return HeldOut(scores, np.append(self.labels, other.labels), lots)
+
     def quality(self) -> dict[Posterior, dict[str, float]]:
         """How good each posterior is on these rows."""
         return {name: measure_quality(p, self.labels) for name, p in self.scores.posteriors.items()}
@@ -46,6 +56,11 @@ class Evidence:
     audits        how many audits a recalibration had, or None for a model that was fitted
     lacks_flags   the model finds uncovered rows, but its bundle, of format 1, does not say which
                   of the held-out rows are
+    folds         how many folds the model was fitted with, if any
+    out_of_fold   which of `tune` and `certify` hold rows that other folds' models learned from. If
+                  both do, they are the same rows, and nothing can be certified
+    fold_units    for a model without folds, the rows or lots that folds would test on: of each
+                  class, then of all. None if that is not known
     """
 
     classes: tuple[str, ...]
@@ -56,3 +71,29 @@ class Evidence:
     table_rows: int | None = None
     lacks_flags: bool = False
     audits: int | None = None
+    folds: int | None = None
+    out_of_fold: tuple[Literal["tune", "certify"], ...] = ()
+    fold_units: tuple[int, ...] | None = None
+
+    @property
+    def can_certify(self) -> bool:
+        """Whether the certify rows had no part in the model."""
+        return "certify" not in self.out_of_fold
+
+    @property
+    def guarantees(self) -> tuple[Literal["certified", "cross-validated"], ...]:
+        """The guarantees that these rows can test, the firmest first."""
+        if not self.folds:
+            return ("certified",)
+        return ("certified", "cross-validated") if self.can_certify else ("cross-validated",)
+
+    @cached_property
+    def cross_validated(self) -> "Evidence":
+        """As a cross-validated limit sees it: all the rows order the rules, and all test them.
+
+        A recalibration leaves no row out of fold, so its evidence stays as it is.
+        """
+        if self.out_of_fold != ("tune",):
+            return self
+        rows = self.tune.joined(self.certify)
+        return replace(self, tune=rows, certify=replace(rows), out_of_fold=("tune", "certify"))

@@ -1,5 +1,6 @@
 """A scorer and its evidence as the files of a bundle, and back. Each source writes its own."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from demur.model.blend import Blend
 from demur.model.calibration import Calibration
 from demur.model.coverage import Coverage
 from demur.model.evidence import Evidence, HeldOut
+from demur.model.fold_scorer import FoldScorer
 from demur.model.inputs import Scaler
 from demur.model.novelty import Novelty
 from demur.model.prior_shift import PriorShift
@@ -31,10 +33,22 @@ TUNE, CERTIFY, DRAWS = "tune.safetensors", "certify.safetensors", "draws.safeten
 FILE_NAMES = frozenset({SCALER, COVERAGE, *CALIBRATION, TUNE, CERTIFY, DRAWS}).union(
     *(kind.file_names for kind in SOURCES)
 )
+_FOLD_PREFIX = re.compile(r"^fold[0-9]+\.")
+
+
+def is_bundle_file(name: str) -> bool:
+    """Whether this demur knows a file of this name. Those of fold 2 begin with `fold2.`."""
+    return _FOLD_PREFIX.sub("", name) in FILE_NAMES
 
 
 def write_scorer(scorer: Scorer) -> dict[str, bytes]:
     """The files of the components that the scorer has."""
+    if isinstance(scorer, FoldScorer):
+        return {
+            f"fold{number}.{name}": data
+            for number, fold in enumerate(scorer.folds, 1)
+            for name, data in write_scorer(fold).items()
+        }
     kinds = [type(source) for source in scorer.sources]
     if kinds != [kind for kind in SOURCES if kind in kinds]:
         raise ValueError(f"Sources are read back once each in the order of SOURCES, not as {kinds}")
@@ -49,7 +63,9 @@ def write_scorer(scorer: Scorer) -> dict[str, bytes]:
     return files
 
 
-def read_scorer(files: Mapping[str, bytes]) -> Scorer:
+def read_scorer(files: Mapping[str, bytes], folds: int | None = None) -> Scorer:
+    if folds:
+        return FoldScorer.of([read_scorer(_files_of(files, fold + 1)) for fold in range(folds)])
     components: dict[str, Any] = {
         field: load_fields(kind, files[file])
         for file, (field, kind) in CALIBRATION.items()
@@ -61,6 +77,11 @@ def read_scorer(files: Mapping[str, bytes]) -> Scorer:
         Calibration(**components),
         load_fields(Coverage, files[COVERAGE]) if COVERAGE in files else None,
     )
+
+
+def _files_of(files: Mapping[str, bytes], fold: int) -> dict[str, bytes]:
+    prefix = f"fold{fold}."
+    return {name.removeprefix(prefix): files[name] for name in files if name.startswith(prefix)}
 
 
 def write_evidence(evidence: Evidence) -> dict[str, bytes]:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,9 @@ def build_model(
         "classes": evidence.classes,
         "class_shares": evidence.class_shares.tolist(),
         "table_rows": evidence.table_rows,
+        "folds": evidence.folds,
+        "out_of_fold": evidence.out_of_fold,
+        "fold_units": evidence.fold_units,
         "features": [
             {"name": feature.name, "kind": feature.kind, "categories": feature.categories}
             for feature in schema.features
@@ -70,7 +74,7 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
         if hashlib.sha256(files[file]).hexdigest() != digest:
             raise damaged(name, f"{file} has changed since it was written")
 
-    scorer = bundle_files.read_scorer(files)
+    scorer = bundle_files.read_scorer(files, manifest.get("folds"))
     inferred = None if scorer.coverage else _infer_coverage(scorer, manifest["card"])
     scorer = replace(scorer, coverage=scorer.coverage or inferred)
     never_missing = scorer.never_missing(len(manifest["features"]))
@@ -89,6 +93,9 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
         table_rows=manifest["table_rows"],
         lacks_flags=inferred is not None,
         audits=sum(manifest["card"].get("recalibration", {}).get("rows", {}).values()) or None,
+        folds=manifest.get("folds"),
+        out_of_fold=tuple(manifest.get("out_of_fold", ())),
+        fold_units=tuple(manifest.get("fold_units") or ()) or None,
     )
     external = scorer.source(ExternalScores)
     members = tuple(map(tuple, external.columns.tolist())) if external else ()
@@ -129,7 +136,7 @@ def _check_manifest(data: bytes, name: str) -> dict[str, Any]:
         )
     if manifest.get("id") != _identify(manifest):
         raise damaged(name, f"{MANIFEST} does not match its id")
-    if unknown := sorted(set(manifest["files"]) - bundle_files.FILE_NAMES):
+    if unknown := sorted(filterfalse(bundle_files.is_bundle_file, manifest["files"])):
         raise InvalidInput(
             f"{name} has files that this demur does not know: {quote_all(unknown)}. Upgrade demur."
         )

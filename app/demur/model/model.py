@@ -52,8 +52,7 @@ class Model:
 
     def uncovered_columns(self, x: Floats) -> Bools:
         """(n, d) the cells of encoded rows for which a row is `uncovered`."""
-        coverage = self.scorer.coverage
-        return coverage.uncovered(x) if coverage else np.zeros(x.shape, bool)
+        return self.scorer.uncovered_columns(x)
 
     def describe(self) -> dict[str, Any]:
         """The body of GET /model."""
@@ -69,5 +68,7 @@ class Model:
             "ignored": list(self.schema.ignored),
             "missing": list(self.schema.missing.values),
             "posteriors": list(self.evidence.tune.scores.posteriors),
+            "folds": self.evidence.folds,
+            "guarantees": list(self.evidence.guarantees),
             **deepcopy(dict(self.card)),
         }

@@ -1,19 +1,18 @@
 """A model's sources and their calibration: the one path from encoded rows to their scores."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from demur.arrays import Bools, Floats
 from demur.model.calibration import Calibration
 from demur.model.coverage import Coverage
 from demur.model.ensemble import BLOCK_ROWS
 from demur.model.inputs import Scaler
-from demur.model.scores import Criterion, Scores
+from demur.model.scores import Criterion, Scores, join_scores
 from demur.model.sources.networks import Networks
 from demur.model.sources.protocol import Chunk, Output, Source
 
@@ -46,6 +45,14 @@ class Scorer:
         networks = self.source(Networks)
         return networks.inputs.never_missing(features) if networks else np.zeros(features, bool)
 
+    def coverage_of(self, row: Floats) -> Coverage | None:
+        """What is ordinary for the model that scores this row (d,)."""
+        return self.coverage
+
+    def uncovered_columns(self, x: Floats) -> Bools:
+        """(n, d) the cells for which a row is `uncovered`."""
+        return self.coverage.uncovered(x) if self.coverage else np.zeros(x.shape, bool)
+
     def score(self, x: Floats, criteria: Collection[Criterion] = ()) -> Scores:
         """Scores of the rows x (n, d), with these criteria beside those of every decision."""
         if len(x) <= self._chunk_rows:
@@ -53,7 +60,7 @@ class Scorer:
             if self.coverage is None:
                 return scores
             return replace(scores, uncovered=np.asarray(self.coverage.uncovered(x).any(axis=1)))
-        return _join([self.score(chunk, criteria) for chunk in self.chunks(x)])
+        return join_scores([self.score(chunk, criteria) for chunk in self.chunks(x)])
 
     def chunks(self, x: Floats) -> list[Floats]:
         """The rows in pieces of a size that suits `evaluate`."""
@@ -75,18 +82,3 @@ class Scorer:
         widest = max((source.values_per_row for source in self.sources), default=1)
         rows = max(1, min(CHUNK_ROWS, CHUNK_VALUES // widest))
         return rows if rows < BLOCK_ROWS else rows - rows % BLOCK_ROWS
-
-
-def _join(chunks: Sequence[Scores]) -> Scores:
-    def join(arrays: list[NDArray[Any] | None]) -> NDArray[Any] | None:
-        present = [array for array in arrays if array is not None]
-        return np.concatenate(present) if present else None
-
-    first = chunks[0]
-    return Scores(
-        {name: np.concatenate([c.posteriors[name] for c in chunks]) for name in first.posteriors},
-        {name: np.concatenate([c.criteria[name] for c in chunks]) for name in first.criteria},
-        join([chunk.task_ambiguity for chunk in chunks]),
-        join([chunk.novelty for chunk in chunks]),
-        join([chunk.uncovered for chunk in chunks]),
-    )

@@ -1,10 +1,13 @@
 """What a model says of some rows: all that a rule or a decision needs to know of it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
-from demur.arrays import Bools, Floats
+import numpy as np
+from numpy.typing import NDArray
+
+from demur.arrays import Bools, Floats, Ints
 
 Posterior = Literal["blend", "ensemble", "mixture"]
 Criterion = Literal[
@@ -41,3 +44,30 @@ class Scores:
     task_ambiguity: Floats | None = None
     novelty: Floats | None = None
     uncovered: Bools | None = None
+
+    def take(self, rows: Ints) -> "Scores":
+        """The scores of these rows, in this order."""
+        return Scores(
+            {name: values[rows] for name, values in self.posteriors.items()},
+            {name: values[rows] for name, values in self.criteria.items()},
+            None if self.task_ambiguity is None else self.task_ambiguity[rows],
+            None if self.novelty is None else self.novelty[rows],
+            None if self.uncovered is None else self.uncovered[rows],
+        )
+
+
+def join_scores(chunks: Sequence[Scores]) -> Scores:
+    """The rows of each chunk, one chunk after another."""
+
+    def join(arrays: list[NDArray[Any] | None]) -> NDArray[Any] | None:
+        present = [array for array in arrays if array is not None]
+        return np.concatenate(present) if present else None
+
+    first = chunks[0]
+    return Scores(
+        {name: np.concatenate([c.posteriors[name] for c in chunks]) for name in first.posteriors},
+        {name: np.concatenate([c.criteria[name] for c in chunks]) for name in first.criteria},
+        join([chunk.task_ambiguity for chunk in chunks]),
+        join([chunk.novelty for chunk in chunks]),
+        join([chunk.uncovered for chunk in chunks]),
+    )

@@ -20,7 +20,9 @@ def solve_example(evidence: Evidence) -> Solution:
     free = Policy(constraints=[])
     half = tune_error(evidence, free) / 2
     policies = (
-        error_policy(free, limit) for limit in candidate_limits(evidence, free) if limit >= half
+        error_policy(free, limit, evidence.guarantees[0])
+        for limit in candidate_limits(evidence, free)
+        if limit >= half
     )
     for policy in policies:
         result = forecast(evidence, policy)

@@ -31,7 +31,7 @@ class Point:
     """The forecasts for one limit. None where there is no rule, or no certificate is likely."""
 
     limit: float
-    certified: Result | None
+    tested: Result | None
     estimated: Result | None
 
 
@@ -76,18 +76,18 @@ def trace(evidence: Evidence, base: Policy) -> list[Point]:
         policies = (error_policy(base, limit, guarantee) for limit in limits)
         return [forecast(evidence, policy, end - time.monotonic()) for policy in policies]
 
-    points = list(map(Point, limits, forecasts("certified"), forecasts("estimated")))
-    return points if any(point.certified or point.estimated for point in points) else []
+    points = list(map(Point, limits, forecasts(evidence.guarantees[0]), forecasts("estimated")))
+    return points if any(point.tested or point.estimated for point in points) else []
 
 
-def draw(points: list[Point]) -> Markup:
+def draw(points: list[Point], tested: Guarantee) -> Markup:
     figure = figures.new_figure(3.3)
     axes = figure.subplots()
-    for guarantee, style, colour in (
-        ("certified", "o-", figures.BLUE),
-        ("estimated", "s--", figures.ORANGE),
+    for field, guarantee, style, colour in (
+        ("tested", tested, "o-", figures.BLUE),
+        ("estimated", "estimated", "s--", figures.ORANGE),
     ):
-        results = {p.limit: result for p in points if (result := getattr(p, guarantee))}
+        results = {p.limit: result for p in points if (result := getattr(p, field))}
         review = [1 - result.shares.label for result in results.values()]
         if review:
             label = f"if {guarantee}"

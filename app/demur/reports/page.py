@@ -41,7 +41,7 @@ def render_report(subject: Subject) -> str:
 
 
 def _measure(subject: Subject) -> dict[str, Any]:
-    evidence, policy = subject.model.evidence, subject.policy
+    evidence, policy = subject.evidence, subject.policy
     shown, explored = subject.shown.rows, subject.explored.rows
     probabilities = shown.scores.posteriors[policy.posterior]
     points = frontier.trace(evidence, policy)
@@ -63,7 +63,7 @@ def _measure(subject: Subject) -> dict[str, Any]:
         "doubts": doubts,
         "charts": {
             "map": plane and decision_map.draw(subject, plane),
-            "frontier": points and frontier.draw(points),
+            "frontier": points and frontier.draw(points, subject.guarantee),
             "posteriors": ranking.draw_posteriors(list(posteriors.values())),
             "criteria": criteria and ranking.draw_criteria(criteria, baseline),
             "calibration": calibration.draw(calibrated),

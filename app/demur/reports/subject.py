@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from demur.arrays import Bools, Floats
-from demur.model.evidence import HeldOut
+from demur.model.evidence import Evidence, HeldOut
 from demur.model.model import Model
+from demur.rules.policy.constraint import Guarantee
 from demur.rules.policy.policy import Policy
+from demur.rules.problem.guarantees import evidence_for
 from demur.rules.results.results import Result
 from demur.rules.rule.answers import Answers, decide
 from demur.rules.rule.menu import REJECT
@@ -45,14 +47,32 @@ class Subject:
     table: Sample | None = None
 
     @cached_property
+    def evidence(self) -> Evidence:
+        """The model's rows, as this policy's limits were tested on them."""
+        return evidence_for(self.policy, self.model.evidence)
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """The firmest that those rows can give."""
+        return self.evidence.guarantees[0]
+
+    @property
+    def tested_rows(self) -> str:
+        return "certify" if self.evidence.can_certify else "out-of-fold"
+
+    @property
+    def tuned_rows(self) -> str:
+        return "out-of-fold" if self.evidence.out_of_fold else "tune"
+
+    @cached_property
     def shown(self) -> Sample:
         """The rows that describe a rule which is settled already."""
-        return self.table or Sample("certify rows", self.model.evidence.certify)
+        return self.table or Sample(f"{self.tested_rows} rows", self.evidence.certify)
 
     @cached_property
     def explored(self) -> Sample:
         """The rows behind a comparison. A reader will choose by it, so never the certify rows."""
-        return self.table or Sample("tune rows", self.model.evidence.tune)
+        return self.table or Sample(f"{self.tuned_rows} rows", self.evidence.tune)
 
     @cached_property
     def answers(self) -> Answers:

@@ -101,7 +101,7 @@ class Schema:
                 if feature.never_missing and math.isnan(row[-1]):
                     warnings.append(
                         f"Feature {quote(feature.name)} is missing, which it was in no train row. "
-                        "The certificate does not cover such rows."
+                        "The limits do not cover such rows."
                     )
         return row, warnings
 

@@ -64,11 +64,16 @@ def class_mix_shifts(labels: Ints) -> bool:
     return bool(chi2_contingency(observed).pvalue < SHIFT_LEVEL)
 
 
+def _verb(split: Split) -> str:
+    return "certified" if len(split.certify) else "cross-validated"
+
+
 def _swapped_columns(rows: LabelledRows, split: Split) -> str | None:
+    tune = split.fitted if split.folds else split.tune
     findings = [
         f"{quote(rows.schema.names[columns[place]])} fits the class {quote(rows.classes[label])}"
         for columns in rows.schema.members
-        for label, place in find_swaps(rows.x[split.tune][:, columns], rows.labels[split.tune])
+        for label, place in find_swaps(rows.x[tune][:, columns], rows.labels[tune])
     ]
     if not findings:
         return None
@@ -105,15 +110,20 @@ def _small_classes(rows: LabelledRows, split: Split) -> str | None:
         return None
     return (
         f"Classes with fewer than {SMALL_CLASS} rows: {quote_all(small)}. The model can learn "
-        "little of them, and no useful limit on them can be certified."
+        f"little of them, and no useful limit on them can be {_verb(split)}."
     )
 
 
 def _absent_classes(rows: LabelledRows, split: Split) -> str | None:
-    present = set(rows.labels[split.certify].tolist())
+    tested = split.certify if len(split.certify) else split.out_of_fold
+    present = set(rows.labels[tested].tolist())
     absent = [name for label, name in enumerate(rows.classes) if label not in present]
     if not absent:
         return None
+    if not len(split.certify):
+        return (
+            f"Classes with no row in a fold: {quote_all(absent)}. No limit on them can be tested."
+        )
     return f"Classes with no certify rows: {quote_all(absent)}. No limit on them can be certified."
 
 
@@ -121,7 +131,7 @@ def _lone_rows(rows: LabelledRows, split: Split) -> str | None:
     """A class's only row must train. By Good and Turing, as many new rows are of unseen classes."""
     counts = np.bincount(rows.labels[split.kept])
     share = np.count_nonzero(counts == 1) / counts.sum()
-    cause = "rows are the only one of their class, so none like them is among the certify rows"
+    cause = "rows are the only one of their class, so none like them is held out"
     if rows.audited is not None:
         if rows.schema.members:  # Nothing is trained, so every audit is free to certify.
             return None
@@ -133,25 +143,34 @@ def _lone_rows(rows: LabelledRows, split: Split) -> str | None:
     if share < NOTABLE_LONE_ROWS or rows.reserved.any():
         return None
     return (
-        f"{share:.1%} of the {cause}. Overall error may be higher than certified by about as much: "
-        "merge the rarest classes into one."
+        f"{share:.1%} of the {cause}. Overall error may be higher than {_verb(split)} by about as "
+        "much: merge the rarest classes into one."
     )
 
 
+def _tested(split: Split) -> tuple[Split, str, str]:
+    """A split whose last rows test limits, what to call them, and what to call such limits."""
+    if len(split.certify):
+        return split, "the certify rows", "certificates"
+    return split.folds[0], "a fold's rows", "cross-validated limits"
+
+
 def _shared_copies(rows: LabelledRows, split: Split) -> str | None:
+    split, tested, promises = _tested(split)
     copies = index_copies(rows)
     share = np.isin(copies[split.certify], copies[split.fitted]).mean()
     if share < NOTABLE_COPIES:
         return None
     return (
-        f"{share:.0%} of the certify rows are copies of train or tune rows. Unless new rows will "
-        "repeat old ones as often, certificates will promise too much: drop the copies with "
+        f"{share:.0%} of {tested} are copies of train or tune rows. Unless new rows will "
+        f"repeat old ones as often, {promises} will promise too much: drop the copies with "
         "--deduplicate."
     )
 
 
 def _near_copies(rows: LabelledRows, split: Split) -> str | None:
     """Exact copies have a warning of their own, so each counts once, and not as held out."""
+    split, tested, promises = _tested(split)
     order = np.concatenate([split.fitted, split.certify])
     firsts = order[np.unique(index_copies(rows)[order], return_index=True)[1]]
     fitted, certify = np.intersect1d(split.fitted, firsts), np.intersect1d(split.certify, firsts)
@@ -165,9 +184,9 @@ def _near_copies(rows: LabelledRows, split: Split) -> str | None:
     if rows.reserved.any():
         remedy = f"keep each part in one file, and {remedy}"
     return (
-        f"{share:.0%} or more of the certify rows seem to be near-copies of train or tune rows, "
-        "as when a part is measured several times. Certificates will promise too much for new "
-        f"parts: {remedy}."
+        f"{share:.0%} or more of {tested} seem to be near-copies of train or tune rows, "
+        f"as when a part is measured several times. {promises.capitalize()} will promise too much "
+        f"for new parts: {remedy}."
     )
 
 

@@ -1,5 +1,6 @@
 """From a table to a model: split, train, calibrate on the tune rows, score the held-out rows."""
 
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -11,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import DemurError
 from demur.model.evidence import Evidence, HeldOut
+from demur.model.fold_scorer import FoldScorer
 from demur.model.manifest import build_model
 from demur.model.model import Model
 from demur.model.scorer import Scorer
@@ -25,9 +27,10 @@ from demur.training.calibration import calibrate_scorer
 from demur.training.cautions import find_cautions
 from demur.training.coverage import fit_coverage, widen_constants
 from demur.training.densities import draw_reference, fit_densities
-from demur.training.held_out import hold_out
+from demur.training.folding import count_fold_units, with_unseen_categories
+from demur.training.held_out import hold_out, hold_out_folds
 from demur.training.inputs import fit_inputs, fit_scaler
-from demur.training.options import DEFAULTS, FitOptions, Progress
+from demur.training.options import DEFAULTS, MAX_SEED, FitOptions, Progress
 from demur.training.preparation import prepare_rows
 from demur.training.splitting import Split
 from demur.version import __version__
@@ -64,24 +67,52 @@ def fit_model(
         "data_hash": rows.digest(),
         "warnings": [*notices, *rows.warnings, *find_cautions(rows, split)],
     }
-    rows = rows.with_categories_of(split.train)
-    train, tune = ((rows.x[own], rows.labels[own]) for own in (split.train, split.tune))
-    if options.scores:
-        counts = np.bincount(tune[1], minlength=len(rows.classes)).clip(min=UNSEEN_CLASS_ROWS)
-        shares = counts / counts.sum()
-        scorer = Scorer((ExternalScores(np.array(rows.schema.members)),))
+    rows = rows.with_categories_of(split.fitted if split.folds else split.train)
+    shares = _class_shares(rows, split, options)
+    if split.folds:
+        scorer = FoldScorer.of(_fit_folds(rows, split, shares, options, report))
     else:
-        shares = np.bincount(train[1]) / len(train[1])
-        numeric = np.array([feature.kind == "number" for feature in rows.schema.features])
-        scorer = _train_sources(train, tune, numeric, shares, options, report)
-    report("calibration", 0.0)
+        scorer = _fit_scorer(rows, split, shares, options, report)
     with threadpool_limits(1, user_api="blas"):  # As in a server, so that the scores are its own.
-        scorer = calibrate_scorer(scorer, tune, shares, options.reject_cost)
         evidence = _gather_evidence(scorer, rows, split, shares, options.seed)
     card = _write_card(scorer, evidence, rows, split, options) | provenance
     model = build_model(rows.schema, scorer, evidence, card)
-    report("calibration", 1.0)
+    report("folds" if split.folds else "calibration", 1.0)
     return model
+
+
+def _class_shares(rows: LabelledRows, split: Split, options: FitOptions) -> Floats:
+    labels = rows.labels[split.fitted if options.scores else split.train]
+    counts = np.bincount(labels, minlength=len(rows.classes)).clip(min=UNSEEN_CLASS_ROWS)
+    return np.asarray(counts / counts.sum())
+
+
+def _fit_folds(
+    rows: LabelledRows, split: Split, shares: Floats, options: FitOptions, report: Progress
+) -> list[Scorer]:
+    """A whole model for each fold. Of the fold's rows it knows only their part in the class mix."""
+    scorers = []
+    for index, fold in enumerate(split.folds):
+        report("folds", index / len(split.folds))
+        own = replace(options, seed=(options.seed + index) % MAX_SEED)
+        scorers.append(_fit_scorer(rows, fold, shares, own, lambda stage, done: None))
+    return scorers
+
+
+def _fit_scorer(
+    rows: LabelledRows, split: Split, shares: Floats, options: FitOptions, report: Progress
+) -> Scorer:
+    """Train on the split's train rows, and calibrate on its tune rows."""
+    train = rows.x[split.train], rows.labels[split.train]
+    tune = with_unseen_categories(rows, split.tune, split.train), rows.labels[split.tune]
+    if options.scores:
+        scorer = Scorer((ExternalScores(np.array(rows.schema.members)),))
+    else:
+        numeric = np.array([feature.kind == "number" for feature in rows.schema.features])
+        scorer = _train_sources(train, tune, numeric, shares, options, report)
+    report("calibration", 0.0)
+    with threadpool_limits(1, user_api="blas"):
+        return calibrate_scorer(scorer, tune, shares, options.reject_cost)
 
 
 def _train_sources(
@@ -137,20 +168,28 @@ def _gather_evidence(
         lots = None if rows.lots is None else rows.lots[held_out]
         return hold_out(scorer, rows.x[held_out], rows.labels[held_out], lots)
 
+    table_rows = None if rows.reserved.any() else len(split.kept)
+    if isinstance(scorer, FoldScorer):
+        tune, folds = hold_out_folds(scorer.folds, rows, split), len(split.folds)
+        evidence = Evidence(rows.classes, shares, tune, tune, table_rows=table_rows, folds=folds)
+        if len(split.certify):
+            return replace(evidence, certify=scored(split.certify), out_of_fold=("tune",))
+        return replace(evidence, out_of_fold=("tune", "certify"))
+
     draws = None
     if densities := scorer.source(Densities):
         rng = np.random.default_rng(seed)
         draws = draw_reference(densities.mixtures, densities.projection, rng)
-    table_rows = None if rows.reserved.any() else len(split.kept)
     tune, certify = scored(split.tune), scored(split.certify)
-    return Evidence(rows.classes, shares, tune, certify, draws, table_rows)
+    units = count_fold_units(rows, split)
+    return Evidence(rows.classes, shares, tune, certify, draws, table_rows, fold_units=units)
 
 
 def _write_card(
     scorer: Scorer, evidence: Evidence, rows: LabelledRows, split: Split, options: FitOptions
 ) -> dict[str, Any]:
     external = scorer.source(ExternalScores)
-    seen = split.tune if external else split.train
+    seen = split.fitted if external else split.train
     return {
         "example": {"features": rows.schema.decode(_typical_row(scorer, rows.x[seen]))},
         "split": split.sizes,

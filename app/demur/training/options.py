@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Literal, get_args
 
 from demur.errors import InvalidInput
@@ -13,15 +14,21 @@ Progress = Callable[[str, float], None]
 """Called with the name of a stage and the share of it that is done."""
 
 MAX_MEMBERS = 1_000
+MAX_FOLDS = 20
 MIN_COST = 1e-4
 MAX_SEED = 2**31 - 1
-_SCORES, _CERTIFY = option("scores"), option("certify")
+_SCORES, _CERTIFY, _FOLDS = option("scores"), option("certify"), option("folds")
 # By whether the columns are scores, and whether the certify rows are a file of their own.
 DEFAULT_SPLITS: dict[tuple[bool, bool], tuple[tuple[float, ...], str | Message]] = {
     (False, False): ((60.0, 15.0, 25.0), "train, tune and certify"),
     (False, True): ((80.0, 20.0), "train and tune (with " + _CERTIFY + ")"),
     (True, False): ((35.0, 65.0), "tune and certify (with " + _SCORES + ")"),
     (True, True): ((100.0,), "tune alone (with " + _SCORES + " and " + _CERTIFY + ")"),
+}
+# With folds, by whether the certify rows are a file of their own.
+FOLD_SPLITS: dict[bool, tuple[tuple[float, ...], Message]] = {
+    False: ((75.0, 25.0), "the folds and certify (with " + _FOLDS + ")"),
+    True: ((100.0,), "the folds alone (with " + _FOLDS + " and " + _CERTIFY + ")"),
 }
 
 
@@ -31,6 +38,8 @@ class FitOptions:
 
     split        percentages for train, tune and certify; none for certify if those rows come as
                  a table of their own, and none for train with `scores`
+    folds        how many folds to score the rows in. `split` then has two percentages, for the
+                 folds and certify, and without it every row is in a fold
     scores       whether the columns are another model's class probabilities
     categories   columns that hold categories, whatever their cells look like
     numbers      columns that hold numbers to learn from, though they look like identifiers
@@ -49,6 +58,7 @@ class FitOptions:
     missing: tuple[str, ...] = ()
     keep_case: bool = False
     split: tuple[float, ...] | None = None
+    folds: int | None = None
     group: str | None = None
     deduplicate: bool = False
     scores: bool = False
@@ -59,6 +69,10 @@ class FitOptions:
             raise InvalidInput(
                 option("members") + f" must be from 1 to {MAX_MEMBERS}, not {self.members}."
             )
+        if self.folds is not None and not (
+            isinstance(self.folds, Integral) and 2 <= self.folds <= MAX_FOLDS
+        ):
+            raise InvalidInput(_FOLDS + f" must be from 2 to {MAX_FOLDS}, not {self.folds!r}.")
         if not 0 <= self.seed <= MAX_SEED:
             raise InvalidInput(option("seed") + f" must be from 0 to {MAX_SEED}, not {self.seed}.")
         if self.reject_cost is not None and not MIN_COST <= self.reject_cost <= 1 - MIN_COST:
@@ -98,6 +112,10 @@ class FitOptions:
     def shares(self, certify_file: bool) -> tuple[float, ...]:
         """The share of the table that goes to each split."""
         default, names = DEFAULT_SPLITS[self.scores, certify_file]
+        if self.folds:
+            if self.split is None:
+                return (1.0,)
+            default, names = FOLD_SPLITS[certify_file]
         split = default if self.split is None else self.split
         positive = all(percent > 0 for percent in split)
         if len(split) != len(default) or not positive or not math.isclose(sum(split), 100):

@@ -11,6 +11,7 @@ from demur.tables.labelled import LabelledRows, label_rows
 from demur.tables.missing import MissingValues
 from demur.tables.probabilities import keep_probabilities
 from demur.training.column_warnings import warn_of_columns
+from demur.training.folding import fold_rows
 from demur.training.options import DEFAULTS, FitOptions
 from demur.training.splitting import Split, split_rows
 
@@ -55,6 +56,8 @@ def prepare_rows(
     if options.scores:
         rows = keep_probabilities(rows)
     split = split_rows(rows, options)
+    if options.folds:
+        split = fold_rows(rows, split, options)
     if not options.scores:
         rows = replace(rows, warnings=(*rows.warnings, *warn_of_columns(rows, split.train)))
     return rows, split

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from demur.arrays import Floats, Ints
 from demur.model.calibration import Calibration
 from demur.model.evidence import Evidence
+from demur.model.fold_scorer import FoldScorer, folds_of
 from demur.model.manifest import build_model
 from demur.model.model import Model
 from demur.model.prior_shift import PriorShift
@@ -44,25 +45,30 @@ def recalibrate_model(
     """The mixtures learn from `adapt`, and all that follows them from `tune`, as in a fit.
 
     On the rows that EM saw, the mixtures would seem better and the rows less novel than they are.
-    The `certify` rows are only scored. `facts` go into the card.
+    The `certify` rows are only scored. `facts` go into the card. The models of a fit with folds are
+    each recalibrated on the same rows, so no row of the result is out of fold.
     """
     scorer, earlier = model.scorer, model.evidence.class_shares
     counts = np.bincount(np.append(adapt.labels, tune.labels), minlength=len(earlier))
     shares = (counts + EARLIER_MIX_ROWS * earlier) / (counts.sum() + EARLIER_MIX_ROWS)
     earlier_shift, densities = scorer.calibration.prior_shift, scorer.source(Densities)
     shift = PriorShift(shares / earlier * (earlier_shift.ratios if earlier_shift else 1))
-    with threadpool_limits(1, user_api="blas"):  # As in a server, so that the scores are its own.
-        if densities:
-            scorer = _adapted(scorer, densities, adapt, tune)
-        else:
-            tune = tune.joined(adapt)
+    tune = tune if densities else tune.joined(adapt)
+
+    def recalibrated(scorer: Scorer) -> Scorer:
+        if own := scorer.source(Densities):
+            scorer = _adapted(scorer, own, adapt, tune)
         scorer = replace(scorer, calibration=Calibration(prior_shift=shift))
-        scorer = calibrate_scorer(scorer, tune[:2], shares, model.card.get("reject_cost"))
+        return calibrate_scorer(scorer, tune[:2], shares, model.card.get("reject_cost"))
+
+    with threadpool_limits(1, user_api="blas"):  # As in a server, so that the scores are its own.
+        scorer = FoldScorer.of([recalibrated(fold) for fold in folds_of(scorer)])
         held_out = (hold_out(scorer, *tune), hold_out(scorer, *certify))
         rows = {"adapt": len(adapt.x) if densities else 0, "tune": len(tune.x)}
         rows["certify"] = len(certify.x)
-        draws = _draw(scorer, shift, model.card["seed"])
-        evidence = Evidence(model.classes, shares, *held_out, draws)
+        folds = model.evidence.folds
+        draws = None if folds else _draw(scorer, shift, model.card["seed"])
+        evidence = Evidence(model.classes, shares, *held_out, draws, folds=folds)
         before = measure_quality(model.score(certify.x).posteriors["blend"], certify.labels)
     quality = evidence.certify.quality()
     card = {

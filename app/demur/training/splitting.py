@@ -19,11 +19,16 @@ MOST_AUDITS_HELD_OUT = 0.8  # The rest train, since the other outcomes are mostl
 
 @dataclass(frozen=True)
 class Split:
-    """Rising indices into the labelled rows. Dropped copies are in no split."""
+    """Rising indices into the labelled rows. Dropped copies are in no split.
+
+    With `folds`, all but the certify rows are train rows. The model of each fold has a split of
+    those, whose `certify` is the fold.
+    """
 
     train: Ints
     tune: Ints
     certify: Ints
+    folds: tuple["Split", ...] = ()
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -33,6 +38,11 @@ class Split:
     def fitted(self) -> Ints:
         """The rows that the model learns from."""
         return np.concatenate([self.train, self.tune])
+
+    @property
+    def out_of_fold(self) -> Ints:
+        """The rows of the folds, one fold after another."""
+        return np.concatenate([self.train[:0], *(fold.certify for fold in self.folds)])
 
     @property
     def kept(self) -> Ints:
@@ -59,15 +69,17 @@ def split_rows(rows: LabelledRows, options: FitOptions) -> Split:
     if rows.audited is not None:
         others, free = free[~rows.audited[free]], free[rows.audited[free]]
         wanting = known_from_audits_alone(rows, kept) & (not options.scores)
-        shares = shares if options.scores else _shares_of_audits(shares, len(free), len(others))
+        if not options.scores and len(shares) > 1:
+            shares = _shares_of_audits(shares, len(free), len(others))
     lots = np.unique(free if rows.lots is None else rows.lots[free], return_inverse=True)[1]
     splits = np.full(len(rows.labels), -1)
     splits[kept] = CERTIFY
     first, rng = TUNE if options.scores else TRAIN, np.random.default_rng(options.seed)
-    splits[free] = first + _assign_lots(rows.labels[free], lots, shares, wanting, rng)
+    wanted = np.array([first, CERTIFY][: len(shares)] if options.folds else range(first, 3))
+    splits[free] = wanted[assign_lots(rows.labels[free], lots, shares, wanting, rng)]
     splits[others] = -1 if options.scores else _train_unless_held_out(rows, splits, others)
     found = Split(*(np.flatnonzero(splits == split) for split in (TRAIN, TUNE, CERTIFY)))
-    if empty := [split for split in SPLITS[first:] if not found.sizes[split]]:
+    if empty := [SPLITS[each] for each in wanted if not found.sizes[SPLITS[each]]]:
         unit = "rows" if rows.lots is None else "lots"
         raise InvalidInput(
             f"{lots.max() + 1} {unit} of {len(rows.classes)} classes leave no {empty[0]} rows. "
@@ -122,7 +134,15 @@ def _first_copies(rows: LabelledRows) -> Ints:
     return np.sort(order[np.unique(index_copies(rows)[order], return_index=True)[1]])
 
 
-def _assign_lots(
+def stratify_lots(labels: Ints, lots: Ints) -> Ints:
+    """For each lot, how rare its rarest class is: 0 for the rarest of all."""
+    rarity = np.argsort(np.argsort(np.bincount(labels), kind="stable"))
+    strata = np.full(lots.max() + 1, len(rarity))
+    np.minimum.at(strata, lots, rarity[labels])
+    return strata
+
+
+def assign_lots(
     labels: Ints, lots: Ints, shares: Sequence[float], wanting: Bools, rng: np.random.Generator
 ) -> Ints:
     """(n,) the split of each row. Without --group, each row is a lot.
@@ -131,10 +151,7 @@ def _assign_lots(
     certify lots are drawn like any others. Each class that is `wanting` (N,) gets a train row.
     """
     by_rarity = np.argsort(np.bincount(labels), kind="stable")
-    rarity = np.argsort(by_rarity)
-    strata = np.full(lots.max() + 1, len(rarity))
-    np.minimum.at(strata, lots, rarity[labels])
-
+    strata = stratify_lots(labels, lots)
     splits = np.empty(len(strata), dtype=np.int64)
     owed = np.zeros(len(shares))  # Carried between strata, so that roundings do not add up.
     for stratum in np.unique(strata):

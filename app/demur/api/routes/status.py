@@ -13,6 +13,7 @@ from demur.api.problem_details import documented
 from demur.api.roles import ANY_KEY, PROBE, READ
 from demur.api.routing import new_router
 from demur.ledger.keys import Role
+from demur.rules.policy.constraint import Guarantee
 
 router = new_router("status")
 
@@ -32,6 +33,8 @@ class ModelDescription(BaseModel):
     id: str
     classes: list[str]
     features: list[Feature]
+    folds: int | None = Field(description="How many folds it was fitted with, if any.")
+    guarantees: list[Guarantee] = Field(description="Those that it can test, the firmest first.")
     example: dict[str, Any] = Field(description="A body that `POST /predict` accepts.")
 
 

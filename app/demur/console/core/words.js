@@ -26,9 +26,21 @@ export const limit = (constraint) => (isShare(constraint) ? exactPercent(constra
 export function promise({ says, guarantee, contradicted }, policy) {
   if (contradicted) return `${says.slice(0, -1)}: contradicted by the line's own parts.`;
   const confidence = exactPercent(policy.confidence);
-  const firmness = guarantee === "certified" ? `with ${confidence} confidence` : "as an estimate only";
-  return `${says.slice(0, -1)}, ${firmness}.`;
+  const firmness = {
+    certified: `with ${confidence} confidence`,
+    "cross-validated": `cross-validated, with about ${confidence} confidence`,
+    estimated: "as an estimate only",
+  };
+  return `${says.slice(0, -1)}, ${firmness[guarantee]}.`;
 }
+
+export const guaranteeOf = (constraint, policy) => constraint.guarantee ?? policy.guarantee;
+
+/** Whether some limit is only cross-validated, so that the policy's test is no certificate. */
+export const isCrossValidated = (policy) =>
+  policy.constraints.some((each) => guaranteeOf(each, policy) === "cross-validated");
+
+export const capitalised = (words) => words[0].toUpperCase() + words.slice(1);
 
 export const isContradicted = (result) => result.constraints.some((each) => each.contradicted);
 

@@ -4,7 +4,7 @@ import { Problem, get, write } from "../core/api.js";
 import { useAction } from "../core/loading.js";
 import { Card, Check, Form, Menu, Notice, TextField } from "../core/components.js";
 import { html, useState } from "../core/ui.js";
-import { isContradicted, moment } from "../core/words.js";
+import { isContradicted, isCrossValidated, moment } from "../core/words.js";
 import { Refusal } from "./refusal.js";
 
 const WHEN = [[false, "Now"], [true, "At a set time"]];
@@ -43,6 +43,7 @@ export function Apply({ draft, isQueued, onSettled }) {
   }
 
   const { result, error } = JSON.stringify(subject) === JSON.stringify(draft.policy) ? action : {};
+  const verb = isCrossValidated(draft.policy) ? "Cross-validate" : "Certify";
   const isStale = error?.code === "stale_revision";
   return html`<${Card} title="Apply">
     <${Form} onSubmit=${() => action.run(apply)}>
@@ -55,7 +56,7 @@ export function Apply({ draft, isQueued, onSettled }) {
         <${Check} checked=${willYield} onCheck=${setYields}>Drop it if the limits change first<//>
       </div>`}
       <div class="row">
-        <button class="main" disabled=${action.busy}>${isLater ? "Certify and schedule" : "Certify and apply"}</button>
+        <button class="main" disabled=${action.busy}>${verb} and ${isLater ? "schedule" : "apply"}</button>
       </div>
     <//>
     ${result && html`<${Notice} tone=${result.warnings.length ? "bad" : "good"}>

@@ -1,7 +1,7 @@
 // The figures of a draft beside those of the active revision.
 
 import { html } from "../core/ui.js";
-import { listed, percent, rate } from "../core/words.js";
+import { capitalised, listed, percent, rate } from "../core/words.js";
 import { subjectOf } from "./kinds.js";
 
 const OVERALL = {
@@ -30,8 +30,8 @@ export function Comparison({ active, draft: { policy, result, others = [] } }) {
     </tbody>
     <tbody>
       ${policy.constraints.map((constraint, index) => {
-        const { says, observed, bound } = result.constraints[index];
-        const words = html`${says}${bound !== null && html` <b>Certified.</b>`}`;
+        const { says, observed, bound, guarantee } = result.constraints[index];
+        const words = html`${says}${bound !== null && html` <b>${capitalised(guarantee)}.</b>`}`;
         const was = rate(constraint, before(constraint)?.observed);
         return html`<${Row} words=${words} was=${was} is=${rate(constraint, observed)} />`;
       })}

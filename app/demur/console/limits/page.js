@@ -37,7 +37,10 @@ function Workbench({ active, model, reload }) {
   const { constraints } = policy;
   const focus = Math.min(touched, constraints.length - 1);
   function change(index, ...replacement) {
-    setPolicy({ ...policy, constraints: constraints.toSpliced(index, 1, ...replacement) });
+    // A model that has no certify rows would refuse the default guarantee.
+    const isRefused = policy.guarantee === "certified" && !model.guarantees.includes("certified");
+    const guarantee = isRefused ? model.guarantees[0] : policy.guarantee;
+    setPolicy({ ...policy, guarantee, constraints: constraints.toSpliced(index, 1, ...replacement) });
     setTouched(index);
   }
   function add() {
@@ -57,6 +60,7 @@ function Workbench({ active, model, reload }) {
         ${!constraints.length && html`<${Empty}>With no limit, every part gets its likeliest class.<//>`}
         ${constraints.map((constraint, index) => html`
           <${Editor} place=${index + 1} constraint=${constraint} policy=${policy} classes=${model.classes}
+            guarantees=${model.guarantees}
             onChange=${(changed) => change(index, changed)} onRemove=${() => change(index)}
             onFocus=${() => setTouched(index)} />`)}
         <p><button onClick=${add}>Add a limit</button></p>

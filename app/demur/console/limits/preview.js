@@ -4,7 +4,7 @@ import { ask } from "../core/api.js";
 import { useAction, useLoad } from "../core/loading.js";
 import { Badge, Card, Warnings } from "../core/components.js";
 import { html, useEffect } from "../core/ui.js";
-import { isContradicted } from "../core/words.js";
+import { isContradicted, isCrossValidated } from "../core/words.js";
 import { Comparison } from "./comparison.js";
 import { withOtherMeanings } from "./kinds.js";
 import { Refusal } from "./refusal.js";
@@ -35,6 +35,7 @@ export function Preview({ active, policy, forecast, onNearest }) {
   const certify = () =>
     certificate.run(() => ask("constraints/preview", policy).then((data) => ({ key, data }), (error) => ({ key, error })));
   const checked = certificate.result?.key === key ? certificate.result : null;
+  const test = isCrossValidated(policy) ? "cross-validation" : "certificate";
   const { data, error } = checked ?? forecast;
   return html`<${Card} title="What it would cost" aside=${data && html`<${Standing} result=${data.result} />`}>
     <div aria-busy=${!checked && !forecast.fresh}>
@@ -45,10 +46,12 @@ export function Preview({ active, policy, forecast, onNearest }) {
         <${Warnings} warnings=${data.result.warnings} />`}
     </div>
     ${!checked && data && html`<div class="row">
-      <button onClick=${certify} disabled=${certificate.busy}>Run the certificate</button>
+      <button onClick=${certify} disabled=${certificate.busy}>Run the ${test}</button>
       <span class="quiet grow">
-        The draft is estimated on other rows than the revision, so even the same limits differ a little.
-        Each run of the certificate spends some confidence: settle on your limits first.
+        ${test === "certificate"
+          ? "The draft is estimated on other rows than the revision, so even the same limits differ a little."
+          : "The draft is an estimate, so even the same limits differ a little."}
+        ${" "}Each run of the ${test} spends some confidence: settle on your limits first.
       </span>
     </div>`}
   <//>`;
@@ -57,6 +60,7 @@ export function Preview({ active, policy, forecast, onNearest }) {
 function Standing({ result }) {
   if (isContradicted(result)) return html`<${Badge} tone="bad">Contradicted by the line<//>`;
   if (result.measured_on === "certify") return html`<${Badge} tone="good">Checked on the certify rows<//>`;
-  if (result.doubtful) return html`<${Badge} tone="bad">Unlikely to be certified<//>`;
+  if (result.measured_on === "folds") return html`<${Badge} tone="good">Checked out of fold<//>`;
+  if (result.doubtful) return html`<${Badge} tone="bad">Unlikely to pass<//>`;
   return html`<${Badge} tone="unsure">Estimate from the tune rows<//>`;
 }

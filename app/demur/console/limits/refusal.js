@@ -6,7 +6,7 @@ import { limit } from "../core/words.js";
 
 const TITLES = {
   infeasible: "These limits cannot be met",
-  insufficient_data: "There is too little data to certify this",
+  insufficient_data: "There is too little data for these limits",
   solve_timeout: "This took too long to solve",
 };
 

@@ -23,10 +23,12 @@ export function ModelPage() {
 
 function Facts({ model }) {
   const { classes, features, split, recalibration } = model;
-  const sizes = { Classes: classes.length, Features: features.length, "Tune rows": split.tune, "Certify rows": split.certify };
+  const rows = { "Tune rows": split.tune, "Certify rows": split.certify };
+  const sizes = { Classes: classes.length, Features: features.length, Folds: model.folds, ...rows };
+  if (!split.tune) sizes["Rows in folds"] = split.train;
   return html`<${Card} title="Model ${model.id}">
     <dl class="tiles">
-      ${Object.entries(sizes).map(([words, size]) => html`<div><dt>${words}</dt><dd>${count(size)}</dd></div>`)}
+      ${Object.entries(sizes).filter(([, size]) => size).map(([words, size]) => html`<div><dt>${words}</dt><dd>${count(size)}</dd></div>`)}
     </dl>
     <p class="quiet">
       ${recalibration

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 from demur.model.evidence import Evidence
 from demur.rules.certify.bounds import tightest_limit
@@ -15,14 +16,18 @@ class TightestLimit:
     units: int
     limit: float | None
 
+    @classmethod
+    def shown_by(cls, name: str, units: int, confidence: float) -> Self:
+        # Rounded up, so that the figure shown is one that can be asked for.
+        limit = math.ceil(tightest_limit(units, confidence) * 1e4) / 1e4 if units else None
+        return cls(name, units, limit)
+
 
 def tightest_limits(evidence: Evidence, confidence: float) -> list[TightestLimit]:
     """Each class, then all of them together."""
 
     def tightest(name: str, of: int | None) -> TightestLimit:
         units = evidence.certify.count_units(of)
-        # Rounded up, so that the figure shown is one that can be asked for.
-        limit = math.ceil(tightest_limit(units, confidence) * 1e4) / 1e4 if units else None
-        return TightestLimit(name, units, limit)
+        return TightestLimit.shown_by(name, units, confidence)
 
     return [*(tightest(name, k) for k, name in enumerate(evidence.classes)), tightest("", None)]

@@ -13,7 +13,7 @@ from pydantic import (
 
 from demur.errors import InvalidInput
 from demur.model.scores import Criterion, Posterior
-from demur.rules.policy.constraint import Constraint, Guarantee
+from demur.rules.policy.constraint import TESTED, Constraint, Guarantee
 from demur.rules.policy.fields import (
     ClassName,
     ClassNames,
@@ -128,8 +128,15 @@ class Policy(Document):
             raise mistake("a criterion decides what to reject: give `costs.reject` a value")
         return criterion
 
+    def guarantee_of(self, constraint: Constraint) -> Guarantee:
+        return constraint.guarantee or self.guarantee
+
     def is_certified(self, constraint: Constraint) -> bool:
-        return (constraint.guarantee or self.guarantee) == "certified"
+        return self.guarantee_of(constraint) == "certified"
+
+    def is_tested(self, constraint: Constraint) -> bool:
+        """Whether a rule must pass a test of this limit before it is issued."""
+        return self.guarantee_of(constraint) in TESTED
 
     def with_limit(self, index: int, value: float) -> Self:
         """This policy with another `max` on the constraint at `index`."""

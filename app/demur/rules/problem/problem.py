@@ -15,6 +15,7 @@ from demur.rules.policy.constraint import Constraint, LinearRate, Term
 from demur.rules.policy.fields import listed
 from demur.rules.policy.policy import Policy
 from demur.rules.problem.charges import cost_charges, label_charges, rate_charges
+from demur.rules.problem.guarantees import evidence_for
 from demur.rules.problem.rates import Mean, Rate
 from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.ranked_menu import RankedMenu
@@ -44,7 +45,7 @@ class Problem:
 
     @cached_property
     def certified(self) -> Bools:
-        return np.array(list(map(self.policy.is_certified, self.policy.constraints)), bool)
+        return np.array(list(map(self.policy.is_tested, self.policy.constraints)), bool)
 
     @cached_property
     def prior_ratio(self) -> Floats:
@@ -104,7 +105,7 @@ def compile_policy(policy: Policy, evidence: Evidence) -> Problem:
     compiler = _Compiler(policy, ClassIndex(evidence.classes))
     return Problem(
         policy,
-        evidence,
+        evidence_for(policy, evidence),
         compiler.menu,
         compiler.cost(),
         tuple(

@@ -29,7 +29,7 @@ class ConstraintResult(Document):
     guarantee: Guarantee
     expected: float | None = Field(description="The rate under the posterior.")
     observed: float | None = Field(description="The rate on the rows of `measured_on`.")
-    bound: float | None = Field(description="The upper confidence bound, if certified.")
+    bound: float | None = Field(description="The upper confidence bound, if the limit is tested.")
     rows: int = Field(description="The rows behind `observed`; lots, for a grouped model.")
     multiplier: float | None = Field(description="Its Lagrange multiplier; null for a criterion.")
     contradicted: bool = Field(
@@ -45,7 +45,9 @@ class Result(Document):
     error: float = Field(description="The share of all rows that get a wrong answer.")
     workload: float = Field(description="The share that people will see, audits included.")
     constraints: list[ConstraintResult]
-    measured_on: Literal["certify", "tune"] = Field(description="`tune` marks a mere forecast.")
+    measured_on: Literal["certify", "folds", "tune"] = Field(
+        description="`tune` marks a mere forecast, and `folds` rows that were scored out of fold."
+    )
     doubtful: bool = Field(description="Marks a forecast whose certificate will probably fail.")
     expected_cost: float = Field(description="The mean cost under the posterior.")
     threshold: float | None = Field(description="Rows whose criterion is lower are rejected.")

@@ -1,6 +1,7 @@
 """The result that goes with a rule: its rates, expected and observed, and what to beware of."""
 
 from itertools import compress
+from typing import Literal
 
 from demur.rules.certify.certificate import is_contradicted
 from demur.rules.certify.trial import Trial
@@ -26,7 +27,6 @@ def summarise(
     policy, rule = problem.policy, found.rule
     error, subset, reject = (trial.observed(rate) or 0 for rate in problem.counted.values())
     label = max(0.0, 1 - subset - reject)
-    on_certify = trial.sample.rows is problem.evidence.certify
     constraints = [
         ConstraintResult(
             name=problem.names[index],
@@ -34,7 +34,7 @@ def summarise(
                 constraint, index in bounds and trial.sample.averages_lots(problem.rates[index])
             ),
             max=constraint.max,
-            guarantee=constraint.guarantee or policy.guarantee,
+            guarantee=policy.guarantee_of(constraint),
             expected=float(found.rates[index]),
             observed=trial.observed(problem.rates[index]),
             bound=bounds.get(index),
@@ -66,13 +66,20 @@ def summarise(
         error=error,
         workload=1 - label * (1 - policy.audit),
         constraints=constraints,
-        measured_on="certify" if on_certify else "tune",
+        measured_on=_name_rows(trial),
         doubtful=doubtful,
         expected_cost=found.cost,
         threshold=rule.threshold if rule.criterion else None,
         solve_ms=round(1000 * seconds, 2),
         warnings=warnings,
     )
+
+
+def _name_rows(trial: Trial) -> Literal["certify", "folds", "tune"]:
+    evidence = trial.sample.problem.evidence
+    if trial.sample.rows is not evidence.certify:
+        return "tune"
+    return "certify" if evidence.can_certify else "folds"
 
 
 def _errors_traded(reference: Reference, trial: Trial, error: float) -> list[str]:

@@ -96,6 +96,6 @@ def word_contradiction(says: str, breach: Breach) -> str:
     )
     return (
         f"The line's own parts contradict the limit “{says.removesuffix('.')}” under this "
-        f"rule.{seen} They are not like the held-out rows, so no certificate covers them. Find "
+        f"rule.{seen} They are not like the held-out rows, so no guarantee covers them. Find "
         "the cause, or recalibrate."
     )
