@@ -39,7 +39,7 @@ def bundle_dir(model, tmp_path_factory):
 @pytest.fixture(scope="session")
 def folds_model(shared_fit):
     """Features width and depth; crack, dent, ok; all 600 rows in 3 folds."""
-    return shared_fit(inspection.sample(600), ignore=("serial",), folds=3, members=2)
+    return shared_fit(inspection.sample(600), ignore=("serial",), folds=3)
 
 
 @pytest.fixture(scope="session")

@@ -81,6 +81,16 @@ class Evidence:
         return "certify" not in self.out_of_fold
 
     @property
+    def tested_rows(self) -> str:
+        """What messages call the rows in `certify`."""
+        return "certify" if self.can_certify else "out-of-fold"
+
+    @property
+    def tuned_rows(self) -> str:
+        """What messages call the rows in `tune`."""
+        return "out-of-fold" if self.out_of_fold else "tune"
+
+    @property
     def guarantees(self) -> tuple[Literal["certified", "cross-validated"], ...]:
         """The guarantees that these rows can test, the firmest first."""
         if not self.folds:

@@ -56,23 +56,15 @@ class Subject:
         """The firmest that those rows can give."""
         return self.evidence.guarantees[0]
 
-    @property
-    def tested_rows(self) -> str:
-        return "certify" if self.evidence.can_certify else "out-of-fold"
-
-    @property
-    def tuned_rows(self) -> str:
-        return "out-of-fold" if self.evidence.out_of_fold else "tune"
-
     @cached_property
     def shown(self) -> Sample:
         """The rows that describe a rule which is settled already."""
-        return self.table or Sample(f"{self.tested_rows} rows", self.evidence.certify)
+        return self.table or Sample(f"{self.evidence.tested_rows} rows", self.evidence.certify)
 
     @cached_property
     def explored(self) -> Sample:
         """The rows behind a comparison. A reader will choose by it, so never the certify rows."""
-        return self.table or Sample(f"{self.tuned_rows} rows", self.evidence.tune)
+        return self.table or Sample(f"{self.evidence.tuned_rows} rows", self.evidence.tune)
 
     @cached_property
     def answers(self) -> Answers:

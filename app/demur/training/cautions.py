@@ -121,9 +121,7 @@ def _absent_classes(rows: LabelledRows, split: Split) -> str | None:
     if not absent:
         return None
     if not len(split.certify):
-        return (
-            f"Classes with no row in a fold: {quote_all(absent)}. No limit on them can be tested."
-        )
+        return f"Classes with no row in a fold: {quote_all(absent)}. No limit on them can be set."
     return f"Classes with no certify rows: {quote_all(absent)}. No limit on them can be certified."
 
 

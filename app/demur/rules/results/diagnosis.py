@@ -53,7 +53,9 @@ class Diagnosis:
         if (first.found.rates > problem.limits)[failed].any():
             first = self._builder.nominal() or first
             trial = Trial(self._certify, first.found.rule)
-        both = [trial, Trial(self._tune, trial.rule)]
+        both = [trial]
+        if self._problem.evidence.can_certify:  # Otherwise the tune rows are the same rows.
+            both.append(Trial(self._tune, trial.rule))
         if broken := [index for index in failed if is_refuted(both, index)]:
             return refusals.contradicted(trial, broken)
         estimate = first.estimates[failed[0]]

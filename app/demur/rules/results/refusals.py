@@ -14,6 +14,7 @@ from demur.rules.policy.class_index import ClassIndex
 from demur.rules.policy.fields import listed
 from demur.rules.policy.wording import either, percent, series
 from demur.rules.problem.problem import Problem
+from demur.rules.results.folds import with_folds_advice
 from demur.rules.results.results import Refusal
 from demur.rules.results.sources import in_source_terms
 from demur.rules.search.conflicts import conflict
@@ -51,7 +52,7 @@ def contradicted(trial: Trial, indices: list[int]) -> Refusal:
     return Refusal(
         code="infeasible",
         detail=f"No rule was found that keeps {_limits(problem, indices)}{others}: one that was "
-        f"solved for it shows {series(seen)} on {rows}certify {_unit(trial.sample)}, which is more "
+        f"solved for it shows {series(seen)} on {rows}{_rows(trial.sample)}, which is more "
         "than chance explains.",
         conflict=problem.names,
     )
@@ -60,8 +61,8 @@ def contradicted(trial: Trial, indices: list[int]) -> Refusal:
 def unlikely(problem: Problem, indices: list[int]) -> str:
     together = " together" if len(indices) > 1 else ""
     return (
-        f"No rule keeps {_limits(problem, indices)}{together} on the tune rows, but so few rows "
-        "cannot tell whether that is the model or chance."
+        f"No rule keeps {_limits(problem, indices)}{together} on the {problem.evidence.tuned_rows} "
+        "rows, but so few rows cannot tell whether that is the model or chance."
     )
 
 
@@ -71,8 +72,8 @@ def unsettled(certify: LabelledSample, indices: list[int], growth: float) -> Ref
     have = certify.units(np.ones(len(certify.mass), bool))
     needed = math.ceil(max(have, 1) * growth)
     detail = (
-        f"{unlikely(problem, indices)} To tell would take about {needed:,} certify "
-        f"{_unit(certify)}, and there are {have:,}."
+        f"{unlikely(problem, indices)} To tell would take about {needed:,} "
+        f"{_rows(certify)}, and there are {have:,}."
     )
     refusal = Refusal(
         code="insufficient_data",
@@ -164,13 +165,15 @@ def _insufficient(
     constraint, confidence = problem.policy.constraints[index], problem.policy.confidence
     by_lot = certify.rows.lots is not None
     classes = constraint.of or _absent(certify, index)
-    rows = "certify lots" if by_lot else "certify rows"
+    rows = _rows(certify)
     if classes:
         rows += f" {'with' if by_lot else 'of'} class {either(classes)}"
     if constraint.rate == "label_error" and not by_lot:
         rows += f" labelled {either(constraint.said)}" if constraint.said else " that get a label"
 
-    detail = f"To certify {_limits(problem, [index])} at {percent(confidence)} confidence "
+    guarantee = problem.policy.guarantee_of(constraint)
+    verb = "certify" if guarantee == "certified" else "cross-validate"
+    detail = f"To {verb} {_limits(problem, [index])} at {percent(confidence)} confidence "
     if needed is None:
         detail += f"would take more {rows} than any table has; there are {have:,}."
         detail += _ruling_out(problem, index)
@@ -196,7 +199,8 @@ def _insufficient(
         refusal = refusal.model_copy(update={"tightest_limit": tightest})
         if tightest > constraint.max:
             least = percent(math.ceil(tightest * 1e4) / 1e4)
-            refusal = refusal.adding(f"Today, no limit under {least} can be certified.")
+            refusal = refusal.adding(f"Today, no limit under {least} can be {guarantee}.")
+    refusal = with_folds_advice(refusal, problem, index, among)
     if len(indices) > 1:
         refusal = refusal.adding(f"The evidence is also short for {_limits(problem, indices[1:])}.")
     return refusal
@@ -217,6 +221,10 @@ def _ruling_out(problem: Problem, index: int) -> str:
         steps += ["leave `criterion` out"] if policy.criterion else []
         steps.append("set `costs.reject` to null")
     return f" To rule such answers out, {series(steps)}." if steps else ""
+
+
+def _rows(certify: LabelledSample) -> str:
+    return f"{certify.problem.evidence.tested_rows} {_unit(certify)}"
 
 
 def _unit(certify: LabelledSample) -> Literal["rows", "lots"]:

@@ -43,14 +43,16 @@ def summarise(
         )
         for index, constraint in enumerate(policy.constraints)
     ]
+    remedy = "Certify" if problem.evidence.can_certify else "Cross-validate"
     warnings = [
         f"{constraint.name} is only estimated, and the held-out rows contradict it: they show "
-        f"{constraint.observed:.3g} against a limit of {constraint.max:g}. Certify it."
+        f"{constraint.observed:.3g} against a limit of {constraint.max:g}. {remedy} it."
         for index, constraint in enumerate(constraints)
         if constraint.guarantee == "estimated" and is_contradicted(trial, index)
     ]
     if doubtful:
-        warnings.append("The certify rows are unlikely to bear these limits out: expect a refusal.")
+        rows = problem.evidence.tested_rows
+        warnings.append(f"The {rows} rows are unlikely to bear these limits out: expect a refusal.")
     if label < 0.5 and constraints:
         warnings.append(f"These limits send {percent(round(1 - label, 3))} of all rows to review.")
     if problem.unshown_limits:
