@@ -33,7 +33,7 @@ def test_it_is_never_called_certified(folds_client):
         folds_client.post("/predict", json={"features": {"width": 1e4, "depth": None}}),
         folds_client.get("/monitor"),
         folds_client.get("/metrics"),
-        folds_client.get("/report"),
+        folds_client.get("/model/report"),
     ]
     for answer in answers:
         assert answer.is_success, answer.text

@@ -53,6 +53,8 @@ def _print_quality(console: Console, model: Model) -> None:
 def _print_limits(console: Console, model: Model) -> None:
     evidence = model.evidence
     unit = "rows" if evidence.certify.lots is None else "lots"
+    if advice := _advise_on_folds(evidence, unit):
+        console.print(f"{advice}\n", soft_wrap=True)
     for guarantee in evidence.guarantees:
         rows = evidence if guarantee == "certified" else evidence.cross_validated
         table = _table("class", unit, "tightest limit")
@@ -60,8 +62,6 @@ def _print_limits(console: Console, model: Model) -> None:
             table.add_row(Text(_name(tightest)), f"{tightest.units:,}", _limit(tightest))
         console.print(f"The tightest error limit that can be {guarantee} at {CONFIDENCE:.0%}:")
         console.print(table)
-    if advice := _advise_on_folds(evidence, unit):
-        console.print(f"\n{advice}", soft_wrap=True)
 
 
 def _advise_on_folds(evidence: Evidence, unit: str) -> str | None:

@@ -35,7 +35,7 @@ class FoldScorer(Scorer):
         return np.asarray(np.all([fold.never_missing(features) for fold in self.folds], axis=0))
 
     def coverage_of(self, row: Floats) -> Coverage | None:
-        return self.folds[pick_folds(row[None], len(self.folds))[0]].coverage
+        return self.folds[pick_folds(row[None], len(self.folds)).item()].coverage
 
     def uncovered_columns(self, x: Floats) -> Bools:
         found = np.zeros(x.shape, bool)

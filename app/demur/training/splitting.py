@@ -78,7 +78,8 @@ def split_rows(rows: LabelledRows, options: FitOptions) -> Split:
     wanted = np.array([first, CERTIFY][: len(shares)] if options.folds else range(first, 3))
     splits[free] = wanted[assign_lots(rows.labels[free], lots, shares, wanting, rng)]
     splits[others] = -1 if options.scores else _train_unless_held_out(rows, splits, others)
-    found = Split(*(np.flatnonzero(splits == split) for split in (TRAIN, TUNE, CERTIFY)))
+    train, tune, certify = (np.flatnonzero(splits == split) for split in (TRAIN, TUNE, CERTIFY))
+    found = Split(train, tune, certify)
     if empty := [SPLITS[each] for each in wanted if not found.sizes[SPLITS[each]]]:
         unit = "rows" if rows.lots is None else "lots"
         raise InvalidInput(
