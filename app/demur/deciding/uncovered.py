@@ -17,7 +17,6 @@ from demur.tables.cells import quote, quote_all
 from demur.tables.schema import is_unseen
 
 MOST_WARNINGS = 5  # For one row. A last one names the other columns.
-_NOT_COVERED = "The limits do not cover such rows."
 
 
 def name_columns(model: Model, batch: Batch, uncovered: Bools) -> Sequence[list[str]]:
@@ -31,7 +30,8 @@ def name_columns(model: Model, batch: Batch, uncovered: Bools) -> Sequence[list[
         columns = np.flatnonzero(at_fault).tolist()
         added = [_warning(model, column, values) for column in columns[:MOST_WARNINGS]]
         if others := [model.schema.names[column] for column in columns[MOST_WARNINGS:]]:
-            added.append(f"Nor do the limits cover the values of {quote_all(others)}.")
+            promise = model.schema.promise.lower()
+            added.append(f"Nor does {promise} cover the values of {quote_all(others)}.")
         warnings[row] = [*warnings[row], *added]
     return warnings
 
@@ -56,4 +56,5 @@ def _warning(model: Model, column: int, row: Floats) -> str:
         fault = f"is {value:.9g}, but it was constant at {(low + high) / 2:.9g} in the train rows"
     else:
         fault = f"is {value:.9g}, far {'below' if value < low else 'above'} the train rows' values"
-    return f"Feature {quote(model.schema.names[column])} {fault}. {_NOT_COVERED}"
+    name, promise = quote(model.schema.names[column]), model.schema.promise
+    return f"Feature {name} {fault}. {promise} does not cover such rows."

@@ -101,6 +101,8 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
     members = tuple(map(tuple, external.columns.tolist())) if external else ()
     missing = MissingValues(tuple(manifest.get("missing", ())))  # Format 1 declares none.
     schema = Schema(features, tuple(manifest["ignored"]), members, missing)
+    if evidence.folds:
+        schema = replace(schema, promise="The guarantee")
     return Model(manifest["id"], schema, scorer, evidence, manifest["card"], files)
 
 

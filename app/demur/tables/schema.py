@@ -50,12 +50,14 @@ class Schema:
 
     members  if the features are another model's probabilities, the places of each member's set
     missing  the values that the fit declared to mean missing, in any feature
+    promise  what warnings call the model's guarantee
     """
 
     features: tuple[Feature, ...]
     ignored: tuple[str, ...] = ()
     members: tuple[tuple[int, ...], ...] = ()
     missing: MissingValues = NONE_DECLARED
+    promise: str = field(default="The certificate", compare=False)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -101,7 +103,7 @@ class Schema:
                 if feature.never_missing and math.isnan(row[-1]):
                     warnings.append(
                         f"Feature {quote(feature.name)} is missing, which it was in no train row. "
-                        "The limits do not cover such rows."
+                        f"{self.promise} does not cover such rows."
                     )
         return row, warnings
 

@@ -1,0 +1,1 @@
+"""What cross-validated limits save on small tables, and how often they break."""
