@@ -153,3 +153,19 @@ def test_the_history_shows_differences_and_restores(serve, visit):
     button(page, "Replace revision 3 with these limits").click()
     expect(page.get_by_role("article", name="Revision 4")).to_contain_text("Loosened")
     assert active(server)["cause"] == "restore"
+
+
+def test_a_model_with_folds_gets_cross_validated_limits(serve, visit, folds_model, tmp_path):
+    save_bundle(folds_model, tmp_path / "folds")
+    server = serve(tmp_path / "folds")
+    page = visit(server, "limits")
+    button(page, "Add a limit").click()
+    expect(page.get_by_label("Guarantee")).to_have_value("Cross-validated")
+    button(page, "Run the cross-validation").click()
+    expect(card(page, "What it would cost")).to_contain_text("Checked out of fold")
+    expect(page.locator("main")).not_to_contain_text(re.compile("certif", re.IGNORECASE))
+    button(page, "Cross-validate and apply").click()
+    expect(card(page, "Apply")).to_contain_text("Revision 2 is active")
+    assert active(server)["result"]["constraints"][0]["guarantee"] == "cross-validated"
+    go(page, "Now")
+    expect(page.locator("main")).to_contain_text("cross-validated, with about 95% confidence")
