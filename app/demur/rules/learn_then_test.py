@@ -8,7 +8,8 @@ import numpy as np
 
 from demur.rules.certify.certificate import Certificate, holds_by_construction
 from demur.rules.certify.pass_chance import PassEstimator
-from demur.rules.certify.path import Candidate, PathBuilder, Stop, candidates
+from demur.rules.certify.path import Candidate, PathBuilder, candidates
+from demur.rules.certify.sequence import Stop
 from demur.rules.certify.trial import LabelledSample, Trial
 from demur.rules.results import refusals
 from demur.rules.results.diagnosis import Diagnosis
@@ -56,9 +57,8 @@ class LearnThenTest:
             return tuned
         if isinstance(tuned, Found):
             return self._forecast(tuned)
-        if likely := [stop for stop in tuned if stop.log_chance >= math.log(0.45)]:
-            return self._forecast(likely[-1].found)
-        return self._forecast(tuned[0].found, doubtful=True)
+        doubtful = tuned[0].log_chance < math.log(0.45)
+        return self._forecast(self.builder.reached_by(tuned, 0.5), doubtful)
 
     def _tune(self) -> list[Stop] | Found | Refusal:
         """The path of rules to test, or the one best rule where no limit needs a test."""

@@ -30,8 +30,8 @@ def test_a_stray_rule_is_not_issued_though_it_passes(monkeypatch):
     strays = []
 
     def is_stray(_builder, candidate):
-        strays.extend([candidate.rule] if candidate.towards else [])
-        return candidate.towards is not None
+        strays.extend([candidate.rule] if candidate.between else [])
+        return candidate.between is not None
 
     monkeypatch.setattr(PathBuilder, "is_stray", is_stray)
     for seed in range(4):

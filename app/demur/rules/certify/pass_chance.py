@@ -6,9 +6,10 @@ normal quantile of the chance that a test passes: 0 is even odds, and 2 is 98%.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import betainc, betaincinv, ndtr, ndtri
 
 from demur.rules.certify.betting import plan_bet
 from demur.rules.certify.bounds import allowed_count, rows_needed, upper_bound
@@ -32,6 +33,7 @@ class PassEstimate:
               where it does not depend on the rate
     units     the certify rows or lots to expect behind the rate
     most_safety  that of having enough of them, where their number depends on the rule
+    growth    `units` over those among the tune rows
     """
 
     expected: float
@@ -43,19 +45,37 @@ class PassEstimate:
     is_binomial: bool
     limit: float
     most_safety: float
+    growth: float
 
-    @property
+    @cached_property
     def safety(self) -> float:
-        margin = (self._steadied(self.passing) - self._steadied(self.rate)) / self.noise
-        return min(margin, self.most_safety)
+        if not self.is_share:
+            return min((self.passing - self.rate) / self.noise, self.most_safety)
+        rows, failing, shape = self._counts
+        faults = max(self.rate, 0) * rows
+        fails = betainc(failing, shape, faults / (faults + shape))
+        passes = betainc(shape, failing, shape / (faults + shape))
+        margin = -ndtri(max(fails, 1e-300)) if fails < passes else ndtri(max(passes, 1e-300))
+        return min(float(margin), self.most_safety)
 
     def target(self, safety: float) -> float:
         """The expected rate to solve for, to get a rule of this safety."""
-        rate = self._unsteadied(self._steadied(self.passing) - safety * self.noise)
         if not self.is_share:
-            return self.as_expected(rate)
-        # Never 0, which only the extreme rule reaches.
-        return self.as_expected(max(rate, 0.02 * self.passing))
+            return self.as_expected(self.passing - safety * self.noise)
+        rows, failing, shape = self._counts
+        odds = float(betaincinv(failing, shape, ndtr(-safety)))
+        return self.as_expected(min(shape * odds / max(1 - odds, 1e-12) / rows, 1))
+
+    @cached_property
+    def _counts(self) -> tuple[float, float, float]:
+        """A share as a Poisson count: its rows, the count that fails, and its mean's gamma shape.
+
+        The count is then negative binomial. That holds down to tests which allow no fault at all,
+        where a normal law would call no rule safe, however few faults it makes.
+        """
+        rows = (1 + self.growth) / (4 * self.noise**2) / max(1 - self.passing, 0.02)
+        allowed = self.passing * rows
+        return rows, allowed + 0.5, _TRUST / 2 + allowed / self.growth
 
     def as_expected(self, rate: float) -> float:
         if not self.is_share:
@@ -90,9 +110,11 @@ class PassEstimator:
         is_stratified = evidence.table_rows is not None and evidence.certify.lots is None
         self._class_rows = certify.mass if is_stratified else None
 
-    def estimate(self, found: Found, indices: list[int]) -> dict[int, PassEstimate]:
+    def estimate(self, found: Found, indices: list[int]) -> tuple[dict[int, PassEstimate], float]:
+        """How these constraints should fare, and the rule's mean cost on the tune rows."""
         trial = Trial(self._tune, found.rule)
-        return {index: self._one(trial, index, float(found.rates[index])) for index in indices}
+        estimates = {index: self._one(trial, index, float(found.rates[index])) for index in indices}
+        return estimates, trial.observed(self._problem.cost) or 0.0
 
     def _one(self, trial: Trial, index: int, expected: float) -> PassEstimate:
         problem = self._problem
@@ -140,4 +162,5 @@ class PassEstimator:
             is_binomial=is_binomial,
             limit=limit,
             most_safety=most_safety,
+            growth=units / seen,
         )

@@ -1,4 +1,4 @@
-"""The order in which rules are put to the test: from the likeliest to pass to the cheapest.
+"""The rules to put to the test, solved outwards from the one with even odds of passing.
 
 Learn-then-Test keeps its promise for any order fixed before the certify rows are seen, so nothing
 here may look at them. A good order only wastes less.
@@ -13,38 +13,32 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from demur.arrays import Floats
-from demur.rules.certify.pass_chance import PassEstimate, PassEstimator
+from demur.rules.certify.pass_chance import PassEstimator
+from demur.rules.certify.sequence import Stop, cost_cap, in_order, position, undominated
 from demur.rules.rule.rule import Rule
 from demur.rules.search.reference import NO_LIMIT, Found, Search
 
-_SAFETIES = (5, 4, 3.2, 2.6, 2.1, 1.6, 1.1, 0.6, 0.1, -0.4, -0.9, -1.5, -2.1, -2.8)
+# The safeties to solve for, each that of passing all the tests together.
+_CHEAPER = (0.0, -0.7, -1.5, -2.5)
+_SAFER = (0.7, 1.4, 2.2, 3.2, 4.5)
 _LEEWAY = 0.1  # In safety.
-_BETWEEN = 5  # Rules tested from one stop to the next.
+_SETTLED = 0.5  # A rule this near to the safeties that it calls for is not solved again.
+_WIDEST = 2.0  # How much more safety a limit gets where that costs nothing.
+_STRETCH, _STRETCHES = 3.0, 5
+_BETWEEN = 6  # Rules tested from one stop to the next.
+_STRAY = 0.1  # The log chance that a rule between two stops may put at risk, beyond theirs.
 
 # −d/du log Φ(u) for a safety u: how much of the chance to pass a little more risk costs.
-_GRID = np.linspace(6, -3, 91)
+_GRID = np.linspace(7, -3, 101)
 _LOG_HAZARD = -(_GRID**2) / 2 - log_ndtr(_GRID)
-
-
-@dataclass(frozen=True)
-class Stop:
-    """A solved rule on the path, with the forecast of each constraint that will be tested."""
-
-    found: Found
-    estimates: dict[int, PassEstimate]
-
-    @property
-    def log_chance(self) -> float:
-        """Of passing every test."""
-        return sum(float(log_ndtr(estimate.safety)) for estimate in self.estimates.values())
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A rule to test: that of a stop, or one on the way `towards` a stop."""
+    """A rule to test: that of a stop, or one on the way `between` two stops."""
 
     rule: Rule
-    towards: Stop | None = None
+    between: tuple[Stop, Stop] | None = None
 
 
 class PathBuilder:
@@ -55,7 +49,7 @@ class PathBuilder:
         self._limits = search.reference.problem.limits
 
     def stop(self, found: Found) -> Stop:
-        return Stop(found, self._estimator.estimate(found, self._tested))
+        return Stop(found, *self._estimator.estimate(found, self._tested))
 
     def unconstrained(self) -> Stop:
         found = self._search.find(np.full(len(self._limits), NO_LIMIT), np.zeros(len(self._limits)))
@@ -86,38 +80,107 @@ class PathBuilder:
 
     def build(self, nominal: Stop) -> list[Stop]:
         """Stops from the safest on, each cheaper and less safe than the one before."""
-        stops: list[Stop] = []
-        safeties = np.full(len(self._limits), float(_SAFETIES[0]))
-        for lead in _SAFETIES:
-            near = stops[-1] if stops else nominal
-            safeties = np.minimum(safeties, self._spread(lead, near) if stops else lead)
-            # The first stop is far from the nominal rule, so its bias takes a few solves to learn.
-            for _ in range(1 if stops else 4):
-                found = self._solve(near, nominal, safeties)
-                if found is None:
-                    break
-                near = self.stop(found)
-                stops.append(near)
-                if min(estimate.safety for estimate in near.estimates.values()) > lead - 1:
-                    break
-            if stops and _is_slack(near, self._tested):
+        solved = [nominal]
+        for level in _CHEAPER:
+            solved += self._settle(level, solved[-1], nominal, 3 if len(solved) == 1 else 1)
+            if len(solved) > 1 and _is_slack(solved[-1], self._tested):
                 break
-        return _undominated([*stops, nominal])
+        reached = 0.0
+        for level in _SAFER:
+            if self._reaches(level, solved, nominal):
+                reached = level
+                continue
+            # The last of the safety that is worth its cost lies between the two levels.
+            for _ in range(2 if reached < 2 else 0):
+                middle = (reached + level) / 2
+                is_reached = self._reaches(middle, solved, nominal)
+                reached, level = (middle, level) if is_reached else (reached, middle)
+            break
+        return in_order(solved + self._stretched(in_order(solved)))
 
     def is_stray(self, candidate: Candidate) -> bool:
-        """Whether a rule between two stops breaks an estimated limit, or is less safe than both.
+        """Whether a rule between two stops breaks an estimated limit, or risks more than both.
 
         Rates are not linear in the multipliers. Where a reject and a label all but tie, the share
         sent to review can double half way, and its failure would hide every cheaper rule behind it.
         """
-        if candidate.towards is None:
+        if candidate.between is None:
             return False
-        reference = self._search.reference
-        found = reference.found(candidate.rule)
-        estimated = np.where(reference.problem.certified, NO_LIMIT, self._limits)
-        if not reference.keeps(found.rates, estimated):
+        found = self._search.reference.found(candidate.rule)
+        if not self._keeps_estimated(found):
             return True
-        return self.stop(found).log_chance < candidate.towards.log_chance
+        earlier, later = candidate.between
+        risked = np.minimum(earlier.log_chances, later.log_chances)
+        beyond = np.maximum(risked - self.stop(found).log_chances, 0).sum()
+        return bool(beyond > min(_STRAY, -risked.sum()))
+
+    def reached_by(self, stops: list[Stop], share: float) -> Found:
+        """The rule that the tests should get to, in `share` of the solves that are accepted."""
+        whole, part = divmod(position(stops, share), 1)
+        earlier = stops[int(whole)]
+        if not part:
+            return earlier.found
+        later = stops[int(whole) + 1]
+        rule = earlier.found.rule.towards(later.found.rule, part)
+        if self.is_stray(Candidate(rule, (earlier, later))):
+            return (earlier if part < 0.5 else later).found
+        return self._search.reference.found(rule)
+
+    def _keeps_estimated(self, found: Found) -> bool:
+        reference = self._search.reference
+        estimated = np.where(reference.problem.certified, NO_LIMIT, self._limits)
+        return bool(reference.keeps(found.rates, estimated))
+
+    def _stretched(self, stops: list[Stop]) -> list[Stop]:
+        """Safer stops yet, by larger multipliers, for as long as they are not too dear.
+
+        An overconfident model expects next to no faults of a rule that still makes some. No lower
+        target can then be solved for, though a larger multiplier removes them.
+        """
+        reference, cap = self._search.reference, cost_cap(stops)
+        added, last = list[Stop](), stops[0]
+        while len(added) < _STRETCHES and last.log_chance < log_ndtr(_SAFER[-2]):
+            found = reference.found(reference.unconstrained.towards(last.found.rule, _STRETCH))
+            stop = self.stop(found)
+            is_safer = stop.log_chance > last.log_chance and self._keeps_estimated(found)
+            if found.rule.criterion or not is_safer or stop.cost > cap:
+                break
+            added.append(last := stop)
+        return added
+
+    def _reaches(self, level: float, solved: list[Stop], nominal: Stop) -> bool:
+        """Add stops of this safety to `solved`. False if there are none, or they are too dear."""
+        near = in_order(solved)[0]
+        if near.log_chance >= log_ndtr(level):
+            return True
+        stops = self._settle(level, near, nominal, 2)
+        solved += stops
+        return bool(stops) and stops[-1].cost <= cost_cap(undominated(solved))
+
+    def _settle(self, level: float, near: Stop, nominal: Stop, solves: int) -> list[Stop]:
+        """Solve for a safety by the biases and prices at `near`, then by those at the answer."""
+        stops: list[Stop] = []
+        safeties = self._spread(level, near)
+        for _ in range(solves):
+            found = self._solve(near, nominal, safeties)
+            if found is None and not stops and np.ptp(safeties[self._tested]) > 0:
+                safeties = np.full(len(safeties), level)
+                found = self._solve(near, nominal, safeties)
+            if found is None:
+                break
+            near = self.stop(found)
+            stops.append(near)
+            wanted = self._spread(level, near)
+            if self._is_settled(near, wanted):
+                break
+            # Half way, since a price can jump from nothing as its limit begins to bind.
+            safeties = (safeties + wanted) / 2
+        return stops
+
+    def _is_settled(self, stop: Stop, wanted: Floats) -> bool:
+        binds = stop.found.rule.multipliers > 0
+        excess = {index: each.safety - wanted[index] for index, each in stop.estimates.items()}
+        return all((abs(by) if binds[index] else -by) < _SETTLED for index, by in excess.items())
 
     def _solve(self, near: Stop, nominal: Stop, safeties: Floats) -> Found | None:
         targets = self.targets(near, safeties)
@@ -131,29 +194,38 @@ class PathBuilder:
     def _leeway(self, near: Stop, safeties: Floats) -> Floats:
         return self.targets(near, safeties - _LEEWAY) - self.targets(near, safeties + _LEEWAY)
 
-    def _spread(self, lead: float, near: Stop) -> Floats:
-        """Give each constraint its own margin: a wide one where that costs little.
+    def _spread(self, level: float, near: Stop) -> Floats:
+        """Share the risk of a safety `level` among the limits: most to where it saves most.
 
-        The likeliest rule to pass, at a given cost, has each constraint's hazard in proportion to
-        the price of its margin. The dearest gets the safety `lead`.
+        The cheapest rule with a given chance to pass has each limit's hazard in proportion to the
+        price of its margin, which is its multiplier times the rate that a unit of safety takes.
         """
-        safeties = np.full(len(self._limits), lead)
-        prices = near.found.rule.multipliers * self._leeway(near, safeties)
-        if prices.max() <= 0:
+        safeties = np.full(len(self._limits), level)
+        for index, estimate in near.estimates.items():
+            safeties[index] = min(max(estimate.safety, -3), 6)
+        prices = (near.found.rule.multipliers * self._leeway(near, safeties))[self._tested]
+        safeties[:] = level
+        if len(prices) == 1 or prices.max() <= 0:
             return safeties
-        hazard = np.interp(-lead, -_GRID, _LOG_HAZARD) + np.log(prices / prices.max() + 1e-300)
-        # A limit that is slack here may bind at the next stop, so its safety stays near `lead`.
-        safeties[:] = np.interp(hazard, _LOG_HAZARD, _GRID)
-        return safeties.clip(max=max(lead, 0) + 2.5)
+        # One row for each safety that the dearest limit might get.
+        hazards = _LOG_HAZARD[:, None] + np.log(prices / prices.max() + 1e-300)
+        spreads = np.interp(hazards, _LOG_HAZARD, _GRID)
+        spreads = np.minimum(spreads, np.maximum(_GRID, 0)[:, None] + _WIDEST)
+        risks = -log_ndtr(spreads[:, prices > 0]).sum(axis=1)
+        safeties[self._tested] = [np.interp(-log_ndtr(level), risks, each) for each in spreads.T]
+        return safeties
 
 
 def candidates(stops: list[Stop]) -> Iterator[Candidate]:
     """The rules to test, in order: the stops, and between them rules that take no solve."""
     yield Candidate(stops[0].found.rule)
     for earlier, later in pairwise(stops):
-        steps = _BETWEEN if later.log_chance < math.log(0.97) else 2
+        risk = math.exp(earlier.log_chance) - math.exp(later.log_chance)
+        saves_much = earlier.cost > 1.15 * later.cost
+        steps = _BETWEEN if risk > 0.03 or saves_much or later.log_chance < math.log(0.1) else 2
         for step in range(1, steps):
-            yield Candidate(earlier.found.rule.towards(later.found.rule, step / steps), later)
+            rule = earlier.found.rule.towards(later.found.rule, step / steps)
+            yield Candidate(rule, (earlier, later))
         yield Candidate(later.found.rule)
 
 
@@ -161,16 +233,3 @@ def _is_slack(stop: Stop, tested: list[int]) -> bool:
     """Whether no tested limit binds, so that looser ones would give the same rule."""
     rule = stop.found.rule
     return rule.criterion is None and not rule.multipliers[tested].any()
-
-
-def _undominated(stops: list[Stop]) -> list[Stop]:
-    """Of stops that answer alike, the least strained is kept: another may sit on a tie."""
-
-    def rank(stop: Stop) -> tuple[float, float, float]:
-        return stop.found.cost, -stop.log_chance, float(stop.found.rule.multipliers.sum())
-
-    kept: list[Stop] = []
-    for stop in sorted(stops, key=rank):
-        if not kept or stop.log_chance > kept[-1].log_chance:
-            kept.append(stop)
-    return kept[::-1]
