@@ -84,14 +84,18 @@ def test_each_constraint_has_its_own_guarantee():
     assert 0.095 < subset.expected <= 0.1
 
 
-def test_a_forecast_does_not_depend_on_the_certify_rows():
-    certify = EVIDENCE.certify
-    posterior = certify.scores.posteriors["blend"]
-    other = replace(
-        EVIDENCE, certify=held_out(posterior, draw_labels(np.random.default_rng(9), posterior))
-    )
+@pytest.mark.parametrize("is_stratified", [True, False])
+def test_a_forecast_does_not_depend_on_the_certify_rows(is_stratified):
+    """A stratified split fixes each class's count beforehand, so there the counts may be used."""
+    evidence = EVIDENCE if is_stratified else replace(EVIDENCE, table_rows=None)
+    rng = np.random.default_rng(9)
+    posterior = random_posteriors(rng, 6000, 4)
+    labels = draw_labels(rng, posterior)
+    if is_stratified:
+        labels = rng.permutation(evidence.certify.labels)
+    other = replace(evidence, certify=held_out(posterior, labels))
     policy = policy_of(limit("error", 0.05), limit("error", 0.03, "w1"))
-    first, second = (forecast_policy(each, policy) for each in (EVIDENCE, other))
+    first, second = (forecast_policy(each, policy) for each in (evidence, other))
 
     assert first.sketch.to_dict() == second.sketch.to_dict()
     assert first.result.measured_on == "tune"
