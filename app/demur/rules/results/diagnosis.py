@@ -2,7 +2,8 @@
 
 from functools import cached_property
 
-from demur.rules.certify.path import PathBuilder, Stop
+from demur.rules.certify.path import PathBuilder
+from demur.rules.certify.sequence import Stop
 from demur.rules.certify.trial import LabelledSample, Trial
 from demur.rules.results import refusals
 from demur.rules.results.reach import Reach, is_refuted

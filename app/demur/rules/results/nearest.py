@@ -7,7 +7,8 @@ from scipy.special import betaln, softmax
 
 from demur.arrays import Bools, Floats
 from demur.rules.certify.bounds import tightest_limit, upper_bound
-from demur.rules.certify.path import PathBuilder, Stop
+from demur.rules.certify.path import PathBuilder
+from demur.rules.certify.sequence import Stop
 from demur.rules.certify.trial import LabelledSample, Trial
 from demur.rules.policy.fields import LARGEST
 from demur.rules.policy.policy import Policy
