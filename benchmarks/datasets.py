@@ -72,5 +72,5 @@ def _options(seed: int) -> FitOptions:
 def _fingerprint(data: Path) -> str:
     package = Path(demur.__file__).parent
     layers = ("tables", "model", "training")
-    sources = sorted(path for layer in layers for path in (package / layer).glob("*.py"))
+    sources = sorted(path for layer in layers for path in (package / layer).rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in (data, *sources))).hexdigest()[:8]

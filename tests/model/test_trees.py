@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from demur.errors import DemurError
-from demur.model.sources.trees import Trees, load_library
+from demur.model.booster import load_library
+from demur.model.sources.trees import Trees
 from demur.training.boosting import train_trees
 from tests.shared import quick_fit
 from tests.tables.generated import inspected_parts
@@ -55,7 +56,7 @@ def test_a_fit_without_openmp_names_the_remedy(monkeypatch):
         raise OSError("libgomp.so.1: cannot open shared object file")
 
     monkeypatch.setitem(sys.modules, "demur.training.boosting", None)  # It could not be imported.
-    monkeypatch.setattr("demur.model.sources.trees.ctypes", SimpleNamespace(CDLL=absent))
+    monkeypatch.setattr("demur.model.booster.ctypes", SimpleNamespace(CDLL=absent))
     load_library.cache_clear()
     with pytest.raises(DemurError, match="libgomp1"):
         quick_fit(inspected_parts(200))

@@ -1,4 +1,4 @@
-"""The log-linear pool of the ensemble, the mixtures and the trees."""
+"""The log-linear pool of the ensemble, the mixtures, the boosted trees and the forest."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ SMALLEST = float(np.finfo(np.float64).smallest_subnormal)
 class Blend:
     """log p = log π + Σ_s w_s·(log(p_s + ε_s) − log π) + b + a constant, over S sources.
 
-    weights     (S,) for the ensemble, the mixtures and the trees, less those that the model lacks
+    weights     (S,) in the order of `registry.SOURCES`, less those that the model lacks
     floors      (S,) ε, which keeps a source that is wrongly sure from ruling a class out
     log_shares  (N,) log π. Sources that know nothing get no weight, and leave the class mix
     biases      (N,) b, for a source that another hand trained; None for 0

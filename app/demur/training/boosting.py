@@ -6,6 +6,7 @@ import lightgbm
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
+from demur.model.booster import END_OF_TREES
 from demur.model.sources.trees import Trees
 
 TREE_BUDGET = 3_000  # A round adds a tree for each class, and serving pays for every tree.
@@ -13,7 +14,6 @@ MIN_ROUNDS, MAX_ROUNDS = 20, 600
 PATIENCE = 25
 SMALL_TABLE = 1_000_000  # Cells. Below this, threads spend more time waiting than they save.
 MIN_GAIN = 1e-4
-END_OF_TREES = "end of trees\n"
 
 
 def train_trees(
@@ -35,8 +35,8 @@ def train_trees(
     )
     parameters = {
         **objective,
-        "learning_rate": 0.05 if classes == 2 else 0.1,
-        "num_leaves": 31,
+        "learning_rate": 0.09 if classes == 2 else 0.15,
+        "num_leaves": 20,
         "min_data_in_leaf": int(np.clip(len(train[1]) // (4 * classes), 2, 20)),
         # At its default of 100, a small table's categories could never be split.
         "min_data_per_group": int(np.clip(len(train[1]) // 40, 2, 100)),

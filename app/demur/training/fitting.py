@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import DemurError
+from demur.model.booster import load_library
 from demur.model.evidence import Evidence, HeldOut
 from demur.model.fold_scorer import FoldScorer
 from demur.model.manifest import build_model
@@ -20,7 +21,6 @@ from demur.model.sources.densities import Densities
 from demur.model.sources.external import ExternalScores
 from demur.model.sources.networks import Networks
 from demur.model.sources.protocol import Source
-from demur.model.sources.trees import load_library
 from demur.tables.labelled import LabelledRows
 from demur.tables.reader import notices_of
 from demur.training.calibration import calibrate_scorer
@@ -28,6 +28,7 @@ from demur.training.cautions import find_cautions
 from demur.training.coverage import fit_coverage, widen_constants
 from demur.training.densities import draw_reference, fit_densities
 from demur.training.folding import count_fold_units, with_unseen_categories
+from demur.training.forests import grow_forest
 from demur.training.held_out import hold_out, hold_out_folds
 from demur.training.inputs import fit_inputs, fit_scaler
 from demur.training.options import DEFAULTS, MAX_SEED, FitOptions, Progress
@@ -157,8 +158,9 @@ def _train_sources(
 
     report("trees", 0.0)
     trees = train_trees(train, tune, numeric, len(shares), options.seed, partial(report, "trees"))
+    sources += [trees, grow_forest(train, tune, len(shares), options.seed)]
     report("trees", 1.0)
-    return Scorer((*sources, trees), scaler, coverage=fit_coverage(x, tune_x, numeric, scaler))
+    return Scorer(tuple(sources), scaler, coverage=fit_coverage(x, tune_x, numeric, scaler))
 
 
 def _gather_evidence(

@@ -2,6 +2,7 @@
 
 from demur.model.sources.densities import Densities
 from demur.model.sources.external import ExternalScores
+from demur.model.sources.forest import Forest
 from demur.model.sources.networks import Networks
 from demur.model.sources.protocol import Source
 from demur.model.sources.trees import Trees
@@ -12,4 +13,5 @@ SOURCES: tuple[type[Source], ...] = (
     Networks,
     Densities,
     Trees,
+    Forest,
 )

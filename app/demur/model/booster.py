@@ -1,0 +1,97 @@
+"""Decision trees in LightGBM's text form, evaluated through its C API.
+
+Importing the Python package would also import pandas and scikit-learn, which costs a server over
+a second and 100 MiB. A few documented C functions are all that scoring needs.
+"""
+
+import ctypes
+import weakref
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from demur.arrays import Floats
+from demur.errors import DemurError
+
+END_OF_TREES = "end of trees\n"
+FLOAT64 = 1  # C_API_DTYPE_FLOAT64
+ROW_MAJOR = 1
+PROBABILITIES, LEAVES = 0, 2  # C_API_PREDICT_NORMAL, C_API_PREDICT_LEAF_INDEX
+ALL_ROUNDS = (0, -1)
+SETTINGS = b"num_threads=1"
+
+
+class Booster:
+    """Gives each row's PROBABILITIES, or its LEAVES, one in each tree. Thread-safe, on one thread.
+
+    outputs  how many values a row gets
+    """
+
+    def __init__(self, text: str, kind: int) -> None:
+        self._library, self._kind = load_library(), kind
+        self._handle, self._one_row = ctypes.c_void_p(), ctypes.c_void_p()
+        rounds, features, outputs = ctypes.c_int(), ctypes.c_int(), ctypes.c_int64()
+        self._call(
+            "LoadModelFromString", text.encode(), ctypes.byref(rounds), ctypes.byref(self._handle)
+        )
+        weakref.finalize(self, _free, self._library, self._handle, self._one_row).atexit = False
+        self._call("GetNumFeature", self._handle, ctypes.byref(features))
+        self._call("CalcNumPredict", self._handle, 1, kind, *ALL_ROUNDS, ctypes.byref(outputs))
+        self._row_shape, self.outputs = (1, features.value), outputs.value
+        # The general call parses its settings each time, which takes longer than one row does.
+        self._call(
+            "PredictForMatSingleRowFastInit",
+            self._handle,
+            kind,
+            *ALL_ROUNDS,
+            FLOAT64,
+            features,
+            SETTINGS,
+            ctypes.byref(self._one_row),
+        )
+
+    def predict(self, x: Floats) -> Floats:
+        """(n, d) → (n, outputs)."""
+        x = np.ascontiguousarray(x, dtype=np.float64)
+        out = np.empty((len(x), self.outputs))
+        rows = ctypes.c_void_p(x.ctypes.data)
+        results = ctypes.byref(ctypes.c_int64()), ctypes.c_void_p(out.ctypes.data)
+        if x.shape == self._row_shape:
+            self._call("PredictForMatSingleRowFast", self._one_row, rows, *results)
+        else:
+            request = FLOAT64, *x.shape, ROW_MAJOR, self._kind, *ALL_ROUNDS, SETTINGS
+            self._call("PredictForMat", self._handle, rows, *request, *results)
+        return out
+
+    def _call(self, function: str, *arguments: object) -> None:
+        if getattr(self._library, f"LGBM_Booster{function}")(*arguments):
+            raise DemurError(f"LightGBM failed: {self._library.LGBM_GetLastError().decode()}")
+
+
+def _free(library: ctypes.CDLL, handle: ctypes.c_void_p, one_row: ctypes.c_void_p) -> None:
+    library.LGBM_FastConfigFree(one_row)
+    library.LGBM_BoosterFree(handle)
+
+
+@cache
+def load_library() -> ctypes.CDLL:
+    """The shared library inside the lightgbm package, found without importing it."""
+    package = find_spec("lightgbm")
+    folders = package.submodule_search_locations if package else None
+    paths = sorted(
+        path for folder in folders or () for path in Path(folder).glob("*/lib_lightgbm.*")
+    )
+    loadable = [path for path in paths if path.suffix in {".so", ".dylib", ".dll"}]
+    if not loadable:
+        raise DemurError("LightGBM's library was not found. Install it: pip install lightgbm")
+    try:
+        library = ctypes.CDLL(str(loadable[0]))
+    except OSError as error:
+        raise DemurError(
+            f"LightGBM's library cannot be loaded: {error}. It needs an OpenMP runtime: "
+            "libgomp1 on Debian, libomp from Homebrew on macOS."
+        ) from error
+    library.LGBM_GetLastError.restype = ctypes.c_char_p
+    return library
