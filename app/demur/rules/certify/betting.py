@@ -12,6 +12,7 @@ variance, and makes no normal approximation. The centres and the stake come from
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -31,11 +32,11 @@ class Strata:
     stratum: Ints
     tops: Floats
 
-    @property
+    @cached_property
     def sizes(self) -> Floats:
         return np.bincount(self.stratum, minlength=len(self.tops)).astype(np.float64)
 
-    @property
+    @cached_property
     def means(self) -> Floats:
         sums = np.bincount(self.stratum, self.values, len(self.tops))
         means: Floats = np.where(self.sizes > 0, sums / np.maximum(self.sizes, 1), self.tops)

@@ -1,6 +1,7 @@
 """Exact binomial bounds on a share, from integer counts."""
 
 import math
+from functools import lru_cache
 
 from scipy.special import bdtr, betaincinv
 
@@ -17,6 +18,7 @@ def tightest_limit(rows: int, confidence: float) -> float:
     return upper_bound(0, rows, confidence)
 
 
+@lru_cache(maxsize=1024)
 def allowed_count(rows: int, limit: float, confidence: float) -> int:
     """The most faults in `rows` that still certify `limit`; −1 if even none would not."""
     passes, fails = -1, rows

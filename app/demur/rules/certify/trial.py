@@ -1,5 +1,6 @@
 """A rule tried on labelled rows."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,7 @@ from demur.rules.certify.betting import Strata
 from demur.rules.problem.problem import Problem
 from demur.rules.problem.rates import Mean, Rate
 from demur.rules.rule.rule import Rule
+from demur.rules.rule.screening import ScreenedRows
 
 
 class LabelledSample:
@@ -18,11 +20,28 @@ class LabelledSample:
     def __init__(self, problem: Problem, rows: HeldOut) -> None:
         self.problem, self.rows = problem, rows
         self.mass: Floats = np.bincount(rows.labels, minlength=problem.menu.classes).astype(float)
+        self._lots: dict[bytes, tuple[Ints, Ints]] = {}
+        self._readers: dict[Rate, Callable[[Floats], float | None]] = {}
 
     @cached_property
     def truth(self) -> Floats:
         """The labels, one-hot (n, N)."""
         return np.eye(len(self.mass))[self.rows.labels]
+
+    @cached_property
+    def screened(self) -> ScreenedRows:
+        return ScreenedRows(self.rows.scores, self.truth)
+
+    @cached_property
+    def tune(self) -> "LabelledSample":
+        """The same problem's tune rows."""
+        return LabelledSample(self.problem, self.problem.evidence.tune)
+
+    def read(self, rate: Rate, tally: Floats) -> float | None:
+        """The rate in a tally of these rows."""
+        if rate not in self._readers:
+            self._readers[rate] = rate.reader(self.mass, self.problem.priors)
+        return self._readers[rate](tally)
 
     def units(self, among: Bools) -> int:
         """How many independent rows, or lots, hold one of these classes."""
@@ -30,11 +49,17 @@ class LabelledSample:
 
     def lot_of(self, among: Bools) -> Ints:
         """For each row of these classes, its lot, numbered from 0 without gaps."""
-        assert self.rows.lots is not None
-        return np.unique(self.rows.lots[among[self.rows.labels]], return_inverse=True)[1]
+        return self._lots_among(among)[0]
 
     def lot_sizes(self, among: Bools) -> Ints:
-        return np.bincount(self.lot_of(among))
+        return self._lots_among(among)[1]
+
+    def _lots_among(self, among: Bools) -> tuple[Ints, Ints]:
+        assert self.rows.lots is not None
+        if (key := among.tobytes()) not in self._lots:
+            lots = np.unique(self.rows.lots[among[self.rows.labels]], return_inverse=True)[1]
+            self._lots[key] = lots, np.bincount(lots)
+        return self._lots[key]
 
     def averages_lots(self, rate: Rate) -> bool:
         """Whether each lot weighs the same in a bound, as it must where denominators differ."""
@@ -51,18 +76,15 @@ class LabelledSample:
 class Trial:
     def __init__(self, sample: LabelledSample, rule: Rule) -> None:
         self.sample, self.rule = sample, rule
-        self._choice = rule.choose(sample.rows.scores)
-
-    @cached_property
-    def _tally(self) -> Floats:
-        return self.rule.menu.tally(self._choice, self.sample.truth)
+        self._answered = sample.screened.answer(rule)
+        self._lot_means: dict[Mean, tuple[Floats, Floats]] = {}
 
     def observed(self, rate: Rate) -> float | None:
-        return rate.value(self._tally, self.sample.mass, self.sample.problem.priors)
+        return self.sample.read(rate, self._answered.tally)
 
     def count(self, mean: Mean) -> int:
         """How many rows one mean of a share counts."""
-        return round(np.vdot(mean.charges * mean.among, self._tally))
+        return round(np.vdot(mean.counted, self._answered.tally))
 
     def units(self, rate: Rate) -> int:
         """The rows, or lots, in the rate's denominator."""
@@ -101,7 +123,7 @@ class Trial:
         worst = menu.extremes(charges)[1]
         inside = stratum_of[labels] >= 0
         return Strata(
-            menu.losses(charges, self._choice, labels)[inside],
+            menu.losses(charges, self._answered.choice, labels)[inside],
             stratum_of[labels[inside]],
             np.array([worst[mean.among].max() for mean in means]),
         )
@@ -112,14 +134,17 @@ class Trial:
         The values' mean is then below the pivot exactly when the mean over rows is. Their top
         takes it that no lot is larger than the largest held out.
         """
-        rows, sizes = self._by_row((mean,)), self.sample.lot_sizes(mean.among)
-        means = np.bincount(self.sample.lot_of(mean.among), rows.values, len(sizes)) / sizes
+        sizes = self.sample.lot_sizes(mean.among)
+        if mean not in self._lot_means:
+            rows = self._by_row((mean,))
+            sums = np.bincount(self.sample.lot_of(mean.among), rows.values, len(sizes))
+            self._lot_means[mean] = sums / sizes, rows.tops
+        means, tops = self._lot_means[mean]
         stratum = np.zeros(len(sizes), np.int64)
         if pivot is None:
-            return Strata(means, stratum, rows.tops)
-        problem = self.sample.problem
-        tune = LabelledSample(problem, problem.evidence.tune).lot_sizes(mean.among)
-        typical = tune.mean() if len(tune) else 1
+            return Strata(means, stratum, tops)
+        tune = self.sample.tune.lot_sizes(mean.among)
+        typical = tune.sum() / len(tune) if len(tune) else 1
         largest = max(sizes.max(initial=1), tune.max(initial=1))
-        tops = pivot + np.maximum(rows.tops - pivot, 0) * largest / typical
+        tops = pivot + np.maximum(tops - pivot, 0) * largest / typical
         return Strata(pivot + (means - pivot) * sizes / typical, stratum, tops)

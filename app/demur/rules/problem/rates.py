@@ -1,6 +1,8 @@
 """A rate as a linear function of a tally."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,12 +10,17 @@ import numpy as np
 from demur.arrays import Bools, Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mean:
     """The mean of `charges` (F, N) over the rows whose true class is `among` (N,)."""
 
     charges: Floats
     among: Bools
+
+    @cached_property
+    def counted(self) -> Floats:
+        """The charges (F, N) on the rows that the mean is over."""
+        return self.charges * self.among
 
     def coefficients(self, mass: Floats, priors: Floats | None) -> Floats:
         """α (F, N), such that Σ α·tally is this mean on rows with class totals `mass` (N,).
@@ -26,7 +33,7 @@ class Mean:
         return coefficients
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rate:
     """A sum of means, or for `label_error` one mean over another, `per`.
 
@@ -41,7 +48,7 @@ class Rate:
     def overall(cls, charges: Floats) -> Self:
         return cls((Mean(charges, np.ones(charges.shape[1], dtype=bool)),))
 
-    @property
+    @cached_property
     def among(self) -> Bools:
         """The true classes (N,) whose rows bear on the rate."""
         return np.asarray(np.any([mean.among for mean in self.means], axis=0))
@@ -52,10 +59,16 @@ class Rate:
 
     def value(self, tally: Floats, mass: Floats, priors: Floats | None) -> float | None:
         """The rate in a tally, or None where no row stands behind it."""
-        if not all(mass @ mean.among for mean in self.means):
-            return None
-        value = float(np.vdot(self.coefficients(mass, priors), tally))
-        if self.per is None:
-            return value
-        per = float(np.vdot(self.per.coefficients(mass, priors), tally))
-        return value / per if per > 0 else None
+        return self.reader(mass, priors)(tally)
+
+    def reader(self, mass: Floats, priors: Floats | None) -> Callable[[Floats], float | None]:
+        """`value`, for many tallies of the same rows."""
+        has_rows = all(mass @ mean.among for mean in self.means)
+        above = self.coefficients(mass, priors)
+        below = None if self.per is None else self.per.coefficients(mass, priors)
+
+        def read(tally: Floats) -> float | None:
+            per = 1.0 if below is None else float(np.vdot(below, tally))
+            return float(np.vdot(above, tally)) / per if has_rows and per > 0 else None
+
+        return read

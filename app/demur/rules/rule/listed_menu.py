@@ -17,6 +17,8 @@ from demur.rules.rule.menu import (
     Menu,
     Option,
     doubt,
+    odds_that_keep_label,
+    row_maxima,
 )
 from demur.rules.rule.ranked_menu import RankedMenu
 
@@ -47,6 +49,14 @@ class ListedMenu(Menu):
     def rejects(self) -> bool:
         return bool((self._kinds == REJECT).any())
 
+    @cached_property
+    def label_options(self) -> Ints:
+        return np.asarray(self._is_label_of.argmax(axis=0))
+
+    @cached_property
+    def _is_label_of(self) -> Bools:
+        return np.asarray(self._members & (self._kinds == LABEL)[:, None])
+
     def translate(self, ranked: RankedMenu, charges: Floats) -> Floats:
         """Charges on the events of `ranked`, as charges on these options."""
         option = np.where(self._kinds == LABEL, self._members.argmax(axis=1), self.classes)
@@ -67,6 +77,14 @@ class ListedMenu(Menu):
         option = (self._costs(weights, posterior) + TIE * self._sizes).argmin(axis=1)
         option[barred] = (self._kinds == REJECT).argmax()
         return self._choice(option)
+
+    def sure_odds(self, weights: Floats) -> float:
+        if np.count_nonzero(self._kinds == LABEL) < self.classes:
+            return 0.0
+        charges = weights[1:]
+        charges = charges + np.minimum(weights[DOUBT], 0) * (self._kinds == SUBSET)[:, None]
+        rivals = np.where(self._is_label_of, charges.max(axis=0), charges)
+        return odds_that_keep_label(charges[self.label_options, np.arange(self.classes)], rivals)
 
     def repeat(self, answer: tuple[int, ...], rows: int) -> Choice:
         option = answer or tuple(range(self.classes))
@@ -107,6 +125,6 @@ class ListedMenu(Menu):
     def _costs(self, weights: Floats, posterior: Floats) -> Floats:
         costs = posterior @ weights[1:].T
         if weights[DOUBT].any():
-            surcharge = (1 - posterior.max(axis=1)) * (posterior @ weights[DOUBT])
+            surcharge = (1 - row_maxima(posterior)) * (posterior @ weights[DOUBT])
             costs += surcharge[:, None] * (self._kinds == SUBSET)
         return costs

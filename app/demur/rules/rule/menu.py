@@ -46,8 +46,15 @@ class Option:
 class Menu(Protocol):
     """Both kinds also tell how many `classes` there are, and whether they have `rejects`."""
 
+    @property
+    def label_options(self) -> Ints:
+        """The option (N,) that is each class's label."""
+
     def choose(self, weights: Floats, posterior: Floats, barred: Bools) -> Choice:
         """The cheapest answer to each row, or a reject where `barred` (n,) is set."""
+
+    def sure_odds(self, weights: Floats) -> float:
+        """Odds against the likeliest class up to which `choose` gives its label; none if ≤ 0."""
 
     def repeat(self, answer: tuple[int, ...], rows: int) -> Choice:
         """One answer to all of `rows` rows: its classes, rising, or none for a reject."""
@@ -70,5 +77,23 @@ class Menu(Protocol):
 
 def doubt(mass: Floats) -> Floats:
     """The tally (N,) of the DOUBT event over rows (m, N) that got a subset."""
-    total: Floats = (1 - mass.max(axis=1)) @ mass
+    total: Floats = (1 - row_maxima(mass)) @ mass
     return total
+
+
+def row_maxima(values: Floats) -> Floats:
+    """As `values.max(axis=1)`, which is several times slower on short rows."""
+    maxima: Floats = values.T.copy().max(axis=0)
+    return maxima
+
+
+def odds_that_keep_label(own: Floats, rivals: Floats) -> float:
+    """On a row of class j, its label is charged own[j], and any other answer one of rivals[:, j].
+
+    Any answer costs at least p_k·lead − (1 − p_k)·spread more than label k. The lead is cut by
+    far more than rounding can move a cost.
+    """
+    least, highest = float(min(own.min(), rivals.min())), float(rivals.max())
+    slack = TIE * (1 + max(highest, -least))
+    lead = float((rivals - own).min()) - slack
+    return lead / (highest - least + slack) if lead > 0 else 0.0

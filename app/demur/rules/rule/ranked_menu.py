@@ -2,11 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
-from demur.rules.rule.menu import DOUBT, LABEL, REJECT, SUBSET, TIE, Choice, Menu, Option, doubt
+from demur.rules.rule.menu import (
+    DOUBT,
+    LABEL,
+    REJECT,
+    SUBSET,
+    TIE,
+    Choice,
+    Menu,
+    Option,
+    doubt,
+    odds_that_keep_label,
+    row_maxima,
+)
 
 # A label is right or wrong. A subset holds or misses the true class, and does so once more for
 # each of its members. From NAMED on, one event for each label that the policy singles out.
@@ -25,29 +38,51 @@ class RankedMenu(Menu):
     def blank(self) -> Floats:
         return np.zeros((NAMED + len(self.named), self.classes))
 
+    @property
+    def label_options(self) -> Ints:
+        return np.arange(self.classes)
+
     def choose(self, weights: Floats, posterior: Floats, barred: Bools) -> Choice:
         gain = self._label_gains(weights, posterior)
         option = gain.argmin(axis=1)
-        best = gain[np.arange(len(gain)), option] + posterior @ weights[WRONG]
+        best = gain.take(_row_starts(gain) + option) + posterior @ weights[WRONG]
         if self.rejects:
             reject = posterior @ weights[REJECTED] + 2 * TIE
-            option[(reject < best) | barred] = self.classes
-            best = np.where(barred, -np.inf, np.minimum(best, reject))
+            reject[barred] = -np.inf
+            option[reject < best] = self.classes
+            np.minimum(best, reject, out=best)
         if self.max_subset < 2:
             return self.without_subsets(option)
 
         # Most rows have a label so good that no subset can match it: rank only the others.
-        rows = np.flatnonzero(posterior @ self._subset_charges(weights).min(axis=(0, 1)) < best)
-        best = best[rows]
-        members = np.zeros((len(rows), self.classes), dtype=bool)
-        for cost, classes in self._best_subsets(weights, posterior[rows]):
-            better = np.flatnonzero(cost + TIE < best)
-            best[better] = cost[better]
-            members[better] = False
+        charges = self._subset_charges(weights)
+        floors = np.minimum(charges[:, 0], charges[:, 1])
+        rows = (posterior @ floors.min(axis=0) < best).nonzero()[0]
+        if not len(rows):
+            return self.without_subsets(option)
+        best, posterior = best[rows], posterior.take(rows, axis=0)
+        members = np.zeros(posterior.shape, dtype=bool)
+        chosen = np.zeros(len(rows), dtype=bool)
+        for size, (cost, classes) in enumerate(self._best_subsets(weights, posterior), start=2):
+            better = (cost + TIE < best).nonzero()[0]
+            best[better], chosen[better] = cost[better], True
+            if size > 2:
+                members[better] = False
             members[better[:, None], classes[better]] = True
-            option[rows[better]] = self.classes + 1
-        chosen = option[rows] > self.classes
-        return Choice(option, rows[chosen], members[chosen])
+            if (
+                size == self.max_subset
+                or not (posterior @ floors[size - 1 :].min(axis=0) < best).any()
+            ):
+                break
+        rows = rows[chosen]
+        option[rows] = self.classes + 1
+        return Choice(option, rows, members.compress(chosen, axis=0))
+
+    def sure_odds(self, weights: Floats) -> float:
+        own = weights[RIGHT]
+        if self.named:
+            own = own + (weights[NAMED:] * self._is_named).sum(axis=0)
+        return odds_that_keep_label(own, self._rivals @ weights)
 
     def without_subsets(self, option: Ints) -> Choice:
         return Choice(option, option[:0], np.zeros((0, self.classes), dtype=bool))
@@ -67,19 +102,17 @@ class RankedMenu(Menu):
 
     def tally(self, choice: Choice, mass: Floats) -> Floats:
         option, tally = choice.option, self.blank()
-        own = mass[np.arange(len(mass)), np.minimum(option, self.classes - 1)]
+        own = mass.take(_row_starts(mass) + option, mode="clip")  # Only a label's is kept.
         tally[RIGHT] = np.bincount(option, own, self.classes)[: self.classes]
         tally[WRONG] = np.maximum((option < self.classes) @ mass - tally[RIGHT], 0)
-        tally[REJECTED] = (option == self.classes) @ mass
-        if self.named:
-            tally[NAMED:] = (option == np.array(self.named)[:, None]) @ mass
+        tally[REJECTED:] = (option == self._singled_out) @ mass
         if len(choice.rows):
-            inside = mass[choice.rows]
+            inside = mass.take(choice.rows, axis=0)
             held = inside * choice.members
             counts = np.ones((2, len(inside)))
-            counts[1] = choice.members.sum(axis=1)
-            tally[[HOLDS, HOLDS_EACH]] = counts @ held
-            tally[[MISSES, MISSES_EACH]] = counts @ (inside - held)
+            counts[1] = choice.members @ np.ones(self.classes)
+            tally[HOLDS : HOLDS_EACH + 1 : 2] = counts @ held
+            tally[MISSES : MISSES_EACH + 1 : 2] = counts @ (inside - held)
             tally[DOUBT] = doubt(inside)
         return tally
 
@@ -120,6 +153,36 @@ class RankedMenu(Menu):
             found.append(Option("reject", (), float(posterior @ weights[REJECTED])))
         return found
 
+    @cached_property
+    def _singled_out(self) -> Ints:
+        """The options (·, 1) behind the events from REJECTED on."""
+        return np.array([self.classes, *self.named])[:, None]
+
+    @cached_property
+    def _is_named(self) -> Bools:
+        """(named labels, N)."""
+        return np.asarray(self._singled_out[1:] == np.arange(self.classes))
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        return np.arange(2.0, self.max_subset + 1)[:, None, None]
+
+    @cached_property
+    def _rivals(self) -> Floats:
+        """The events (·, F) of each kind of answer but the right label.
+
+        A subset's charge is linear in its size and its doubt, so their extremes stand for the rest.
+        """
+        event = np.eye(NAMED + len(self.named))
+        rivals = [event[WRONG], *(event[WRONG] + event[NAMED:])]
+        if self.rejects:
+            rivals.append(event[REJECTED])
+        for size in {2, self.max_subset} if self.max_subset > 1 else ():
+            for once, each in ((HOLDS, HOLDS_EACH), (MISSES, MISSES_EACH)):
+                subset = event[once] + size * event[each]
+                rivals += [subset, subset + event[DOUBT]]
+        return np.array(rivals)
+
     def _label_gains(self, weights: Floats, posterior: Floats) -> Floats:
         """Each label's cost (n, N), less what a label that is always wrong would cost."""
         gain: Floats = posterior * (weights[RIGHT] - weights[WRONG])
@@ -129,8 +192,7 @@ class RankedMenu(Menu):
 
     def _subset_charges(self, weights: Floats) -> Floats:
         """(sizes from 2, [holds, misses], N)."""
-        sizes = np.arange(2, self.max_subset + 1)[:, None, None]
-        return weights[HOLDS : MISSES + 1] + sizes * weights[HOLDS_EACH : MISSES_EACH + 1]
+        return weights[HOLDS : MISSES + 1] + self._sizes * weights[HOLDS_EACH : MISSES_EACH + 1]
 
     def _best_subsets(self, weights: Floats, posterior: Floats) -> Iterator[tuple[Floats, Ints]]:
         """For each size k, the cost (n,) and the classes (n, k) of each row's best subset.
@@ -139,16 +201,27 @@ class RankedMenu(Menu):
         with the lowest p_j·(holds_j − misses_j). Sizes share a ranking where they can.
         """
         surcharge = (
-            (1 - posterior.max(axis=1)) * (posterior @ weights[DOUBT])
-            if weights[DOUBT].any()
+            (1 - row_maxima(posterior)) * (posterior @ weights[DOUBT])
+            if np.count_nonzero(weights[DOUBT])
             else 0.0
         )
-        ranked_by = np.full(self.classes, np.inf)
+        ranked_by, starts = None, _row_starts(posterior)
         for size, (holds, misses) in enumerate(self._subset_charges(weights), start=2):
-            scale = np.abs(holds - misses).max() or 1.0
-            slope = (holds - misses) / scale
-            if np.abs(slope - ranked_by).max() > 1e-14:
-                ranked_by, gain = slope, posterior * slope
-                order = np.argsort(gain, axis=1, kind="stable")[:, : self.max_subset]
-                totals = gain[np.arange(len(gain))[:, None], order].cumsum(axis=1)
-            yield posterior @ misses + scale * totals[:, size - 1] + surcharge, order[:, :size]
+            slope = holds - misses
+            scale = np.abs(slope).max() or 1.0
+            slope /= scale
+            if ranked_by is None or np.abs(slope - ranked_by).max() > 1e-14:
+                ranked_by, gain, ranked = slope, posterior * slope, 0
+                order, total = np.empty((self.max_subset, len(gain)), np.intp), np.zeros(len(gain))
+            # One minimum after another: a subset is small, and a sort of each row is slow.
+            for place in order[ranked:size]:
+                cells = gain.argmin(axis=1, out=place) + starts
+                total += gain.take(cells)
+                gain.put(cells, np.inf)
+            ranked = size
+            yield posterior @ misses + scale * total + surcharge, order[:size].T
+
+
+def _row_starts(values: Floats) -> Ints:
+    """Where each row begins in the flattened array."""
+    return np.arange(0, values.size, values.shape[1])

@@ -44,17 +44,26 @@ class Dual:
         self.points: list[Point] = []
         self._master = Master(len(reference.numerators))
         self.alpha, self.gamma = np.zeros((0, 0)), np.zeros(0)
+        self.row_weights = np.zeros(0)  # The most (K,) that one row can add to each rate.
         self._table, self._lowest = np.zeros((0, 0)), np.zeros(0)
+        self._limits = b""
+        self._cheapest: Point | None = None
+        self._highest: dict[bytes, tuple[Point, float]] = {}
 
     def set_limits(self, limits: Floats) -> None:
+        if self.points and limits.tobytes() == self._limits:
+            return
+        self._limits = limits.tobytes()
         alpha, self.gamma = self.reference.linear(limits)
-        if np.array_equal(alpha, self.alpha):
+        if self.points and np.array_equal(alpha, self.alpha):
+            self._cheapest = self._find_cheapest()
             return
         # The limit of `label_error` is in α, so the points are no longer minimisers.
         start = self.highest(self.gamma)[0].mu if self.points else None
-        self.alpha, self.points = alpha, []
+        self.alpha, self.points, self._cheapest = alpha, [], None
+        self.row_weights = np.maximum(np.abs(alpha).max(axis=1, initial=0), 1e-12)
         del self.tallies[: -(_KEPT + 4 * len(alpha))]
-        self._table = np.zeros((0, 1 + 2 * len(alpha)))
+        self._table = np.zeros((64, 1 + 2 * len(alpha)))
         self._master.clear()
         self._lowest = np.full(len(alpha), np.inf)
         for tally in self.tallies:
@@ -68,24 +77,31 @@ class Dual:
         rule = self.reference.rule(mu, self.alpha)
         tally = self.reference.tally(rule)
         point = Point(mu, rule, tally, float(self.reference.objective @ tally), self.alpha @ tally)
+        if len(self.points) == len(self._table):
+            self._table = np.concatenate([self._table, np.zeros_like(self._table)])
+        row = self._table[len(self.points)]
+        row[0], row[1 : 1 + len(mu)], row[1 + len(mu) :] = point.cost, mu, point.rates
         self.points.append(point)
         self.tallies.append(tally)
-        self._table = np.vstack([self._table, np.concatenate([[point.cost], mu, point.rates])])
         self._add_plane(point.cost, point.rates)
+        self._highest.clear()
+        is_cheaper = self._cheapest is None or point.cost <= self._cheapest.cost
+        if is_cheaper and (point.rates <= self.gamma).all():
+            self._cheapest = point
         return point
 
     def highest(self, gamma: Floats) -> tuple[Point, float]:
         """The best point so far for the limits γ, and g there: no rule within them costs less."""
-        costs, mus, rates = self._columns()
-        values = costs + (mus * (rates - gamma)).sum(axis=1)
-        best = values.argmax()
-        return self.points[best], float(values[best])
+        if (key := gamma.tobytes()) not in self._highest:
+            costs, mus, rates = self._columns()
+            values = costs + (mus * (rates - gamma)).sum(axis=1)
+            best = values.argmax()
+            self._highest[key] = self.points[best], float(values[best])
+        return self._highest[key]
 
     def cheapest(self) -> Point | None:
         """The cheapest point so far that keeps the limits; of equals, the latest."""
-        costs, _, rates = self._columns()
-        costs = np.where((rates <= self.gamma).all(axis=1), costs, np.inf)[::-1]
-        return self.points[-1 - costs.argmin()] if costs.min() < np.inf else None
+        return self._cheapest
 
     def room(self) -> Floats:
         """How far (K,) below each limit some rule has got."""
@@ -142,6 +158,11 @@ class Dual:
         self._master.add(cost, rates)
         self._lowest = np.minimum(self._lowest, rates)
 
+    def _find_cheapest(self) -> Point | None:
+        costs, _, rates = self._columns()
+        costs = np.where((rates <= self.gamma).all(axis=1), costs, np.inf)[::-1]
+        return self.points[-1 - costs.argmin()] if costs.min() < np.inf else None
+
     def _columns(self) -> tuple[Floats, Floats, Floats]:
-        count = len(self.gamma)
-        return self._table[:, 0], self._table[:, 1 : 1 + count], self._table[:, 1 + count :]
+        count, table = len(self.gamma), self._table[: len(self.points)]
+        return table[:, 0], table[:, 1 : 1 + count], table[:, 1 + count :]

@@ -51,17 +51,12 @@ class DualSearch:
         """With many constraints, get near the optimum before the first master LP."""
         dual = self.dual
         if self._count >= MANY and len(dual.tallies) == 1:
-            step = 0.5 / (self.reference.rows * self._row_weights())
+            step = 0.5 / (self.reference.rows * self.dual.row_weights)
             dual.balance(np.zeros(self._count), step, np.zeros(self._count), 30)
-
-    def _row_weights(self) -> Floats:
-        """The most (K,) that one row can add to each rate."""
-        weights: Floats = np.maximum(np.abs(self.dual.alpha).max(axis=1, initial=0), 1e-12)
-        return weights
 
     def _grain(self, mu: Floats) -> Floats:
         """By how much (K,) a rate jumps when one row at the boundary changes its answer."""
-        return np.minimum(self._row_weights(), 1 / (self.reference.rows * mu + 1e-12))
+        return np.minimum(self.dual.row_weights, 1 / (self.reference.rows * mu + 1e-12))
 
     def _within_limits(self, leeway: Floats) -> Point | None:
         """Solve for limits a little tighter, and tighter still wherever ties overshoot them."""
@@ -71,10 +66,11 @@ class DualSearch:
 
         def is_done() -> bool:
             """Whether a rule keeps the limits, and leaves no more of them unused than it may."""
+            if (best := dual.cheapest()) is None:
+                return False
             centre, lower = dual.highest(dual.gamma)
             unused = np.maximum(np.maximum(self._grain(centre.mu), leeway), 2 * margin)
-            best = dual.cheapest()
-            return best is not None and best.cost - lower <= centre.mu @ unused + 1e-9
+            return bool(best.cost - lower <= centre.mu @ unused + 1e-9)
 
         for iteration in range(_MOST_ITERATIONS):
             if is_done():
@@ -82,7 +78,7 @@ class DualSearch:
             target = dual.gamma - margin
             if self._count >= MANY and iteration % 6 == 0:
                 mu = dual.highest(target)[0].mu
-                step = 0.02 * mu + 0.01 / (self.reference.rows * self._row_weights())
+                step = 0.02 * mu + 0.01 / (self.reference.rows * self.dual.row_weights)
                 dual.balance(mu, step, np.maximum(self._grain(mu), 2 * margin), 40)
             if not is_done() and not dual.climb(target, 1e-10, 50, is_done):
                 margin = margin / 3

@@ -9,8 +9,9 @@ import numpy as np
 from demur.arrays import Bools, Floats
 from demur.model.scores import Scores
 from demur.rules.problem.problem import Problem
-from demur.rules.rule.menu import DOUBT
+from demur.rules.rule.menu import DOUBT, row_maxima
 from demur.rules.rule.rule import Rule
+from demur.rules.rule.screening import ScreenedRows
 
 NO_LIMIT = 1e12
 # A posterior is never quite 0, so an expected share this small stands for "none".
@@ -56,6 +57,7 @@ class Reference:
         if policy.posterior == "mixture" and not policy.criterion and evidence.draws is not None:
             self.scores = _with_uncovered(evidence.draws, evidence.tune.scores.uncovered)
         self.posterior = self.scores.posteriors[policy.posterior]
+        self._screened = ScreenedRows(self.scores, self.posterior)
         mass = np.maximum(np.ones(len(self.posterior)) @ self.posterior, 1e-6)
         priors = None if problem.priors is None else mass * problem.prior_ratio
 
@@ -109,7 +111,7 @@ class Reference:
         return replace(base, weights=weights, multipliers=mu * base.cost_unit)
 
     def tally(self, rule: Rule) -> Floats:
-        return rule.menu.tally(rule.choose(self.scores), self.posterior).ravel()
+        return self._screened.answer(rule).tally.ravel()
 
     def found(self, rule: Rule, tally: Floats | None = None) -> Found:
         tally = self.tally(rule) if tally is None else tally
@@ -135,7 +137,9 @@ class Reference:
     def _disturbed(self) -> list[Scores]:
         """The sample with its odds moved a little each way; equal probabilities stay equal."""
         name = self.problem.policy.posterior
-        factor = 1 + NOISE * (self.posterior + (self.posterior >= self.posterior.max(1)[:, None]))
+        factor = 1 + NOISE * (
+            self.posterior + (self.posterior >= row_maxima(self.posterior)[:, None])
+        )
         return [
             replace(self.scores, posteriors={name: moved})
             for moved in (self.posterior / factor, self.posterior * factor)
