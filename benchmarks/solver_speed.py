@@ -1,12 +1,20 @@
 """How fast limits are solved, each time against a peer in the same run.
 
-python -m benchmarks.solver_speed DATA_DIR [CACHE_DIR]
+python -m benchmarks.solver_speed [DATA_DIR [CACHE_DIR]] [--checkout PATH]
+
+DATA_DIR times the dual against other methods. PATH holds another version of demur, against which
+certified solves are timed.
 """
 
+import argparse
+import json
+import os
 import statistics
+import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +23,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks import timed_solves
 from benchmarks.datasets import fit_dataset
 from demur.model.evidence import Evidence, HeldOut
 from demur.model.scores import Scores
@@ -122,7 +131,39 @@ def many_limits(evidence: Evidence) -> None:
         print(f"| 26 limits on letter, {growth * rows:,} rows | {ms:.0f} ms | | {note} |")
 
 
-def main(folder: Path, cache: Path | None = None) -> None:
+@contextmanager
+def solver_of(checkout: Path) -> Iterator[Callable[[str], list[float]]]:
+    """A process that runs the checkout's code on one thread, and times the case it is given."""
+    if not (checkout / "app" / "demur").is_dir():
+        raise SystemExit(f"{checkout} is no checkout of demur: it has no app/demur.")
+    env = os.environ | {"PYTHONPATH": str(checkout.resolve() / "app"), "OPENBLAS_NUM_THREADS": "1"}
+    command, pipe = [sys.executable, timed_solves.__file__], subprocess.PIPE
+    with subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, text=True) as process:
+
+        def time_case(name: str) -> list[float]:
+            assert process.stdin and process.stdout
+            print(name, file=process.stdin, flush=True)
+            return list(json.loads(process.stdout.readline()))
+
+        yield time_case
+
+
+def against_a_checkout(checkout: Path, rounds: int) -> None:
+    """The two take turns, after one that warms them up. A ratio is the median of each turn's."""
+    print("| certified solve | the checkout, ms | this, ms | times as fast | cost of the rule |")
+    print("|---|---|---|---|---|")
+    ratios = []
+    with solver_of(checkout) as theirs, solver_of(Path(__file__).parents[1]) as ours:
+        for name in timed_solves.CASES:
+            turns = np.array([[theirs(name), ours(name)] for _ in range(1 + rounds)])[1:]
+            (before, cost_before), (after, cost) = np.median(turns, axis=0)
+            ratios.append(np.median(turns[:, 0, 0] / turns[:, 1, 0]))
+            times = f"{before:.0f} | {after:.0f} | {ratios[-1]:.1f}"
+            print(f"| {name} | {times} | {cost / cost_before:.2f} |", flush=True)
+    print(f"| geometric mean | | | {statistics.geometric_mean(ratios):.1f} | |")
+
+
+def against_other_methods(folder: Path, cache: Path | None) -> None:
     beans, letters = (fit_dataset(folder, name, cache=cache) for name in ("dry_bean", "letter"))
     print("| work | time | times faster than the peer | note |\n|---|---|---|---|")
     with threadpool_limits(1):
@@ -130,5 +171,20 @@ def main(folder: Path, cache: Path | None = None) -> None:
         many_limits(letters.evidence)
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="?", metavar="DATA_DIR")
+    parser.add_argument("cache", type=Path, nargs="?", metavar="CACHE_DIR")
+    parser.add_argument("--checkout", type=Path, help="another version of demur")
+    parser.add_argument("--rounds", type=int, default=7, help="how many turns give a median")
+    arguments = parser.parse_args()
+    if not (arguments.data or arguments.checkout):
+        parser.error("give DATA_DIR, --checkout or both")
+    if arguments.data:
+        against_other_methods(arguments.data, arguments.cache)
+    if arguments.checkout:
+        against_a_checkout(arguments.checkout, arguments.rounds)
+
+
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main()
