@@ -66,3 +66,10 @@ def test_a_refusal_says_what_folds_would_allow(client, limit, advice):
     policy = {"constraints": [{"rate": "error", "max": limit}]}
     detail = client.put("/constraints", json=policy).json()["detail"]
     assert "--folds" in detail and "all 3,000" in detail and advice in detail and "0.1%" in detail
+
+
+@pytest.mark.parametrize("guarantee", ["certified", "cross-validated"])
+def test_a_recalibration_takes_either_guarantee(folds_client, guarantee):
+    body = {"policy": POLICY | {"guarantee": guarantee}}
+    refusal = folds_client.post("/recalibrate", json=body).json()
+    assert refusal["code"] == "insufficient_data" and refusal["audits_have"] == 0

@@ -97,6 +97,11 @@ class Evidence:
             return ("certified",)
         return ("certified", "cross-validated") if self.can_certify else ("cross-validated",)
 
+    @property
+    def as_if_recalibrated(self) -> "Evidence":
+        """To check a policy for a recalibration, whose audits can certify. Never to solve on."""
+        return replace(self, out_of_fold=())
+
     @cached_property
     def cross_validated(self) -> "Evidence":
         """As a cross-validated limit sees it: all the rows order the rules, and all test them.

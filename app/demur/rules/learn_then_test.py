@@ -25,9 +25,9 @@ class LearnThenTest:
         self._reference = search.reference
         self._problem = problem = search.reference.problem
         self._certify_rows = LabelledSample(problem, problem.evidence.certify)
-        certified = np.flatnonzero(problem.certified).tolist()
-        self._tested = [index for index in certified if not holds_by_construction(problem, index)]
-        self._untested = [index for index in certified if index not in self._tested]
+        asked = np.flatnonzero(problem.tested).tolist()
+        self._tested = [index for index in asked if not holds_by_construction(problem, index)]
+        self._untested = [index for index in asked if index not in self._tested]
 
     @cached_property
     def builder(self) -> PathBuilder:

@@ -128,7 +128,7 @@ class PathBuilder:
 
     def _keeps_estimated(self, found: Found) -> bool:
         reference = self._search.reference
-        estimated = np.where(reference.problem.certified, NO_LIMIT, self._limits)
+        estimated = np.where(reference.problem.tested, NO_LIMIT, self._limits)
         return bool(reference.keeps(found.rates, estimated))
 
     def _stretched(self, stops: list[Stop]) -> list[Stop]:

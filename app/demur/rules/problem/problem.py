@@ -44,7 +44,8 @@ class Problem:
         return np.array([constraint.max for constraint in self.policy.constraints], np.float64)
 
     @cached_property
-    def certified(self) -> Bools:
+    def tested(self) -> Bools:
+        """(K,) the limits that a rule must pass a test of before it is issued."""
         return np.array(list(map(self.policy.is_tested, self.policy.constraints)), bool)
 
     @cached_property
@@ -69,10 +70,8 @@ class Problem:
         """
         if not (self.has_gate and self.evidence.lacks_flags):
             return []
-        limits = zip(self.names, self.rates, self.certified, strict=True)
-        return [
-            name for name, rate, certified in limits if certified and self._counts_rejects(rate)
-        ]
+        limits = zip(self.names, self.rates, self.tested, strict=True)
+        return [name for name, rate, tested in limits if tested and self._counts_rejects(rate)]
 
     def _counts_rejects(self, rate: Rate) -> bool:
         """Whether the rate can rise when an answer is turned into a reject."""

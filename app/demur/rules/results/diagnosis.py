@@ -36,7 +36,7 @@ class Diagnosis:
         if self._reach.is_ruled_out():
             return refusals.infeasible(self._search, self._reach.hopeful_limits())
         indices = conflict(self._search, self._problem.limits)
-        if not self._problem.certified[indices].any():  # Estimated limits go by the estimate.
+        if not self._problem.tested[indices].any():  # Estimated limits go by the estimate.
             return refusals.infeasible(self._search, self._problem.limits)
         doubt = refusals.unlikely(self._problem, indices)
         return refusals.shortage(

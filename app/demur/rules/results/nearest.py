@@ -46,7 +46,7 @@ def _options(search: Search, builder: PathBuilder) -> list[Floats]:
     somewhere between the most careful and the freest.
     """
     problem, free = search.reference.problem, builder.unconstrained()
-    ratios = ~search.reference.is_plain & problem.certified & ~_fixed(problem)
+    ratios = ~search.reference.is_plain & problem.tested & ~_fixed(problem)
     shares = _AIMS if ratios.any() else (1.0,)
     aims = [np.where(ratios, 1.001 * share * free.found.rates, np.nan) for share in shares]
     tried = [

@@ -87,7 +87,7 @@ class Recalibrator:
             return self._with_model(first, snapshot.model)
         old = snapshot.model
         if options.policy:  # A mistake in it is found before the long wait.
-            compile_policy(options.policy, old.evidence)
+            compile_policy(options.policy, old.evidence.as_if_recalibrated)
         try:
             bundle = self._refit(old, snapshot.revision, options)
         except TooFewAudits as few:

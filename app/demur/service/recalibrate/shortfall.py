@@ -27,17 +27,18 @@ def before_refit(few: TooFewAudits, model: Model, policy: Policy, audit: float) 
         f"There are {few.usable:,} answered audits that can be used, of which {few.tune:,} tune "
         f"and {few.certify:,} certify. A refit takes at least {FEWEST_TUNE} and {FEWEST_CERTIFY}"
     )
-    problem = compile_policy(policy, model.evidence)
+    problem = compile_policy(policy, model.evidence.as_if_recalibrated)
     needs = {
         index: _least_audits(problem, index)
         for index, rate in enumerate(problem.rates)
-        if rate.is_share and problem.certified[index] and not holds_by_construction(problem, index)
+        if rate.is_share and problem.tested[index] and not holds_by_construction(problem, index)
     }
     short = [index for index in sorted(needs, key=lambda at: -needs[at]) if needs[index] > audits]
     if short:
         audits, name, limit = needs[short[0]], problem.names[short[0]], problem.limits[short[0]]
+        verb = "certify" if policy.is_certified(policy.constraints[short[0]]) else "test"
         detail += (
-            f", and to certify {name} ≤ {limit:g} takes about {about(audits):,} audits, if none "
+            f", and to {verb} {name} ≤ {limit:g} takes about {about(audits):,} audits, if none "
             "of them is a fault."
         )
     else:
