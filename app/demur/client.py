@@ -137,6 +137,10 @@ class Client:
     def monitor(self) -> Json:
         return dict(self.request("GET", "/monitor"))
 
+    def budget(self, wait: float = 0) -> Json:
+        """The running limits' accounts. `wait` seconds at most, until all so far is acted on."""
+        return dict(self.request("GET", "/budget", params={"wait": wait}))
+
     def model(self) -> Json:
         return dict(self.request("GET", "/model"))
 

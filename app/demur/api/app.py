@@ -20,6 +20,7 @@ from demur.api.queries import meaningful_parameters
 from demur.api.roles import STATIC_FILES, AccessTable
 from demur.api.routes import (
     alarms,
+    budget,
     console,
     constraints,
     decisions,
@@ -47,6 +48,7 @@ _ROUTES = (
     schedule,
     decisions,
     outcomes,
+    budget,
     monitor,
     alarms,
     recalibrate,

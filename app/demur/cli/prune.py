@@ -22,6 +22,7 @@ def prune(
     """Delete old decisions, while the line runs. Revisions and bundles are always kept."""
     from demur.ledger.pruning import ids_before, prune_through
     from demur.ledger.times import stamp
+    from demur.service.budget.bookkeeper import Bookkeeper
 
     moment = _parse(before)
     with opened(db) as database:
@@ -29,10 +30,20 @@ def prune(
         if not ids:
             say(f"No decision is from before {stamp(moment)}.")
             return
+        kept = ids[:0]
         if not dry_run:
-            prune_through(database, ids[-1])
-    verb = "Would delete" if dry_run else "Deleted"
-    say(f"{verb} {len(ids):,} decisions from before {stamp(moment)}: ids {ids[0]} to {ids[-1]}.")
+            Bookkeeper(database).catch_up()
+            deleted = prune_through(database, ids[-1]) + 1 - ids.start
+            ids, kept = ids[:deleted], ids[deleted:]
+    if ids:
+        verb = "Would delete" if dry_run else "Deleted"
+        when = f"from before {stamp(moment)}"
+        say(f"{verb} {len(ids):,} decisions {when}: ids {ids[0]} to {ids[-1]}.")
+    if kept:
+        say(
+            f"Kept {len(kept):,} decisions from id {kept[0]} on, since a running limit awaits "
+            "audits among them. Prune again once those are answered or overdue."
+        )
 
 
 def _parse(text: str) -> datetime:

@@ -25,6 +25,8 @@ Column = Sequence[Any]
 Columns = Mapping[str, Column | Mapping[str, Column]]
 """By field. A field that is an object, such as `probabilities`, has a column for each member."""
 
+_REASONS = np.array([None, "uncertain", "novel", "screening"])
+
 
 @dataclass(frozen=True)
 class ScoredBatch:
@@ -87,7 +89,7 @@ class Decisions:
         """Every field, in the order in which a decision shows them."""
         model, batch, answers = self.scored.model, self.scored.batch, self.answers
         rows, classes = len(self), self._classes()
-        is_label, rejected = (answers.kind == LABEL).tolist(), (answers.kind == REJECT).tolist()
+        is_label, rejects = (answers.kind == LABEL).tolist(), answers.kind == REJECT
         stamp, warnings = self.stamp, self.warnings
         if stamp and stamp.warnings:
             warnings = [[*own, *stamp.warnings] for own in warnings]
@@ -100,11 +102,8 @@ class Decisions:
                 each[0] if one else None for each, one in zip(classes, is_label, strict=True)
             ],
             "classes": classes,
-            "rejected": rejected,
-            "reason": [
-                None if not is_rejected else "novel" if is_novel else "uncertain"
-                for is_rejected, is_novel in zip(rejected, answers.novel.tolist(), strict=True)
-            ],
+            "rejected": rejects.tolist(),
+            "reason": _REASONS[rejects * (1 + answers.novel + 2 * answers.screened)].tolist(),
             "hold": self.hold.tolist(),
             "probabilities": dict(
                 zip(model.classes, answers.probabilities.T.tolist(), strict=True)

@@ -1,4 +1,4 @@
-"""Alarms. Each is open until somebody acknowledges it, and none is ever deleted."""
+"""Alarms. Each is open until it is acknowledged, and none is ever deleted."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from demur.ledger.head import Head, next_id
 from demur.ledger.schema import alarms
 from demur.ledger.times import now
 
-Kind = Literal["constraint", "signal", "schedule"]
+Kind = Literal["constraint", "signal", "schedule", "budget"]
 
 _OPEN = alarms.c.acknowledged_at.is_(None)
 

@@ -5,10 +5,11 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from demur.ledger.budget import last_posted
 from demur.ledger.counts import slot_of
 from demur.ledger.database import Database
 from demur.ledger.head import lock_head, read_head
-from demur.ledger.schema import decisions, head, outcomes, tallies
+from demur.ledger.schema import balances, decisions, head, outcomes, tallies
 from demur.ledger.search import Filter, ids_after, narrow
 
 _ROWS_AT_ONCE = 2000
@@ -21,17 +22,27 @@ def ids_before(database: Database, moment: datetime) -> range:
         return narrow(connection, ids_after(read_head(connection), None), Filter(until=moment))
 
 
-def prune_through(database: Database, last: int) -> None:
-    """Delete all decisions up to `last`, in short transactions that do not delay predictions."""
+def prune_through(database: Database, last: int) -> int:
+    """Delete all decisions up to `last`, in short transactions that do not delay predictions.
+
+    It stops short of any that a running limit's account still needs, and gives the last deleted.
+    """
     while True:
         with database.write() as connection:
             done = lock_head(connection).last_pruned
-            if done >= last:
-                return
-            through = min(done + _ROWS_AT_ONCE, last)
+            through = last_posted(connection, min(done + _ROWS_AT_ONCE, last))
+            if through <= done:
+                return done
             at = connection.execute(sa.select(decisions.c.at).where(decisions.c.id == through))
             connection.execute(tallies.delete().where(tallies.c.slot < slot_of(at.scalar_one())))
             connection.execute(outcomes.delete().where(outcomes.c.decision <= through))
             connection.execute(decisions.delete().where(decisions.c.id.between(done, through)))
+            connection.execute(balances.delete().where(balances.c.id.in_(_points(through))))
             connection.execute(head.update().values(last_pruned=through))
         time.sleep(_PAUSE_SECONDS)
+
+
+def _points(through: int) -> sa.Select[int]:
+    """The points of the balances' history that are older than any decision left."""
+    oldest = balances.select().order_by(balances.c.id).limit(_ROWS_AT_ONCE).subquery()
+    return sa.select(oldest.c.id).where(oldest.c.after_decision < through)

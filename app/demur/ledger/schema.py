@@ -95,6 +95,30 @@ steps = sa.Table(
     sa.Column("at", Moment, nullable=False),
     sa.Column("after_decision", Id, nullable=False),  # The last before it.
     sa.Column("state", Document, nullable=False),
+    sa.Index(None, "after_decision", "id"),
+)
+
+# The accounts of the running limits: see budget.py.
+budget = sa.Table(
+    "budget",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    sa.Column("version", Id, nullable=False),
+    sa.Column("settled", Id, nullable=False),
+    sa.Column("seen", Id, nullable=False),
+    sa.Column("outcome", Id, nullable=False),
+    sa.Column("most_in_flight", Id, nullable=False),
+    sa.Column("accounts", Document, nullable=False),
+)
+
+balances = sa.Table(
+    "balances",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("after_decision", Id, nullable=False),
+    sa.Column("accounts", Document, nullable=False),
+    sa.Index(None, "at"),
 )
 
 refusals = sa.Table(

@@ -26,3 +26,15 @@ def read_step(connection: sa.Connection, number: int) -> dict[str, Any]:
         return {}
     query = sa.select(steps.c.state).where(steps.c.id == number)
     return dict(connection.execute(query).scalar_one())
+
+
+def steps_over(connection: sa.Connection, ids: range) -> list[tuple[int, int]]:
+    """The steps under which these decisions were made, in order, as (first decision, step)."""
+    if not ids:
+        return []
+    after, number = steps.c.after_decision, steps.c.id
+    earlier = sa.select(number).where(after < ids.start).order_by(after.desc(), number.desc())
+    firsts = {ids.start: connection.scalar(earlier.limit(1)) or 0}
+    later = sa.select(after + 1, number).where(after.between(ids.start, ids.stop - 2))
+    firsts.update(connection.execute(later.order_by(after, number)).all())
+    return list(firsts.items())

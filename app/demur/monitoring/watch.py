@@ -58,12 +58,13 @@ class Watch:
     """Replays a rule on rows, whichever rule answered them at the time.
 
     Rates are those of the line as it runs: `priors` say what its class mix is thought to be, and
-    do not reweight it.
+    do not reweight it. Running limits are left to their accounts.
     """
 
     def __init__(self, problem: Problem, rule: Rule) -> None:
         self._problem, self._rule = problem, rule
-        constraints = problem.policy.constraints
+        policy = problem.policy
+        constraints = [each for each in policy.constraints if not policy.is_running(each)]
         self.needs_outcomes = {str(each.name): not _is_blind(each) for each in constraints}
         self._alpha = CONSTRAINTS_ALPHA / max(1, len(constraints))
 
@@ -125,7 +126,7 @@ class Watch:
     ) -> Iterator[tuple[Check, list[Summand], float]]:
         problem, choice = self._problem, self._rule.choose(rows.scores)
         for name, rate, limit in zip(problem.names, problem.rates, problem.limits, strict=True):
-            if self.needs_outcomes[name] == need_outcomes:
+            if self.needs_outcomes.get(name) == need_outcomes:
                 yield Check("constraint", name), self._summands(rate, choice, rows), float(limit)
 
     def _summands(self, rate: Rate, choice: Choice, rows: Rows) -> list[Summand]:

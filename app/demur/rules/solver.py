@@ -14,6 +14,7 @@ from demur.rules.problem.problem import compile_policy
 from demur.rules.results.nearest import propose
 from demur.rules.results.offer import with_offer, without_offer
 from demur.rules.results.results import Accepted, Forecast, Refusal, Solution
+from demur.rules.running.planning import aim_lower, as_stated, check_running, with_accounts
 from demur.rules.search.deadline import Deadline
 from demur.rules.search.dual_search import DualSearch
 from demur.rules.search.reference import Reference, Search
@@ -33,6 +34,36 @@ def forecast_policy(
 
 
 def _run(
+    method: Callable[[LearnThenTest], Accepted | Refusal],
+    evidence: Evidence,
+    policy: Policy,
+    deadline: Deadline,
+) -> Accepted | Refusal:
+    if any(map(policy.is_running, policy.constraints)):
+        return _run_with_accounts(method, evidence, policy, deadline)
+    return _run_once(method, evidence, policy, deadline)
+
+
+def _run_with_accounts(
+    method: Callable[[LearnThenTest], Accepted | Refusal],
+    evidence: Evidence,
+    policy: Policy,
+    deadline: Deadline,
+) -> Accepted | Refusal:
+    """The tune rows alone say whether there is room to aim lower, so one test is made at most."""
+    problem = compile_policy(policy, evidence)
+    check_running(problem)
+    aimed = aim_lower(problem)
+    trial = LearnThenTest(_search(evidence, aimed, deadline), deadline).forecast()
+    if isinstance(trial, Refusal) or trial.result.doubtful:
+        aimed = policy
+    output = _run_once(method, evidence, aimed, deadline)
+    if isinstance(output, Refusal):
+        return as_stated(output, policy)
+    return with_accounts(output, Reference(problem))
+
+
+def _run_once(
     method: Callable[[LearnThenTest], Accepted | Refusal],
     evidence: Evidence,
     policy: Policy,

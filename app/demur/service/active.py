@@ -12,12 +12,13 @@ from demur.ledger.revisions import read_revision
 from demur.model.bundle import unpack_bundle
 from demur.model.model import Model
 from demur.rules.rule.rule import Rule
+from demur.rules.running.controller import steer
 from demur.service.steps import StepState
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """All that a decision depends on, besides its row."""
+    """All that a decision depends on, besides its row. `steered` is `rule` at this step."""
 
     revision: int
     step: int
@@ -25,6 +26,7 @@ class Snapshot:
     rule: Rule
     state: StepState
     audit: float
+    steered: Rule
 
     def stamp(self, decisions: Decisions, audit: Bools) -> Decisions:
         """The decisions as they go into the log, given their audit draw (n,)."""
@@ -67,8 +69,8 @@ def load_snapshot(
     with database.read() as connection:
         revision, state = read_revision(connection, number), StepState.read(connection, step)
     model = load_model(database, revision.model, loaded)
-    audit = 1.0 if state.holds_all else revision.policy["audit"]
-    return Snapshot(number, step, model, Rule.from_dict(revision.rule), state, audit)
+    rule, audit = Rule.from_dict(revision.rule), state.audit_share(revision.policy["audit"])
+    return Snapshot(number, step, model, rule, state, audit, steer(rule, state.settings))
 
 
 def load_model(database: Database, model_id: str, loaded: Model | None = None) -> Model:

@@ -8,6 +8,7 @@ from functools import partial
 from demur.ledger.database import Database
 from demur.service.active import Active, Snapshot
 from demur.service.background import expire_keys, keep_schedule, watch_storage
+from demur.service.budget.budgets import Budgets
 from demur.service.keys import Keyring
 from demur.service.log.log import Log
 from demur.service.monitor.alarms import Alarms
@@ -48,6 +49,7 @@ class Line:
         self.alarms = Alarms(database, settings.max_waiting_polls)
         self.reporter = Reporter(self.history, pool)
         self.monitor = Monitor(database, self.active, settings.audit_hours)
+        self.budgets = Budgets(database, settings)
         self.keys = Keyring(database, settings.db_seconds)
         self.metrics = Metrics(database)
         self.policies = Policies(
@@ -69,6 +71,7 @@ class Line:
             asyncio.create_task(keep_schedule(self.scheduler, self.changes)),
             asyncio.create_task(expire_keys(database, settings.idempotency_hours)),
             asyncio.create_task(self.monitor.keep_watch()),
+            asyncio.create_task(self.budgets.keep_accounts()),
         ]
         self._watch = asyncio.create_task(watch_storage(database))
 
@@ -96,6 +99,7 @@ class Line:
             self.previews,
             self.recalibrations,
             self.monitor,
+            self.budgets,
         ):
             await component.close()
         await self.keys.close()

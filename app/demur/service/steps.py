@@ -1,4 +1,8 @@
-"""What open alarms do to decisions: a warning on each, and with `on_alarm` a hold on all."""
+"""What the line changes by itself within a revision.
+
+An open alarm puts a warning on each decision, and with `on_alarm` a hold on all. A running limit
+moves the rule.
+"""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Self
@@ -9,6 +13,8 @@ from demur.ledger.alarms import open_alarms
 from demur.ledger.head import read_head
 from demur.ledger.revisions import read_revision
 from demur.ledger.steps import add_step, read_step
+from demur.rules.running.controller import Setting
+from demur.service.accounts import review_accounts, update_alarms
 
 
 @dataclass(frozen=True)
@@ -30,12 +36,18 @@ class BrokenLimit:
 
 @dataclass(frozen=True)
 class StepState:
+    """`settings` go with the controls of `revision`'s rule. Without any, that is 0."""
+
     broken: tuple[BrokenLimit, ...] = ()
+    revision: int = 0
+    settings: tuple[Setting, ...] = ()
 
     @classmethod
     def read(cls, connection: sa.Connection, step: int) -> Self:
         stored = read_step(connection, step)
-        return cls(tuple(BrokenLimit(**each) for each in stored.get("broken", ())))
+        broken = tuple(BrokenLimit(**each) for each in stored.get("broken", ()))
+        settings = tuple(Setting(**each) for each in stored.get("settings", ()))
+        return cls(broken, stored.get("revision", 0), settings)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -45,22 +57,32 @@ class StepState:
         return any(each.holds for each in self.broken)
 
     @property
+    def moves_rule(self) -> bool:
+        return any(each.moves for each in self.settings)
+
+    @property
     def warnings(self) -> list[str]:
         return [each.warning for each in self.broken]
 
+    def audit_share(self, stated: float) -> float:
+        """The chance of an audit, given the policy's."""
+        return 1.0 if self.holds_all else stated
+
 
 def update_step(connection: sa.Connection) -> None:
-    """Take a step if the open alarms or the policy call for one. The head must be locked."""
+    """Take a step if the alarms, the accounts or the policy call for one. Lock the head first."""
     head = read_head(connection)
     before = StepState.read(connection, head.step)
     holding = {each.alarm for each in before.broken if each.holds}
-    must_hold = read_revision(connection, head.revision).policy.get("on_alarm") == "hold"
-    after = StepState(
-        tuple(
-            BrokenLimit(alarm.id, alarm.name, must_hold or alarm.id in holding)
-            for alarm in open_alarms(connection)
-            if alarm.kind == "constraint"
-        )
+    revision = read_revision(connection, head.revision)
+    must_hold = revision.policy.get("on_alarm") == "hold"
+    broken = tuple(
+        BrokenLimit(alarm.id, alarm.name, must_hold or alarm.id in holding)
+        for alarm in open_alarms(connection)
+        if alarm.kind == "constraint"
     )
+    settings = review_accounts(connection, head, revision)
+    after = StepState(broken, head.revision if settings else 0, settings)
     if after != before:
+        update_alarms(connection, head, revision, before.settings, settings)
         add_step(connection, head, after.to_dict())

@@ -59,7 +59,7 @@ class Decision(Shape):
     label: str | None
     classes: list[str] = Field(description="The label, or the subset by falling probability.")
     rejected: bool = Field(description='"Not answered". It never means "scrap".')
-    reason: Literal["uncertain", "novel"] | None
+    reason: Literal["uncertain", "novel", "screening"] | None
     audit: bool = Field(description="Drawn at random for inspection.")
     hold: bool = Field(description="A person should look: a subset, a reject or an audit.")
     warnings: list[str]

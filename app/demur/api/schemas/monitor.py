@@ -28,7 +28,9 @@ class _Reading(Shape):
 class LiveConstraint(_Reading):
     max: float
     guarantee: Guarantee
-    source: Literal["audits", "decisions"] = Field(description="`decisions` need no outcome.")
+    source: Literal["audits", "decisions", "account"] = Field(
+        description="`decisions` need no outcome. For an `account`, GET /budget has the bound."
+    )
 
 
 class Signal(_Reading):

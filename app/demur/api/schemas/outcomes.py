@@ -38,7 +38,9 @@ class OutcomePage(Shape):
 class Alarm(Shape):
     id: int
     at: datetime
-    kind: Kind = Field(description="A limit broken, a sign of drift, or a refused schedule.")
+    kind: Kind = Field(
+        description="A limit broken, a sign of drift, a refused schedule, or a budget spent."
+    )
     name: str = Field(description="Of the constraint or signal, or the scheduled change's id.")
     revision: int
     model: str

@@ -15,7 +15,7 @@ from demur.rules.policy.fields import (
     mistake,
 )
 
-Guarantee = Literal["certified", "cross-validated", "estimated"]
+Guarantee = Literal["certified", "cross-validated", "estimated", "running"]
 TESTED: tuple[Guarantee, ...] = ("certified", "cross-validated")
 """The guarantees under which a rule must pass a test on labelled rows before it is issued."""
 LinearRate = Literal["error", "indecision", "subset", "reject", "review", "confusion", "set_size"]

@@ -138,6 +138,9 @@ class Policy(Document):
         """Whether a rule must pass a test of this limit before it is issued."""
         return self.guarantee_of(constraint) in TESTED
 
+    def is_running(self, constraint: Constraint) -> bool:
+        return (constraint.guarantee or self.guarantee) == "running"
+
     def with_limit(self, index: int, value: float) -> Self:
         """This policy with another `max` on the constraint at `index`."""
         if not 0 <= index < len(self.constraints):

@@ -1,7 +1,7 @@
 """A policy checked against a model and put into numbers."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -71,9 +71,9 @@ class Problem:
         if not (self.has_gate and self.evidence.lacks_flags):
             return []
         limits = zip(self.names, self.rates, self.tested, strict=True)
-        return [name for name, rate, tested in limits if tested and self._counts_rejects(rate)]
+        return [name for name, rate, tested in limits if tested and self.counts_rejects(rate)]
 
-    def _counts_rejects(self, rate: Rate) -> bool:
+    def counts_rejects(self, rate: Rate) -> bool:
         """Whether the rate can rise when an answer is turned into a reject."""
         if rate.per is not None:
             return True
@@ -107,13 +107,18 @@ def compile_policy(policy: Policy, evidence: Evidence) -> Problem:
         evidence_for(policy, evidence),
         compiler.menu,
         compiler.cost(),
-        tuple(
-            compiler.rate(constraint, f"constraints.{index}")
-            for index, constraint in enumerate(policy.constraints)
-        ),
+        compiler.rates(),
         {name: compiler.overall(name) for name in ("error", "subset", "reject")},
         _priors(policy, compiler.classes),
     )
+
+
+def compile_rates(
+    policy: Policy, classes: Sequence[str]
+) -> tuple[RankedMenu | ListedMenu, tuple[Rate, ...]]:
+    """The menu and each constraint's rate, which take no more of a model than its classes."""
+    compiler = _Compiler(policy, ClassIndex(classes))
+    return compiler.menu, compiler.rates()
 
 
 class _Compiler:
@@ -141,6 +146,12 @@ class _Compiler:
 
     def overall(self, rate: LinearRate) -> Rate:
         return Rate.overall(self._on_menu(rate_charges(self.ranked, rate)))
+
+    def rates(self) -> tuple[Rate, ...]:
+        return tuple(
+            self.rate(constraint, f"constraints.{index}")
+            for index, constraint in enumerate(self.policy.constraints)
+        )
 
     def rate(self, constraint: Constraint, field: str) -> Rate:
         if constraint.matrix is not None:

@@ -32,6 +32,15 @@ class ConstraintResult(Document):
     bound: float | None = Field(description="The upper confidence bound, if the limit is tested.")
     rows: int = Field(description="The rows behind `observed`; lots, for a grouped model.")
     multiplier: float | None = Field(description="Its Lagrange multiplier; null for a criterion.")
+    allowance: float | None = Field(
+        default=None, description="If running: the faults by which the line may exceed the limit."
+    )
+    allowance_parts: int | None = Field(
+        default=None, description="The parts after which that is a tenth of what the limit allows."
+    )
+    suspended: bool = Field(
+        default=False, description="Its test does not apply while a running limit moves the rule."
+    )
     contradicted: bool = Field(
         default=False, description="The line's audits show this rule over this limit."
     )

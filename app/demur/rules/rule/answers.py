@@ -16,18 +16,21 @@ class Answers:
     members        (n, N) the classes in each answer; none for a reject
     novel          (n,) rejected as unlike the training rows
     probabilities  (n, N) the rule's posterior, under the policy's priors
+    screened       (n,) rejected because a running limit screens
     """
 
     kind: Ints
     members: Bools
     novel: Bools
     probabilities: Floats
+    screened: Bools
 
 
 def decide(rule: Rule, scores: Scores) -> Answers:
     kind, members = rule.menu.unfold(rule.choose(scores))
     joint = scores.posteriors[rule.posterior] * rule.prior_ratio
-    return Answers(kind, members, rule.novel(scores), joint / joint.sum(axis=1, keepdims=True))
+    probabilities = joint / joint.sum(axis=1, keepdims=True)
+    return Answers(kind, members, rule.novel(scores), probabilities, rule.screened(scores))
 
 
 def best_options(rule: Rule, scores: Scores, count: int = 3) -> list[list[Option]]:

@@ -10,6 +10,7 @@ from demur.model.scores import Criterion, Posterior, Scores
 from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.menu import Choice
 from demur.rules.rule.ranked_menu import RankedMenu
+from demur.rules.rule.steering import Steering
 
 FORMAT = 2
 NEVER, ALWAYS = -1e300, 1e300  # Thresholds that reject no row and every row; JSON has no infinity.
@@ -25,6 +26,7 @@ class Rule:
     novel_above  rows of higher novelty are rejected
     threshold    with a `criterion`, the likeliest label is given unless the criterion is lower
     rejects_uncovered  whether uncovered rows are rejected as novel. No rule of format 1 does so
+    steering     how the policy's running limits move this rule, if it has any
     """
 
     menu: RankedMenu | ListedMenu
@@ -37,6 +39,7 @@ class Rule:
     criterion: Criterion | None = None
     threshold: float = NEVER
     rejects_uncovered: bool = False
+    steering: Steering | None = None
 
     @property
     def criteria(self) -> tuple[Criterion, ...]:
@@ -51,6 +54,10 @@ class Rule:
         if self.rejects_uncovered and scores.uncovered is not None:
             novel |= scores.uncovered
         return novel
+
+    def screened(self, scores: Scores) -> Bools:
+        """The rows that are rejected because a running limit screens. As solved, none are."""
+        return np.zeros(len(scores.posteriors[self.posterior]), dtype=bool)
 
     def choose(self, scores: Scores) -> Choice:
         """The one way to an answer: the solver, the certificate and the server all come here."""
@@ -73,7 +80,8 @@ class Rule:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON, from which `from_dict` gives back the same rule bit for bit."""
-        fields = asdict(self)
+        fields = asdict(replace(self, steering=None))
+        fields["steering"] = self.steering and self.steering.to_dict()
         fields["menu"] = {name: _as_lists(value) for name, value in fields["menu"].items()}
         return {"format": FORMAT} | {name: _as_lists(value) for name, value in fields.items()}
 
@@ -97,6 +105,7 @@ class Rule:
             criterion=stored["criterion"],
             threshold=stored["threshold"],
             rejects_uncovered=stored["format"] > 1 and stored["rejects_uncovered"],
+            steering=Steering.from_dict(stored["steering"]) if stored.get("steering") else None,
         )
 
 

@@ -40,7 +40,7 @@ class Replayer:
             logged, features = map(orjson.loads, read_decision(connection, number))
         snapshot = self._load(logged["revision"], logged.get("step", 0))
         batch = Batch.encode(snapshot.model.schema, [features])
-        decisions = decide_batch(snapshot.model, snapshot.rule, batch)
+        decisions = decide_batch(snapshot.model, snapshot.steered, batch)
         # The audit was a random draw, and is taken as it was logged.
         [decision] = snapshot.stamp(decisions, np.array([logged["audit"]])).documents()
         again = logged | decision

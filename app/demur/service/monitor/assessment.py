@@ -18,6 +18,7 @@ from demur.monitoring.drift import estimate_mix, measure_movement
 from demur.monitoring.readings import Reading
 from demur.monitoring.signals import SIGNALS
 from demur.monitoring.watch import UNKNOWN, Check, Rows, Watch
+from demur.service.budget.standing import read_standing
 from demur.service.monitor.windows import ScoreView, encode_logged
 from demur.service.steps import StepState
 
@@ -68,13 +69,14 @@ def describe_assessment(database: Database, assessment: Assessment) -> dict[str,
     revision, watch = assessment.revision, assessment.watch
     overdue = int((assessment.audited.labels == UNKNOWN).sum())
     with database.read() as connection:
-        holding = StepState.read(connection, read_head(connection).step).holds_all
+        state = StepState.read(connection, read_head(connection).step)
+        running = {each["name"]: each for each in read_standing(connection)["limits"]}
         awaited = _describe_awaited(connection, assessment.awaited)
     constraints = [
         {name: stated[name] for name in ("name", "says", "max", "guarantee")}
-        | {"source": "audits" if watch.needs_outcomes[stated["name"]] else "decisions"}
-        | _reading(assessment, Check("constraint", stated["name"]))
+        | _live(assessment, stated["name"], running.get(stated["name"]), state)
         for stated in revision.result["constraints"]
+        if stated["name"] in watch.needs_outcomes or stated["name"] in running
     ]
     signals = [
         {"name": name, "says": f"{SIGNALS[name].capitalize()}."}
@@ -83,7 +85,7 @@ def describe_assessment(database: Database, assessment: Assessment) -> dict[str,
         for name, baseline in watch.baselines.items()
     ]
     return {
-        "status": assessment.status,
+        "status": _overall(assessment.status, constraints),
         "revision": revision.revision,
         "model": revision.model,
         "last_decision": assessment.ids.stop - 1,
@@ -96,10 +98,38 @@ def describe_assessment(database: Database, assessment: Assessment) -> dict[str,
             "awaited": assessment.awaited,
             **awaited,
         },
-        "holding": holding,
+        "holding": state.holds_all,
         "class_mix": _class_mix(assessment),
         "features": _moved_features(database, assessment),
         "alarms": assessment.alarms,
+    }
+
+
+def _overall(status: Status, constraints: list[dict[str, Any]]) -> Status:
+    statuses = {each["status"] for each in constraints}
+    if status == "alarm" or not statuses:
+        return status
+    return "ok" if statuses == {"ok"} else "unknown"
+
+
+def _live(
+    assessment: Assessment, name: str, account: dict[str, Any] | None, state: StepState
+) -> dict[str, Any]:
+    """Readings replay the solved rule, so they vouch for nothing while the rule is moved."""
+    needs_outcomes = assessment.watch.needs_outcomes
+    if account is None or name in needs_outcomes:
+        reading = _reading(assessment, Check("constraint", name))
+        if state.moves_rule and reading["status"] == "ok":
+            reading["status"] = "unknown"
+        return reading | {"source": "audits" if needs_outcomes[name] else "decisions"}
+    is_kept = account["state"] != "screening" and not account["gave_way"]
+    return {
+        "source": "account",
+        "status": "ok" if is_kept else "alarm",
+        "observed": account["rate"],
+        "interval": (0.0, max(1.0, account["max"], account["rate"] or 0)),
+        "rows": account["audits"] or account["parts"],
+        "recent": None,
     }
 
 

@@ -8,6 +8,7 @@ import os
 from collections import Counter as Occurrences
 from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -22,7 +23,12 @@ from demur.ledger.head import read_head
 from demur.ledger.outcomes import last_outcome
 from demur.ledger.revisions import read_revision
 from demur.rules.rule.menu import KINDS
+from demur.rules.rule.rule import Rule
+from demur.rules.running.account import State
+from demur.rules.running.controller import suspended_limits
+from demur.service.budget.standing import read_standing
 from demur.service.monitor.assessment import Assessment
+from demur.service.steps import StepState
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 """The variable that names the workers' folder. The library reads it when it is imported."""
@@ -105,6 +111,8 @@ class _Ledger(Collector):
                 head = read_head(connection)
                 revision = read_revision(connection, head.revision)
                 alarms, outcomes = open_alarms(connection), last_outcome(connection)
+                standing = read_standing(connection)
+                settings = StepState.read(connection, head.step).settings
         except StorageUnavailable:
             yield GaugeMetricFamily(*readable, 0)
             return
@@ -117,12 +125,37 @@ class _Ledger(Collector):
         limits = GaugeMetricFamily(
             "demur_constraint_limit", "Each active limit.", labels=["constraint", "guarantee"]
         )
-        for constraint in revision.result["constraints"]:
-            limits.add_metric([constraint["name"], constraint["guarantee"]], constraint["max"])
+        suspended = suspended_limits(Rule.from_dict(revision.rule), settings)
+        for stated in revision.result["constraints"]:
+            guarantee = "estimated" if stated["name"] in suspended else stated["guarantee"]
+            limits.add_metric([stated["name"], guarantee], stated["max"])
         yield limits
+        yield from _budget_gauges(standing)
         yield GaugeMetricFamily("demur_last_outcome", "The last outcome's id.", outcomes)
         yield GaugeMetricFamily("demur_alarms_open", "Alarms not yet acknowledged.", len(alarms))
         each = GaugeMetricFamily("demur_alarm", "Open alarms, by cause.", labels=["kind", "name"])
         for cause, count in Occurrences((alarm.kind, alarm.name) for alarm in alarms).items():
             each.add_metric(cause, count)
         yield each
+
+
+def _budget_gauges(standing: dict[str, Any]) -> Iterator[Metric]:
+    about = {
+        "balance": "Each running limit's balance, in faults. Debt is negative.",
+        "allowance": "Its allowance, in faults.",
+        "gave_way": "1 if it limits what people see, and is not being kept.",
+    }
+    for name, text in about.items():
+        gauge = GaugeMetricFamily(f"demur_budget_{name}", text, labels=["constraint"])
+        for limit in standing["limits"]:
+            gauge.add_metric([limit["name"]], limit[name])
+        yield gauge
+    states = GaugeMetricFamily(
+        "demur_budget_state", "1 for the state that it is in.", labels=["constraint", "state"]
+    )
+    for limit in standing["limits"]:
+        for state in get_args(State):
+            states.add_metric([limit["name"], state], limit["state"] == state)
+    yield states
+    in_flight = "demur_budget_in_flight", "The parts since the oldest audit that is awaited."
+    yield GaugeMetricFamily(*in_flight, standing["in_flight"])

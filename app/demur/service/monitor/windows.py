@@ -58,7 +58,7 @@ def resume_places(view: ScoreView, latest: Iterable[Alarm]) -> dict[Check, int]:
     return {
         Check(alarm.kind, alarm.name): view.place(alarm.resume_after + 1)
         for alarm in latest
-        if alarm.kind != "schedule" and alarm.resume_after is not None
+        if alarm.kind in ("constraint", "signal") and alarm.resume_after is not None
     }
 
 

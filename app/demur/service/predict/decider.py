@@ -82,12 +82,12 @@ class Decider:
         entries: list[Entry] = []
         explanations: list[dict[str, Any]] = []
         if group.scored:
-            decisions = group.scored.decide(snapshot.rule)
+            decisions = group.scored.decide(snapshot.steered)
             audit = self._random.random(len(decisions)) < snapshot.audit
             decisions = snapshot.stamp(decisions, audit)
             entries = _entries(decisions, RuleInputs.of(snapshot.rule), group.features)
             if explains:
-                explanations = explain(group.scored, snapshot.rule)
+                explanations = explain(group.scored, snapshot.steered)
         drafts, end = [], 0
         for position, request in enumerate(requests):
             error = group.errors.get(position)

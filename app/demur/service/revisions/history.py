@@ -9,8 +9,10 @@ from demur.ledger.database import Database
 from demur.ledger.revisions import RefusedChange, Revision
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
+from demur.rules.policy.wording import series
 from demur.rules.problem.problem import compile_policy
 from demur.rules.rule.rule import Rule
+from demur.rules.running.controller import suspended_limits
 from demur.service.active import Active, load_model
 from demur.service.monitor.contradictions import Contradictions, word_contradiction
 from demur.tables.cells import quote_all
@@ -33,7 +35,7 @@ class History:
         return self.revision(self._active.refresh().revision)
 
     def revision(self, number: int) -> RevisionView:
-        """The active one's `contradicted` flags are those of the audits as they are now."""
+        """The active one's `contradicted` flags and its guarantees are as they stand now."""
         snapshot = self._active.refresh()
         with self._database.read() as connection:
             stored = revisions.read_revision(connection, number)
@@ -48,6 +50,13 @@ class History:
             if each["name"] in breaches and not each.get("contradicted")  # Or the result warns.
         ]
         notices += outdated_notices(stored, snapshot.model)
+        if suspended := suspended_limits(snapshot.rule, snapshot.state.settings):
+            unproven = {"guarantee": "estimated", "bound": None, "suspended": True}
+            flagged = [each | unproven if each["name"] in suspended else each for each in flagged]
+            notices.append(
+                f"A running limit has moved the rule, and holds more parts than the one that was "
+                f"tested. Until it is back to normal, no test stands behind {series(suspended)}."
+            )
         return RevisionView(
             replace(stored, result=stored.result | {"constraints": flagged}), notices
         )

@@ -25,6 +25,7 @@ from demur.ledger.revisions import (
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Refusal, Solution, raise_if_refused
+from demur.service.accounts import with_debts
 from demur.service.steps import update_step
 
 T = TypeVar("T")
@@ -92,6 +93,7 @@ class ChangeRequest(ABC, Generic[T]):
         policy, result = (
             each.model_dump(mode="json") for each in (solution.policy, solution.result)
         )
+        result = with_debts(connection, result, solution)
         change = Change(self.author, self.cause, solved.model, policy)
         revision = add_revision(connection, locked, change, solution.rule.to_dict(), result)
         update_step(connection)

@@ -1,0 +1,31 @@
+"""The error budgets of the running limits."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from demur.api.answers import answer
+from demur.api.parameters import CurrentLine
+from demur.api.roles import READ
+from demur.api.routing import new_router
+from demur.api.schemas.budget import BudgetHistory, BudgetReport
+from demur.api.schemas.monitor import Span
+
+router = new_router("monitor")
+
+
+@router.get("/budget", READ, response_model=BudgetReport)
+async def get_budget(
+    line: CurrentLine,
+    wait: Annotated[
+        float, Query(ge=0, le=60, description="Wait up to so many seconds for `settled`.")
+    ] = 0,
+) -> Response:
+    """Each running limit's state, balance and allowance."""
+    return answer(await line.budgets.report(wait))
+
+
+@router.get("/budget/history", READ, response_model=BudgetHistory)
+def get_budget_history(line: CurrentLine, span: Annotated[Span, Query()]) -> Response:
+    """Each running limit's balance over the last `seconds`, for a chart."""
+    return answer(line.budgets.history(span.seconds, span.points))

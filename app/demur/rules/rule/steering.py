@@ -1,0 +1,70 @@
+"""What a rule stores so that its running limits can move it, with no further solve."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from demur.arrays import Bools, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Control:
+    """One limit's handle on a rule.
+
+    account       what is limited. A limit of another name or `max` on it has the same account
+    direction     (F, N) how the weights change when a fault's price rises by one typical cost
+    price         a fault's price in the solved rule, in typical costs
+    base          what it costs before any price. A move scales the sum of the two
+    risky         (N + 1,) the labels that can be a fault, and last whether a subset can
+    span          the size of the largest fault
+    is_on_people  a reject can be a fault, so screening cannot keep this limit
+    is_running    if not, it has an account only so that an alarm can say when it gives way
+    steers        whether its price may rise
+    """
+
+    name: str
+    account: str
+    direction: Floats
+    price: float
+    base: float
+    risky: Bools
+    span: float
+    needs_audits: bool
+    is_on_people: bool
+    is_running: bool
+    steers: bool
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"direction": self.direction.tolist(), "risky": self.risky.tolist()}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        arrays: dict[str, Any] = {name: np.array(stored[name]) for name in ("direction", "risky")}
+        return cls(**stored | arrays)
+
+
+@dataclass(frozen=True, eq=False)
+class Steering:
+    """The controls of a policy that has a running limit.
+
+    loosens         whether a price may fall below the solved one. Only if all limits are running
+    only_withholds  a move may turn an answer into a reject, and into nothing else. A certificate
+                    on a rate that no reject adds to then holds for every move
+    fragile         the other tested limits, whose tests hold for the solved rule alone
+    """
+
+    classes: tuple[str, ...]
+    controls: tuple[Control, ...]
+    loosens: bool
+    only_withholds: bool
+    fragile: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        controls = [each.to_dict() for each in self.controls]
+        return vars(self) | {"classes": list(self.classes), "controls": controls}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        controls = tuple(map(Control.from_dict, stored["controls"]))
+        return replace(cls(**stored), classes=tuple(stored["classes"]), controls=controls)

@@ -1,0 +1,1 @@
+"""Running limits: an error budget for each, which holds for any parts in any order."""

@@ -1,0 +1,158 @@
+"""A running limit's account: its balance in faults, and whether the line screens for it.
+
+Decisions *settle* in order, up to the first whose outcome is awaited. Those after it are *in
+flight*. Their finds count at once, but their credit only as far as it is certain.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from demur.arrays import Floats
+from demur.rules.rule.steering import Control
+from demur.rules.running.charges import charge, choose_stakes, sampling_margin
+from demur.rules.running.entries import Column
+
+State = Literal["normal", "tightened", "screening"]
+
+# In finds: a fault that an audit finds costs one.
+MOST_CREDIT = 4.0  # So that a good year cannot pay for a bad week.
+OVERDRAFT = 6.0
+_RESUME = 5.0  # The debt at which screening ends.
+_SLACK = 1.5  # Within this of 0, the rule is the one that was solved.
+_GENTLE, _STEEP = 4.0, 24.0  # Finds, and their cube, for which a price grows by a factor e.
+_LEVEL_STEP = 0.1
+# In faults. With many audits a find costs little, and chance alone would move the rule all day.
+_LEAST_FIND, _UNAUDITED_FIND = 3.0, 10.0
+_CLEARANCE = 4.3  # log 20 / log 2: the odds are 20 to 1 against a rate of twice the limit.
+_LONGEST_REPAYMENT = 2000  # Parts. A debt that screening would take longer to repay is forgiven.
+
+
+@dataclass(frozen=True)
+class Account:
+    """Amounts are in faults, and credit is positive.
+
+    stakes     λ, and before it those that the account had under higher audit shares
+    find       what one find costs, which is the scale of the controller
+    overdraft  the largest that the account has had
+    settled    the balance of the settled decisions, with the credit capped
+    balance    the same with those in flight
+    excess     the charges on the settled decisions, with no cap and nothing forgiven
+    clearance  while screening: the evidence that the solved rule keeps the limit again
+    screened   while screening: the parts so far, and what they have `earned`
+    gave_way   a limit on people is not being kept
+    parts      the settled decisions and, from their answered `audits`, unbiased estimates of
+               the rate's numerator, `faults`, and of its denominator, `counted`
+    name       of the limit that it last served, and what that `says` if it was a running one
+    """
+
+    name: str = ""
+    says: str = ""
+    stakes: tuple[float, ...] = ()
+    find: float = 1.0
+    overdraft: float = 0.0
+    settled: float = 0.0
+    balance: float = 0.0
+    excess: float = 0.0
+    forgiven: float = 0.0
+    screening: bool = False
+    clearance: float = 0.0
+    screened: int = 0
+    earned: float = 0.0
+    gave_way: bool = False
+    parts: int = 0
+    audits: int = 0
+    faults: float = 0.0
+    counted: float = 0.0
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        return replace(cls(**stored), stakes=tuple(stored["stakes"]))
+
+    def under(self, limit: Control, audit: float) -> Self:
+        """The account on the terms of a revision. Its balance carries over."""
+        stakes, find = self.stakes, _UNAUDITED_FIND * limit.span
+        if limit.needs_audits:
+            stakes = choose_stakes(stakes, audit, limit.span)
+            cost = float(charge(np.array(limit.span), audit, stakes[-1]))
+            find = max(cost, _LEAST_FIND * limit.span)
+        overdraft = max(self.overdraft, OVERDRAFT * find)
+        return replace(self, name=limit.name, stakes=stakes, find=find, overdraft=overdraft)
+
+    def allowance(self, confidence: float) -> float:
+        return sampling_margin(self.stakes, confidence) + self.overdraft + self.forgiven
+
+    @property
+    def level(self) -> float:
+        """The log of the factor on the price of a fault. It moves in steps, and so not often."""
+        finds = float(np.clip(-self.balance / self.find, -MOST_CREDIT, OVERDRAFT))
+        beyond = max(abs(finds) - _SLACK, 0.0)
+        size = beyond / _GENTLE + beyond**3 / _STEEP
+        return round(math.copysign(math.ceil(size / _LEVEL_STEP) * _LEVEL_STEP, finds), 6) + 0.0
+
+    def posted(self, corrections: Floats, settling: Floats, in_flight: Floats) -> Self:
+        """After three tables of entries.
+
+        corrections  what late or corrected outcomes change in decisions that had settled
+        settling     the decisions that settle now, in order
+        in_flight    all later ones
+        """
+        new = np.concatenate([corrections, settling])
+        totals, cap = new.sum(axis=0).tolist(), MOST_CREDIT * self.find
+        settled = _capped_sum(self.settled, -new[:, Column.CHARGE], cap)
+        at_worst, as_known = (
+            _capped_sum(settled, -in_flight[:, column], cap)
+            for column in (Column.CHARGE, Column.KNOWN_CHARGE)
+        )
+        return replace(
+            self,
+            settled=settled,
+            balance=max(at_worst, min(settled, as_known)),
+            excess=self.excess + totals[Column.CHARGE],
+            clearance=0.0 - _capped_sum(-self.clearance, -new[:, Column.CLEARANCE], 0.0),
+            screened=self.screened + round(totals[Column.SCREENED]),
+            earned=self.earned + totals[Column.EARNED],
+            parts=self.parts + round(totals[Column.PARTS]),
+            audits=self.audits + round(totals[Column.AUDITS]),
+            faults=self.faults + totals[Column.FAULTS],
+            counted=self.counted + totals[Column.COUNTED],
+        )
+
+    def reviewed(self, limit: Control) -> Self:
+        """With screening begun or ended, as the balance calls for."""
+        debt = -self.balance
+        if limit.is_on_people:
+            gave_way = debt > OVERDRAFT * self.find or (self.gave_way and self.level > 0)
+            beyond = max(0.0, -self.settled - OVERDRAFT * self.find)
+            return replace(self._forgiving(beyond), screening=False, gave_way=gave_way)
+        if not self.screening:
+            if debt <= OVERDRAFT * self.find:
+                return self
+            return replace(self, screening=True, clearance=0.0, screened=0, earned=0.0)
+        owed = debt - _RESUME * self.find
+        if owed <= 0:
+            return replace(self, screening=False)
+        is_slow = owed * self.screened > _LONGEST_REPAYMENT * self.earned
+        in_flight = self.settled - self.balance  # Its debt is not known yet, so not forgiven.
+        if is_slow and self.clearance >= _CLEARANCE and in_flight <= _RESUME * self.find:
+            return replace(self._forgiving(max(0.0, -self.settled)), screening=False)
+        return self
+
+    def _forgiving(self, debt: float) -> Self:
+        return replace(
+            self,
+            settled=self.settled + debt,
+            balance=self.balance + debt,
+            forgiven=self.forgiven + debt,
+        )
+
+
+def _capped_sum(start: float, steps: Floats, cap: float) -> float:
+    """The end of a walk that is cut back to `cap` after every step (Lindley's recursion)."""
+    sums = np.cumsum(np.append(0.0, steps))
+    return float(sums[-1] + min(start, cap - sums.max()))

@@ -1,0 +1,138 @@
+"""Puts the accounts on the active revision's terms, and keeps their alarms and their history."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from demur.ledger import alarms
+from demur.ledger.budget import Budget, add_balances, latest_balances, read_budget, store_budget
+from demur.ledger.head import Head
+from demur.ledger.outcomes import last_outcome
+from demur.ledger.revisions import Revision
+from demur.ledger.times import now
+from demur.rules.results.results import Solution
+from demur.rules.rule.steering import Steering
+from demur.rules.running.account import Account
+from demur.rules.running.allowance import restate_allowance
+from demur.rules.running.controller import Setting, choose_settings
+
+CLOSED_BY = "demur"
+_POINT_EVERY = timedelta(seconds=1)
+_POINT_MOVE = 0.25  # In finds.
+
+
+def load_accounts(stored: Budget | None) -> dict[str, Account]:
+    return {
+        key: Account.from_dict(each) for key, each in (stored.accounts if stored else {}).items()
+    }
+
+
+def dump_accounts(accounts: Mapping[str, Account]) -> dict[str, dict[str, Any]]:
+    return {key: each.to_dict() for key, each in accounts.items()}
+
+
+def review_accounts(
+    connection: sa.Connection, locked: Head, revision: Revision
+) -> tuple[Setting, ...]:
+    """Open the accounts that the revision needs, and give the settings that they call for."""
+    if not revision.rule.get("steering"):
+        return ()
+    steering, stored = Steering.from_dict(revision.rule["steering"]), read_budget(connection)
+    earlier = load_accounts(stored)
+    accounts = {key: each for key, each in earlier.items() if each.says}
+    says = {each["name"]: each["says"] for each in revision.result["constraints"]}
+    for control in steering.controls:
+        account = earlier.get(control.account, Account()).under(control, revision.policy["audit"])
+        stated = says[control.name] if control.is_running else ""
+        accounts[control.account] = replace(account, says=stated).reviewed(control)
+    if stored is None:
+        last = locked.last_decision
+        stored = Budget(0, last, last, last_outcome(connection), 0, {})
+    if accounts != earlier:
+        store_budget(connection, replace(stored, accounts=dump_accounts(accounts)))
+    settings = choose_settings(steering, accounts)
+    _keep_history(connection, stored.seen, accounts, settings)
+    return settings
+
+
+def update_alarms(
+    connection: sa.Connection,
+    locked: Head,
+    revision: Revision,
+    before: Sequence[Setting],
+    after: Sequence[Setting],
+) -> None:
+    """Raise one when a limit starts to screen or gives way. Close it once the limit is normal."""
+    opened = {each.name: each for each in alarms.open_alarms(connection) if each.kind == "budget"}
+    known = {each.name for each in before if each.screening or each.gave_way}
+    troubled = {each.name for each in after if each.state != "normal" or each.gave_way}
+    for name in opened.keys() - troubled:
+        alarms.acknowledge_alarm(connection, locked, opened[name].id, CLOSED_BY)
+    for each in after:
+        if (each.screening or each.gave_way) and each.name not in known | opened.keys():
+            facts = each.name, revision.revision, revision.model, _word_alarm(each)
+            alarms.add_alarm(connection, "budget", *facts)
+
+
+def with_debts(
+    connection: sa.Connection, result: dict[str, Any], solution: Solution
+) -> dict[str, Any]:
+    """A new revision's result, with the allowances and the debts that its accounts bring along."""
+    policy, steering = solution.policy, solution.rule.steering
+    accounts, warnings = load_accounts(read_budget(connection)), []
+    constraints = {each["name"]: each for each in result["constraints"]}
+    for control in steering.controls if steering else ():
+        if (account := accounts.pop(control.account, None)) and control.is_running:
+            allowance = account.under(control, policy.audit).allowance(policy.confidence)
+            constraints[control.name] = restate_allowance(constraints[control.name], allowance)
+            if account.level > 0:
+                warnings.append(
+                    f"{control.name} takes over a debt of {-account.balance:,.0f} faults, so the "
+                    "line stays tightened until that is repaid."
+                )
+    warnings += [
+        f"{each.name} is no running limit of this policy, and leaves a debt of "
+        f"{-each.balance:,.0f} faults unpaid. GET /budget lists it under `closed`."
+        for each in accounts.values()
+        if each.says and each.balance <= -1
+    ]
+    warnings += result["warnings"]
+    return result | {"constraints": list(constraints.values()), "warnings": warnings}
+
+
+def _word_alarm(setting: Setting) -> str:
+    if setting.screening:
+        return (
+            f"{setting.name} has spent its error budget, so the line is screening: every part that "
+            "could break it goes to a person. Either faults were found, or audits are overdue. "
+            "Record the outcomes of the held parts, and the line comes back by itself."
+        )
+    return (
+        f"{setting.name} is not being kept: more parts go to people than it allows. Limits on "
+        "faults come first, and novel parts are always held. GET /budget shows which are pressed."
+    )
+
+
+def _keep_history(
+    connection: sa.Connection,
+    seen: int,
+    accounts: Mapping[str, Account],
+    settings: Sequence[Setting],
+) -> None:
+    """Add a point when a state has changed, and at most once a second while a balance moves."""
+    point = {
+        each.account: [round(accounts[each.account].balance, 2), each.state]
+        for each in settings
+        if accounts[each.account].says
+    }
+    last = latest_balances(connection)
+    if last and [(k, v[1]) for k, v in last.accounts.items()] == [
+        (k, v[1]) for k, v in point.items()
+    ]:
+        moves = (abs(point[key][0] - last.accounts[key][0]) / accounts[key].find for key in point)
+        if now() - last.at < _POINT_EVERY or max(moves) < _POINT_MOVE:
+            return
+    add_balances(connection, last.id + 1 if last else 1, seen, point)

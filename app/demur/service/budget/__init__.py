@@ -1,0 +1,1 @@
+"""Keeps the accounts of running limits: posts decisions and outcomes, and reports balances."""

@@ -1,0 +1,108 @@
+"""Posts new decisions and outcomes to the accounts, and takes the step that they call for."""
+
+import sys
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import numpy as np
+import sqlalchemy as sa
+
+from demur.arrays import Bools
+from demur.ledger.audits import read_rows
+from demur.ledger.budget import Budget, read_answered, read_budget, store_budget
+from demur.ledger.database import Database
+from demur.ledger.head import lock_head, read_head
+from demur.ledger.outcomes import last_outcome
+from demur.ledger.search import Filter, narrow
+from demur.ledger.times import now
+from demur.rules.running.entries import Column
+from demur.service.accounts import dump_accounts, load_accounts
+from demur.service.budget.window import Window
+from demur.service.steps import update_step
+
+_NEW_AT_ONCE = 100_000
+
+
+class Bookkeeper:
+    """Every worker has one. They work out the same, and an optimistic lock lets one store it.
+
+    An audit is overdue after so many `hours`, or once so many later `parts` are decided. The
+    defaults leave that judgement to a running service.
+    """
+
+    def __init__(self, database: Database, hours: float = 1e6, parts: int = sys.maxsize) -> None:
+        self._database = database
+        self._deadline = timedelta(hours=hours)
+        self._most_in_flight = parts
+        self._window = Window()
+
+    def catch_up(self) -> Budget | None:
+        """Post all that is in the log now. None on a line that never had a running limit."""
+        with self._database.read() as connection:
+            if read_budget(connection) is None:
+                return None
+            outcome, decision = last_outcome(connection), read_head(connection).last_decision
+        while True:
+            stored = self.post()
+            if stored and stored.seen >= decision and stored.outcome >= outcome:
+                return stored
+
+    def post(self) -> Budget | None:
+        """One pass. Gives the budget as it leaves it, or None if there is none or it was beaten."""
+        with self._database.read() as connection:
+            stored = read_budget(connection)
+            if stored is None:
+                return None
+            # Read in this order, so that every outcome is about a decision up to `last`.
+            outcome, last = last_outcome(connection), read_head(connection).last_decision
+            ids = range(stored.settled + 1, min(last, stored.seen + _NEW_AT_ONCE) + 1)
+            is_current = (stored.seen, stored.outcome) == (last, outcome)
+            if is_current and not self._is_late(connection, ids):
+                return stored
+            posted = self._posted(connection, stored, ids, outcome)
+        with self._database.write() as connection:
+            locked = lock_head(connection)
+            present = read_budget(connection)
+            if present is None or present.version != stored.version:
+                return None
+            in_flight = max(stored.most_in_flight, locked.last_decision - stored.settled)
+            store_budget(connection, replace(posted, most_in_flight=in_flight))
+            update_step(connection)
+            return read_budget(connection)
+
+    def _posted(
+        self, connection: sa.Connection, stored: Budget, ids: range, outcome: int
+    ) -> Budget:
+        window, accounts = self._window, load_accounts(stored)
+        codes = window.read(connection, ids, outcome)
+        answered = read_answered(connection, range(stored.outcome + 1, outcome + 1))
+        late = [number for number in answered if number <= stored.settled]
+        before, after = window.changes(connection, late, stored.outcome, outcome).T
+        tables = {key: window.entries(key) for key in accounts}
+        awaited = np.any([each[:, Column.AWAITED] for each in tables.values()], axis=0)[codes]
+        count = self._settling(connection, ids, awaited)
+        for key, table in tables.items():
+            corrections = table[after] - table[before]
+            entries = table[codes]
+            accounts[key] = accounts[key].posted(corrections, entries[:count], entries[count:])
+        return replace(
+            stored,
+            settled=stored.settled + count,
+            seen=ids.stop - 1,
+            outcome=outcome,
+            accounts=dump_accounts(accounts),
+        )
+
+    def _settling(self, connection: sa.Connection, ids: range, awaited: Bools) -> int:
+        """How many of `ids` settle: those before the first that is awaited and not overdue."""
+        young = ids[-self._most_in_flight :]
+        if self._is_late(connection, young):
+            young = narrow(connection, young, Filter(since=self._cutoff()))
+        overdue = len(ids) - len(young)
+        return overdue + int(np.append(awaited[overdue:], True).argmax())
+
+    def _is_late(self, connection: sa.Connection, ids: range) -> bool:
+        return any(row.at < self._cutoff() for row in read_rows(connection, ids[:1], "at"))
+
+    def _cutoff(self) -> datetime:
+        return now() - self._deadline

@@ -1,0 +1,82 @@
+"""How each running limit stands, as `GET /budget`, the monitor and the metrics give it."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from demur.ledger.budget import read_budget
+from demur.ledger.head import read_head
+from demur.ledger.revisions import read_revision
+from demur.rules.running.account import MOST_CREDIT, OVERDRAFT, Account
+from demur.rules.running.allowance import restate_allowance
+from demur.rules.running.charges import sampling_margin
+from demur.rules.running.controller import Setting
+from demur.service.accounts import load_accounts
+from demur.service.steps import StepState
+
+
+def read_standing(connection: sa.Connection) -> dict[str, Any]:
+    head = read_head(connection)
+    stored = read_budget(connection)
+    while (latest := read_head(connection)).step != head.step:  # They are committed together.
+        head, stored = latest, read_budget(connection)
+    revision, state = (
+        read_revision(connection, head.revision),
+        StepState.read(connection, head.step),
+    )
+    accounts, confidence = load_accounts(stored), revision.policy["confidence"]
+    stated = {each["name"]: each for each in revision.result["constraints"]}
+    limits = [
+        _describe(setting, account, stated[setting.name], confidence)
+        for setting in state.settings
+        if (account := accounts.pop(setting.account)).says
+    ]
+    closed = [
+        {name: getattr(each, name) for name in ("name", "says", "balance", "forgiven")}
+        for each in accounts.values()
+        if each.says
+    ]
+    return {
+        "revision": head.revision,
+        "step": head.step,
+        "confidence": confidence,
+        "in_flight": max(0, head.last_decision - stored.settled) if stored else 0,
+        "most_in_flight": stored.most_in_flight if stored else 0,
+        "limits": limits,
+        "closed": closed,
+    }
+
+
+def _describe(
+    setting: Setting, account: Account, stated: dict[str, Any], confidence: float
+) -> dict[str, Any]:
+    stated = restate_allowance(stated, account.allowance(confidence))
+    return {
+        name: stated[name] for name in ("name", "says", "max", "allowance", "allowance_parts")
+    } | {
+        "state": setting.state,
+        "status": _word(setting),
+        "gave_way": setting.gave_way,
+        "balance": account.balance,
+        "most_credit": MOST_CREDIT * account.find,
+        "overdraft": OVERDRAFT * account.find,
+        "forgiven": account.forgiven,
+        "excess_bound": account.excess + sampling_margin(account.stakes, confidence),
+        "parts": account.parts,
+        "audits": account.audits,
+        "faults": account.faults,
+        "rate": account.faults / account.counted if account.counted > 1e-9 else None,
+    }
+
+
+def _word(setting: Setting) -> str:
+    if setting.screening:
+        return (
+            "Screening: the budget is spent, so every part that could break this limit goes to a "
+            "person. The line comes back by itself as their outcomes come in."
+        )
+    if setting.gave_way:
+        return "Given way: more parts go to people than this limit allows, since faults come first."
+    if setting.level > 0:
+        return "Tightened: the budget is running low, so the rule has moved to repay it."
+    return "Normal: the line is within its budget."

@@ -1,0 +1,119 @@
+"""The terms on which each logged decision is charged, from its revision and its step."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import orjson
+import sqlalchemy as sa
+
+from demur.arrays import Floats
+from demur.deciding.rule_inputs import RuleInputs, unpack_rows
+from demur.ledger.audits import read_rows
+from demur.ledger.outcomes import outcomes_of
+from demur.ledger.revisions import read_revision
+from demur.rules.policy.parsing import parse_policy
+from demur.rules.rule.rule import Rule
+from demur.rules.running.entries import Case, Column, Tariff
+from demur.rules.running.limit import Answer, PartwiseLimit, kind_of, partwise_limits
+from demur.service.steps import StepState
+
+_MOST_KEPT = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """A tariff for each account, and the solved `rule`. Steps that charge alike share one."""
+
+    tariffs: Mapping[str, Tariff] = field(default_factory=dict)
+    rule: Rule | None = None
+    classes: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def is_screening(self) -> bool:
+        return any(each.screening for each in self.tariffs.values())
+
+    def entry(self, account: str, case: Case) -> Floats:
+        tariff = self.tariffs.get(account)
+        return tariff.entry(case) if tariff else np.zeros(len(Column))
+
+
+FREE = Schedule()
+Charged = tuple[Schedule, Case]
+
+
+class Schedules:
+    """Loads the schedule of any step, and keeps the latest. One thread may use it."""
+
+    def __init__(self) -> None:
+        self._by_step: dict[int, Schedule] = {}
+        self._by_terms: dict[object, Schedule] = {}
+        self._revisions: dict[int, tuple[Rule, float, dict[str, PartwiseLimit]]] = {}
+
+    def at(self, connection: sa.Connection, step: int) -> Schedule:
+        for cache in (self._by_step, self._by_terms, self._revisions):
+            if len(cache) > _MOST_KEPT:
+                cache.clear()
+        if step not in self._by_step:
+            self._by_step[step] = self._load(connection, StepState.read(connection, step))
+        return self._by_step[step]
+
+    def read_cases(
+        self, connection: sa.Connection, numbers: Collection[int], *outcomes: int
+    ) -> Iterator[tuple[int, list[Charged]]]:
+        """Each decision that some account charges, as it stood after each of these outcome ids."""
+        truths: list[dict[int, str]] = [{} for _ in outcomes]
+        for outcome in outcomes_of(connection, numbers):
+            for known, last in zip(truths, outcomes, strict=True):
+                if outcome.id <= last:
+                    known[outcome.decision] = outcome.truth
+        for number, content, scores in read_rows(connection, numbers, "answer", "scores"):
+            decision = orjson.loads(content)
+            schedule = self.at(connection, decision.get("step", 0))
+            if schedule is FREE:
+                continue
+            index = schedule.classes
+            answer = tuple(sorted(index[name] for name in decision["classes"]))
+            is_tested = schedule.is_screening and number in truths[-1]
+            withheld = _solved_answer(schedule, scores) if is_tested else None
+            found = [index[known[number]] if number in known else None for known in truths]
+            kind, audit = kind_of(answer), decision["audit"]
+            yield number, [(schedule, Case(kind, answer, audit, each, withheld)) for each in found]
+
+    def _load(self, connection: sa.Connection, state: StepState) -> Schedule:
+        if not state.settings:
+            return FREE
+        charging = tuple((each.stake, each.screening) for each in state.settings)
+        terms = state.revision, state.holds_all, charging
+        if terms not in self._by_terms:
+            rule, audit, limits = self._revision(connection, state.revision)
+            assert rule.steering
+            tariffs = {
+                each.account: Tariff(
+                    limits[each.name], state.audit_share(audit), each.stake, each.screening
+                )
+                for each in state.settings
+            }
+            classes = {name: index for index, name in enumerate(rule.steering.classes)}
+            self._by_terms[terms] = Schedule(tariffs, rule, classes)
+        return self._by_terms[terms]
+
+    def _revision(
+        self, connection: sa.Connection, number: int
+    ) -> tuple[Rule, float, dict[str, PartwiseLimit]]:
+        if number not in self._revisions:
+            revision = read_revision(connection, number)
+            rule, policy = Rule.from_dict(revision.rule), parse_policy(revision.policy)
+            assert rule.steering
+            limits = partwise_limits(policy, rule.steering.classes).values()
+            named = {str(each.constraint.name): each for each in limits}
+            self._revisions[number] = rule, policy.audit, named
+        return self._revisions[number]
+
+
+def _solved_answer(schedule: Schedule, logged: bytes) -> Answer:
+    rule = schedule.rule
+    assert rule
+    table = unpack_rows([logged], rule.menu.classes)
+    choice = rule.choose(RuleInputs.of(rule).scores(table, has_novelty=True))
+    return tuple(np.flatnonzero(rule.menu.unfold(choice)[1][0]).tolist())

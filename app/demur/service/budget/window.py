@@ -1,0 +1,93 @@
+"""The decisions in flight, as one worker holds them between passes.
+
+Each update reads only what is new. Nothing here is state that a restart could lose.
+"""
+
+from collections.abc import Collection, Iterable
+from itertools import pairwise
+
+import numpy as np
+import sqlalchemy as sa
+
+from demur.arrays import Floats, Ints
+from demur.ledger.budget import read_answered, read_notable
+from demur.ledger.steps import steps_over
+from demur.rules.rule.menu import KINDS, LABEL
+from demur.rules.running.entries import Case, Column
+from demur.service.budget.tariffs import Charged, Schedules
+
+_MOST_CASES = 50_000
+
+
+class Window:
+    """Few decisions differ in how they are charged, so each is held as the number of its case."""
+
+    def __init__(self) -> None:
+        self._schedules = Schedules()
+        self._ids, self._outcome = range(0), 0
+        self._codes: Ints = np.empty(0, np.int64)
+        self._cases: list[Charged] = []
+        self._numbers: dict[Charged, int] = {}
+        self._entries: dict[str, Floats] = {}
+
+    def read(self, connection: sa.Connection, ids: range, outcome: int) -> Ints:
+        """The cases of these decisions (n,), as they stood after the outcome with this id."""
+        if len(self._cases) > _MOST_CASES:
+            self._ids, self._cases, self._numbers, self._entries = range(0), [], {}, {}
+        held = self._ids
+        if ids.start not in held or ids.stop < held.stop:
+            held = range(ids.start, ids.start)
+        new = range(held.stop, ids.stop)
+        kept = self._codes[ids.start - held.start : len(held)]
+        codes = np.concatenate([kept, self._as_labels(connection, new)])
+        answered = read_answered(connection, range(self._outcome + 1, outcome + 1)) if held else ()
+        inspected = {number for number in answered if number in ids}
+        inspected |= self._add_kinds(connection, new, codes[len(kept) :])
+        for number, [charged] in self._schedules.read_cases(connection, inspected, outcome):
+            codes[number - ids.start] = self._code(charged)
+        self._ids, self._codes, self._outcome = ids, codes, outcome
+        return codes
+
+    def changes(
+        self, connection: sa.Connection, numbers: Collection[int], before: int, after: int
+    ) -> Ints:
+        """The cases (n, 2) of settled decisions after each of two outcome ids."""
+        found = self._schedules.read_cases(connection, numbers, before, after)
+        return np.array([list(map(self._code, pair)) for _, pair in found], np.int64).reshape(-1, 2)
+
+    def entries(self, account: str) -> Floats:
+        """(cases, columns) what each case adds to an account."""
+        table = self._entries.get(account, np.empty((0, len(Column))))
+        if new := [schedule.entry(account, case) for schedule, case in self._cases[len(table) :]]:
+            table = self._entries[account] = np.concatenate([table, new])
+        return table
+
+    def _as_labels(self, connection: sa.Connection, ids: range) -> Ints:
+        codes = np.empty(len(ids), np.int64)
+        for (first, step), (stop, _) in pairwise([*steps_over(connection, ids), (ids.stop, 0)]):
+            code = self._code((self._schedules.at(connection, step), Case(LABEL)))
+            codes[first - ids.start : stop - ids.start] = code
+        return codes
+
+    def _add_kinds(self, connection: sa.Connection, ids: range, codes: Ints) -> set[int]:
+        """Correct the codes of what is no label. Gives the decisions that need a closer look."""
+        inspected, rows = set(), {kind: list[int]() for kind in KINDS}
+        for number, kind, audit, answered in read_notable(connection, ids) if ids else ():
+            if audit or answered:
+                inspected.add(number)
+            rows[kind].append(number - ids.start)
+        for index, places in enumerate(rows.values()):
+            labels, inverse = np.unique(codes[places], return_inverse=True)
+            codes[places] = self._recoded(labels.tolist(), index)[inverse]
+        return inspected
+
+    def _recoded(self, labels: Iterable[int], kind: int) -> Ints:
+        return np.array(
+            [self._code((self._cases[each][0], Case(kind))) for each in labels], np.int64
+        )
+
+    def _code(self, charged: Charged) -> int:
+        if charged not in self._numbers:
+            self._numbers[charged] = len(self._cases)
+            self._cases.append(charged)
+        return self._numbers[charged]

@@ -1,0 +1,223 @@
+"""Running limits over HTTP: the line tightens, screens and comes back, and no debt is lost."""
+
+from contextlib import closing
+
+import pytest
+
+from demur.ledger.database import Database
+from demur.ledger.pruning import prune_through
+from demur.service.log.replay import Replayer
+from tests.api.contract import checked
+from tests.inspection import error_of, inspect, parts, report, send
+from tests.lines import limits
+
+ERROR = {"rate": "error", "max": 0.05}
+
+
+def start(client, *constraints, audit=0.5, **more):
+    policy = {"constraints": constraints or [ERROR], "guarantee": "running", "audit": audit}
+    response = client.put("/constraints", json=policy | more)
+    assert response.status_code == 200, response.text
+    return checked(client, response)
+
+
+def budget(client):
+    document = checked(client, client.get("/budget?wait=30"))
+    assert document["settled"]
+    return document
+
+
+def account(client):
+    return budget(client)["limits"][0]
+
+
+def run(client, batches, seed, size=40, **drift):
+    """Each batch is inspected and acted on before the next. Gives the decisions and the states."""
+    decisions, states = [], []
+    for batch in range(batches):
+        decisions += inspect(client, parts(size, seed=1000 * seed + batch, **drift))
+        states.append(account(client)["state"])
+    return decisions, states
+
+
+def budget_alarms(client):
+    return [each for each in client.get("/alarms").json()["alarms"] if each["kind"] == "budget"]
+
+
+def test_a_line_with_no_running_limit_has_no_accounts(client):
+    assert budget(client)["limits"] == []
+    assert checked(client, client.get("/budget/history")) == {"limits": []}
+
+
+def test_a_line_that_turns_wrong_screens_and_keeps_its_limit(client, database):
+    revision = start(client)
+    decisions, states = run(client, 25, seed=1, mislabelled=0.9)
+    assert "screening" in states
+    standing = budget(client)
+    slack = standing["limits"][0]["allowance"] + standing["most_in_flight"]
+    assert error_of(decisions) <= 0.05 + slack / len(decisions) < 0.2
+    screened = [each for each in decisions if each["reason"] == "screening"]
+    assert screened and all(each["hold"] for each in screened)
+    [alarm] = budget_alarms(client)
+    assert alarm["name"] == "error" and alarm["acknowledged_at"] is None
+    assert checked(client, client.get("/monitor"))["status"] == "alarm"
+    assert 'demur_budget_balance{constraint="error"} -' in client.get("/metrics").text
+
+    replayer = Replayer(database)
+    assert not any(replayer.replay(each["id"]).differences for each in decisions[::20])
+    assert len({each["step"] for each in decisions}) > 1
+    etag = {"If-Match": f'"{revision["revision"]}"'}
+    assert client.put("/constraints", json=limits(0.2), headers=etag).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [
+        ERROR,
+        {"rate": "label_error", "max": 0.05},
+        {"rate": "confusion", "class": "w1", "as": "w3", "max": 0.02},
+        {"rate": "error", "class": "w2", "max": 0.05},
+        {"terms": [{"rate": "error", "weight": 2}, {"rate": "subset", "weight": 0.1}], "max": 0.1},
+    ],
+    ids=lambda limit: str(limit.get("rate", "terms")),
+)
+def test_a_healthy_line_comes_back_by_itself(client, limit):
+    start(client, limit, audit=1.0)
+    run(client, 1, seed=1, size=150, mislabelled=1.0)
+    assert account(client)["state"] == "screening"
+    for seed in range(2, 30):
+        if run(client, 1, seed, size=400)[1] == ["normal"]:
+            break
+    assert account(client)["state"] == "normal"
+    assert [each["acknowledged_by"] for each in budget_alarms(client)] == ["demur"]
+    points = checked(client, client.get("/budget/history"))["limits"][0]["points"]
+    assert "screening" in {each["state"] for each in points} and points[-1]["state"] == "normal"
+
+
+def test_debt_that_screening_cannot_repay_joins_the_allowance(client):
+    start(client, {"rate": "label_error", "max": 0.1}, audit=1.0)
+    first = account(client)["allowance"]
+    run(client, 1, seed=1, size=100, mislabelled=1.0)
+    debt = -account(client)["balance"]
+    assert set(run(client, 3, seed=2, size=200, mislabelled=0.5)[1]) == {"screening"}
+    assert run(client, 3, seed=3, size=300)[1][-1] != "screening"
+    assert account(client)["allowance"] == pytest.approx(first + debt)
+
+
+@pytest.mark.parametrize("deadline", [{"audit_hours": 0}, {"audit_parts": 50}])
+def test_silent_inspectors_make_the_line_screen_until_they_answer(connect, deadline):
+    client = connect(**deadline)
+    start(client)
+    decisions = send(client, parts(200, seed=1))
+    assert account(client)["state"] == "screening"
+    report(client, decisions)
+    assert account(client)["state"] != "screening"
+
+
+def test_awaited_audits_earn_nothing_and_hide_no_find(client):
+    start(client)
+    send(client, parts(500, seed=1))
+    settled = 500 - budget(client)["in_flight"]
+    assert settled < 30 and account(client)["balance"] == pytest.approx(0.05 * settled)
+    inspect(client, parts(200, seed=2, mislabelled=1.0))
+    assert account(client)["state"] == "screening"
+
+
+def test_a_correction_is_posted_once_whichever_worker_sees_it(client, connect):
+    other = connect()
+    start(client)
+    decisions = inspect(client, parts(60, seed=1))
+    before = account(other)
+    right = next(each for each in decisions if each["audit"] and each["label"] == each["truth"])
+    wrong = right | {"truth": "w1" if right["truth"] != "w1" else "w2"}
+    for sender in (client, other):
+        report(sender, [wrong])
+    assert account(other)["faults"] == pytest.approx(before["faults"] + 2)
+    report(other, [right])
+    assert account(connect())["excess_bound"] == pytest.approx(before["excess_bound"])
+
+
+def test_an_outcome_that_was_not_drawn_for_audit_costs_nothing(client):
+    start(client, audit=0.2)
+    decisions = inspect(client, parts(60, seed=1))
+    before = account(client)
+    others = [each for each in decisions if each["label"] == "w1" and not each["audit"]]
+    report(client, [each | {"truth": "w2"} for each in others])
+    assert others and account(client) == before
+
+
+def test_no_edit_wipes_a_debt(client):
+    start(client)
+    run(client, 1, seed=1, size=150, mislabelled=1.0)
+    debt = account(client)["balance"]
+    renamed = start(client, {"rate": "error", "max": 0.08, "name": "wrong"})
+    assert "takes over a debt" in renamed["result"]["warnings"][0]
+    assert (account(client)["state"], account(client)["balance"]) == ("screening", debt)
+
+    dropped = client.put("/constraints", json=limits(0.1)).json()
+    assert "unpaid" in dropped["result"]["warnings"][0]
+    assert [each["balance"] for each in budget(client)["closed"]] == [debt]
+    assert not any(each["reason"] == "screening" for each in send(client, parts(50, seed=2)))
+    client.post(f"/constraints/{renamed['revision']}/restore").raise_for_status()
+    assert (account(client)["state"], account(client)["balance"]) == ("screening", debt)
+
+
+def test_a_much_lower_audit_share_adds_to_the_allowance(client):
+    first = start(client, audit=0.5)["result"]["constraints"][0]["allowance"]
+    assert start(client, audit=0.4)["result"]["constraints"][0]["allowance"] < 1.5 * first
+    lowered = start(client, audit=0.05)["result"]["constraints"][0]["allowance"]
+    assert lowered == account(client)["allowance"] > 10 * first
+
+
+def test_pruning_keeps_what_an_account_still_needs(client, database_url):
+    start(client)
+    inspect(client, parts(50, seed=1, mislabelled=0.2))
+    awaited = send(client, parts(50, seed=2, mislabelled=0.2))
+    first = next(each["id"] for each in awaited if each["audit"] and not each["rejected"])
+    before = account(client)
+    with closing(Database(database_url)) as database:
+        assert prune_through(database, 100) == first - 1
+    assert account(client) == before
+    report(client, [each for each in awaited if each["id"] >= first])
+    assert account(client)["parts"] == 100
+
+
+def test_a_limit_on_people_gives_way_to_one_on_faults(client):
+    start(client, ERROR, {"rate": "review", "max": 0.4})
+    run(client, 12, seed=1, mislabelled=0.9)
+    error, review = budget(client)["limits"]
+    assert error["state"] != "normal" and review["gave_way"] and review["forgiven"] > 0
+    assert {each["name"] for each in budget_alarms(client)} == {"error", "review"}
+
+
+def test_a_running_limit_on_people_answers_more_when_parts_get_harder(client):
+    start(client, {"rate": "review", "max": 0.1}, costs={"reject": 0.1})
+    table = parts(3000, seed=1)
+    held = [each["decision"] != "label" for each in send(client, table)]
+    account(client)
+    hard = table[held][:60]
+    shares = []
+    for _ in range(10):
+        shares.append(sum(each["decision"] != "label" for each in send(client, hard)) / len(hard))
+        state = account(client)["state"]
+    assert shares[0] > 0.5 and shares[-1] < 0.3 and state == "tightened"
+
+
+def test_a_move_suspends_only_the_certificates_that_it_could_break(client, connect):
+    escapes = {"rate": "confusion", "class": "w1", "as": "w2", "max": 0.2}
+    review = {"rate": "review", "max": 0.6}
+    running = ERROR | {"guarantee": "running"}
+    start(client, running, escapes, review, guarantee="certified")
+    probe = parts(300, seed=9)
+    solved = inspect(client, probe)
+    while account(client)["state"] == "normal":
+        inspect(client, parts(5, seed=budget(client)["limits"][0]["parts"], mislabelled=1.0))
+    active = checked(client, connect().get("/constraints"))
+    shown = [(each["guarantee"], each["bound"] is None) for each in active["result"]["constraints"]]
+    assert shown == [("running", True), ("certified", False), ("estimated", True)]
+    assert "no test stands behind review" in active["notices"][-1]
+    moved = send(client, probe)
+    changed = [
+        new for old, new in zip(solved, moved, strict=True) if new["classes"] != old["classes"]
+    ]
+    assert changed and all(each["rejected"] for each in changed)
