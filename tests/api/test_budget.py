@@ -191,11 +191,11 @@ def test_a_limit_on_people_gives_way_to_one_on_faults(client):
 
 
 def test_a_running_limit_on_people_answers_more_when_parts_get_harder(client):
-    start(client, {"rate": "review", "max": 0.1}, costs={"reject": 0.1})
-    table = parts(3000, seed=1)
-    held = [each["decision"] != "label" for each in send(client, table)]
-    account(client)
-    hard = table[held][:60]
+    review, costs = {"rate": "review", "max": 0.1}, {"reject": 0.1}
+    start(client, review, costs=costs, guarantee="estimated")
+    table = parts(1000, seed=1)
+    hard = table[[each["decision"] != "label" for each in send(client, table)]][:60]
+    start(client, review, costs=costs)
     shares = []
     for _ in range(10):
         shares.append(sum(each["decision"] != "label" for each in send(client, hard)) / len(hard))

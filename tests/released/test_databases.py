@@ -101,6 +101,5 @@ def test_an_old_rule_says_how_to_get_uncovered_parts_held(upgrade):
     client = upgrade()
     active = client.get("/constraints").json()
     assert [each for each in active["notices"] if "a gauge is dead" in each]
-    client.post(f"/constraints/{active['revision']}/restore").raise_for_status()
-    notices = client.get("/constraints").json()["notices"]
-    assert not [each for each in notices if "a gauge is dead" in each]
+    client.put("/constraints", json=limits(0.2)).raise_for_status()
+    assert client.get("/constraints").json()["notices"] == []

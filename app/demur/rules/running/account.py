@@ -25,7 +25,7 @@ _SLACK = 1.5  # Within this of 0, the rule is the one that was solved.
 _GENTLE, _STEEP = 4.0, 24.0  # Finds, and their cube, for which a price grows by a factor e.
 _LEVEL_STEP = 0.1
 # In faults. With many audits a find costs little, and chance alone would move the rule all day.
-_LEAST_FIND, _UNAUDITED_FIND = 3.0, 10.0
+_LEAST_FIND, _UNAUDITED_FIND = 3.0, 25.0
 _CLEARANCE = 4.3  # log 20 / log 2: the odds are 20 to 1 against a rate of twice the limit.
 _LONGEST_REPAYMENT = 2000  # Parts. A debt that screening would take longer to repay is forgiven.
 
