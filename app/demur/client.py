@@ -129,10 +129,27 @@ class Client:
         params = {"certify": certify}
         return dict(self.request("POST", "/constraints/preview", policy, params=params))
 
-    def record_outcomes(self, classes: Mapping[int, Any], *, by: str | None = None) -> list[Json]:
-        """`classes` holds the true class for each of some decisions' ids."""
-        outcomes = [{"id": id, "class": truth, "by": by} for id, truth in classes.items()]
+    def record_outcomes(
+        self,
+        classes: Mapping[int, Any],
+        *,
+        by: str | None = None,
+        note: str | None = None,
+        new_class: bool = False,
+    ) -> list[Json]:
+        """`classes` holds the true class for each of some decisions' ids.
+
+        With `new_class`, any of them may be one that the model lacks. `note` goes with each.
+        """
+        extras = {
+            name: value for name, value in (("note", note), ("new_class", new_class)) if value
+        }
+        outcomes = [{"id": id, "class": truth, "by": by, **extras} for id, truth in classes.items()]
         return list(self.request("POST", "/outcomes", {"outcomes": outcomes})["outcomes"])
+
+    def new_classes(self) -> list[Json]:
+        """The classes that inspectors have found and a model lacked, with their counts."""
+        return list(self.request("GET", "/outcomes/new-classes")["new_classes"])
 
     def monitor(self) -> Json:
         return dict(self.request("GET", "/monitor"))

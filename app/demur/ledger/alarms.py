@@ -12,7 +12,7 @@ from demur.ledger.head import Head, next_id
 from demur.ledger.schema import alarms
 from demur.ledger.times import now
 
-Kind = Literal["constraint", "signal", "schedule", "budget"]
+Kind = Literal["constraint", "signal", "schedule", "budget", "new_class"]
 
 _OPEN = alarms.c.acknowledged_at.is_(None)
 
@@ -44,6 +44,10 @@ def add_alarm(
     alarm = Alarm(next_id(connection, alarms), now(), kind, name, revision, model, detail)
     connection.execute(alarms.insert(), vars(alarm))
     return alarm
+
+
+def reword_alarm(connection: sa.Connection, number: int, detail: str) -> None:
+    connection.execute(alarms.update().where(alarms.c.id == number).values(detail=detail))
 
 
 def acknowledge_alarm(

@@ -1,5 +1,6 @@
 """The true classes of decisions. A correction is one more outcome, and the latest holds."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,17 +8,20 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from demur.ledger.new_classes import count_new_classes
 from demur.ledger.schema import decisions, head, outcomes
 from demur.ledger.times import now
 
 
 class Finding(NamedTuple):
-    """The true class that an inspector reports for a decision."""
+    """The true class that an inspector reports. A `new_class` is one that the model lacked."""
 
     decision: int
     ref: str | None
     truth: str
     inspector: str | None
+    note: str | None = None
+    new_class: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Outcome:
     inspector: str | None
     author: str | None
     replaces: int | None
+    note: str | None = None
+    new_class: bool = False
 
 
 def add_outcomes(
@@ -39,25 +45,36 @@ def add_outcomes(
 ) -> list[Outcome]:
     """Store the findings, and return the outcome of each. The head must be locked.
 
-    A finding that repeats its decision's latest outcome stores nothing, and returns that outcome.
+    A finding that repeats its decision's latest outcome, and adds no note, stores nothing and
+    returns that outcome.
     """
     numbers = {finding.decision for finding in findings}
     current = latest_outcomes(connection, numbers)
     unanswered = numbers - current.keys()
     last, at = last_outcome(connection), now()
     new: list[Outcome] = []
-    became = []
+    became, changes = [], Counter[str]()
     for finding in findings:
         outcome = current.get(finding.decision)
-        if outcome is None or outcome.truth != finding.truth:
+        if (
+            outcome is None
+            or outcome.truth != finding.truth
+            or finding.note not in (None, outcome.note)
+        ):
+            if outcome and outcome.new_class:
+                changes[outcome.truth] -= 1
+            changes[finding.truth] += finding.new_class
             replaces = outcome.id if outcome else None
-            outcome = Outcome(last + len(new) + 1, at, *finding, author, replaces)
+            outcome = Outcome(
+                last + len(new) + 1, at, author=author, replaces=replaces, **finding._asdict()
+            )
             current[finding.decision] = outcome
             new.append(outcome)
         became.append(outcome)
     if new:
         connection.execute(outcomes.insert(), [vars(outcome) for outcome in new])
         connection.execute(head.update().values(last_outcome=new[-1].id))
+        count_new_classes(connection, changes)
     for some in in_chunks(unanswered):
         connection.execute(decisions.update().where(decisions.c.id.in_(some)).values(answered=True))
     return became

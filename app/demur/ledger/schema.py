@@ -179,7 +179,16 @@ outcomes = sa.Table(
     sa.Column("inspector", sa.Text),
     sa.Column("author", sa.Text),
     sa.Column("replaces", Id),
+    sa.Column("note", sa.Text),
+    sa.Column("new_class", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index(None, "decision", "id"),
+)
+
+new_classes = sa.Table(
+    "new_classes",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("parts", Id, nullable=False),
 )
 
 alarms = sa.Table(

@@ -22,6 +22,7 @@ from demur.monitoring.signals import SIGNALS, Baseline, measure_baselines, signa
 from demur.rules.policy.constraint import Constraint
 from demur.rules.problem.problem import Problem
 from demur.rules.problem.rates import Rate
+from demur.rules.problem.stand_ins import with_stand_ins
 from demur.rules.rule.menu import Choice
 from demur.rules.rule.rule import Rule
 
@@ -43,7 +44,7 @@ class Rows:
     """Decisions of a line, in order.
 
     places  (n,) how many decisions the model had made before each
-    labels  (n,) the true classes, or UNKNOWN for an audit that was never answered
+    labels  (n,) the true classes or NEW_CLASS, or UNKNOWN for an audit that was never answered
     scores  of the rows whose label is not UNKNOWN
     start   the first place covered: no row after it is left out
     """
@@ -132,8 +133,9 @@ class Watch:
     def _summands(self, rate: Rate, choice: Choice, rows: Rows) -> list[Summand]:
         """A row of unknown class may be in any denominator, so it is in every stream."""
         menu, is_known = self._rule.menu, rows.labels != UNKNOWN
-        labels, summands = rows.labels[is_known], []
+        summands = []
         for mean in rate.means:
+            labels = with_stand_ins(menu, mean, choice, rows.labels[is_known])
             counts = mean.among[labels]
             if rate.per is not None:
                 counts = counts & (menu.losses(rate.per.charges, choice, labels) > 0.5)

@@ -2,7 +2,8 @@
 
 OUTCOME = "outcome"
 FIELDS = ("ref", "revision", "model", "decision", "label", "classes", "reason", "audit", "hold")
-LEADING = ("id", "at", *FIELDS, OUTCOME, f"{OUTCOME}.by")
+OUTCOME_COLUMNS = (OUTCOME, f"{OUTCOME}.by", f"{OUTCOME}.note", f"{OUTCOME}.new_class")
+LEADING = ("id", "at", *FIELDS, *OUTCOME_COLUMNS)
 WARNINGS = "warnings"  # Follows `LEADING`. An export of 0.1.0 may have a feature of this name.
 UNCERTAINTY, PROBABILITIES = "uncertainty.", "probabilities."
 FEATURES = "features."  # In front of a feature whose name the log has taken.

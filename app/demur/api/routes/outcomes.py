@@ -12,7 +12,7 @@ from demur.api.parameters import Author, CurrentLine, Poll
 from demur.api.problem_details import documented
 from demur.api.roles import READ, REVIEW
 from demur.api.routing import is_table, new_router, own_body
-from demur.api.schemas.outcomes import OutcomePage, Outcomes
+from demur.api.schemas.outcomes import NewClasses, OutcomePage, Outcomes
 from demur.service.log.outcomes import outcome_document
 
 router = new_router("outcomes")
@@ -31,7 +31,7 @@ async def post_outcomes(
     """Record the true class of some decisions: all of them, or none.
 
     Another class for the same decision is a correction. A table has the columns `id` or `ref`,
-    `class`, and `by` if it says who found so.
+    `class`, and perhaps `by`, `note` and `new_class`.
     """
     record = partial(line.log.record_outcomes, is_table=is_table(request))
     return answer(await asyncio.to_thread(record, await request.body(), author, idempotency_key))
@@ -42,3 +42,9 @@ async def list_outcomes(line: CurrentLine, poll: Annotated[Poll, Query()]) -> Re
     """Follow the outcomes, corrections included, by their own ids."""
     page = await line.log.page_outcomes(poll.page())
     return answer({"outcomes": list(map(outcome_document, page.entries)), "next": page.next})
+
+
+@router.get("/outcomes/new-classes", READ, response_model=NewClasses)
+async def list_new_classes(line: CurrentLine) -> Response:
+    """The classes that inspectors have found and a model lacked."""
+    return answer({"new_classes": await asyncio.to_thread(line.log.new_classes)})

@@ -14,6 +14,8 @@ class Outcome(Shape):
     decision: int = Field(description="The id of the decision.")
     ref: str | None
     truth: str = Field(alias="class")
+    new_class: bool = Field(description="The model that made the decision lacks this class.")
+    note: str | None
     by: str | None = Field(description="Who said so, as the request put it.")
     author: str | None = Field(description="The name of the key that sent it.")
     replaces: int | None = Field(description="The outcome that this one corrects.")
@@ -35,13 +37,25 @@ class OutcomePage(Shape):
     next: int
 
 
+class NewClass(Shape):
+    name: str = Field(alias="class")
+    parts: int = Field(description="Found to be of it, though their model lacked it.")
+    learned: bool = Field(description="The active model has it.")
+
+
+class NewClasses(Shape):
+    new_classes: list[NewClass]
+
+
 class Alarm(Shape):
     id: int
     at: datetime
     kind: Kind = Field(
-        description="A limit broken, a sign of drift, a refused schedule, or a budget spent."
+        description="A limit broken, drift, a refused schedule, a budget spent, or a new class."
     )
-    name: str = Field(description="Of the constraint or signal, or the scheduled change's id.")
+    name: str = Field(
+        description="Of the constraint, signal or class, or the scheduled change's id."
+    )
     revision: int
     model: str
     detail: str

@@ -21,6 +21,7 @@ from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.ranked_menu import RankedMenu
 
 MAX_CHARGES = 20_000_000  # Numbers in all of a policy's charges: 160 MB.
+_OF_ERRORS = ("error", "confusion")
 
 
 @dataclass(frozen=True)
@@ -163,9 +164,12 @@ class _Compiler:
         if constraint.rate == "label_error":
             wrong = self._on_menu(label_charges(self.ranked, said, only_wrong=True))
             given = self._on_menu(label_charges(self.ranked, said))
-            return Rate((Mean(wrong, among),), Mean(given, among), is_share=True)
+            return Rate(
+                (Mean(wrong, among, counts_errors=True),), Mean(given, among), is_share=True
+            )
         charges = self._on_menu(rate_charges(self.ranked, constraint.rate, said))
-        return Rate((Mean(charges, among),), is_share=constraint.rate != "set_size")
+        mean = Mean(charges, among, constraint.rate in _OF_ERRORS)
+        return Rate((mean,), is_share=constraint.rate != "set_size")
 
     def _sum(self, terms: list[Term], field: str) -> Rate:
         """Terms on the same rows become one part, so that they are bounded as one mean."""
@@ -174,7 +178,10 @@ class _Compiler:
             among, said = self._scope(term, f"{field}.{index}")
             charges = term.weight * self._on_menu(rate_charges(self.ranked, term.rate, said))
             earlier = means.get(among.tobytes())
-            means[among.tobytes()] = Mean(charges + (earlier.charges if earlier else 0), among)
+            errors = term.rate in _OF_ERRORS or bool(earlier and earlier.counts_errors)
+            means[among.tobytes()] = Mean(
+                charges + (earlier.charges if earlier else 0), among, errors
+            )
         return Rate(tuple(means.values()))
 
     def _scope(self, rate: Constraint | Term, field: str) -> tuple[Bools, Bools | None]:

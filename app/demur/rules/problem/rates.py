@@ -12,10 +12,14 @@ from demur.arrays import Bools, Floats
 
 @dataclass(frozen=True, eq=False)
 class Mean:
-    """The mean of `charges` (F, N) over the rows whose true class is `among` (N,)."""
+    """The mean of `charges` (F, N) over the rows whose true class is `among` (N,).
+
+    It `counts_errors` if some of the charges are for a wrong answer as such.
+    """
 
     charges: Floats
     among: Bools
+    counts_errors: bool = False
 
     @cached_property
     def counted(self) -> Floats:

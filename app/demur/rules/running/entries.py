@@ -34,6 +34,7 @@ class Case(NamedTuple):
     """All that a decision's entry depends on.
 
     answer    None will do for one that was not audited and has no outcome
+    truth     a class's index, or NEW_CLASS
     withheld  while screening, the answer that the solved rule would have given
     """
 
@@ -70,6 +71,8 @@ class Tariff:
     def _add_inspection(self, entry: Floats, answer: Answer, case: Case) -> None:
         limit = self.limit
         rest = limit.excess(answer) - limit.known[case.kind]
+        if case.truth is not None:
+            case = case._replace(truth=limit.charged_as(answer, case.truth))
         if case.kind == REJECT and not limit.is_on_people:  # It counts at its worst already.
             entry[: Column.AWAITED] += 0 if case.truth is None else rest[case.truth]
         elif case.audit:
@@ -87,7 +90,7 @@ class Tariff:
 
     def _test_withheld(self, withheld: Answer, truth: int) -> float:
         limit = self.limit
-        excess = limit.excess(withheld)
+        excess, truth = limit.excess(withheld), limit.charged_as(withheld, truth)
         if excess.max() <= 0:  # That answer was not withheld, so the part may not be inspected.
             return 0.0
         leeway = _REFERENCE * abs(limit.limit) or _LEAST_REFERENCE * limit.span

@@ -19,6 +19,7 @@ from demur.rules.policy.fields import listed
 from demur.rules.policy.policy import Policy
 from demur.rules.problem.problem import compile_rates
 from demur.rules.problem.rates import Rate
+from demur.rules.problem.stand_ins import NEW_CLASS, with_stand_ins
 from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.menu import LABEL, REJECT, SUBSET
 from demur.rules.rule.ranked_menu import RankedMenu
@@ -88,6 +89,13 @@ class PartwiseLimit:
             faults = among * menu.losses(self._mean.charges, choice, truths)
             self._counts[answer] = Counts(faults, counted.astype(np.float64))
         return self._counts[answer]
+
+    def charged_as(self, answer: Answer, truth: int) -> int:
+        """The true class itself, or for NEW_CLASS the one that stands in for it."""
+        if truth != NEW_CLASS:
+            return truth
+        choice = self._menu.repeat(answer, 1)
+        return int(with_stand_ins(self._menu, self._mean, choice, np.array([truth]))[0])
 
     def excess(self, answer: Answer) -> Floats:
         """x (N,), by true class."""

@@ -13,6 +13,7 @@ from demur.ledger.audits import read_rows
 from demur.ledger.outcomes import outcomes_of
 from demur.ledger.revisions import read_revision
 from demur.rules.policy.parsing import parse_policy
+from demur.rules.problem.stand_ins import NEW_CLASS
 from demur.rules.rule.rule import Rule
 from demur.rules.running.entries import Case, Column, Tariff
 from demur.rules.running.limit import Answer, PartwiseLimit, kind_of, partwise_limits
@@ -76,7 +77,9 @@ class Schedules:
             answer = tuple(sorted(index[name] for name in decision["classes"]))
             is_tested = schedule.is_screening and number in truths[-1]
             withheld = _solved_answer(schedule, scores) if is_tested else None
-            found = [index[known[number]] if number in known else None for known in truths]
+            found = [
+                index.get(known[number], NEW_CLASS) if number in known else None for known in truths
+            ]
             kind, audit = kind_of(answer), decision["audit"]
             yield number, [(schedule, Case(kind, answer, audit, each, withheld)) for each in found]
 

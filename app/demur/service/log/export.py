@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 import orjson
@@ -21,6 +22,7 @@ from demur.tables.cells import spreadsheet_cell
 from demur.tables.export_columns import (
     FIELDS,
     LEADING,
+    OUTCOME_COLUMNS,
     PROBABILITIES,
     UNCERTAINTY,
     WARNINGS,
@@ -28,6 +30,7 @@ from demur.tables.export_columns import (
 )
 
 _PAGE_ROWS = 250
+_OUTCOME_CELLS = attrgetter("truth", "inspector", "note", "new_class")
 
 
 class _Columns:
@@ -51,7 +54,7 @@ class _Columns:
             row.id,
             stamp(row.at),
             *map(answer.get, FIELDS),
-            *((outcome.truth, outcome.inspector) if outcome else (None, None)),
+            *(_OUTCOME_CELLS(outcome) if outcome else [None] * len(OUTCOME_COLUMNS)),
             answer[WARNINGS],
             *map(answer["uncertainty"].get, UNCERTAINTIES),
             *map(answer["probabilities"].get, self._classes),

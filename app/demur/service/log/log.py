@@ -10,11 +10,13 @@ from demur.ledger import outcomes, paging, search
 from demur.ledger.database import Database
 from demur.ledger.decisions import read_decision
 from demur.ledger.head import last_decision
+from demur.ledger.new_classes import read_new_classes
 from demur.ledger.receipts import IdempotencyKey
 from demur.service.active import Active
 from demur.service.log.counts import recent_counts
 from demur.service.log.export import export_csv
 from demur.service.log.feed import Feed, PageRequest
+from demur.service.log.new_classes import describe_new_classes
 from demur.service.log.outcomes import describe_outcome, record_outcomes
 from demur.settings import Settings
 
@@ -54,9 +56,15 @@ class Log:
     def record_outcomes(
         self, content: bytes, author: str | None, key: IdempotencyKey | None, *, is_table: bool
     ) -> bytes:
+        classes = self._active.refresh().model.classes
         return record_outcomes(
-            self._database, self._settings, content, author, key, is_table=is_table
+            self._database, self._settings, classes, content, author, key, is_table=is_table
         )
+
+    def new_classes(self) -> list[dict[str, object]]:
+        classes = self._active.refresh().model.classes
+        with self._database.read() as connection:
+            return describe_new_classes(read_new_classes(connection), classes)
 
     def announce(self, last_decision: int) -> None:
         """Wake the polls that wait for a decision. Call it on the event loop."""

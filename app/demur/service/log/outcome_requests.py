@@ -13,7 +13,8 @@ from demur.service.predict.requests import read_rows
 from demur.settings import Settings
 from demur.tables.cells import fold, quote_all
 
-_COLUMNS = ("id", "ref", "class", "by")
+_COLUMNS = ("id", "ref", "class", "by", "note", "new_class")
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 class Inspection(Document):
@@ -23,6 +24,10 @@ class Inspection(Document):
     ref: Text | None = Field(None, description="Alone, it must name exactly one decision.")
     truth: ClassName = Field(alias="class")
     by: Annotated[Text, Field(max_length=200)] | None = Field(None, description="Who says so.")
+    note: Annotated[Text, Field(max_length=2000)] | None = None
+    new_class: bool = Field(
+        False, strict=True, description="To record a class that the model lacks."
+    )
 
     @field_validator("ref", mode="before", json_schema_input_type=str | int | None)
     @classmethod
@@ -83,6 +88,8 @@ def _read_table(content: bytes, settings: Settings) -> OutcomeRequest:
         digits = fold(item.get("id", ""))  # A spreadsheet may save 7 as 7.0.
         if digits.isdecimal() and len(digits) < 20:
             item["id"] = int(digits)
+        if "new_class" in item:
+            item["new_class"] = _FLAGS.get(fold(item["new_class"]), item["new_class"])
     inspections = _check({"outcomes": items}, settings, numbers)
     return OutcomeRequest(inspections, numbers, notices.messages())
 

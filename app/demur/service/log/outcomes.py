@@ -1,5 +1,6 @@
 """Records what inspections found: all of a request's outcomes, or none."""
 
+import logging
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -16,40 +17,55 @@ from demur.ledger.outcomes import Finding, Outcome
 from demur.ledger.receipts import IdempotencyKey, recall, remember
 from demur.ledger.times import stamp
 from demur.rules.policy.class_index import ClassIndex
+from demur.service.log.new_classes import Register, spell_class
 from demur.service.log.outcome_requests import Inspection, located, read_outcomes
 from demur.settings import Settings
 from demur.tables.cells import quote
 
 _IDS_SHOWN = 10
 
+logger = logging.getLogger("demur")
+
 
 def record_outcomes(
     database: Database,
     settings: Settings,
+    active: Sequence[str],
     content: bytes,
     author: str | None,
     idempotency_key: IdempotencyKey | None = None,
     *,
     is_table: bool = False,
 ) -> bytes:
-    """From the body of POST /outcomes to its answer."""
+    """From the body of POST /outcomes to its answer. `active` are the active model's classes."""
     with database.read() as connection:
         # Check for a repeat first: a ref that named one decision then may name two by now.
         if first := recall(connection, idempotency_key):
             return first
     inspections, row_numbers, notices = read_outcomes(content, settings, is_table=is_table)
     with database.read() as connection:
-        findings = _resolve(connection, inspections, row_numbers)
+        findings = _resolve(connection, inspections, row_numbers, ClassIndex(active))
     with database.write() as connection:
         locked = lock_head(connection)
         if first := recall(connection, idempotency_key):
             return first
         if findings and (oldest := min(each.decision for each in findings)) <= locked.last_pruned:
             raise absent_decision(connection, oldest)
+        register = Register(connection, findings, active)
+        for index, finding in enumerate(findings):
+            try:
+                register.admit(finding)
+            except InvalidInput as error:
+                raise located(error, index, row_numbers) from None
         stored = outcomes.add_outcomes(connection, findings, author)
+        raised = register.update_alarms(locked)
         more = {"notices": notices} if notices else {}
         answer = orjson.dumps({"outcomes": list(map(outcome_document, stored)), **more})
         remember(connection, idempotency_key, answer)
+    for alarm in raised:
+        logger.warning(
+            "alarm", extra={"alarm": alarm.id, "kind": alarm.kind, "detail": alarm.detail}
+        )
     return answer
 
 
@@ -60,6 +76,8 @@ def outcome_document(outcome: Outcome) -> dict[str, Any]:
         "decision": outcome.decision,
         "ref": outcome.ref,
         "class": outcome.truth,
+        "new_class": outcome.new_class,
+        "note": outcome.note,
         "by": outcome.inspector,
         "author": outcome.author,
         "replaces": outcome.replaces,
@@ -73,7 +91,10 @@ def describe_outcome(connection: sa.Connection, decision: int) -> dict[str, Any]
 
 
 def _resolve(
-    connection: sa.Connection, inspections: Sequence[Inspection], row_numbers: Sequence[int]
+    connection: sa.Connection,
+    inspections: Sequence[Inspection],
+    row_numbers: Sequence[int],
+    active: ClassIndex,
 ) -> list[Finding]:
     """Find each decision, and spell its class as the model that made it does."""
 
@@ -99,8 +120,9 @@ def _resolve(
             decision = orjson.loads(read_decision(connection, number)[0])
             classes[revision] = ClassIndex(list(decision["probabilities"]))
         known = classes[revision]
-        truth = known.names[known.find(inspection.truth, "class")]
-        return Finding(number, ref, truth, inspection.by)
+        truth = spell_class(inspection.truth, known, active, is_new=inspection.new_class)
+        note = (inspection.note or "").strip() or None
+        return Finding(number, ref, truth, inspection.by, note, truth not in known.names)
 
     findings = []
     for index, pair in enumerate(zip(inspections, candidates, strict=True)):

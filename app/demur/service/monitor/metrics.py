@@ -20,6 +20,7 @@ from demur.ledger.alarms import open_alarms
 from demur.ledger.database import Database
 from demur.ledger.decisions import Entry
 from demur.ledger.head import read_head
+from demur.ledger.new_classes import read_new_classes
 from demur.ledger.outcomes import last_outcome
 from demur.ledger.revisions import read_revision
 from demur.rules.rule.menu import KINDS
@@ -111,7 +112,7 @@ class _Ledger(Collector):
                 head = read_head(connection)
                 revision = read_revision(connection, head.revision)
                 alarms, outcomes = open_alarms(connection), last_outcome(connection)
-                standing = read_standing(connection)
+                standing, new_classes = read_standing(connection), read_new_classes(connection)
                 settings = StepState.read(connection, head.step).settings
         except StorageUnavailable:
             yield GaugeMetricFamily(*readable, 0)
@@ -132,6 +133,12 @@ class _Ledger(Collector):
         yield limits
         yield from _budget_gauges(standing)
         yield GaugeMetricFamily("demur_last_outcome", "The last outcome's id.", outcomes)
+        found = GaugeMetricFamily(
+            "demur_new_class_parts", "Parts of a class that their model lacked.", labels=["class"]
+        )
+        for name, parts in new_classes.items():
+            found.add_metric([name], parts)
+        yield found
         yield GaugeMetricFamily("demur_alarms_open", "Alarms not yet acknowledged.", len(alarms))
         each = GaugeMetricFamily("demur_alarm", "Open alarms, by cause.", labels=["kind", "name"])
         for cause, count in Occurrences((alarm.kind, alarm.name) for alarm in alarms).items():

@@ -24,6 +24,7 @@ from demur.ledger.revisions import read_revision
 from demur.model.model import Model
 from demur.monitoring.columns import OddCells, find_odd_cells
 from demur.monitoring.watch import UNKNOWN, Check, Rows
+from demur.rules.problem.stand_ins import NEW_CLASS
 from demur.rules.rule.rule import Rule
 
 AUDIT_ROWS, DECISION_ROWS = 10_000, 4_000
@@ -176,13 +177,14 @@ class AuditWindow:
             fresh = range(self._last_outcome + 1, last + 1)
             for outcome in outcomes.list_outcomes(connection, fresh, self._length):
                 if outcome.decision in labels:
-                    labels[outcome.decision] = self._index[outcome.truth]
+                    labels[outcome.decision] = self._index.get(outcome.truth, NEW_CLASS)
         new = audits.latest_audits(
             connection, range(max(ids.start, covered.stop), stop), self._length
         )
         found = outcomes.latest_outcomes(connection, new)
         labels |= {
-            each: self._index[found[each].truth] if each in found else UNKNOWN for each in new
+            each: self._index.get(found[each].truth, NEW_CLASS) if each in found else UNKNOWN
+            for each in new
         }
         kept = [number for number in labels if number >= ids.start][-self._length :]
         labels = {number: labels[number] for number in kept}

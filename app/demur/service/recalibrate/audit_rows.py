@@ -12,9 +12,10 @@ import sqlalchemy as sa
 from demur.arrays import Floats, Ints
 from demur.errors import InvalidInput
 from demur.ledger import audits, outcomes
+from demur.ledger.outcomes import Outcome
 from demur.ledger.search import Filter, find_ids, narrow
 from demur.model.model import Model
-from demur.tables.cells import quote, spell
+from demur.tables.cells import quote, quote_all, spell
 
 ADAPT, TUNE, CERTIFY = range(3)
 _SPLITS = (ADAPT, TUNE, CERTIFY, CERTIFY)
@@ -25,11 +26,15 @@ _NOTABLE_COPIES = 0.02
 
 @dataclass(frozen=True)
 class Selection:
-    """The audits among `ids` made `since` then. Those before `skip_before` may lack an outcome."""
+    """The audits among `ids` made `since` then. Those before `skip_before` may lack an outcome.
+
+    Only if `has_tested_limits` is false may parts of a new class be left out of the certify rows.
+    """
 
     ids: range
     since: datetime | None
     skip_before: datetime | None
+    has_tested_limits: bool = True
 
 
 @dataclass(frozen=True)
@@ -85,12 +90,17 @@ def gather_audits(connection: sa.Connection, model: Model, selection: Selection)
     x = np.empty((len(found), len(model.schema.features)))
     used: list[int] = []
     units: list[int | str] = []
-    awaited, skipped, held_up = None, 0, 0
+    new: list[Outcome] = []
+    awaited, skipped, held_up, is_lacking = None, 0, 0, False
     for number, at, logged in audits.read_rows(connection, numbers, "at", "features"):
         features = orjson.loads(logged)
         unit = _lot(features, group, number) if group else number
         certifies = split_of(unit) == CERTIFY
-        if number in found and not (certifies and awaited):
+        is_usable = number in found and not (certifies and awaited)
+        if is_usable and found[number].truth not in index:
+            new.append(found[number])
+            is_lacking |= certifies
+        elif is_usable:
             x[len(used)] = model.schema.encode(features)[0]
             used.append(number)
             units.append(unit)
@@ -100,12 +110,15 @@ def gather_audits(connection: sa.Connection, model: Model, selection: Selection)
             skipped += 1
         elif certifies:
             awaited = number
+    if is_lacking and selection.has_tested_limits:
+        raise _cannot_certify(new)
     splits = np.array([split_of(unit) for unit in units], np.int64)
     facts: dict[str, Any] = {
         "first_decision": min(used, default=None),
         "last_decision": max(used, default=None),
         "warnings": _warnings(selection, awaited, skipped, held_up)
-        + _copies(x[: len(used)], splits),
+        + _copies(x[: len(used)], splits)
+        + _left_out(new),
     }
     _require_enough(splits, facts["warnings"])
     labels = np.array([index[found[number].truth] for number in used], np.int64)
@@ -139,6 +152,26 @@ def _warnings(selection: Selection, awaited: int | None, skipped: int, held_up: 
             "only if they were lost for reasons that have nothing to do with their class."
         )
     return warnings
+
+
+def _cannot_certify(new: list[Outcome]) -> InvalidInput:
+    return InvalidInput(
+        f"{_count_new(new)} A recalibration adds no class, and a certificate that left those parts "
+        'out would promise too much. Send `"retrain": true` once there are 10 of the class, or fit '
+        "a new model on the export. If the cause has been removed, give a `since` after decision "
+        f"{new[-1].decision}.",
+        field="since",
+    )
+
+
+def _left_out(new: list[Outcome]) -> list[str]:
+    effect = "They were left out, so the figures are for the model's own classes alone."
+    return [f"{_count_new(new)} {effect}"] if new else []
+
+
+def _count_new(new: list[Outcome]) -> str:
+    names = quote_all(sorted({each.truth for each in new}))
+    return f"Audits of a class that the model lacks ({names}): {len(new):,}."
 
 
 def _copies(x: Floats, splits: Ints) -> list[str]:

@@ -118,11 +118,13 @@ class Recalibrator:
         with self._database.read() as connection:
             end = read_head(connection)
             _require_model(model, connection)
+            policy = policy_for_new_model(options.policy, read_active(connection), None)
             origin = start_of_service(connection, lineage(model), revision) or 0
         selection = Selection(
             range(max(origin, end.last_pruned) + 1, end.last_decision + 1),
             options.since,
             now() - timedelta(hours=settings.audit_hours) if options.skip_overdue else None,
+            any(map(policy.is_tested, policy.constraints)),
         )
         with self._database.read() as connection:
             refuse_if_scarce(connection, model, selection)
