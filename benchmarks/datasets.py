@@ -56,7 +56,7 @@ def load_dataset(folder: Path, name: str, seed: int = 0) -> Dataset:
 def fit_dataset(folder: Path, name: str, seed: int = 0, cache: Path | None = None) -> Model:
     """The default model of the set. `cache` keeps bundles until the data or the code changes."""
     path = folder / f"{name}{SUFFIX}"
-    bundle = None if cache is None else cache / f"{name}-{seed}-{_fingerprint(path)}"
+    bundle = None if cache is None else cache / f"{name}-{seed}-{fingerprint(path)}"
     if bundle is not None and bundle.exists():
         return load_bundle(bundle)
     model = fit_model(read_table(path), TARGET, _options(seed))
@@ -69,7 +69,7 @@ def _options(seed: int) -> FitOptions:
     return FitOptions(seed=seed, deduplicate=True)
 
 
-def _fingerprint(data: Path) -> str:
+def fingerprint(data: Path) -> str:
     package = Path(demur.__file__).parent
     layers = ("tables", "model", "training")
     sources = sorted(path for layer in layers for path in (package / layer).rglob("*.py"))

@@ -1,0 +1,1 @@
+"""Running limits: how often their promise breaks, and what it costs."""
