@@ -46,13 +46,22 @@ class Population:
         weights = np.repeat(self.lot_sizes, len(self.truth) // len(self.lot_sizes))
         return self.truth * (weights / weights.sum())[:, None]
 
-    def draw(self, rng: np.random.Generator, declare_lots: bool = True) -> Evidence:
-        """Fresh tune and certify rows. Without `declare_lots` they pass for independent."""
-        sizes = (TUNE_ROWS, CERTIFY_ROWS) if self.lot_sizes is None else (TUNE_LOTS, CERTIFY_LOTS)
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return CLASSES[: self.truth.shape[1]]
+
+    def draw(
+        self,
+        rng: np.random.Generator,
+        declare_lots: bool = True,
+        rows: tuple[int, int] = (TUNE_ROWS, CERTIFY_ROWS),
+    ) -> Evidence:
+        """Fresh tune and certify `rows`. Without `declare_lots`, lots pass for independent rows."""
+        sizes = rows if self.lot_sizes is None else (TUNE_LOTS, CERTIFY_LOTS)
         tune, certify = (self._held_out(size, rng) for size in sizes)
         if not declare_lots:
             tune, certify = replace(tune, lots=None), replace(certify, lots=None)
-        return Evidence(CLASSES, self.posterior.mean(axis=0), tune, certify)
+        return Evidence(self.classes, self.posterior.mean(axis=0), tune, certify)
 
     def _held_out(self, units: int, rng: np.random.Generator) -> HeldOut:
         if self.lot_sizes is None:

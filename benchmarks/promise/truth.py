@@ -30,10 +30,19 @@ def true_rates(policy: Json, answers: Answers, joint: Floats) -> Floats:
     return np.array(rates)
 
 
+def true_cost(policy: Json, answers: Answers, joint: Floats) -> float:
+    """The mean cost, where only a reject's differs from the default."""
+    error, reject = (_rate({"rate": rate}, answers, joint) for rate in ("error", "reject"))
+    is_subset = answers.kind == KINDS.index("subset")
+    extra = is_subset * (answers.members.sum(axis=1) - 1) @ (joint * answers.members).sum(axis=1)
+    return float(error + policy["costs"]["reject"] * reject + 0.5 * extra)
+
+
 def _rate(term: Json, answers: Answers, joint: Floats) -> float:
     label, subset, reject = ((answers.kind == KINDS.index(kind))[:, None] for kind in KINDS)
     holds = answers.members
-    said = label & holds[:, _mask(term.get("as"))].any(axis=1, keepdims=True)
+    classes = joint.shape[1]
+    said = label & holds[:, _mask(term.get("as"))[:classes]].any(axis=1, keepdims=True)
     losses = {
         "error": ~reject & ~holds,
         "indecision": subset & holds,
@@ -42,9 +51,9 @@ def _rate(term: Json, answers: Answers, joint: Floats) -> float:
         "review": ~label,
         "confusion": said,
         "label_error": said & ~holds,
-        "set_size": np.where(reject, len(CLASSES), holds.sum(axis=1, keepdims=True)),
+        "set_size": np.where(reject, classes, holds.sum(axis=1, keepdims=True)),
     }
-    joint = joint * _mask(term.get("class"))
+    joint = joint * _mask(term.get("class"))[:classes]
     among = (joint * said).sum() if term["rate"] == "label_error" else joint.sum()
     return float((joint * losses[term["rate"]]).sum() / among) if among else 0.0
 

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from demur.api.schemas.policies import Preview, Revision
 from demur.ledger import revisions
 from demur.ledger.times import stamp
+from demur.rules.results.forecasts import monotone
 from demur.rules.results.results import Forecast, Refusal, Solution, raise_if_refused
 
 
@@ -60,7 +61,17 @@ def preview_document(model: str, output: Solution | Forecast | Refusal) -> dict[
     }
 
 
-def point_document(value: float, output: Solution | Forecast | Refusal) -> dict[str, Any]:
-    if isinstance(output, Refusal):
-        return {"value": value, "result": None, "refusal": output.model_dump(mode="json")}
-    return {"value": value, "result": output.result.model_dump(mode="json"), "refusal": None}
+def frontier_document(
+    values: list[float], outputs: list[Solution | Forecast | Refusal]
+) -> dict[str, Any]:
+    """A certified point stays as a PUT would give it; forecasts are made monotone."""
+    forecasts = [each.result if isinstance(each, Forecast) else None for each in outputs]
+    points = []
+    for value, output, forecast in zip(values, outputs, monotone(values, forecasts), strict=True):
+        point: dict[str, Any] = {"value": value, "result": None, "refusal": None}
+        if isinstance(output, Refusal):
+            point["refusal"] = output.model_dump(mode="json")
+        else:
+            point["result"] = (forecast or output.result).model_dump(mode="json")
+        points.append(point)
+    return {"points": points}

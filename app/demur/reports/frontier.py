@@ -16,6 +16,7 @@ from demur.reports import figures
 from demur.rules.certify.bounds import tightest_limit
 from demur.rules.policy.constraint import Constraint, Guarantee
 from demur.rules.policy.policy import Policy
+from demur.rules.results.forecasts import monotone
 from demur.rules.results.results import Refusal, Result
 from demur.rules.solver import forecast_policy
 
@@ -74,7 +75,8 @@ def trace(evidence: Evidence, base: Policy) -> list[Point]:
 
     def forecasts(guarantee: Guarantee) -> list[Result | None]:
         policies = (error_policy(base, limit, guarantee) for limit in limits)
-        return [forecast(evidence, policy, end - time.monotonic()) for policy in policies]
+        results = [forecast(evidence, policy, end - time.monotonic()) for policy in policies]
+        return monotone(limits, results)
 
     points = list(map(Point, limits, forecasts(evidence.guarantees[0]), forecasts("estimated")))
     return points if any(point.tested or point.estimated for point in points) else []

@@ -13,6 +13,7 @@ from demur.rules.certify.sequence import Stop
 from demur.rules.certify.trial import LabelledSample, Trial
 from demur.rules.results import refusals
 from demur.rules.results.diagnosis import Diagnosis
+from demur.rules.results.forecasts import forecast_range
 from demur.rules.results.results import Forecast, Refusal, Solution
 from demur.rules.results.summary import summarise
 from demur.rules.search.deadline import Deadline
@@ -56,9 +57,10 @@ class LearnThenTest:
         if isinstance(tuned, Refusal):
             return tuned
         if isinstance(tuned, Found):
-            return self._forecast(tuned)
+            return self._forecast(tuned, [], False)
         doubtful = tuned[0].log_chance < math.log(0.45)
-        return self._forecast(self.builder.reached_by(tuned, 0.5), doubtful)
+        likely, *others = (self.builder.reached_by(tuned, share) for share in (0.5, 0.95, 0.05))
+        return self._forecast(likely, others, doubtful)
 
     def _tune(self) -> list[Stop] | Found | Refusal:
         """The path of rules to test, or the one best rule where no limit needs a test."""
@@ -105,7 +107,9 @@ class LearnThenTest:
         result = summarise(self._reference, found, trial, bounds, self._deadline.elapsed, False)
         return Solution(self._problem.policy, found.rule, result)
 
-    def _forecast(self, found: Found, doubtful: bool = False) -> Forecast:
+    def _forecast(self, found: Found, others: list[Found], doubtful: bool) -> Forecast:
         trial = Trial(self._tune_rows, found.rule)
         result = summarise(self._reference, found, trial, {}, self._deadline.elapsed, doubtful)
+        spread = forecast_range(trial, [Trial(self._tune_rows, each.rule) for each in others])
+        result = result.model_copy(update={"range": spread})
         return Forecast(self._problem.policy, found.rule, result)

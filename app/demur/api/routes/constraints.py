@@ -7,7 +7,7 @@ from fastapi import Query, Response
 from demur.api.answers import (
     answer,
     as_document,
-    point_document,
+    frontier_document,
     preview_document,
     revision_document,
     tagged,
@@ -64,12 +64,12 @@ async def trace_frontier(
     body: FrontierRequest, line: CurrentLine, certify: Certify = True
 ) -> Response:
     """A result or a refusal for each value of one constraint's limit. Nothing is stored."""
-    points = []
-    for value, policy in zip(body.values, _variants(body), strict=True):
+    outputs = []
+    for policy in _variants(body):
         with under("policy"):  # One turn in the queue for each point, so that others get theirs.
             _, output = await line.previews.run(line.policies.preview, policy, certify=certify)
-        points.append(point_document(value, output))
-    return answer({"points": points})
+        outputs.append(output)
+    return answer(frontier_document(body.values, outputs))
 
 
 @router.post("/constraints/map", READ, response_model=DecisionMap, responses=documented(409, 413))

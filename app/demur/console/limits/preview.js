@@ -4,7 +4,7 @@ import { ask } from "../core/api.js";
 import { useAction, useLoad } from "../core/loading.js";
 import { Badge, Card, Warnings } from "../core/components.js";
 import { html, useEffect } from "../core/ui.js";
-import { isContradicted, isCrossValidated } from "../core/words.js";
+import { isContradicted, isCrossValidated, percent } from "../core/words.js";
 import { Comparison } from "./comparison.js";
 import { withOtherMeanings } from "./kinds.js";
 import { Refusal } from "./refusal.js";
@@ -43,6 +43,7 @@ export function Preview({ active, policy, forecast, onNearest }) {
       <${Refusal} error=${error} onNearest=${onNearest} />
       ${data && html`
         <${Comparison} active=${active} draft=${data} />
+        <${Range} range=${data.result.range} />
         <${Warnings} warnings=${data.result.warnings} />`}
     </div>
     ${!checked && data && html`<div class="row">
@@ -55,6 +56,14 @@ export function Preview({ active, policy, forecast, onNearest }) {
       </span>
     </div>`}
   <//>`;
+}
+
+function Range({ range }) {
+  const between = ({ low, high }) => `${percent(low)} to ${percent(high)}`;
+  return range && html`<p class="quiet">
+    Once these limits are applied, expect ${between(range.workload)} of parts to go to a person,
+    and ${between(range.error)} to get a wrong answer.
+  </p>`;
 }
 
 function Standing({ result }) {

@@ -46,6 +46,21 @@ class ConstraintResult(Document):
     )
 
 
+class Interval(Document):
+    """From `low` to `high`."""
+
+    low: float
+    high: float
+
+
+class ForecastRange(Document):
+    """Where each figure should fall about nine times in ten, if the policy is accepted."""
+
+    cost: Interval
+    error: Interval
+    workload: Interval
+
+
 class Result(Document):
     """What a rule does on held-out rows."""
 
@@ -58,6 +73,7 @@ class Result(Document):
         description="`tune` marks a mere forecast, and `folds` rows that were scored out of fold."
     )
     doubtful: bool = Field(description="Marks a forecast whose certificate will probably fail.")
+    range: ForecastRange | None = Field(default=None, description="Null except in a forecast.")
     expected_cost: float = Field(description="The mean cost under the posterior.")
     threshold: float | None = Field(description="Rows whose criterion is lower are rejected.")
     solve_ms: float
