@@ -87,6 +87,7 @@ def test_a_refused_policy_changes_nothing_and_another_may_be_given(client):
     problem = assert_problem(client.post("/recalibrate"), 409, "insufficient_data")
     assert client.get("/constraints").json() == active
     assert problem["audits_have"] == 300 and 550 < problem["audits_needed"] < 650
+    assert "--folds" not in problem["detail"]
     assert "recalibrate with it as the `policy`" in problem["detail"]
     assert recalibrate(client, policy=problem["nearest"])["policy"] == problem["nearest"]
 

@@ -68,8 +68,10 @@ def test_tightest_limits_count_lots_and_name_a_class_with_no_row():
     evidence = bare_model("abc", rows=118).evidence
     labels = np.zeros(118, np.int64)
     certify = HeldOut(evidence.certify.scores, labels, lots=np.arange(118) // 2)
-    first, second, _, together = tightest_limits(replace(evidence, certify=certify), 0.95)
-    assert (first.units, first.limit, together.units) == (59, 0.0496, 59)  # 1 − 0.05^(1/59)
+    in_lots = replace(evidence, tune=certify, certify=certify)
+    first, second, _, together = tightest_limits(in_lots, 0.95)
+    assert (first.units, together.units) == (59, 59)
+    assert first.limit == pytest.approx(0.0565, abs=2e-4)  # As many rows would show 0.0496.
     assert (second.units, second.limit) == (0, None)
 
 

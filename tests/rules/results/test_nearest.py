@@ -57,6 +57,20 @@ def test_the_tightest_limit_is_accepted_of_a_faultless_model(rows):
     assert isinstance(solve(evidence, limit("error", 0.99 * refusal.tightest_limit)), Refusal)
 
 
+@pytest.mark.parametrize("power", [1, 0.5], ids=["even", "uneven"])
+def test_the_tightest_limit_allows_for_the_bet_that_tests_lots(power):
+    sure = np.resize([[1 - 1e-6, 1e-6], [1e-6, 1 - 1e-6]], (1200, 2))
+    lots = np.unique((60 * (np.arange(1200) / 1200) ** power).astype(int), return_inverse=True)[1]
+    rows = held_out(sure, sure.argmax(axis=1), lots)
+    evidence = replace(evidence_of(sure), tune=rows, certify=rows)
+    refusal = solve(evidence, limit("error", 0.001))
+
+    assert refusal.nearest_tested
+    for offered in (refusal.tightest_limit, tightest_limits(evidence, 0.95)[-1].limit):
+        assert isinstance(solve(evidence, limit("error", offered)), Solution)
+    assert isinstance(solve(evidence, limit("error", 0.99 * refusal.tightest_limit)), Refusal)
+
+
 def test_a_search_that_runs_out_of_time_blames_no_rows(monkeypatch):
     monkeypatch.setattr(solver, "propose", lambda *_: solver.Deadline(-1).check())
     refusal = solve_policy(random_evidence(), OPPOSED)

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import betaln, softmax
 
 from demur.arrays import Bools, Floats
-from demur.rules.certify.bounds import tightest_limit, upper_bound
+from demur.rules.certify.bounds import upper_bound
+from demur.rules.certify.faultless import faultless_limit
 from demur.rules.certify.path import PathBuilder
 from demur.rules.certify.sequence import Stop
 from demur.rules.certify.trial import LabelledSample, Trial
@@ -72,13 +73,12 @@ def _needs(search: Search, builder: PathBuilder, near: Stop, aims: Floats) -> Fl
             return None
         near = builder.stop(found)
     needs = near.found.rates.copy()
-    certify = LabelledSample(problem, problem.evidence.certify)
     confidence = problem.policy.confidence
     for index, estimate in near.estimates.items():
         needs[index] = estimate.limit_for(SAFETY, confidence)
         if estimate.is_share:
-            rows = certify.units(problem.rates[index].among)
-            needs[index] = max(needs[index], tightest_limit(rows, confidence))
+            least = faultless_limit(problem.evidence, problem.rates[index].among, confidence)
+            needs[index] = max(needs[index], least)
         if is_aimed[index] and estimate.is_binomial:
             needs[index] = max(needs[index], _by_labels(problem, near, index))
     return np.where(fixed, problem.limits, np.maximum(needs, problem.limits))

@@ -7,7 +7,7 @@ from demur.rules.results.results import Forecast, Refusal, Solution
 
 def without_offer(refusal: Refusal, asked: Policy) -> Refusal:
     fixed = [str(each.name) for each in asked.constraints if each.fixed]
-    which = f"leaves {series(fixed)} fixed" if fixed else "the tune rows bear out"
+    which = f"leaves {series(fixed)} fixed" if fixed else "these rows bear out"
     return refusal.adding(f"No nearby policy was found that {which}.")
 
 

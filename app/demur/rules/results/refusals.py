@@ -9,6 +9,7 @@ import numpy as np
 from demur.arrays import Floats
 from demur.rules.certify.betting import plan_bet
 from demur.rules.certify.bounds import rows_needed, tightest_limit, upper_bound
+from demur.rules.certify.faultless import faultless_limit
 from demur.rules.certify.trial import LabelledSample, Trial
 from demur.rules.policy.class_index import ClassIndex
 from demur.rules.policy.fields import listed
@@ -21,7 +22,7 @@ from demur.rules.search.conflicts import conflict
 from demur.rules.search.reference import Search
 
 _MOST_GROWTH = 1e5
-CANNOT_TELL = "So few rows cannot tell whether this model can keep the limits at all."
+CANNOT_TELL = "These rows cannot tell whether this model can keep the limits at all."
 
 
 def infeasible(search: Search, limits: Floats) -> Refusal:
@@ -62,7 +63,7 @@ def unlikely(problem: Problem, indices: list[int]) -> str:
     together = " together" if len(indices) > 1 else ""
     return (
         f"No rule keeps {_limits(problem, indices)}{together} on the {problem.evidence.tuned_rows} "
-        "rows, but so few rows cannot tell whether that is the model or chance."
+        "rows, but they cannot tell whether that is the model or chance."
     )
 
 
@@ -194,8 +195,10 @@ def _insufficient(
     # Another rule may give more labels than this one did.
     most = max(have, _likely_labelled(certify, index)) if rate.per else have
     if most and rate.is_share:
-        # A hair above the bound, so that rounding cannot refuse this very figure.
-        tightest = min(tightest_limit(most, confidence) * (1 + 1e-9), 1)
+        tightest = tightest_limit(most, confidence)
+        if by_lot and not rate.per and not certify.averages_lots(rate):
+            tightest = faultless_limit(problem.evidence, rate.among, confidence)
+        tightest = min(tightest * (1 + 1e-9), 1)  # So that rounding cannot refuse this very figure.
         refusal = refusal.model_copy(update={"tightest_limit": tightest})
         if tightest > constraint.max:
             least = percent(math.ceil(tightest * 1e4) / 1e4)
