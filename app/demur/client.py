@@ -154,6 +154,10 @@ class Client:
     def monitor(self) -> Json:
         return dict(self.request("GET", "/monitor"))
 
+    def learning(self) -> Json:
+        """When the next refit is due, and what became of the last."""
+        return dict(self.request("GET", "/learning"))
+
     def budget(self, wait: float = 0) -> Json:
         """The running limits' accounts. `wait` seconds at most, until all so far is acted on."""
         return dict(self.request("GET", "/budget", params={"wait": wait}))

@@ -29,6 +29,7 @@ class Settings(BaseSettings):
     idempotency_hours: float = Field(default=24.0, ge=24, le=24 * 366)
     audit_hours: float = Field(default=24.0, ge=0, le=24 * 366)
     audit_parts: int = Field(default=10_000, ge=1, le=10_000_000)
+    train: bool = True
 
     max_body_bytes: int = Field(default=32 * 2**20, ge=1)
     max_batch_rows: int = Field(default=10_000, ge=1)

@@ -25,6 +25,7 @@ from demur.api.routes import (
     constraints,
     decisions,
     inference,
+    learning,
     monitor,
     outcomes,
     predict,
@@ -55,6 +56,7 @@ _ROUTES = (
     status,
     report,
     inference,
+    learning,
     console,
 )
 

@@ -66,6 +66,10 @@ def fit(
             "--scores", help="The columns are another model's probabilities: CLASS or CLASS@MEMBER."
         ),
     ] = False,
+    keep_rows: Annotated[
+        bool,
+        typer.Option("--keep-rows", help="Store the rows in the bundle, so that a line can learn."),
+    ] = False,
     members: Annotated[int, typer.Option(help="How many networks the ensemble has.")] = 16,
     resample: Annotated[
         Literal["none", "bootstrap", "subsample"],
@@ -108,6 +112,7 @@ def fit(
         group=group,
         deduplicate=deduplicate,
         scores=scores,
+        keep_rows=keep_rows,
         reject_cost=reject_cost,
     )
     check_destination(out)

@@ -19,8 +19,8 @@ def prune(
         bool, typer.Option("--dry-run", help="Count them, and delete nothing.")
     ] = False,
 ) -> None:
-    """Delete old decisions, while the line runs. Revisions and bundles are always kept."""
-    from demur.ledger.pruning import ids_before, prune_through
+    """Delete old decisions, and the learned models that only they needed, while the line runs."""
+    from demur.ledger.pruning import ids_before, prune_models, prune_through, unneeded_models
     from demur.ledger.times import stamp
     from demur.service.budget.bookkeeper import Bookkeeper
 
@@ -35,10 +35,13 @@ def prune(
             Bookkeeper(database).catch_up()
             deleted = prune_through(database, ids[-1]) + 1 - ids.start
             ids, kept = ids[:deleted], ids[deleted:]
+        models = len(unneeded_models(database, ids[-1])) if dry_run else prune_models(database)
+    verb = "Would delete" if dry_run else "Deleted"
     if ids:
-        verb = "Would delete" if dry_run else "Deleted"
         when = f"from before {stamp(moment)}"
         say(f"{verb} {len(ids):,} decisions {when}: ids {ids[0]} to {ids[-1]}.")
+    if models:
+        say(f"{verb} {models:,} learned models that no decision left in the log needs.")
     if kept:
         say(
             f"Kept {len(kept):,} decisions from id {kept[0]} on, since a running limit awaits "

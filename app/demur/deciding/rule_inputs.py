@@ -54,6 +54,11 @@ class RuleInputs:
         )
 
 
+def packed_size(classes: int) -> int:
+    """The bytes of one packed row."""
+    return (_POSTERIOR + classes) * _STORED.itemsize
+
+
 def pack_rows(table: Floats) -> list[bytes]:
     content, size = table.astype(_STORED, copy=False).tobytes(), table.shape[1] * _STORED.itemsize
     return [content[start : start + size] for start in range(0, len(content), size)]

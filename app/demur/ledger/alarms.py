@@ -9,10 +9,10 @@ import sqlalchemy as sa
 
 from demur.errors import NotFound
 from demur.ledger.head import Head, next_id
-from demur.ledger.schema import alarms
+from demur.ledger.schema import alarms, revisions
 from demur.ledger.times import now
 
-Kind = Literal["constraint", "signal", "schedule", "budget", "new_class"]
+Kind = Literal["constraint", "signal", "schedule", "budget", "new_class", "learning"]
 
 _OPEN = alarms.c.acknowledged_at.is_(None)
 
@@ -74,12 +74,13 @@ def open_alarms(connection: sa.Connection) -> list[Alarm]:
 
 
 def latest_alarms(
-    connection: sa.Connection, model: str, names: Collection[str]
+    connection: sa.Connection, first_revision: int, names: Collection[str]
 ) -> dict[tuple[str, str], Alarm]:
-    """By kind and name, the latest alarm that a model has had under each of these names."""
+    """By kind and name, the latest alarm of any model that has served from that revision on."""
+    models = sa.select(revisions.c.model).where(revisions.c.revision >= first_revision)
     latest = (
         sa.select(sa.func.max(alarms.c.id))
-        .where(alarms.c.model == model, alarms.c.name.in_(names))
+        .where(alarms.c.model.in_(models), alarms.c.name.in_(names))
         .group_by(alarms.c.kind, alarms.c.name)
     )
     rows = connection.execute(alarms.select().where(alarms.c.id.in_(latest)))

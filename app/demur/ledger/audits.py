@@ -11,20 +11,13 @@ from demur.ledger.schema import decisions, revisions
 from demur.ledger.search import Filter, find_ids, narrow
 
 
-def start_of_service(
-    connection: sa.Connection, models: Collection[str], revision: int, known: int = 0
-) -> int | None:
-    """The last decision before `models` began their unbroken service up to `revision`.
-
-    Only revisions from `known` on are searched. None if all of those are on `models`.
-    """
+def start_of_service(connection: sa.Connection, models: Collection[str], revision: int) -> int:
+    """The last decision before `models` began their unbroken service up to `revision`."""
     number = revisions.c.revision
-    others = sa.select(number).where(
-        number.between(known, revision), revisions.c.model.not_in(models)
-    )
+    others = sa.select(number).where(number <= revision, revisions.c.model.not_in(models))
     other = connection.scalar(others.order_by(number.desc()).limit(1))
     if other is None:
-        return None if known else 0
+        return 0
     after = sa.select(revisions.c.after_decision).where(number == other + 1)
     return int(connection.execute(after).scalar_one())
 

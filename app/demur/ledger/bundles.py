@@ -1,10 +1,23 @@
-"""A copy of every bundle that has been served, so that a replica needs only the database."""
+"""A copy of every bundle that has been served, so that a replica needs only the database.
+
+A bundle's row holds its manifest. Its other files are stored by their hashes, once however many
+models share them. A row that demur 0.1 wrote holds the whole bundle.
+"""
+
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
 import sqlalchemy as sa
 
 from demur.errors import NotFound
-from demur.ledger.schema import bundles
+from demur.ledger.schema import bundle_files, bundles, files
 from demur.ledger.times import now
+from demur.model.manifest import MANIFEST, damaged
 
 
 def has_bundle(connection: sa.Connection, model: str) -> bool:
@@ -13,12 +26,81 @@ def has_bundle(connection: sa.Connection, model: str) -> bool:
 
 def add_bundle(connection: sa.Connection, model: str, content: bytes) -> None:
     """Keep a packed bundle, unless it is here already. The head must be locked."""
-    if not has_bundle(connection, model):
-        connection.execute(bundles.insert(), {"id": model, "at": now(), "content": content})
+    is_known = has_bundle(connection, model)
+    if is_known and _has_files(connection, model):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        manifest = archive.read(MANIFEST)
+        digests: dict[str, str] = json.loads(manifest)["files"]
+        query = sa.select(files.c.digest).where(files.c.digest.in_(digests.values()))
+        stored = set(connection.scalars(query))
+        for digest, name in {digest: name for name, digest in digests.items()}.items():
+            if digest not in stored:
+                packed = zlib.compress(archive.read(name), 1)
+                connection.execute(files.insert(), {"digest": digest, "content": packed})
+    row = {"content": _archive({MANIFEST: manifest})}
+    if is_known:
+        connection.execute(bundles.update().where(bundles.c.id == model).values(row))
+    else:
+        connection.execute(bundles.insert(), row | {"id": model, "at": now()})
+    listed = [{"model": model, "name": name, "digest": each} for name, each in digests.items()]
+    connection.execute(bundle_files.insert(), listed)
 
 
 def read_bundle(connection: sa.Connection, model: str) -> bytes:
+    """The bundle as an archive of its files."""
+    content = _read_row(connection, model)
+    query = sa.select(bundle_files.c.name, files.c.content).join(files)
+    with _reading(), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if archive.namelist() != [MANIFEST]:
+            return content
+        rows = connection.execute(query.where(bundle_files.c.model == model))
+        found = {name: zlib.decompress(packed) for name, packed in rows}
+        manifest = archive.read(MANIFEST)
+    if not found:
+        raise NotFound(
+            f"The learned model {model} was pruned, along with the last decision that it made."
+        )
+    return _archive({MANIFEST: manifest, **found})
+
+
+def read_manifest(connection: sa.Connection, model: str) -> dict[str, Any]:
+    """What a model's classes and features are. This stays when the model is pruned."""
+    with _reading(), zipfile.ZipFile(io.BytesIO(_read_row(connection, model))) as archive:
+        return dict(json.loads(archive.read(MANIFEST)))
+
+
+def drop_files(connection: sa.Connection, model: str) -> None:
+    """Delete the files that no other model shares. The head must be locked."""
+    own = bundle_files.c.model == model
+    digests = list(connection.scalars(sa.select(bundle_files.c.digest).where(own)))
+    connection.execute(bundle_files.delete().where(own))
+    is_shared = sa.exists().where(bundle_files.c.digest == files.c.digest)
+    connection.execute(files.delete().where(files.c.digest.in_(digests), ~is_shared))
+
+
+def _has_files(connection: sa.Connection, model: str) -> bool:
+    return bool(connection.scalar(sa.select(sa.exists().where(bundle_files.c.model == model))))
+
+
+def _read_row(connection: sa.Connection, model: str) -> bytes:
     content = connection.scalar(sa.select(bundles.c.content).where(bundles.c.id == model))
     if content is None:
         raise NotFound(f"This database has never served a model {model}.")
     return bytes(content)
+
+
+def _archive(members: Mapping[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(zipfile.ZipInfo(name), data)
+    return buffer.getvalue()
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, ValueError) as error:
+        raise damaged("The stored model", f"its archive cannot be read ({error})") from error

@@ -6,13 +6,22 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from demur.ledger.budget import last_posted
+from demur.ledger.bundles import drop_files
 from demur.ledger.counts import slot_of
 from demur.ledger.database import Database
 from demur.ledger.head import lock_head, read_head
-from demur.ledger.schema import balances, decisions, head, outcomes, tallies
+from demur.ledger.schema import (
+    balances,
+    bundle_files,
+    decisions,
+    head,
+    outcomes,
+    revisions,
+    tallies,
+)
 from demur.ledger.search import Filter, ids_after, narrow
 
-_ROWS_AT_ONCE = 2000
+_ROWS_AT_ONCE, _MODELS_AT_ONCE = 2000, 5
 # SQLite's blocked writers poll for the lock, so leave it free between transactions.
 _PAUSE_SECONDS = 0.02
 
@@ -40,6 +49,42 @@ def prune_through(database: Database, last: int) -> int:
             connection.execute(balances.delete().where(balances.c.id.in_(_points(through))))
             connection.execute(head.update().values(last_pruned=through))
         time.sleep(_PAUSE_SECONDS)
+
+
+def unneeded_models(database: Database, last: int) -> list[str]:
+    """The learned models whose files no decision after `last` needs, and no later revision."""
+    with database.read() as connection:
+        return _unneeded(connection, last)
+
+
+def prune_models(database: Database) -> int:
+    """Delete the files of the learned models that no decision in the log needs. Counts them."""
+    dropped = 0
+    while True:
+        with database.write() as connection:
+            found = _unneeded(connection, lock_head(connection).last_pruned)[:_MODELS_AT_ONCE]
+            for model in found:
+                drop_files(connection, model)
+        if not found:
+            return dropped
+        dropped += len(found)
+        time.sleep(_PAUSE_SECONDS)
+
+
+def _unneeded(connection: sa.Connection, last: int) -> list[str]:
+    following = sa.select(decisions.c.revision).where(decisions.c.id == last + 1)
+    oldest = connection.scalar(following) or read_head(connection).revision
+    model = revisions.c.model
+    query = (
+        sa.select(model)
+        .distinct()
+        .where(
+            revisions.c.cause == "learn",
+            model.not_in(sa.select(model).where(revisions.c.revision >= oldest).correlate(None)),
+            model.in_(sa.select(bundle_files.c.model)),
+        )
+    )
+    return list(connection.scalars(query))
 
 
 def _points(through: int) -> sa.Select[int]:

@@ -11,7 +11,7 @@ from demur.ledger import schema
 from demur.ledger.head import Head, next_id, read_head
 from demur.ledger.times import now
 
-Cause = Literal["start", "put", "restore", "schedule", "deploy", "recalibrate"]
+Cause = Literal["start", "put", "restore", "schedule", "deploy", "recalibrate", "learn"]
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,29 @@ def read_revision(connection: sa.Connection, number: int) -> Revision:
 
 def read_active(connection: sa.Connection) -> Revision:
     return read_revision(connection, read_head(connection).revision)
+
+
+def alike_revisions(connection: sa.Connection, active: int) -> range:
+    """The last revision that somebody made, and those that learning has added to it since."""
+    number = schema.revisions.c.revision
+    made = sa.select(number).where(number <= active, schema.revisions.c.cause != "learn")
+    return range(connection.scalar(made.order_by(number.desc()).limit(1)) or 0, active + 1)
+
+
+def first_of_lineage(connection: sa.Connection, revision: int, known: int = 0) -> int | None:
+    """The revision that brought in this one's model, or the model that it was learned from.
+
+    Only revisions after `known` are searched. None if it is not among those.
+    """
+    this, before = schema.revisions, schema.revisions.alias()
+    query = sa.select(this.c.revision).join(before, before.c.revision == this.c.revision - 1)
+    query = query.where(
+        this.c.revision.between(known + 1, revision),
+        this.c.cause != "learn",
+        this.c.model != before.c.model,
+    )
+    found = connection.scalar(query.order_by(this.c.revision.desc()).limit(1))
+    return found or (None if known else 1)
 
 
 def list_revisions(connection: sa.Connection, after: int, limit: int) -> list[Revision]:

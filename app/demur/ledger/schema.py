@@ -74,6 +74,37 @@ bundles = sa.Table(
     sa.Column("content", sa.LargeBinary, nullable=False),
 )
 
+# The files of the bundles, by their SHA-256 and compressed: see bundles.py.
+files = sa.Table(
+    "files",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+bundle_files = sa.Table(
+    "bundle_files",
+    metadata,
+    sa.Column("model", sa.Text, sa.ForeignKey("bundles.id"), primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, sa.ForeignKey("files.digest"), nullable=False),
+    sa.Index(None, "digest"),
+)
+
+# One row, once the line has learned: see learning.py.
+learning = sa.Table(
+    "learning",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    sa.Column("outcome", Id, nullable=False),
+    sa.Column("decision", Id, nullable=False),
+    sa.Column("holder", sa.Text),
+    sa.Column("until", Moment),
+    sa.Column("failures", Id, nullable=False),
+    sa.Column("trainer_seen", Moment),
+    sa.Column("latest", Document),
+)
+
 revisions = sa.Table(
     "revisions",
     metadata,

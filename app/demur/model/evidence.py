@@ -61,6 +61,8 @@ class Evidence:
                   both do, they are the same rows, and nothing can be certified
     fold_units    for a model without folds, the rows or lots that folds would test on: of each
                   class, then of all. None if that is not known
+    recent        for a learned model, a fair sample of its line's parts, with no criteria
+    can_learn     whether a line can train its successor
     """
 
     classes: tuple[str, ...]
@@ -74,6 +76,13 @@ class Evidence:
     folds: int | None = None
     out_of_fold: tuple[Literal["tune", "certify"], ...] = ()
     fold_units: tuple[int, ...] | None = None
+    recent: Scores | None = None
+    can_learn: bool = False
+
+    @property
+    def is_learned(self) -> bool:
+        """Whether its line trained it, and kept no row that could test a limit."""
+        return bool(self.out_of_fold) and not self.folds
 
     @property
     def can_certify(self) -> bool:
@@ -83,18 +92,18 @@ class Evidence:
     @property
     def tested_rows(self) -> str:
         """What messages call the rows in `certify`."""
-        return "certify" if self.can_certify else "out-of-fold"
+        return "certify" if self.can_certify else self.tuned_rows
 
     @property
     def tuned_rows(self) -> str:
         """What messages call the rows in `tune`."""
-        return "out-of-fold" if self.out_of_fold else "tune"
+        return "out-of-fold" if self.out_of_fold and self.folds else "tune"
 
     @property
     def guarantees(self) -> tuple[Literal["certified", "cross-validated"], ...]:
         """The guarantees that these rows can test, the firmest first."""
         if not self.folds:
-            return ("certified",)
+            return () if self.is_learned else ("certified",)
         return ("certified", "cross-validated") if self.can_certify else ("cross-validated",)
 
     @property

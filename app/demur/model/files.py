@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from demur.model.coverage import Coverage
 from demur.model.evidence import Evidence, HeldOut
 from demur.model.fold_scorer import FoldScorer
 from demur.model.inputs import Scaler
+from demur.model.kept_rows import CARRIED, FIRST_TABLE
 from demur.model.novelty import Novelty
 from demur.model.prior_shift import PriorShift
 from demur.model.rejector import Rejector
@@ -30,8 +32,9 @@ CALIBRATION: dict[str, tuple[str, type]] = {
     "remix.safetensors": ("prior_shift", PriorShift),
 }
 TUNE, CERTIFY, DRAWS = "tune.safetensors", "certify.safetensors", "draws.safetensors"
-FILE_NAMES = frozenset({SCALER, COVERAGE, *CALIBRATION, TUNE, CERTIFY, DRAWS}).union(
-    *(kind.file_names for kind in SOURCES)
+RECENT = "recent.safetensors"
+FILE_NAMES = frozenset({SCALER, COVERAGE, *CALIBRATION, TUNE, CERTIFY, DRAWS, RECENT}).union(
+    (FIRST_TABLE, CARRIED), *(kind.file_names for kind in SOURCES)
 )
 _FOLD_PREFIX = re.compile(r"^fold[0-9]+\.")
 
@@ -94,7 +97,13 @@ def write_evidence(evidence: Evidence) -> dict[str, bytes]:
         arrays = _score_arrays(evidence.draws)
         arrays["posteriors.mixture"] = evidence.draws.posteriors["mixture"].astype(np.float32)
         files[DRAWS] = dump_arrays(arrays)
+    if evidence.recent:
+        files[RECENT] = dump_arrays(_score_arrays(replace(evidence.recent, criteria={})))
     return files
+
+
+def read_recent(files: Mapping[str, bytes]) -> Scores | None:
+    return _read_scores(load_arrays(files[RECENT])) if RECENT in files else None
 
 
 def read_held_out(data: bytes) -> HeldOut:

@@ -13,6 +13,7 @@ from demur.errors import InvalidInput
 from demur.model import files as bundle_files
 from demur.model.coverage import Coverage
 from demur.model.evidence import Evidence
+from demur.model.kept_rows import FIRST_TABLE
 from demur.model.model import Model
 from demur.model.scorer import Scorer
 from demur.model.sources.external import ExternalScores
@@ -27,10 +28,18 @@ FORMAT_VERSION = 2
 
 
 def build_model(
-    schema: Schema, scorer: Scorer, evidence: Evidence, card: Mapping[str, Any]
+    schema: Schema,
+    scorer: Scorer,
+    evidence: Evidence,
+    card: Mapping[str, Any],
+    rows: Mapping[str, bytes] | None = None,
 ) -> Model:
-    """Write these as a bundle in memory and read it back: a new model is as a loaded one is."""
+    """Write these as a bundle in memory and read it back: a new model is as a loaded one is.
+
+    `rows` are the files of `kept_rows`, if it is to have any.
+    """
     files = bundle_files.write_scorer(scorer) | bundle_files.write_evidence(evidence)
+    files |= rows or {}
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -96,6 +105,8 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
         folds=manifest.get("folds"),
         out_of_fold=tuple(manifest.get("out_of_fold", ())),
         fold_units=tuple(manifest.get("fold_units") or ()) or None,
+        recent=bundle_files.read_recent(files),
+        can_learn=FIRST_TABLE in files or scorer.source(ExternalScores) is not None,
     )
     external = scorer.source(ExternalScores)
     members = tuple(map(tuple, external.columns.tolist())) if external else ()

@@ -70,5 +70,6 @@ class Model:
             "posteriors": list(self.evidence.tune.scores.posteriors),
             "folds": self.evidence.folds,
             "guarantees": list(self.evidence.guarantees),
+            "can_learn": self.evidence.can_learn,
             **deepcopy(dict(self.card)),
         }

@@ -20,7 +20,7 @@ def solve_example(evidence: Evidence) -> Solution:
     free = Policy(constraints=[])
     half = tune_error(evidence, free) / 2
     policies = (
-        error_policy(free, limit, evidence.guarantees[0])
+        error_policy(free, limit, (*evidence.guarantees, "estimated")[0])
         for limit in candidate_limits(evidence, free)
         if limit >= half
     )

@@ -39,7 +39,9 @@ class Point:
 def error_policy(base: Policy, limit: float, guarantee: Guarantee = "certified") -> Policy:
     """The costs and settings of `base`, under one limit on the error."""
     constraint = Constraint.model_validate({"rate": "error", "max": limit, "name": "error"})
-    return base.model_copy(update={"constraints": [constraint], "guarantee": guarantee})
+    return base.model_copy(
+        update={"constraints": [constraint], "guarantee": guarantee, "learn": False}
+    )
 
 
 def tune_error(evidence: Evidence, policy: Policy) -> float:
@@ -78,7 +80,8 @@ def trace(evidence: Evidence, base: Policy) -> list[Point]:
         results = [forecast(evidence, policy, end - time.monotonic()) for policy in policies]
         return monotone(limits, results)
 
-    points = list(map(Point, limits, forecasts(evidence.guarantees[0]), forecasts("estimated")))
+    tested = forecasts(evidence.guarantees[0]) if evidence.guarantees else [None] * len(limits)
+    points = list(map(Point, limits, tested, forecasts("estimated")))
     return points if any(point.tested or point.estimated for point in points) else []
 
 

@@ -53,8 +53,8 @@ class Subject:
 
     @property
     def guarantee(self) -> Guarantee:
-        """The firmest that those rows can give."""
-        return self.evidence.guarantees[0]
+        """The firmest that those rows can give. A learned model's takes a recalibration."""
+        return "certified" if self.evidence.is_learned else self.evidence.guarantees[0]
 
     @cached_property
     def shown(self) -> Sample:

@@ -14,6 +14,8 @@ from demur.rules.problem.problem import compile_policy
 from demur.rules.results.nearest import propose
 from demur.rules.results.offer import with_offer, without_offer
 from demur.rules.results.results import Accepted, Forecast, Refusal, Solution
+from demur.rules.running.giving_way import given_way, without_limits
+from demur.rules.running.limit import partwise_limits
 from demur.rules.running.planning import aim_lower, as_stated, check_running, with_accounts
 from demur.rules.search.deadline import Deadline
 from demur.rules.search.dual_search import DualSearch
@@ -31,6 +33,27 @@ def forecast_policy(
 ) -> Forecast | Refusal:
     """What `solve_policy` would probably give, from the tune rows. It spends no confidence."""
     return _run(LearnThenTest.forecast, evidence, policy, Deadline(seconds))
+
+
+def solve_giving_way(
+    evidence: Evidence, policy: Policy, seconds: float = 10.0
+) -> Solution | Refusal:
+    """For a model that a line has learned, which is no worse than the one that it replaces.
+
+    If no rule keeps every limit, those on people are left to their accounts, and give way there.
+    """
+    output = solve_policy(evidence, policy, seconds)
+    if isinstance(output, Solution):
+        return output
+    problem, deadline = compile_policy(policy, evidence), Deadline(seconds)
+    aimed = aim_lower(problem)
+    limits = partwise_limits(policy, evidence.classes)
+    on_people = [index for index, limit in limits.items() if limit.is_on_people]
+    aimed = without_limits(aimed, on_people)
+    loose = LearnThenTest(_search(evidence, aimed, deadline), deadline).solve()
+    if isinstance(loose, Refusal):
+        return output
+    return with_accounts(given_way(loose, policy, on_people), Reference(problem))
 
 
 def _run(

@@ -1,15 +1,18 @@
 """One worker's service for one line: builds its components, and closes them."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from functools import partial
+from typing import Any
 
 from demur.ledger.database import Database
 from demur.service.active import Active, Snapshot
 from demur.service.background import expire_keys, keep_schedule, watch_storage
 from demur.service.budget.budgets import Budgets
 from demur.service.keys import Keyring
+from demur.service.learning.learning import Learning
 from demur.service.log.log import Log
 from demur.service.monitor.alarms import Alarms
 from demur.service.monitor.contradictions import Contradictions
@@ -57,6 +60,7 @@ class Line:
         )
         self.mapper = Mapper(self.active, self.policies)
         self.scheduler = Scheduler(database, self.policies)
+        self.learning = Learning(settings, database, self.active, self.policies)
         self.recalibrator = Recalibrator(settings, database, self.active, self.policies, pool)
         self.recalibrations = SerialExecutor("recalibrate", _QUEUED_RECALIBRATIONS)
         self.changes = SerialExecutor("change", settings.max_queued_solves)
@@ -72,6 +76,7 @@ class Line:
             asyncio.create_task(expire_keys(database, settings.idempotency_hours)),
             asyncio.create_task(self.monitor.keep_watch()),
             asyncio.create_task(self.budgets.keep_accounts()),
+            asyncio.create_task(self.learning.keep_learning()),
         ]
         self._watch = asyncio.create_task(watch_storage(database))
 
@@ -82,6 +87,17 @@ class Line:
     async def ready(self) -> Snapshot:
         """The active snapshot, if a decision could be logged now. It answers promptly."""
         return await self._readiness.query(self._check_ready, _READY_SECONDS)
+
+    async def budget(self, wait: float) -> dict[str, Any]:
+        """The body of GET /budget. The accounts are posted first, since they can make a refit due."""
+        end = time.monotonic() + wait
+        report = await self.budgets.report(wait)
+        if not report["settled"]:
+            return report
+        if not await self.learning.settle(end - time.monotonic()):
+            return await self.budgets.report(0) | {"settled": False}
+        is_stale = report["revision"] != self.active.snapshot.revision
+        return await self.budgets.report(0) if is_stale else report
 
     def end_polls(self) -> None:
         self.log.end_polls()
@@ -97,6 +113,7 @@ class Line:
             self._bulk,
             self.changes,
             self.previews,
+            self.learning,
             self.recalibrations,
             self.monitor,
             self.budgets,

@@ -23,6 +23,7 @@ from demur.model.sources.networks import Networks
 from demur.model.sources.protocol import Source
 from demur.tables.labelled import LabelledRows
 from demur.tables.reader import notices_of
+from demur.tables.schema import Schema
 from demur.training.calibration import calibrate_scorer
 from demur.training.cautions import find_cautions
 from demur.training.coverage import fit_coverage, widen_constants
@@ -31,12 +32,13 @@ from demur.training.folding import count_fold_units, with_unseen_categories
 from demur.training.forests import grow_forest
 from demur.training.held_out import hold_out, hold_out_folds
 from demur.training.inputs import fit_inputs, fit_scaler
+from demur.training.keeping import keep_rows
 from demur.training.options import DEFAULTS, MAX_SEED, FitOptions, Progress
 from demur.training.preparation import prepare_rows
 from demur.training.splitting import Split
 from demur.version import __version__
 
-__all__ = ["FitOptions", "fit_model"]
+__all__ = ["FitOptions", "fit_model", "train_scorer"]
 
 UNSEEN_CLASS_ROWS = 0.5  # What a class with a column of scores but no tune row counts for.
 
@@ -77,7 +79,8 @@ def fit_model(
     with threadpool_limits(1, user_api="blas"):  # As in a server, so that the scores are its own.
         evidence = _gather_evidence(scorer, rows, split, shares, options.seed)
     card = _write_card(scorer, evidence, rows, split, options) | provenance
-    model = build_model(rows.schema, scorer, evidence, card)
+    kept = keep_rows(rows, split, options.seed) if options.keep_rows else None
+    model = build_model(rows.schema, scorer, evidence, card, kept)
     report("folds" if split.folds else "calibration", 1.0)
     return model
 
@@ -106,10 +109,22 @@ def _fit_scorer(
     """Train on the split's train rows, and calibrate on its tune rows."""
     train = rows.x[split.train], rows.labels[split.train]
     tune = with_unseen_categories(rows, split.tune, split.train), rows.labels[split.tune]
+    return train_scorer(rows.schema, train, tune, shares, options, report)
+
+
+def train_scorer(
+    schema: Schema,
+    train: tuple[Floats, Ints],
+    tune: tuple[Floats, Ints],
+    shares: Floats,
+    options: FitOptions,
+    report: Progress = lambda stage, done: None,
+) -> Scorer:
+    """A calibrated scorer, from (encoded rows, labels)."""
     if options.scores:
-        scorer = Scorer((ExternalScores(np.array(rows.schema.members)),))
+        scorer = Scorer((ExternalScores(np.array(schema.members)),))
     else:
-        numeric = np.array([feature.kind == "number" for feature in rows.schema.features])
+        numeric = np.array([feature.kind == "number" for feature in schema.features])
         scorer = _train_sources(train, tune, numeric, shares, options, report)
     report("calibration", 0.0)
     with threadpool_limits(1, user_api="blas"):

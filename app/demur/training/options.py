@@ -45,6 +45,7 @@ class FitOptions:
     numbers      columns that hold numbers to learn from, though they look like identifiers
     missing      values that mean missing in a feature, and no class in the target
     keep_case    whether classes or categories that differ only by case or spacing stay apart
+    keep_rows    whether the bundle holds the table's rows, so that its line can learn
     reject_cost  the cost of a reject, an error costing 1, for which to weight the learned rejector
     """
 
@@ -63,6 +64,7 @@ class FitOptions:
     deduplicate: bool = False
     scores: bool = False
     reject_cost: float | None = None
+    keep_rows: bool = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.members <= MAX_MEMBERS:
@@ -94,6 +96,13 @@ class FitOptions:
                 + " and "
                 + option("resample")
                 + " do not apply. Name an ensemble's columns CLASS@MEMBER."
+            )
+        if self.scores and self.keep_rows:
+            raise InvalidInput(
+                option("keep_rows")
+                + " does not go with "
+                + _SCORES
+                + ": such a model learns its calibration from the line alone, and needs no rows."
             )
         if self.scores and self.deduplicate:
             raise InvalidInput(

@@ -22,7 +22,7 @@ async def get_budget(
     ] = 0,
 ) -> Response:
     """Each running limit's state, balance and allowance."""
-    return answer(await line.budgets.report(wait))
+    return answer(await line.budget(wait))
 
 
 @router.get("/budget/history", READ, response_model=BudgetHistory)

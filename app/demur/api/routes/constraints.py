@@ -1,5 +1,6 @@
 """The limits: what they are, what they were, what others would cost, and changing them."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import Query, Response
@@ -39,7 +40,8 @@ Certify = Annotated[
 @router.get("/constraints", READ, response_model=Revision)
 def get_constraints(line: CurrentLine) -> Response:
     """The active revision."""
-    return tagged(*line.history.active())
+    revision, notices = line.history.active()
+    return tagged(revision, [*notices, *line.learning.notices()])
 
 
 @router.put("/constraints", OPERATE, response_model=Revision, responses=documented(409, 412, 413))
@@ -47,7 +49,9 @@ async def put_constraints(
     policy: Policy, line: CurrentLine, preconditions: RevisionPreconditions
 ) -> Response:
     """Replace the whole policy. Once this has answered, no worker decides by an older rule."""
-    return tagged(await line.changes.run(line.policies.put, policy, preconditions))
+    revision = await line.changes.run(line.policies.put, policy, preconditions)
+    notices = await asyncio.to_thread(line.learning.notices) if policy.learn else []
+    return tagged(revision, notices)
 
 
 @router.post("/constraints/preview", READ, response_model=Preview, responses=documented(409, 413))

@@ -35,6 +35,7 @@ class ModelDescription(BaseModel):
     features: list[Feature]
     folds: int | None = Field(description="How many folds it was fitted with, if any.")
     guarantees: list[Guarantee] = Field(description="Those that it can test, the firmest first.")
+    can_learn: bool = Field(description="Whether a policy may set `learn`.")
     example: dict[str, Any] = Field(description="A body that `POST /predict` accepts.")
 
 

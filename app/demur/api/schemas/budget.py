@@ -40,7 +40,7 @@ class ClosedAccount(_Account):
 
 
 class BudgetReport(Shape):
-    settled: bool = Field(description="Every decision and outcome so far has been acted on.")
+    settled: bool = Field(description="Every outcome has been acted on, and no refit is due.")
     revision: int
     step: int
     confidence: float = Field(description="Of each limit's promise.")

@@ -96,6 +96,9 @@ class Policy(Document):
         "warn",
         description="While a limit's alarm is open: warn on each decision, or hold them all.",
     )
+    learn: bool = Field(
+        False, strict=True, description="Retrain on the outcomes, under running limits."
+    )
     note: Annotated[Text, Field(max_length=2000)] | None = None
 
     @field_validator("constraints")

@@ -14,6 +14,14 @@ _UNAVAILABLE = {
         "`guarantee` to `cross-validated`, or fit it again with `--split 75,25` or `--certify`."
     ),
 }
+_LEARNED = (
+    "the line trained this model, and kept no row to test on. POST /recalibrate with this policy "
+    "certifies it on the audits since. Or put a fitted model back."
+)
+NO_ROWS = (
+    "this model's bundle holds no rows to train on again. Fit it with `demur fit --keep-rows`, "
+    "and switch to it with `demur deploy`."
+)
 
 
 def evidence_for(policy: Policy, evidence: Evidence) -> Evidence:
@@ -22,12 +30,31 @@ def evidence_for(policy: Policy, evidence: Evidence) -> Evidence:
     A certificate is exact only if the certify rows had no part in the order. So beside a certified
     limit, a cross-validated one is tested on the certify rows alone.
     """
+    if policy.learn:
+        _check_learning(policy, evidence)
     asked = set()
     for index, constraint in enumerate(policy.constraints):
         guarantee = policy.guarantee_of(constraint)
         if policy.is_tested(constraint) and guarantee not in evidence.guarantees:
             field = f"constraints.{index}.guarantee" if constraint.guarantee else "guarantee"
-            raise InvalidInput(f"{field}: {_UNAVAILABLE[guarantee]}", field=field)
+            why = _LEARNED if evidence.is_learned else _UNAVAILABLE[guarantee]
+            raise InvalidInput(f"{field}: {why}", field=field)
         asked.add(guarantee)
     on_folds = "cross-validated" in asked and "certified" not in asked
     return evidence.cross_validated if on_folds else evidence
+
+
+def _check_learning(policy: Policy, evidence: Evidence) -> None:
+    if tested := [each for each in policy.constraints if policy.is_tested(each)]:
+        why = (
+            f"{tested[0].name} is {policy.guarantee_of(tested[0])}, and that test would not hold "
+            "for a new model. Set `guarantee` to `running`. Or leave `learn` out, and POST "
+            '/recalibrate with `"retrain": true` when it is time.'
+        )
+    elif not any(map(policy.is_running, policy.constraints)):
+        why = "only a running limit guards a model that nobody has tested. Add one."
+    elif not evidence.can_learn:
+        why = NO_ROWS
+    else:
+        return
+    raise InvalidInput(f"learn: {why}", field="learn")

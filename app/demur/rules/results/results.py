@@ -85,7 +85,7 @@ class Refusal(Document):
 
     model_config = ConfigDict(validate_by_name=True)
 
-    code: Literal["infeasible", "insufficient_data"]
+    code: Literal["infeasible", "insufficient_data", "worse_model"]
     detail: str
     conflict: list[str] = Field(description="The names of the constraints at fault.")
     of: str | list[str] | None = Field(

@@ -43,7 +43,7 @@ def summarise(
         )
         for index, constraint in enumerate(policy.constraints)
     ]
-    remedy = "Certify" if problem.evidence.can_certify else "Cross-validate"
+    remedy = "Cross-validate" if problem.evidence.tested_rows == "out-of-fold" else "Certify"
     warnings = [
         f"{constraint.name} is only estimated, and the held-out rows contradict it: they show "
         f"{constraint.observed:.3g} against a limit of {constraint.max:g}. {remedy} it."
@@ -79,7 +79,7 @@ def summarise(
 
 def _name_rows(trial: Trial) -> Literal["certify", "folds", "tune"]:
     evidence = trial.sample.problem.evidence
-    if trial.sample.rows is not evidence.certify:
+    if trial.sample.rows is not evidence.certify or evidence.is_learned:
         return "tune"
     return "certify" if evidence.can_certify else "folds"
 

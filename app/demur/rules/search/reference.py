@@ -56,6 +56,8 @@ class Reference:
         self.scores = evidence.tune.scores
         if policy.posterior == "mixture" and not policy.criterion and evidence.draws is not None:
             self.scores = _with_uncovered(evidence.draws, evidence.tune.scores.uncovered)
+        elif evidence.recent and not policy.criterion:
+            self.scores = evidence.recent
         self.posterior = self.scores.posteriors[policy.posterior]
         self._screened = ScreenedRows(self.scores, self.posterior)
         mass = np.maximum(np.ones(len(self.posterior)) @ self.posterior, 1e-6)

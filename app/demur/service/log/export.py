@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -10,6 +10,7 @@ import orjson
 import sqlalchemy as sa
 
 from demur.deciding.fields import UNCERTAINTIES
+from demur.ledger.bundles import read_manifest
 from demur.ledger.database import Database
 from demur.ledger.head import read_head
 from demur.ledger.outcomes import Outcome, latest_outcomes
@@ -17,7 +18,6 @@ from demur.ledger.revisions import list_models
 from demur.ledger.search import Filter, find, ids_after, narrow, revisions_between
 from demur.ledger.times import stamp
 from demur.model.model import Model
-from demur.service.active import load_model
 from demur.tables.cells import spreadsheet_cell
 from demur.tables.export_columns import (
     FIELDS,
@@ -36,12 +36,13 @@ _OUTCOME_CELLS = attrgetter("truth", "inspector", "note", "new_class")
 class _Columns:
     """The log's own columns, then the classes and features of any of some models."""
 
-    def __init__(self, models: Iterable[Model]) -> None:
+    def __init__(self, manifests: Iterable[Mapping[str, Any]]) -> None:
         self._classes: dict[str, None] = {}
         self._features: dict[str, None] = {}
-        for model in models:
-            self._classes |= dict.fromkeys(model.classes)
-            self._features |= dict.fromkeys(model.schema.names + model.schema.ignored)
+        for manifest in manifests:
+            self._classes |= dict.fromkeys(manifest["classes"])
+            self._features |= dict.fromkeys(each["name"] for each in manifest["features"])
+            self._features |= dict.fromkeys(manifest["ignored"])
 
     def header(self) -> list[str]:
         names = [*LEADING, WARNINGS, *(UNCERTAINTY + score for score in UNCERTAINTIES)]
@@ -69,7 +70,7 @@ def export_csv(
     with database.read() as connection:
         ids = narrow(connection, ids_after(read_head(connection), after), wanted)
         models = list_models(connection, *revisions_between(connection, ids))
-    columns = _Columns(load_model(database, model, at_hand) for model in models or [at_hand.id])
+        columns = _Columns(read_manifest(connection, model) for model in models or [at_hand.id])
     return _chunks(database, ids, wanted, columns)
 
 

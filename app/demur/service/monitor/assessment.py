@@ -61,7 +61,9 @@ class Assessment:
 
     @cached_property
     def _alarmed(self) -> set[tuple[str, str]]:
-        return {(each.kind, each.name) for each in self.alarms if each.model == self.revision.model}
+        model, first = self.revision.model, self.view.first_revision
+        own = (each for each in self.alarms if each.model == model or each.revision >= first)
+        return {(each.kind, each.name) for each in own}
 
 
 def describe_assessment(database: Database, assessment: Assessment) -> dict[str, Any]:

@@ -6,11 +6,10 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from demur.deciding.rule_inputs import RuleInputs
-from demur.ledger import alarms, audits
+from demur.ledger import alarms
 from demur.ledger.database import Database
 from demur.ledger.head import read_head
-from demur.ledger.revisions import read_revision
+from demur.ledger.revisions import first_of_lineage, read_revision
 from demur.model.model import Model
 from demur.monitoring.readings import Breach
 from demur.monitoring.watch import Watch
@@ -54,7 +53,9 @@ class Contradictions:
                 False: lambda: windows.decisions.read(connection, ids),
             }
             rows = {need: samples[need]() for need in set(watch.needs_outcomes.values())}
-            latest = alarms.latest_alarms(connection, model.id, list(watch.needs_outcomes))
+            latest = alarms.latest_alarms(
+                connection, windows.view.first_revision, list(watch.needs_outcomes)
+            )
         resume = resume_places(windows.view, latest.values())
         return {
             name: breach
@@ -81,8 +82,7 @@ class Contradictions:
     def _windows_for(
         self, connection: sa.Connection, model: Model, rule: Rule, revision: int
     ) -> _Windows:
-        origin = audits.start_of_service(connection, [model.id], revision) or 0
-        view = ScoreView(model, origin, RuleInputs.of(rule))
+        view = ScoreView.of(connection, model, first_of_lineage(connection, revision) or 1, rule)
         if self._windows is None or self._windows.view != view:
             self._windows = _Windows(view, AuditWindow(view), DecisionWindow(view))
         return self._windows

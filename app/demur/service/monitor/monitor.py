@@ -11,14 +11,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from demur.deciding.rule_inputs import RuleInputs
 from demur.errors import DemurError
-from demur.ledger import alarms, audits
+from demur.ledger import alarms
 from demur.ledger.alarms import Alarm
 from demur.ledger.counts import store_counts
 from demur.ledger.database import Database
 from demur.ledger.head import lock_head, read_head
-from demur.ledger.revisions import Revision, read_revision
+from demur.ledger.revisions import Revision, first_of_lineage, read_revision
 from demur.ledger.times import now
 from demur.monitoring.columns import read_columns, suspects
 from demur.monitoring.readings import Reading
@@ -118,7 +117,7 @@ class Monitor:
             odd = watched.columns.read(connection, ids)
             columns = [check.name for check in suspects(view.model, odd)]
             names = [*watch.needs_outcomes, *SIGNALS, *columns]
-            latest = alarms.latest_alarms(connection, view.model.id, names)
+            latest = alarms.latest_alarms(connection, view.first_revision, names)
             audited = watched.audits.read(connection, ids, now() - self._deadline)
             ahead = watched.all_audits.read(connection, ids) if watched.audits.awaited else None
             earlier = self._assessment
@@ -152,11 +151,11 @@ class Monitor:
         revision = read_revision(connection, snapshot.revision)
         watch = Watch(compile_policy(parse_policy(revision.policy), model.evidence), rule)
         known = min(earlier.revision.revision, revision.revision) if earlier else 0
-        origin = audits.start_of_service(connection, [model.id], revision.revision, known)
-        if origin is None:
+        first = first_of_lineage(connection, revision.revision, known)
+        if first is None:
             assert earlier
-            origin = earlier.view.origin
-        view = ScoreView(model, origin, RuleInputs.of(rule))
+            first = earlier.view.first_revision
+        view = ScoreView.of(connection, model, first, rule)
         if earlier and earlier.view == view:
             return replace(earlier, revision=revision, watch=watch)
         windows = AuditWindow(view), AuditWindow(view), DecisionWindow(view), ColumnWindow(view)
@@ -199,7 +198,7 @@ class Monitor:
             if lock_head(connection).revision != revision.revision:
                 return
             present = alarms.latest_alarms(
-                connection, revision.model, [check.name for check in due]
+                connection, watched.view.first_revision, [check.name for check in due]
             )
             for check in due:
                 if present.get(check) == latest.get(check):  # Else another worker was first.

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from itertools import islice
+from typing import Self
 
 import numpy as np
 import orjson
@@ -16,7 +17,7 @@ import sqlalchemy as sa
 
 from demur.arrays import Floats, Ints
 from demur.deciding.batch import Batch
-from demur.deciding.rule_inputs import RuleInputs, unpack_rows
+from demur.deciding.rule_inputs import RuleInputs, packed_size, unpack_rows
 from demur.ledger import audits, outcomes
 from demur.ledger.alarms import Alarm
 from demur.ledger.head import Head
@@ -36,11 +37,21 @@ _FEWEST_COLUMN_ROWS, _MOST_CELLS = 200, 50_000
 
 @dataclass(frozen=True)
 class ScoreView:
-    """The scores that a rule looks at, of a model that has decided every row after `origin`."""
+    """The scores that a rule looks at, of a model whose lineage began with `first_revision`.
+
+    The model, or those that it was learned from, decided every row after `origin`. Each row keeps
+    the scores of the model that decided it, which had not been trained on it.
+    """
 
     model: Model
+    first_revision: int
     origin: int
     inputs: RuleInputs
+
+    @classmethod
+    def of(cls, connection: sa.Connection, model: Model, first_revision: int, rule: Rule) -> Self:
+        origin = read_revision(connection, first_revision).after_decision
+        return cls(model, first_revision, origin, RuleInputs.of(rule))
 
     def length(self, wanted: int) -> int:
         return min(wanted, max(_FEWEST_ROWS, _MOST_PROBABILITIES // len(self.model.classes)))
@@ -95,10 +106,11 @@ class _ScoreCache:
         def has_same_inputs(revision: int) -> bool:
             return RuleInputs.of(Rule.from_dict(read_revision(connection, revision).rule)) == inputs
 
+        size = packed_size(len(model.classes))
         stored = {
-            row.id: row.scores
+            row.id: row.scores.ljust(size, b"\0")  # A class that was learned since had no chance.
             for row in audits.read_rows(connection, numbers, "revision", "scores")
-            if row.scores and has_same_inputs(row.revision)
+            if row.scores and len(row.scores) <= size and has_same_inputs(row.revision)
         }
         ids, tables = list(stored), [unpack_rows(list(stored.values()), len(model.classes))]
         rows = audits.read_rows(connection, set(numbers) - stored.keys(), "features")

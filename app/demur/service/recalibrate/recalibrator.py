@@ -119,7 +119,7 @@ class Recalibrator:
             end = read_head(connection)
             _require_model(model, connection)
             policy = policy_for_new_model(options.policy, read_active(connection), None)
-            origin = start_of_service(connection, lineage(model), revision) or 0
+            origin = start_of_service(connection, lineage(model), revision)
         selection = Selection(
             range(max(origin, end.last_pruned) + 1, end.last_decision + 1),
             options.since,

@@ -9,7 +9,7 @@ from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Forecast, Refusal, Solution
-from demur.rules.solver import forecast_policy, solve_policy
+from demur.rules.solver import forecast_policy, solve_giving_way, solve_policy
 from demur.service.active import Active, load_model
 from demur.service.monitor.contradictions import Contradictions
 from demur.service.revisions.revising import (
@@ -59,6 +59,9 @@ class Policies:
         if isinstance(output, Solution):
             output = self._contradictions.mark(model, output, output.rule)
         return SolveResult(model.id, policy, output)
+
+    def solve_giving_way(self, model: Model, policy: Policy) -> Solution | Refusal:
+        return self._in_child(solve_giving_way, model, policy)
 
     def forecast(self, model: Model, policy: Policy) -> Forecast | Refusal:
         output = self._in_child(forecast_policy, model, policy)

@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -19,6 +19,7 @@ from demur.ledger.revisions import (
     Revision,
     add_refusal,
     add_revision,
+    alike_revisions,
     read_active,
     read_revision,
 )
@@ -55,7 +56,7 @@ class Preconditions:
     """Who asks for a revision. `expected` are the revisions that it may replace, if not any."""
 
     author: str | None = None
-    expected: Container[int] | None = None
+    expected: Collection[int] | None = None
     idempotency_key: IdempotencyKey | None = None
 
 
@@ -112,7 +113,7 @@ class RevisionRequest(ChangeRequest[Revision]):
         active = read_head(connection).revision
         if first := recall_id(connection, self._key):
             return read_revision(connection, first)
-        if self._expected is not None and active not in self._expected:
+        if self._expected is not None and not is_current(connection, active, self._expected):
             raise StaleRevision(
                 f"Revision {active} is active, and not the one that If-Match names. "
                 "GET /constraints to see what has changed.",
@@ -124,6 +125,12 @@ class RevisionRequest(ChangeRequest[Revision]):
         revision = self.activate(connection, locked, solved)
         remember_id(connection, self._key, revision.revision)
         return revision
+
+
+def is_current(connection: sa.Connection, active: int, numbers: Collection[int]) -> bool:
+    """Whether one of these revisions is active, or only learning has replaced it."""
+    alike = alike_revisions(connection, active)
+    return any(number in alike for number in numbers)
 
 
 def revise(

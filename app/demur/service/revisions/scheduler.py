@@ -18,7 +18,7 @@ from demur.ledger.alarms import Alarm
 from demur.ledger.database import Database
 from demur.ledger.head import Head, lock_head
 from demur.ledger.receipts import IdempotencyKey, recall_id, remember_id
-from demur.ledger.revisions import Revision
+from demur.ledger.revisions import Revision, alike_revisions
 from demur.ledger.schedule import ScheduledChange
 from demur.ledger.times import now
 from demur.rules.policy.parsing import parse_policy
@@ -116,7 +116,8 @@ class _Booking(ChangeRequest[ScheduledChange]):
 
     def check_locked(self, connection: sa.Connection, locked: Head) -> ScheduledChange | None:
         first = self._first_answer(connection)
-        if first is None and self._if_revision is not None and self._if_revision < locked.revision:
+        oldest = alike_revisions(connection, locked.revision).start
+        if first is None and self._if_revision is not None and self._if_revision < oldest:
             raise StaleRevision(
                 f"Revision {locked.revision} has replaced {self._if_revision} already. "
                 "GET /constraints to see what has changed.",
@@ -162,7 +163,8 @@ class _DueChange(ChangeRequest[Revision | ScheduledChange]):
             if (other.at, other.id) < (change.at, change.id):
                 detail = f"Change {change.id} was due as well, and is later."
                 schedule.settle(connection, other.id, "superseded", detail=detail)
-        if change.if_revision not in (None, locked.revision):
+        alike = alike_revisions(connection, locked.revision)
+        if change.if_revision is not None and change.if_revision not in alike:
             detail = f"Revision {locked.revision} was active, and not {change.if_revision}."
             schedule.settle(connection, change.id, "superseded", detail=detail)
         return self.check(connection)

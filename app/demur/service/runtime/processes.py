@@ -38,7 +38,8 @@ class ChildFailed(Exception):
 class ProcessPool:
     """No task waits for another: if no child is idle, one is started. Use it from any thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, niceness: int = _NICENESS) -> None:
+        self._niceness = niceness
         self._lock = threading.Lock()
         self._idle: list[_Child] = []
         self._busy: set[_Child] = set()
@@ -49,7 +50,7 @@ class ProcessPool:
     def start_child(self, preload: str) -> None:
         """Start one now that imports the module `preload`, so that the first task need not wait."""
         with self._lock:
-            self._idle.append(_Child(preload))
+            self._idle.append(_Child(preload, self._niceness))
 
     def run(self, seconds: float, task: Callable[[*Ts], T], *arguments: *Ts) -> T:
         """What the task returns or raises. Its child is kept for later tasks."""
@@ -58,6 +59,13 @@ class ProcessPool:
     def run_once(self, seconds: float, task: Callable[[*Ts], T], *arguments: *Ts) -> T:
         """The same in a new child, which ends afterwards and so gives its memory back."""
         return self._run(seconds, task, arguments, reuse=False)
+
+    def end_idle(self) -> None:
+        """End the children that have no task, which gives their memory back."""
+        with self._lock:
+            children, self._idle = self._idle, []
+        for child in children:
+            child.kill()
 
     def close(self) -> None:
         """Kill every child. The tasks under way fail."""
@@ -91,7 +99,7 @@ class ProcessPool:
                 raise ChildFailed
             while reuse and self._idle and not self._idle[-1].is_alive:
                 self._idle.pop().kill()
-            child = self._idle.pop() if reuse and self._idle else _Child(preload)
+            child = self._idle.pop() if reuse and self._idle else _Child(preload, self._niceness)
             self._busy.add(child)
         return child
 
@@ -103,9 +111,11 @@ class _Child:
     So the caller keeps the time.
     """
 
-    def __init__(self, preload: str) -> None:
+    def __init__(self, preload: str, niceness: int) -> None:
         spawn = multiprocessing.get_context("spawn")  # A worker has threads, so it must not fork.
-        self._pool = pebble.ProcessPool(1, initializer=_set_up, initargs=[preload], context=spawn)
+        self._pool = pebble.ProcessPool(
+            1, initializer=_set_up, initargs=[preload, niceness], context=spawn
+        )
         with _stop_signals_blocked():
             self._started = self._pool.schedule(os.getpid)  # The first task starts the process.
         self._killed: Future[None] = Future()
@@ -155,12 +165,12 @@ def _stop_signals_blocked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _set_up(preload: str) -> None:
+def _set_up(preload: str, niceness: int) -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     if sys.platform != "win32":
-        os.nice(_NICENESS)
+        os.nice(niceness)
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
     import_module(preload)
 

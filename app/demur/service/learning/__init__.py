@@ -1,0 +1,1 @@
+"""A line that retrains its own model, under running limits."""

@@ -1,0 +1,83 @@
+"""When a refit is due: soon while much is held, and rarely while all is well."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from demur.ledger.head import read_head
+from demur.ledger.learning import LearningState, count_corrections, count_truths
+from demur.ledger.new_classes import read_new_classes
+from demur.ledger.outcomes import last_outcome
+from demur.ledger.search import Filter, find_ids, ids_after
+from demur.model.kept_rows import FIRST_TABLE, NEW_CLASS_ROWS
+from demur.model.model import Model
+from demur.rules.policy.policy import Policy
+from demur.service.active import Snapshot
+
+MUCH_HELD = 0.2
+WHILE_SCREENING, WHILE_HOLDING, FEWEST_WHEN_WELL, MOST = 50, 100, 200, 5_000  # New outcomes.
+GROWTH = 0.5  # Of the model's rows. Less than that seldom makes it better.
+CORRECTIONS = 10
+_RECENT_DECISIONS = 500
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The outcomes since the last refit, and how many the next one waits for."""
+
+    new_outcomes: int
+    needed: int
+
+    @property
+    def is_due(self) -> bool:
+        return self.new_outcomes >= self.needed
+
+
+def adds_classes(model: Model, policy: Policy) -> bool:
+    """Another model's scores have no column for a new class, nor a policy that lists them all."""
+    matrices = [policy.costs.matrix, *(each.matrix for each in policy.constraints)]
+    return FIRST_TABLE in model.files and not (policy.options or policy.priors or any(matrices))
+
+
+def measure_progress(
+    connection: sa.Connection, snapshot: Snapshot, policy: Policy, state: LearningState
+) -> Progress:
+    new = range(state.outcome + 1, last_outcome(connection) + 1)
+    needed = _needed(connection, snapshot, state)
+    if 0 < len(new) < needed and (
+        count_corrections(connection, new, state.decision) >= CORRECTIONS
+        or (adds_classes(snapshot.model, policy) and _has_new_class(connection, snapshot, new))
+    ):
+        needed = len(new)
+    return Progress(len(new), needed)
+
+
+def _needed(connection: sa.Connection, snapshot: Snapshot, state: LearningState) -> int:
+    if any(each.screening for each in snapshot.state.settings):
+        return WHILE_SCREENING
+    log = ids_after(read_head(connection), None)
+    recent = log[-min(_RECENT_DECISIONS, max(WHILE_HOLDING, log.stop - 1 - state.decision)) :]
+    held = sum(
+        len(find_ids(connection, recent, _RECENT_DECISIONS, Filter(decision=kind)))
+        for kind in ("subset", "reject")
+    )
+    split = snapshot.model.card["split"]
+    when_well = min(MOST, max(FEWEST_WHEN_WELL, GROWTH * (split["train"] + split["tune"])))
+    if not held:
+        return round(when_well)
+    return round(min(when_well, WHILE_HOLDING * max(1, MUCH_HELD * len(recent) / held) ** 2))
+
+
+def _has_new_class(connection: sa.Connection, snapshot: Snapshot, new: range) -> bool:
+    """Whether one has just become common enough, or has as many parts again since a vain try."""
+    totals = read_new_classes(connection)
+    wanted = {
+        name: parts
+        for name, parts in totals.items()
+        if parts >= NEW_CLASS_ROWS and name not in snapshot.model.classes
+    }
+    fresh = count_truths(connection, new) if wanted else {}
+    return any(
+        (parts - fresh.get(name, 0)) // NEW_CLASS_ROWS < parts // NEW_CLASS_ROWS
+        for name, parts in wanted.items()
+    )

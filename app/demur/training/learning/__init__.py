@@ -1,0 +1,1 @@
+"""A new model from the first table and a line's outcomes."""
