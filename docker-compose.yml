@@ -1,4 +1,4 @@
-# PostgreSQL and two replicas behind nginx. See docs/deployment.md.
+# PostgreSQL, two replicas behind nginx, and a third that trains. See docs/deployment.md.
 #
 #   docker compose up --detach --wait
 #   docker compose logs setup            shows the first key
@@ -60,6 +60,14 @@ services:
 
   replica-1: *replica
   replica-2: *replica
+
+  # The one replica with PyTorch. It listens on its own loopback, so no request comes to it.
+  trainer:
+    <<: *replica
+    build:
+      context: .
+      target: train
+    command: [serve]
 
   proxy:
     image: nginx:1.28

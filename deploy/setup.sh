@@ -7,7 +7,7 @@ if [ ! -e "$DEMUR_MODEL" ]; then
     table=$(mktemp -d)/demo.csv
     python -c 'from demur.demos.three_classes import sample
 print(sample(6000).to_csv(index=False), end="")' >"$table"
-    demur fit "$table" --target label --members 4 --out "$DEMUR_MODEL"
+    demur fit "$table" --target label --members 4 --keep-rows --out "$DEMUR_MODEL"
     rm -r "$(dirname "$table")"
 fi
 

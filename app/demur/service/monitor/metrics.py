@@ -20,6 +20,7 @@ from demur.ledger.alarms import open_alarms
 from demur.ledger.database import Database
 from demur.ledger.decisions import Entry
 from demur.ledger.head import read_head
+from demur.ledger.learning import LearningState, read_learning
 from demur.ledger.new_classes import read_new_classes
 from demur.ledger.outcomes import last_outcome
 from demur.ledger.revisions import read_revision
@@ -114,6 +115,7 @@ class _Ledger(Collector):
                 alarms, outcomes = open_alarms(connection), last_outcome(connection)
                 standing, new_classes = read_standing(connection), read_new_classes(connection)
                 settings = StepState.read(connection, head.step).settings
+                learning = read_learning(connection)
         except StorageUnavailable:
             yield GaugeMetricFamily(*readable, 0)
             return
@@ -132,6 +134,7 @@ class _Ledger(Collector):
             limits.add_metric([stated["name"], guarantee], stated["max"])
         yield limits
         yield from _budget_gauges(standing)
+        yield from _learning_gauges(learning)
         yield GaugeMetricFamily("demur_last_outcome", "The last outcome's id.", outcomes)
         found = GaugeMetricFamily(
             "demur_new_class_parts", "Parts of a class that their model lacked.", labels=["class"]
@@ -166,3 +169,12 @@ def _budget_gauges(standing: dict[str, Any]) -> Iterator[Metric]:
     yield states
     in_flight = "demur_budget_in_flight", "The parts since the oldest audit that is awaited."
     yield GaugeMetricFamily(*in_flight, standing["in_flight"])
+
+
+def _learning_gauges(state: LearningState) -> Iterator[Metric]:
+    for name, text, value in (
+        ("training", "1 while a refit runs.", state.holder is not None),
+        ("failures", "The refits in a row that did not finish.", state.failures),
+        ("last_outcome", "The last outcome that a refit has seen.", state.outcome),
+    ):
+        yield GaugeMetricFamily(f"demur_learning_{name}", text, value)
