@@ -40,6 +40,8 @@ def test_a_write_whose_answer_is_lost_is_stored_once(serve):
         batch = client.predict_batch(np.array([[0, np.nan], [1, 1]]), refs=["a", "b"])
         assert [each["id"] for each in batch] == [2, 3]
         assert client.record_outcomes({np.int64(2): "w1"}, by="gauge")[0]["id"] == 1
+        [burn] = client.record_outcomes({1: "burn"}, note="at the gate", new_class=True)
+        assert (burn["note"], client.new_classes()[0]["class"]) == ("at the gate", "burn")
         assert [each["ref"] for each in client.decisions()] == ["7", "a", "b"]
         assert [each["id"] for each in client.decisions(after=1, ref="b")] == [3]
         assert len([client.predict([0, 0]) for _ in islice(client.decisions(), 9)]) == 3

@@ -154,3 +154,24 @@ def test_a_limit_that_the_lines_audits_contradict_is_marked():
     marked = [each.model_copy(update={"contradicted": True}) for each in subject.result.constraints]
     subject = replace(subject, result=subject.result.model_copy(update={"constraints": marked}))
     assert "certified at 95%, but contradicted by the line's audits" in words(subject, "summary")
+
+
+def test_audits_of_a_new_class_are_faults_in_the_summary(client, model):
+    escapes = {"rate": "confusion", "class": "w1", "as": "w2"}
+    terms = [escapes, {"rate": "error", "class": "w3"}]
+    limits = [{"rate": "error", "max": 0.1}, escapes | {"max": 0.1}, {"terms": terms, "max": 0.2}]
+    document = {"constraints": limits, "guarantee": "estimated", "audit": 1}
+    client.put("/constraints", json=document).raise_for_status()
+    decisions = send(client, parts(200, seed=1))
+    burnt = [each | {"truth": "burn"} for each in report(client, decisions)[:50]]
+    outcomes = [{"id": each["id"], "class": "burn", "new_class": True} for each in burnt]
+    client.post("/outcomes", json={"outcomes": outcomes}).raise_for_status()
+    sample = score_table(model, client.get("/decisions/export").content, "line.csv")
+    subject = under(model, Policy.model_validate(document), sample)
+    summary, live = summarise(subject), client.get("/monitor").json()["constraints"]
+    assert summary.wrong == sum(map(is_wrong, burnt + decisions[50:])) and sample.size == 150
+    assert [each.observed for each in summary.standings] == pytest.approx(
+        [each["observed"] for each in live]
+    )
+    text = words(subject, "summary")
+    assert "200 audits of line.csv" in text and "the model lacks ('burn'): 50." in text

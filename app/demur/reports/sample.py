@@ -14,7 +14,10 @@ from demur.model.scores import CRITERIA
 from demur.model.sources.densities import Densities
 from demur.reports.audits import answered_audits
 from demur.reports.subject import Sample
+from demur.rules.problem.stand_ins import NEW_CLASS
+from demur.tables.cells import Values, quote_all
 from demur.tables.classes import match_classes, rows_with_class
+from demur.tables.columns import as_text
 from demur.tables.encoding import encode_table
 from demur.tables.export_columns import OUTCOME
 from demur.tables.exports import is_export, require_outcome_target
@@ -43,7 +46,7 @@ def score_table(
     # The outcomes take the name of the fitted column, which no feature can have.
     audits, warnings = answered_audits(export, name, model.card["target"])
     as_cells = replace(options, separator=None, encoding=None, sheet=None)
-    sample = _score(model, audits, name, model.card["target"], as_cells)
+    sample = _score(model, audits, name, model.card["target"], as_cells, allows_new=True)
     return replace(
         sample,
         name=f"audits of {name}",
@@ -65,14 +68,29 @@ def _export_head(source: Source, options: ReadOptions) -> pd.DataFrame | None:
     return head if is_export(head) else None
 
 
-def _score(model: Model, source: Source, name: str, target: str, options: ReadOptions) -> Sample:
+def _score(
+    model: Model,
+    source: Source,
+    name: str,
+    target: str,
+    options: ReadOptions,
+    *,
+    allows_new: bool = False,
+) -> Sample:
     table = read_table(source, options, target=target, schema=model.schema)
     has_class = rows_with_class(table, target, name, model.schema.missing)
     warnings = notices_of(table)
     if blank := int((~has_class).sum()):
         warnings.append(f"Rows of {name} with no class were left out: {blank:,}.")
     table = table[has_class]
-    labels = match_classes(table[target], model.classes, f"{name} has classes that the model lacks")
+    cells, known = as_text(table[target]), Values(model.classes)
+    new = sorted(cell for cell in cells.unique() if known.find(cell) is None) if allows_new else []
+    is_new = cells.isin(new).to_numpy()
+    is_new = is_new & ~is_new.all()  # With no other row, there is nothing to draw.
+    labels = np.full(len(table), NEW_CLASS)
+    labels[~is_new] = match_classes(
+        table[target][~is_new], model.classes, f"{name} has classes that the model lacks"
+    )
     x, notes = encode_table(table, model.schema)
     if noted := [(row, each[0]) for row, each in zip(table.index, notes, strict=True) if each]:
         row, note = noted[0]
@@ -84,7 +102,15 @@ def _score(model: Model, source: Source, name: str, target: str, options: ReadOp
             f"{name} holds a row that the model was trained on. If it is the table that the model "
             "was fitted to, every figure from it is too good: use rows that the model never saw."
         )
-    return Sample(f"rows of {name}", HeldOut(model.score(x, CRITERIA), labels), x, tuple(warnings))
+    whole = HeldOut(model.score(x, CRITERIA), labels)
+    if not is_new.any():
+        return Sample(f"rows of {name}", whole, x, tuple(warnings))
+    warnings.append(
+        f"Audits of a class that the model lacks ({quote_all(new)}): {is_new.sum():,}. They count "
+        "in this summary, where any label or subset for them is wrong, and in no later section."
+    )
+    rows = HeldOut(model.score(x[~is_new], CRITERIA), labels[~is_new])
+    return Sample(f"rows of {name}", rows, x[~is_new], tuple(warnings), with_new=whole)
 
 
 def _holds_example(model: Model, x: Floats) -> bool:

@@ -22,6 +22,7 @@ class Sample:
     """Labelled rows, and what the page calls them. A bundle keeps no features, so no `x` (n, d).
 
     `decisions` is the length of the export whose audits these rows are, if they came from one.
+    Some of those may be of a class that the model lacks. Only `with_new` holds them, as NEW_CLASS.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Sample:
     x: Floats | None = None
     warnings: tuple[str, ...] = ()
     decisions: int | None = None
+    with_new: HeldOut | None = None
 
     @property
     def size(self) -> int:

@@ -1,13 +1,20 @@
 """The head of the report: what becomes of the rows, and how each limit fares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from demur.model.evidence import HeldOut
 from demur.reports.intervals import Interval, rate_interval, share_interval
 from demur.reports.subject import Subject
 from demur.rules.certify.trial import LabelledSample, Trial
-from demur.rules.problem.problem import compile_policy
+from demur.rules.problem.problem import Problem, compile_policy
+from demur.rules.problem.rates import Mean, Rate
+from demur.rules.problem.stand_ins import NEW_CLASS, with_stand_ins
 from demur.rules.results.results import ConstraintResult
+from demur.rules.rule.answers import decide
 from demur.rules.rule.menu import LABEL, REJECT, SUBSET
+from demur.rules.rule.rule import Rule
 
 
 @dataclass(frozen=True)
@@ -45,28 +52,46 @@ class Summary:
     standings: list[Standing]
 
     @property
+    def rows(self) -> int:
+        return self.labels + self.subsets + self.rejects
+
+    @property
     def wrong_interval(self) -> Interval:
-        return share_interval(self.wrong, self.labels + self.subsets + self.rejects)
+        return share_interval(self.wrong, self.rows)
 
 
 def summarise(subject: Subject) -> Summary:
-    answers, rows = subject.answers, subject.shown.rows
+    rows, rule = subject.shown.with_new or subject.shown.rows, subject.rule
+    answers = decide(rule, rows.scores)
     problem = compile_policy(subject.policy, subject.model.evidence)
-    trial = Trial(LabelledSample(problem, rows), subject.rule)
+    is_new = rows.labels == NEW_CLASS
+    holds = answers.members[np.arange(len(is_new)), rows.labels] & ~is_new
+    shared = None if is_new.any() else Trial(LabelledSample(problem, rows), rule)
+
+    def standing(result: ConstraintResult, rate: Rate) -> Standing:
+        if shared is None and len(rate.means) > 1:  # Each mean has stand-ins of its own.
+            parts = [
+                _trial(problem, rule, rows, mean).observed(Rate((mean,))) for mean in rate.means
+            ]
+            total = None if None in parts else sum(each or 0.0 for each in parts)
+            return Standing(result, total, rate.is_share, None)
+        trial = shared or _trial(problem, rule, rows, rate.means[0])
+        interval = rate_interval(trial, rate) if subject.table else None
+        return Standing(result, trial.observed(rate), rate.is_share, interval)
+
     return Summary(
         labels=int((answers.kind == LABEL).sum()),
         subsets=int((answers.kind == SUBSET).sum()),
         rejects=int((answers.kind == REJECT).sum()),
         novel=int(answers.novel.sum()),
-        wrong=int(subject.wrong.sum()),
+        wrong=int((~holds & (answers.kind != REJECT)).sum()),
         wrong_alone=int((answers.probabilities.argmax(axis=1) != rows.labels).sum()),
         standings=[
-            Standing(
-                result,
-                trial.observed(rate),
-                rate.is_share,
-                rate_interval(trial, rate) if subject.table else None,
-            )
-            for result, rate in zip(subject.result.constraints, problem.rates, strict=True)
+            standing(*pair) for pair in zip(subject.result.constraints, problem.rates, strict=True)
         ],
     )
+
+
+def _trial(problem: Problem, rule: Rule, rows: HeldOut, mean: Mean) -> Trial:
+    labels = with_stand_ins(rule.menu, mean, rule.choose(rows.scores), rows.labels)
+    return Trial(LabelledSample(problem, replace(rows, labels=labels)), rule)

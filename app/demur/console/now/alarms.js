@@ -8,6 +8,7 @@ import { html } from "../core/ui.js";
 import { moment } from "../core/words.js";
 
 const TITLES = {
+  new_class: "A new class was found",
   constraint: "A limit is broken",
   signal: "The line has drifted",
   schedule: "A scheduled change was refused",

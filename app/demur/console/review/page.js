@@ -16,8 +16,10 @@ const INSPECTOR = "demur.inspector";
 const loadQueue = async () => (await get("decisions", { pending: true, limit: QUEUE_LENGTH })).decisions;
 
 async function loadPart(id) {
-  const decision = await get(`decisions/${id}`);
-  return { ...decision, order: (await get(`models/${decision.model}`)).classes };
+  const [decision, found] = await Promise.all([get(`decisions/${id}`), get("outcomes/new-classes")]);
+  const order = (await get(`models/${decision.model}`)).classes;
+  const added = found.new_classes.map((each) => each.class).filter((name) => !order.includes(name));
+  return { ...decision, order, added };
 }
 
 // The part is in the address, and so stays put while others work on the queue.
@@ -39,14 +41,14 @@ export function ReviewPage({ argument }) {
   const earlier = waiting?.findLast((each) => each.id < id);
   useKeys({ ArrowRight: () => later && show(later.id), ArrowLeft: () => earlier && show(earlier.id) });
 
-  const record = (decision, truth) =>
+  const record = (decision, finding) =>
     recording.run(async () => {
-      const outcomes = [{ id: decision.id, class: truth, by: inspector.trim() || null }];
-      await write("POST", "outcomes", { body: { outcomes } });
+      const outcomes = [{ id: decision.id, ...finding, by: inspector.trim() || null }];
+      const stored = await write("POST", "outcomes", { body: { outcomes } });
       setAnswered([...answered.slice(-QUEUE_LENGTH), decision.id]);
       show((later ?? waiting?.find((each) => each.id !== decision.id))?.id);
       queue.reload();
-      return { decision, truth };
+      return { decision, outcome: stored.outcomes[0] };
     });
   // A class must never go to a part that is on its way out, or that nobody has had time to see.
   const isReady = useSettled(part.fresh && part.data?.id) && !recording.busy;
@@ -60,7 +62,7 @@ export function ReviewPage({ argument }) {
       </div>`}
       ${id
         ? html`<${Loaded} state=${part}>${(decision) => html`
-            <${Part} decision=${decision} isReady=${isReady} onClass=${(truth) => record(decision, truth)} />`}
+            <${Part} decision=${decision} isReady=${isReady} onFinding=${(finding) => record(decision, finding)} />`}
           <//>`
         : waiting?.length === 0 && html`<${Card} title="Nothing to review">
             <${Empty}>Subsets, rejects and audits come here until their true class is recorded.<//>
@@ -80,9 +82,9 @@ export function ReviewPage({ argument }) {
   </div>`;
 }
 
-function Recorded({ decision, truth }) {
+function Recorded({ decision, outcome }) {
   return html`<${Notice} tone="good"><p>
-    ${partName(decision)} is recorded as <b>${truth}</b>. The model said: <b>${answer(decision)}</b>.${" "}
+    ${partName(decision)} is recorded as <b>${outcome.class}</b>${outcome.new_class && ", a new class"}. The model said: <b>${answer(decision)}</b>.${" "}
     <a href="#/review/${decision.id}">Correct it</a>
   </p><//>`;
 }

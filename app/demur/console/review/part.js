@@ -4,7 +4,7 @@ import { Card, Notice, Warnings } from "../core/components.js";
 import { useSession } from "../core/session.js";
 import { html } from "../core/ui.js";
 import { answer, by, moment, partName, percent } from "../core/words.js";
-import { keysFor, unlessScanned, useKeys } from "./keys.js";
+import { Classes } from "./classes.js";
 
 const LIKELIEST = 6;
 
@@ -15,7 +15,7 @@ function whyHeld({ decision, reason, audit }) {
   return audit ? "It was drawn at random for audit." : "It was not held back.";
 }
 
-export function Part({ decision, isReady, onClass }) {
+export function Part({ decision, isReady, onFinding }) {
   const { mayReview } = useSession();
   const { outcome, features } = decision;
   const aside = html`<span class="quiet">${moment(decision.at)}, revision ${decision.revision}</span>`;
@@ -28,9 +28,12 @@ export function Part({ decision, isReady, onClass }) {
     <${Warnings} warnings=${decision.warnings} />
     ${outcome && html`<${Notice} tone="good">
       <p>Its true class is <b>${outcome.class}</b>, as recorded${by(outcome.by ?? outcome.author)}, ${moment(outcome.at)}.</p>
-      ${outcome.earlier.length > 0 && html`<p>Before that: ${outcome.earlier.map((each) => each.class).join(", ")}.</p>`}
+      ${outcome.new_class && html`<p>The model that decided it lacks that class.</p>`}
+      ${outcome.note && html`<p>Note: <bdi>${outcome.note}</bdi></p>`}
+      ${outcome.earlier.length > 0 && html`<p>Before that: ${outcome.earlier.map(withNote).join(", ")}.</p>`}
     <//>`}
-    ${mayReview && html`<${Classes} classes=${decision.order} isReady=${isReady} onClass=${onClass} />`}
+    ${mayReview && html`
+      <${Classes} key=${decision.id} classes=${decision.order} added=${decision.added} isReady=${isReady} onFinding=${onFinding} />`}
     <h3>Features</h3>
     <dl class="features">
       ${Object.entries(features).map(([name, value]) => html`
@@ -38,6 +41,8 @@ export function Part({ decision, isReady, onClass }) {
     </dl>
   <//>`;
 }
+
+const withNote = (outcome) => (outcome.note ? `${outcome.class} (${outcome.note})` : outcome.class);
 
 function shown(value) {
   if (value === null || value === "") return "missing";
@@ -57,19 +62,4 @@ function Answer({ decision }) {
         <td class="value">${share < 0.001 ? "<0.1%" : percent(share)}</td>
       </tr>`)}
     </tbody></table>`;
-}
-
-function Classes({ classes, isReady, onClass }) {
-  const keys = keysFor(classes);
-  const choose = (name) => isReady && onClass(name);
-  const keyed = classes.map((name, index) => [keys[index], unlessScanned(() => choose(name))]);
-  useKeys(Object.fromEntries(keyed.filter(([key]) => key)));
-  return html`
-    <h3>True class</h3>
-    <div class="classes" role="group" aria-label="True class" aria-busy=${!isReady}>
-      ${classes.map((name, index) => html`<button aria-keyshortcuts=${keys[index]} onClick=${() => choose(name)}>
-        ${keys[index] && keys[index] !== name.toLowerCase() && html`<kbd aria-hidden="true">${keys[index]}</kbd>`}${name}
-      </button>`)}
-    </div>
-    <p class="quiet">Press a class's key. <kbd>←</kbd> <kbd>→</kbd> pass a part over, and <kbd>/</kbd> finds one.</p>`;
 }
