@@ -4,7 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from itertools import takewhile
 from typing import Any, Literal, NotRequired, Self, TypedDict
 from uuid import uuid4
@@ -29,6 +29,7 @@ from demur.errors import (
 
 Json = dict[str, Any]
 Features = Mapping[str, Any] | Sequence[Any]
+Time = datetime | date | str
 
 _PASSING = (Unreachable, Overloaded, StorageUnavailable)
 _PAGE, _POLL_SECONDS = 1000, 30
@@ -162,6 +163,15 @@ class Client:
         """The running limits' accounts. `wait` seconds at most, until all so far is acted on."""
         return dict(self.request("GET", "/budget", params={"wait": wait}))
 
+    def statement(self, since: Time | None = None, until: Time | None = None) -> Json:
+        """What the audits prove about each limit in a period. With no times, in the whole log."""
+        return dict(self.request("GET", "/statement", params={"since": since, "until": until}))
+
+    def statement_page(self, since: Time | None = None, until: Time | None = None) -> str:
+        """The same as one HTML page that needs nothing else."""
+        params = {"since": since, "until": until, "format": "html"}
+        return str(self.request("GET", "/statement", params=params))
+
     def model(self) -> Json:
         return dict(self.request("GET", "/model"))
 
@@ -237,6 +247,8 @@ class Client:
             return None
         if response.is_success and "json" in response.headers.get("Content-Type", ""):
             return response.json()
+        if response.is_success and request.url.params.get("format") == "html":
+            return response.text
         if response.headers.get("Content-Type") == "application/problem+json":
             refusal = error_of(response.json())
             if isinstance(refusal, _PASSING) or not response.is_server_error:

@@ -103,3 +103,15 @@ def test_an_old_rule_says_how_to_get_uncovered_parts_held(upgrade):
     assert [each for each in active["notices"] if "a gauge is dead" in each]
     client.put("/constraints", json=limits(0.2)).raise_for_status()
     assert client.get("/constraints").json()["notices"] == []
+
+
+def test_a_statement_covers_the_old_log(then, upgrade):
+    client, logged = upgrade(), then["pages"][LOG]["decisions"]
+    statement = client.get("/statement").json()
+    assert statement["pruned"] and statement["audits"] == sum(each["audit"] for each in logged)
+    kinds = [each["decision"] for each in logged]
+    assert statement["answers"] == {
+        each: kinds.count(each) for each in ("label", "subset", "reject")
+    }
+    assert statement["audits_answered"] and statement["limits"] and statement["alarms"]
+    assert client.get("/statement?format=html").status_code == 200

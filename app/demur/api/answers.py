@@ -18,6 +18,14 @@ from demur.ledger.times import stamp
 from demur.rules.results.forecasts import monotone
 from demur.rules.results.results import Forecast, Refusal, Solution, raise_if_refused
 
+PAGE_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+}
+
 
 def answer(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     """A JSON response. Bytes are JSON already."""

@@ -32,6 +32,7 @@ from demur.api.routes import (
     recalibrate,
     report,
     schedule,
+    statement,
     status,
 )
 from demur.api.schemas.decisions import BatchRequest
@@ -50,6 +51,7 @@ _ROUTES = (
     decisions,
     outcomes,
     budget,
+    statement,
     monitor,
     alarms,
     recalibrate,

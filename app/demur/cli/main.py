@@ -16,12 +16,13 @@ from demur.cli.report import report
 from demur.cli.sample import sample
 from demur.cli.serve import serve
 from demur.cli.solve import solve
+from demur.cli.statement import statement
 from demur.cli.terminal import warn
 from demur.errors import DemurError
 from demur.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, sample, fit, serve, solve, predict, report, deploy, replay, prune):
+for command in (demo, sample, fit, serve, solve, predict, report, deploy, replay, statement, prune):
     app.command()(command)
 app.add_typer(keys, name="keys")
 

@@ -1,13 +1,11 @@
 """`demur prune`."""
 
-from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 
 from demur.cli.database import DatabaseUrl, opened
 from demur.cli.terminal import say
-from demur.errors import InvalidInput
 
 
 def prune(
@@ -21,10 +19,10 @@ def prune(
 ) -> None:
     """Delete old decisions, and the learned models that only they needed, while the line runs."""
     from demur.ledger.pruning import ids_before, prune_models, prune_through, unneeded_models
-    from demur.ledger.times import stamp
+    from demur.ledger.times import parse_time, stamp
     from demur.service.budget.bookkeeper import Bookkeeper
 
-    moment = _parse(before)
+    moment = parse_time(before, "--before")
     with opened(db) as database:
         ids = ids_before(database, moment)
         if not ids:
@@ -47,14 +45,3 @@ def prune(
             f"Kept {len(kept):,} decisions from id {kept[0]} on, since a running limit awaits "
             "audits among them. Prune again once those are answered or overdue."
         )
-
-
-def _parse(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text)
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise InvalidInput(
-            f"--before cannot be {text!r}. Write 2026-03-02, or 2026-03-02T06:00+01:00.",
-            field="before",
-        ) from None

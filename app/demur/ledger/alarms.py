@@ -14,6 +14,8 @@ from demur.ledger.times import now
 
 Kind = Literal["constraint", "signal", "schedule", "budget", "new_class", "learning"]
 
+CLOSED_BY = "demur"  # For an alarm that the line closed itself.
+
 _OPEN = alarms.c.acknowledged_at.is_(None)
 
 

@@ -42,12 +42,13 @@ def prune_through(database: Database, last: int) -> int:
             through = last_posted(connection, min(done + _ROWS_AT_ONCE, last))
             if through <= done:
                 return done
-            at = connection.execute(sa.select(decisions.c.at).where(decisions.c.id == through))
-            connection.execute(tallies.delete().where(tallies.c.slot < slot_of(at.scalar_one())))
+            made = sa.select(decisions.c.at).where(decisions.c.id == through)
+            at = connection.execute(made).scalar_one()
+            connection.execute(tallies.delete().where(tallies.c.slot < slot_of(at)))
             connection.execute(outcomes.delete().where(outcomes.c.decision <= through))
             connection.execute(decisions.delete().where(decisions.c.id.between(done, through)))
             connection.execute(balances.delete().where(balances.c.id.in_(_points(through))))
-            connection.execute(head.update().values(last_pruned=through))
+            connection.execute(head.update().values(last_pruned=through, pruned_at=at))
         time.sleep(_PAUSE_SECONDS)
 
 

@@ -63,6 +63,7 @@ head = sa.Table(
     sa.Column("last_pruned", Id, nullable=False),  # Decisions up to this one are deleted.
     sa.Column("last_outcome", Id, nullable=False, server_default="0"),
     sa.Column("step", Id, nullable=False, server_default="0"),
+    sa.Column("pruned_at", Moment),  # When `last_pruned` was decided. Null from demur 0.1.
     sa.CheckConstraint("id = 1", name="one_row"),
 )
 

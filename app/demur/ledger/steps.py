@@ -28,6 +28,12 @@ def read_step(connection: sa.Connection, number: int) -> dict[str, Any]:
     return dict(connection.execute(query).scalar_one())
 
 
+def read_steps(connection: sa.Connection, first: int, last: int) -> dict[int, dict[str, Any]]:
+    """The states of the steps from `first` to `last`."""
+    query = sa.select(steps.c.id, steps.c.state).where(steps.c.id.between(first, last))
+    return {0: {}} | dict(connection.execute(query).all())
+
+
 def steps_over(connection: sa.Connection, ids: range) -> list[tuple[int, int]]:
     """The steps under which these decisions were made, in order, as (first decision, step)."""
     if not ids:

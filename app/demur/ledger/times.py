@@ -3,6 +3,8 @@
 import time
 from datetime import UTC, datetime, timedelta
 
+from demur.errors import InvalidInput
+
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -22,3 +24,17 @@ def from_milliseconds(count: int) -> datetime:
 def stamp(moment: datetime) -> str:
     """RFC 3339 text, such as 2026-03-02T09:14:07.112Z."""
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def parse_time(text: str, option: str) -> datetime:
+    """A date or a time that a user wrote, which is in UTC unless it has an offset."""
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        in_url = " In a URL, a + is written %2B." if " " in text and option[0] != "-" else ""
+        raise InvalidInput(
+            f"{option} cannot be {text[:100]!r}. Write 2026-03-02, or 2026-03-02T06:00+01:00."
+            + in_url,
+            field=option.strip("-`"),
+        ) from None

@@ -19,7 +19,6 @@ from demur.rules.running.account import Account
 from demur.rules.running.allowance import restate_allowance
 from demur.rules.running.controller import Setting, choose_settings
 
-CLOSED_BY = "demur"
 _POINT_EVERY = timedelta(seconds=1)
 _POINT_MOVE = 0.25  # In finds.
 
@@ -70,7 +69,7 @@ def update_alarms(
     known = {each.name for each in before if each.screening or each.gave_way}
     troubled = {each.name for each in after if each.state != "normal" or each.gave_way}
     for name in opened.keys() - troubled:
-        alarms.acknowledge_alarm(connection, locked, opened[name].id, CLOSED_BY)
+        alarms.acknowledge_alarm(connection, locked, opened[name].id, alarms.CLOSED_BY)
     for each in after:
         if (each.screening or each.gave_way) and each.name not in known | opened.keys():
             facts = each.name, revision.revision, revision.model, _word_alarm(each)

@@ -30,6 +30,7 @@ from demur.service.revisions.policies import Policies
 from demur.service.revisions.scheduler import Scheduler
 from demur.service.runtime.processes import ProcessPool
 from demur.service.runtime.serial import SerialExecutor
+from demur.service.statement.statements import Statements
 from demur.settings import Settings
 
 _BULK_ROWS = 128
@@ -53,6 +54,7 @@ class Line:
         self.reporter = Reporter(self.history, pool)
         self.monitor = Monitor(database, self.active, settings.audit_hours)
         self.budgets = Budgets(database, settings)
+        self.statements = Statements(settings, pool)
         self.keys = Keyring(database, settings.db_seconds)
         self.metrics = Metrics(database)
         self.policies = Policies(
@@ -117,6 +119,7 @@ class Line:
             self.recalibrations,
             self.monitor,
             self.budgets,
+            self.statements,
         ):
             await component.close()
         await self.keys.close()

@@ -44,7 +44,10 @@ class StepState:
 
     @classmethod
     def read(cls, connection: sa.Connection, step: int) -> Self:
-        stored = read_step(connection, step)
+        return cls.from_dict(read_step(connection, step))
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
         broken = tuple(BrokenLimit(**each) for each in stored.get("broken", ()))
         settings = tuple(Setting(**each) for each in stored.get("settings", ()))
         return cls(broken, stored.get("revision", 0), settings)

@@ -2,19 +2,12 @@
 
 from fastapi.responses import HTMLResponse
 
+from demur.api.answers import PAGE_HEADERS
 from demur.api.parameters import CurrentLine
 from demur.api.roles import READ
 from demur.api.routing import new_router
 
 router = new_router("status")
-
-_HEADERS = {
-    "Cache-Control": "no-store",
-    "Content-Security-Policy": (
-        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-}
 
 
 @router.get("/model/report", READ, response_class=HTMLResponse)
@@ -23,4 +16,4 @@ async def get_model_report(line: CurrentLine) -> HTMLResponse:
 
     The first request after a change waits some seconds while the page is drawn.
     """
-    return HTMLResponse(await line.reporter.page(), headers=_HEADERS)
+    return HTMLResponse(await line.reporter.page(), headers=PAGE_HEADERS)

@@ -23,7 +23,7 @@ STAKE, MOST_STAKE = 0.3, 0.6
 _FIRST_SHARE = 0.9
 
 
-def charge(excess: Floats, audit: float, stake: float) -> Floats:
+def charge(excess: Floats, audit: float, stake: float | Floats) -> Floats:
     """It rises with the excess, so an audit with no outcome can be charged at its worst."""
     if audit >= 1:
         return excess

@@ -23,7 +23,6 @@ from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Refusal, Solution
-from demur.service.accounts import CLOSED_BY
 from demur.service.active import Active
 from demur.service.learning.due import Progress, adds_classes, measure_progress
 from demur.service.revisions.revising import ChangeRequest, SolveResult, revise
@@ -194,7 +193,7 @@ class _Succession(ChangeRequest[Revision | Head]):
         update_learning(connection, **_finished(self._lease, result, detail))
         for alarm in alarms.open_alarms(connection):
             if alarm.kind == "learning":
-                alarms.acknowledge_alarm(connection, locked, alarm.id, CLOSED_BY)
+                alarms.acknowledge_alarm(connection, locked, alarm.id, alarms.CLOSED_BY)
 
 
 def raise_alarm(connection: sa.Connection, locked: Head, why: str) -> None:

@@ -13,7 +13,6 @@ from demur.ledger.new_classes import read_new_classes
 from demur.ledger.outcomes import Finding, latest_outcomes
 from demur.ledger.revisions import read_revision
 from demur.rules.policy.class_index import ClassIndex
-from demur.service.accounts import CLOSED_BY
 from demur.tables.cells import MISSING_TEXT, fold, quote, spell
 from demur.tables.misspellings import name_meant
 
@@ -99,7 +98,7 @@ class Register:
         for name in changed:
             parts, earlier = after.get(name, 0), before.get(name, 0)
             if name in opened and not parts:
-                alarms.acknowledge_alarm(connection, locked, opened[name].id, CLOSED_BY)
+                alarms.acknowledge_alarm(connection, locked, opened[name].id, alarms.CLOSED_BY)
             elif name in opened:
                 alarms.reword_alarm(connection, opened[name].id, _word_alarm(name, parts))
             elif name not in self._active and _digits(parts) > _digits(earlier):

@@ -14,17 +14,17 @@ T = TypeVar("T")
 class SerialExecutor:
     """Use it from the event loop. With a `limit`, it refuses a call while so many are waiting."""
 
-    def __init__(self, name: str, limit: int | None = None) -> None:
+    def __init__(
+        self, name: str, limit: int | None = None, queue: str = "policies are waiting to be solved"
+    ) -> None:
         self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix=f"demur-{name}")
-        self._limit = limit
+        self._limit, self._queue = limit, queue
         self._waiting = 0
         self._in_flight: dict[Callable[[], Any], asyncio.Future[Any]] = {}
 
     async def run(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         if self._limit is not None and self._waiting >= self._limit:
-            raise Overloaded(
-                f"{self._waiting} policies are waiting to be solved. Try again shortly."
-            )
+            raise Overloaded(f"{self._waiting} {self._queue}. Try again shortly.")
         self._waiting += 1
         try:
             return await asyncio.wrap_future(self._thread.submit(work, *args, **kwargs))

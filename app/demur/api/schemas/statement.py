@@ -1,0 +1,88 @@
+"""The shape of a statement for a period."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from demur.api.schemas import Shape
+from demur.api.schemas.outcomes import Alarm
+from demur.ledger.revisions import Cause
+from demur.monitoring.statement.limits import Verdict
+from demur.rules.policy.constraint import Guarantee
+
+
+class Bounded(Shape):
+    """Each bound holds with the limit's `confidence`."""
+
+    estimate: float | None = Field(description="Null if it takes audits, and none was answered.")
+    bound: float | None = Field(description="From above. Whatever is not known is at its worst.")
+    lower: float | None = Field(description="From below. Whatever is not known is at its best.")
+
+
+class Faults(Bounded):
+    found: float | None = Field(description="Those that are certain, with no appeal to chance.")
+
+
+class LimitVersion(Shape):
+    says: str
+    max: float
+    guarantee: Guarantee
+    is_share: bool = Field(description="Its rate is a share, to be shown as a percentage.")
+    parts: int = Field(description="The period's decisions under it.")
+
+
+class LimitStatement(LimitVersion):
+    """One name, in its latest form. A sum of rates on different classes has only a `rate`."""
+
+    name: str
+    verdict: Verdict
+    reason: str = Field(description="The verdict's grounds, in plain words.")
+    confidence: float = Field(description="The highest that its policies stated.")
+    faults: Faults
+    counted: Bounded = Field(description="The parts in the rate's denominator.")
+    allowed: Bounded = Field(description="The faults allowed: each counted part adds its `max`.")
+    rate: Bounded
+    versions: list[LimitVersion] = Field(description="Each form that it had in the period.")
+    notes: list[str]
+
+
+class _Volume(Shape):
+    decisions: int
+    audits: int = Field(description="The decisions that were drawn for audit.")
+    audits_answered: int
+    audits_missing: int
+    never_drawn: int = Field(description="The decisions that had no chance of an audit.")
+
+
+class RevisionStatement(_Volume):
+    """A revision that was active in the period. Its counts are for the period alone."""
+
+    revision: int
+    at: datetime
+    author: str | None
+    cause: Cause
+    model: str
+    note: str | None
+    audit: float = Field(description="The policy's audit share.")
+    limits: dict[str, float] = Field(description="Each limit's `max`, by name.")
+
+
+class LoggedDecision(Shape):
+    id: int
+    at: datetime
+
+
+class Statement(_Volume):
+    ledger: str
+    issued_at: datetime
+    since: datetime | None
+    until: datetime | None
+    first: LoggedDecision | None
+    last: LoggedDecision | None
+    last_outcome: int = Field(description="The id of the last outcome that was taken into account.")
+    pruned: bool = Field(description="Decisions from the start of the period may be gone.")
+    answers: dict[str, int] = Field(description="The labels, subsets and rejects.")
+    limits: list[LimitStatement]
+    revisions: list[RevisionStatement]
+    alarms: list[Alarm] = Field(description="Those that were open at some time in the period.")
+    notices: list[str] = Field(description="What a reader must know of the period's evidence.")

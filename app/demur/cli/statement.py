@@ -1,0 +1,41 @@
+"""`demur statement`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from demur.cli.database import DatabaseUrl, opened
+from demur.cli.terminal import say, warn
+from demur.errors import InvalidInput
+
+
+def statement(
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="A date or a time; in UTC unless it has an offset."),
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="The period ends just before this.")
+    ] = None,
+    db: DatabaseUrl = None,
+) -> None:
+    """Write what the audits prove about each limit in a period, as one HTML page."""
+    from demur.reports.statement import render_statement
+    from demur.service.statement.document import parse_period, write_statement
+
+    wanted = parse_period(since, until, "--{}")
+    if out.suffix.lower() not in (".html", ".htm"):  # Or a slip could overwrite the database.
+        raise InvalidInput(f"--out must name a file that ends in .html, not {out}.")
+    with opened(db) as database:
+        document = write_statement(database, wanted)
+    try:
+        out.write_text(render_statement(document), encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InvalidInput(f"The statement cannot be written to {out}: {error.strerror}.") from None
+    for notice in document["notices"]:
+        warn(notice)
+    for limit in document["limits"]:
+        say(f"{limit['name']}: {limit['verdict']}. {limit['reason']}")
+    say(f"Wrote the statement on {document['decisions']:,} decisions to {out}")

@@ -1,0 +1,1 @@
+"""What a period's audits prove about each limit."""

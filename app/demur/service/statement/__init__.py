@@ -1,0 +1,1 @@
+"""The statement for a period: read from the ledger, in a child process."""

@@ -1,0 +1,155 @@
+"""Puts a statement together, as the body of GET /statement. The page shows nothing else."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from demur.errors import InvalidInput
+from demur.ledger.database import Database
+from demur.ledger.periods import alarms_during, revisions_during, times_of
+from demur.ledger.search import Filter
+from demur.ledger.times import now, parse_time, stamp
+from demur.monitoring.statement.limits import LimitRecord
+from demur.rules.policy.constraint import Constraint
+from demur.rules.policy.parsing import parse_policy
+from demur.rules.policy.policy import Policy
+from demur.rules.policy.wording import says
+from demur.rules.rule.menu import KINDS
+from demur.service.statement.census import Census, Volume, take_census
+from demur.service.statement.wording import limit_notes, period_notices, reason
+
+Json = dict[str, Any]
+
+
+@dataclass
+class _History:
+    """What one name stood for. `versions` has the parts decided under each form of the limit."""
+
+    versions: dict[tuple[str, float, str, bool], int] = field(default_factory=dict)
+    latest: tuple[str, float, str, bool] = ("", 0.0, "", False)
+    confidence: float = 0.0
+    has_priors: bool = False
+
+    def add(self, policy: Policy, constraint: Constraint, parts: int) -> None:
+        is_share = constraint.rate not in (None, "set_size")
+        guarantee = policy.guarantee_of(constraint)
+        self.latest = says(constraint, by_lot=False), constraint.max, guarantee, is_share
+        self.versions[self.latest] = self.versions.get(self.latest, 0) + parts
+        self.confidence = max(self.confidence, policy.confidence)
+        self.has_priors |= policy.priors is not None
+
+
+def parse_period(since: str | None, until: str | None, spelling: str) -> Filter:
+    """`spelling` is how the interface writes an option's name, such as `--{}`."""
+    names = spelling.format("since"), spelling.format("until")
+    start = parse_time(since, names[0]) if since else None
+    end = parse_time(until, names[1]) if until else None
+    if start and end and start > end:
+        raise InvalidInput(
+            f"{names[0]} is later than {names[1]}: {stamp(start)} and {stamp(end)}.", field="since"
+        )
+    return Filter(since=start, until=end)
+
+
+def write_statement(database: Database, wanted: Filter) -> Json:
+    issued = now()
+    census = take_census(database, wanted)
+    selection, histories = census.selection, defaultdict[str, _History](_History)
+    with database.read() as connection:
+        times = times_of(connection, selection)
+        alarms = alarms_during(connection, selection)
+        revisions = [
+            _revision(row, census, histories) for row in revisions_during(connection, selection)
+        ]
+    # With no start, the period is the log as it stands, and nothing is missing from that.
+    is_whole = not (selection.pruned and wanted.since)
+    document = {
+        "ledger": selection.ledger,
+        "issued_at": stamp(issued),
+        "since": _stamp(wanted.since),
+        "until": _stamp(wanted.until),
+        "first": {"id": selection.ids[0], "at": stamp(times[0])} if times else None,
+        "last": {"id": selection.ids[-1], "at": stamp(times[-1])} if times else None,
+        "last_outcome": selection.last_outcome,
+        "pruned": selection.pruned,
+        **_volume(census.total),
+        "answers": dict(zip(KINDS, census.total.kinds, strict=True)),
+        "limits": [
+            _limit(name, history, census.limits[name], census.total.decisions, is_whole=is_whole)
+            for name, history in histories.items()
+        ],
+        "revisions": revisions,
+        "alarms": [
+            {
+                name: _stamp(value) if isinstance(value, datetime) else value
+                for name, value in vars(alarm).items()
+                if name != "resume_after"
+            }
+            for alarm in alarms
+        ],
+    }
+    is_over = wanted.until is None or wanted.until <= issued
+    return document | {"notices": period_notices(document, is_over=is_over)}
+
+
+def _revision(
+    row: sa.Row[*tuple[Any, ...]], census: Census, histories: dict[str, _History]
+) -> Json:
+    """Describe a revision, and add its limits to their histories if they applied to anything."""
+    policy, volume = parse_policy(row.policy), census.revisions.get(row.revision, Volume())
+    if volume.decisions or not census.total.decisions:
+        for constraint in policy.constraints:
+            histories[str(constraint.name)].add(policy, constraint, volume.decisions)
+    return {
+        "revision": row.revision,
+        "at": stamp(row.at),
+        "author": row.author,
+        "cause": row.cause,
+        "model": row.model,
+        "note": policy.note,
+        "audit": policy.audit,
+        "limits": {str(each.name): each.max for each in policy.constraints},
+        **_volume(volume),
+    }
+
+
+def _volume(volume: Volume) -> Json:
+    return {
+        "decisions": volume.decisions,
+        "audits": volume.audits,
+        "audits_answered": volume.audits_answered,
+        "audits_missing": volume.audits - volume.audits_answered,
+        "never_drawn": volume.never_drawn,
+    }
+
+
+def _limit(
+    name: str, history: _History, record: LimitRecord, decisions: int, *, is_whole: bool
+) -> Json:
+    fields, finding = ("says", "max", "guarantee", "is_share"), record.judge(history.confidence)
+    entry = {
+        "name": name,
+        **dict(zip(fields, history.latest, strict=True)),
+        "confidence": history.confidence,
+        "parts": sum(history.versions.values()),
+        "faults": finding.faults._asdict() | {"found": finding.found},
+        "counted": finding.counted._asdict(),
+        "allowed": finding.allowed._asdict(),
+        "rate": finding.rate._asdict(),
+        "verdict": finding.verdict if is_whole or finding.verdict != "kept" else "unproven",
+        "versions": [
+            dict(zip(fields, version, strict=True)) | {"parts": parts}
+            for version, parts in history.versions.items()
+        ],
+    }
+    notes = limit_notes(
+        entry, decisions, changed_subject=record.changed_subject, has_priors=history.has_priors
+    )
+    return entry | {"reason": reason(entry, finding.verdict, is_whole=is_whole), "notes": notes}
+
+
+def _stamp(moment: datetime | None) -> str | None:
+    return stamp(moment) if moment else None

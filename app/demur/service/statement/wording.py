@@ -1,0 +1,104 @@
+"""A statement's reasons and warnings, in words for somebody who does not know demur."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from demur.monitoring.statement.figures import amount, rate
+from demur.monitoring.statement.limits import Verdict
+
+Json = Mapping[str, Any]
+
+
+def period_notices(statement: Json, *, is_over: bool) -> list[str]:
+    notices, decisions = [], statement["decisions"]
+    if statement["pruned"]:
+        first = statement["first"]
+        left = f"This statement begins at decision {first['id']:,}." if first else "None is left."
+        lost = (
+            "The start of this period was pruned from the log, so its parts may be missing, and no "
+            "limit can be called kept."
+            if statement["since"]
+            else "The oldest decisions were pruned from the log, and nothing is said of them."
+        )
+        notices.append(f"{lost} {left}")
+    if not decisions:
+        notices.append("The log has no decisions in this period, and so no audits.")
+    elif never := statement["never_drawn"]:
+        notices.append(
+            f"{never:,} of the {decisions:,} parts were decided with no audits: the audit share "
+            "was 0. Each counts at its worst."
+        )
+    if decisions and not statement["audits_answered"]:
+        notices.append("No audits were answered in this period, so no fault could be found.")
+    if missing := statement["audits_missing"]:
+        notices.append(
+            f"The outcome is missing for {missing:,} of the {statement['audits']:,} audits. Each "
+            "counts at its worst until it is answered."
+        )
+    if not is_over:
+        notices.append("The period is not over yet. This statement covers it so far.")
+    return notices
+
+
+def reason(limit: Json, verdict: Verdict, *, is_whole: bool) -> str:
+    """`verdict` is the one on the parts that are in the log."""
+    if not limit["parts"]:
+        return "No part was decided under this limit."
+    has_faults = limit["faults"]["bound"] is not None
+    words = _compare_faults(limit, verdict) if has_faults else _compare_rates(limit, verdict)
+    if is_whole:
+        return words
+    return f"Part of the period was pruned, so this is about the rest alone. {words}"
+
+
+def limit_notes(
+    limit: Json, decisions: int, *, changed_subject: bool, has_priors: bool
+) -> list[str]:
+    versions = limit["versions"]
+    notes = {
+        f"It was in force for {limit['parts']:,} of the {decisions:,} parts, and nothing is said "
+        "of the others.": limit["parts"] < decisions,
+        "Its maximum changed in this period. Each part is held to the one in force when it was "
+        "decided.": len({each["max"] for each in versions}) > 1
+        and limit["faults"]["bound"] is not None,
+        "This name stood for different rates in this period. Each part is counted by the one in "
+        "force when it was decided.": changed_subject,
+        "The policy assumed a mix of classes. This statement counts the parts as they came.": (
+            has_priors
+        ),
+        "A running limit promises to stay within an allowance above its maximum. This verdict "
+        "grants no allowance.": limit["verdict"] != "kept"
+        and any(each["guarantee"] == "running" for each in versions),
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def _compare_faults(limit: Json, verdict: Verdict) -> str:
+    faults, allowed = limit["faults"], limit["allowed"]
+    most, least = amount(faults["bound"], "up"), amount(faults["lower"], "down")
+    fewest = amount(allowed["lower"], "down")
+    if faults["bound"] == faults["lower"]:
+        made = f"The faults came to exactly {amount(faults['bound'])}"
+    else:
+        span = {"kept": f"at most {most}", "broken": f"at least {least}"}
+        made = f"The faults came to {span.get(verdict, f'between {least} and {most}')}"
+    if allowed["bound"] == allowed["lower"]:
+        permitted = amount(allowed["bound"])
+    else:
+        highest = amount(allowed["bound"], "up")
+        span = {"kept": f"at least {fewest}", "broken": f"at most {highest}"}
+        permitted = span.get(verdict, f"between {fewest} and {highest}")
+    doubt = " The audits cannot tell whether it was kept." * (verdict == "unproven")
+    return f"{made}, and the limit allowed {permitted}.{doubt}"
+
+
+def _compare_rates(limit: Json, verdict: Verdict) -> str:
+    found = limit["rate"]
+    if found["bound"] is None:
+        return "This sum of rates has no value for the period as a whole."
+    most, least = rate(found["bound"], False, "up"), rate(found["lower"], False, "down")
+    return {
+        "kept": f"The sum came to at most {most}, which is within every maximum that it had.",
+        "broken": f"The sum came to at least {least}, which is over every maximum that it had.",
+        "unproven": f"The sum came to between {least} and {most}, which settles nothing.",
+    }[verdict]
