@@ -160,7 +160,7 @@ def test_a_model_with_folds_gets_cross_validated_limits(serve, visit, folds_mode
     server = serve(tmp_path / "folds")
     page = visit(server, "limits")
     button(page, "Add a limit").click()
-    expect(page.get_by_label("Guarantee")).to_have_value("Cross-validated")
+    expect(page.get_by_label("Guarantee")).to_have_value("Cross-validated: for a small table")
     button(page, "Run the cross-validation").click()
     expect(card(page, "What it would cost")).to_contain_text("Checked out of fold")
     expect(page.locator("main")).not_to_contain_text(re.compile("certif", re.IGNORECASE))

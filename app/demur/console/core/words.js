@@ -14,6 +14,9 @@ export const count = (value) => value.toLocaleString("en");
 export const clock = (at) => new Date(at).toLocaleTimeString([], { hourCycle: "h23" });
 export const listed = (classes) => [classes ?? []].flat();
 
+/** How far back a chart may go, in seconds and in words. */
+export const SPANS = [[600, "10 minutes"], [3600, "hour"], [86400, "day"], [604800, "week"]];
+
 export const moment = (at) =>
   new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" });
 
@@ -23,22 +26,42 @@ export const rate = (constraint, value) => (isShare(constraint) ? percent(value)
 export const limit = (constraint) => (isShare(constraint) ? exactPercent(constraint.max) : `${constraint.max}`);
 
 /** A limit of a result, with how firmly it holds. */
-export function promise({ says, guarantee, contradicted }, policy) {
+export function promise({ says, guarantee, contradicted, suspended, gave_way: gaveWay }, policy) {
   if (contradicted) return `${says.slice(0, -1)}: contradicted by the line's own parts.`;
+  if (suspended) return `${says.slice(0, -1)}: no promise while a running limit has moved the rule.`;
+  if (gaveWay) return `${says.slice(0, -1)}: not being kept.`;
   const confidence = exactPercent(policy.confidence);
   const firmness = {
     certified: `with ${confidence} confidence`,
     "cross-validated": `cross-validated, with about ${confidence} confidence`,
+    running: `within an allowance, however the line drifts, with ${confidence} confidence`,
     estimated: "as an estimate only",
   };
   return `${says.slice(0, -1)}, ${firmness[guarantee]}.`;
 }
 
+export function faults(amount) {
+  const rounded = Math.round(amount);
+  return `${count(rounded)} ${rounded === 1 ? "fault" : "faults"}`;
+}
+
+/** A running limit's allowance, in faults and in parts. */
+export function allowanceOf({ allowance, allowance_parts: parts }) {
+  const inParts = parts ? ` After ${count(parts)} parts, that is a tenth of what the limit allows.` : "";
+  return `Over its whole life, the line may exceed this limit by an allowance of ${faults(allowance)}.${inParts}`;
+}
+
 export const guaranteeOf = (constraint, policy) => constraint.guarantee ?? policy.guarantee;
 
+export const hasGuarantee = (policy, guarantee) =>
+  policy.constraints.some((each) => guaranteeOf(each, policy) === guarantee);
+
 /** Whether some limit is only cross-validated, so that the policy's test is no certificate. */
-export const isCrossValidated = (policy) =>
-  policy.constraints.some((each) => guaranteeOf(each, policy) === "cross-validated");
+export const isCrossValidated = (policy) => hasGuarantee(policy, "cross-validated");
+
+/** Whether it has limits, and no test stands behind any. */
+export const isUntested = (policy) =>
+  policy.constraints.length > 0 && !isCrossValidated(policy) && !hasGuarantee(policy, "certified");
 
 export const capitalised = (words) => words[0].toUpperCase() + words.slice(1);
 
@@ -46,7 +69,7 @@ export const isContradicted = (result) => result.constraints.some((each) => each
 
 export function answer({ decision, classes, reason }) {
   if (decision !== "reject") return classes.join(" or ");
-  return reason === "novel" ? "Reject: unlike any part seen" : "Reject: uncertain";
+  return reason === "novel" ? "Reject: unlike any part seen" : `Reject: ${reason}`;
 }
 
 export const partName = ({ id, ref }) => ref || `Decision ${id}`;

@@ -13,8 +13,18 @@ const PAGE = 25;
 
 /** One more than is listed, for the oldest to be compared with. */
 async function loadLatest(count) {
-  const { revision } = await get("constraints");
-  return getAll("constraints/history", "revisions", { after: Math.max(0, revision - count - 1) });
+  const active = await get("constraints");
+  const revisions = await getAll("constraints/history", "revisions", { after: Math.max(0, active.revision - count - 1) });
+  return revisions.map((each) => (each.revision === active.revision ? asItStands(each, active) : each));
+}
+
+/** The history has each revision as it was made. The active one's promises may have lapsed since. */
+function asItStands(stored, active) {
+  const constraints = stored.result.constraints.map((each, index) => {
+    const { suspended, contradicted } = active.result.constraints[index];
+    return { ...each, suspended, contradicted };
+  });
+  return { ...stored, result: { ...stored.result, constraints } };
 }
 
 export function HistoryPage() {

@@ -4,8 +4,8 @@ import { Problem, get, write } from "../core/api.js";
 import { useAction } from "../core/loading.js";
 import { Card, Check, Form, Menu, Notice, TextField } from "../core/components.js";
 import { html, useState } from "../core/ui.js";
-import { isContradicted, isCrossValidated, moment } from "../core/words.js";
-import { Refusal } from "./refusal.js";
+import { capitalised, hasGuarantee, isContradicted, isCrossValidated, isUntested, moment } from "../core/words.js";
+import { Refusal, inPlainWords } from "./refusal.js";
 
 const WHEN = [[false, "Now"], [true, "At a set time"]];
 
@@ -23,8 +23,11 @@ export function Apply({ draft, isQueued, onSettled }) {
     const revision = await write("PUT", "constraints", { body: policy, ifRevision: draft.base.revision });
     draft.startFrom(revision);
     setSubject({ ...revision.policy, note: null });
-    const warnings = isContradicted(revision.result) ? revision.result.warnings : [];
-    return { words: `Revision ${revision.revision} is active.`, warnings };
+    // No forecast knows of the debt that a running limit takes over or leaves.
+    const hasAccounts = [draft.base.policy, policy].some((each) => hasGuarantee(each, "running"));
+    const isBad = isContradicted(revision.result);
+    const warnings = isBad || hasAccounts ? revision.result.warnings.map(inPlainWords) : [];
+    return { words: `Revision ${revision.revision} is active.`, warnings, isBad };
   }
   async function applyLater(policy) {
     if ((await get("constraints")).revision !== draft.base.revision) throw new Problem({ code: "stale_revision" });
@@ -44,6 +47,7 @@ export function Apply({ draft, isQueued, onSettled }) {
 
   const { result, error } = JSON.stringify(subject) === JSON.stringify(draft.policy) ? action : {};
   const verb = isCrossValidated(draft.policy) ? "Cross-validate" : "Certify";
+  const deed = isLater ? "schedule" : "apply";
   const isStale = error?.code === "stale_revision";
   return html`<${Card} title="Apply">
     <${Form} onSubmit=${() => action.run(apply)}>
@@ -56,10 +60,10 @@ export function Apply({ draft, isQueued, onSettled }) {
         <${Check} checked=${willYield} onCheck=${setYields}>Drop it if the limits change first<//>
       </div>`}
       <div class="row">
-        <button class="main" disabled=${action.busy}>${verb} and ${isLater ? "schedule" : "apply"}</button>
+        <button class="main" disabled=${action.busy}>${isUntested(draft.policy) ? capitalised(deed) : `${verb} and ${deed}`}</button>
       </div>
     <//>
-    ${result && html`<${Notice} tone=${result.warnings.length ? "bad" : "good"}>
+    ${result && html`<${Notice} tone=${result.isBad ? "bad" : result.warnings.length ? "unsure" : "good"}>
       ${[result.words, ...result.warnings].map((words) => html`<p>${words}</p>`)}
     <//>`}
     ${isStale

@@ -31,7 +31,7 @@ export function Comparison({ active, draft: { policy, result, others = [] } }) {
     <tbody>
       ${policy.constraints.map((constraint, index) => {
         const { says, observed, bound, guarantee } = result.constraints[index];
-        const words = html`${says}${bound !== null && html` <b>${capitalised(guarantee)}.</b>`}`;
+        const words = html`${says}${(bound !== null || guarantee === "running") && html` <b>${capitalised(guarantee)}.</b>`}`;
         const was = rate(constraint, before(constraint)?.observed);
         return html`<${Row} words=${words} was=${was} is=${rate(constraint, observed)} />`;
       })}

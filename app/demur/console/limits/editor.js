@@ -2,15 +2,16 @@
 
 import { Check, Menu, NumberField } from "../core/components.js";
 import { html } from "../core/ui.js";
-import { capitalised, guaranteeOf, isShare, limit, listed } from "../core/words.js";
+import { guaranteeOf, isShare, limit, listed } from "../core/words.js";
 import { ClassPicker } from "./class_picker.js";
+import { Guarantee } from "./guarantees.js";
 import { KINDS, newConstraint, sliderSteps } from "./kinds.js";
 
 const KIND_OPTIONS = Object.entries(KINDS).map(([name, { words }]) => [name, words]);
 
 export function Editor({ place, constraint, policy, classes, guarantees, onChange, onRemove, onFocus }) {
   const set = (fields) => onChange({ ...constraint, ...fields });
-  const setKind = (kind) => onChange(newConstraint(kind, classes, constraint.as));
+  const setKind = (kind) => onChange({ ...newConstraint(kind, classes, constraint.as), guarantee: constraint.guarantee });
   return html`<div class="editor" role="group" aria-label="Limit ${place}" onFocusIn=${onFocus}>
     <div class="row">
       ${constraint.rate
@@ -21,25 +22,12 @@ export function Editor({ place, constraint, policy, classes, guarantees, onChang
     <p class="quiet">${KINDS[constraint.rate]?.means ?? "A sum or a matrix, whose parts only the API can change."}</p>
     ${constraint.rate && html`<${Scope} constraint=${constraint} classes=${classes} set=${set} />`}
     <${Limit} constraint=${constraint} classes=${classes} onLimit=${(max) => set({ max })} />
-    <div class="row">
-      <${Guarantee} value=${guaranteeOf(constraint, policy)} offered=${guarantees}
-        onPick=${(guarantee) => set({ guarantee })} />
-      <${Check} checked=${Boolean(constraint.fixed)} onCheck=${(fixed) => set({ fixed })}>
-        Never offer to loosen it
-      <//>
-    </div>
+    <${Guarantee} value=${guaranteeOf(constraint, policy)} tested=${guarantees}
+      onPick=${(guarantee) => set({ guarantee })} />
+    <${Check} checked=${Boolean(constraint.fixed)} onCheck=${(fixed) => set({ fixed })}>
+      Never offer to loosen it
+    <//>
   </div>`;
-}
-
-/** A model with folds offers more than a certificate or none. */
-function Guarantee({ value, offered, onPick }) {
-  if (!offered.includes("cross-validated")) {
-    return html`<${Check} checked=${value === "certified"} onCheck=${(on) => onPick(on ? "certified" : "estimated")}>
-      Certify it
-    <//>`;
-  }
-  const options = [...new Set([...offered, "estimated", value])].map((each) => [each, capitalised(each)]);
-  return html`<${Menu} label="Guarantee" value=${value} options=${options} onPick=${onPick} />`;
 }
 
 function Scope({ constraint, classes, set }) {

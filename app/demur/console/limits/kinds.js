@@ -1,6 +1,6 @@
 // The kinds of limit that the menus offer, what each measures, and the values that their sliders take.
 
-import { isShare, listed } from "../core/words.js";
+import { guaranteeOf, isShare, listed } from "../core/words.js";
 
 export const KINDS = {
   error: { words: "Wrong answers", means: "An answer that lacks the true class. A reject is no error." },
@@ -45,6 +45,8 @@ function otherMeaning({ rate, as }, classes) {
 
 /** What every forecast solves. An idle limit still shifts the search, so all must have the same. */
 export function withOtherMeanings(policy, classes) {
+  // Beside an estimated limit, a running one on people would be forecast as unable to move the rule.
+  if (policy.constraints.some((each) => guaranteeOf(each, policy) === "running" && !limitsErrors(each))) return policy;
   const others = policy.constraints.map((each) => otherMeaning(each, classes)).filter(Boolean);
   return { ...policy, constraints: [...policy.constraints, ...others] };
 }

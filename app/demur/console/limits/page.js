@@ -68,7 +68,7 @@ function Workbench({ active, model, reload }) {
       <//>
     </div>
     <div>
-      <${Preview} active=${active} policy=${policy} forecast=${forecast} onNearest=${setPolicy} />
+      <${Preview} active=${active} policy=${policy} forecast=${forecast} onChange=${setPolicy} />
       <div class="pair">
         ${constraints[focus]?.rate && html`
           <${Frontier} active=${active} policy=${policy} index=${focus} model=${model} forecast=${forecast} />`}

@@ -4,10 +4,11 @@ import { ask } from "../core/api.js";
 import { useAction, useLoad } from "../core/loading.js";
 import { Badge, Card, Warnings } from "../core/components.js";
 import { html, useEffect } from "../core/ui.js";
-import { isContradicted, isCrossValidated, percent } from "../core/words.js";
+import { hasGuarantee, isContradicted, isCrossValidated, isUntested, percent } from "../core/words.js";
 import { Comparison } from "./comparison.js";
+import { Allowances } from "./guarantees.js";
 import { withOtherMeanings } from "./kinds.js";
-import { Refusal } from "./refusal.js";
+import { Refusal, inPlainWords } from "./refusal.js";
 
 /** A forecast from the tune rows. Its `others` are the rates of the other meanings of "escapes". */
 export function useForecast(policy, model) {
@@ -28,7 +29,7 @@ export function useForecast(policy, model) {
   return useLoad(load, JSON.stringify([policy, model.id]));
 }
 
-export function Preview({ active, policy, forecast, onNearest }) {
+export function Preview({ active, policy, forecast, onChange }) {
   const key = JSON.stringify([policy, active.model]);
   const certificate = useAction();
   useEffect(certificate.clear, [key]);
@@ -36,17 +37,20 @@ export function Preview({ active, policy, forecast, onNearest }) {
     certificate.run(() => ask("constraints/preview", policy).then((data) => ({ key, data }), (error) => ({ key, error })));
   const checked = certificate.result?.key === key ? certificate.result : null;
   const test = isCrossValidated(policy) ? "cross-validation" : "certificate";
+  const isRunning = hasGuarantee(policy, "running");
   const { data, error } = checked ?? forecast;
   return html`<${Card} title="What it would cost" aside=${data && html`<${Standing} result=${data.result} />`}>
     <div aria-busy=${!checked && !forecast.fresh}>
       ${!data && !error && html`<p class="waiting" role="status">Solving…</p>`}
-      <${Refusal} error=${error} onNearest=${onNearest} />
+      <${Refusal} error=${error} onNearest=${onChange} />
       ${data && html`
         <${Comparison} active=${active} draft=${data} />
-        <${Range} range=${data.result.range} />
-        <${Warnings} warnings=${data.result.warnings} />`}
+        <${Range} range=${data.result.range} />`}
+      ${isRunning && html`<${Allowances} policy=${policy} result=${data?.result} onChange=${onChange} />`}
+      ${data && html`<${Warnings} warnings=${data.result.warnings.map(inPlainWords)} />`}
     </div>
-    ${!checked && data && html`<div class="row">
+    ${isRunning && data && html`<p class="quiet">These figures are for parts like the table's. After a drift, the line holds more.</p>`}
+    ${!checked && data && !(isRunning && isUntested(policy)) && html`<div class="row">
       <button onClick=${certify} disabled=${certificate.busy}>Run the ${test}</button>
       <span class="quiet grow">
         ${test === "certificate"

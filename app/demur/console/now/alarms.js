@@ -12,9 +12,10 @@ const TITLES = {
   constraint: "A limit is broken",
   signal: "The line has drifted",
   schedule: "A scheduled change was refused",
+  budget: "A running limit has spent its budget",
 };
 
-export function Alarms({ monitor: { alarms, holding }, revision, onChange }) {
+export function Alarms({ monitor: { alarms, holding }, budget, revision, onChange }) {
   const { mayOperate } = useSession();
   const action = useAction();
   const send = (...request) => action.run(() => write(...request).finally(onChange));
@@ -24,10 +25,12 @@ export function Alarms({ monitor: { alarms, holding }, revision, onChange }) {
     send("PUT", "constraints", { body, ifRevision: revision.revision });
   }
   return html`
-    ${alarms.map(({ id, at, kind, detail }) => {
+    ${alarms.map(({ id, at, kind, name, detail }) => {
       const isLimit = kind === "constraint";
       return html`<${Notice} key=${id} tone="bad" title="${TITLES[kind]} · ${moment(at)}">
-        <p>${detail}</p>
+        ${kind === "budget"
+          ? html`<${BudgetAdvice} account=${budget.limits.find((each) => each.name === name)} detail=${detail} />`
+          : html`<p>${detail}</p>`}
         ${isLimit && html`<p>${holding ? "Every part is held for inspection." : "Parts still ship, with a warning."}</p>`}
         ${mayOperate && html`<div class="row">
           ${isLimit && !holding && html`<button class="main" disabled=${action.busy} onClick=${hold}>Hold every part</button>`}
@@ -36,4 +39,21 @@ export function Alarms({ monitor: { alarms, holding }, revision, onChange }) {
       <//>`;
     })}
     <${Failure} error=${action.error} title="This did not work" />`;
+}
+
+/** By the limit's state now, since its alarm stays open while it recovers. */
+function BudgetAdvice({ account, detail }) {
+  if (!account) return html`<p>${detail}</p>`;
+  const { name, state, gave_way: gaveWay } = account;
+  let advice = html`The worst is over for ${name}: the line is repaying its debt, and needs nothing from you.`;
+  if (state === "screening") {
+    advice = html`The line is screening for ${name}: every part that could break it goes to a person. Either faults were found,
+      or audits are overdue. <a href="#/review">Review the held parts</a>, and the line comes back by itself.
+      If it keeps screening, look for what changed, or <a href="#/model">recalibrate</a>.`;
+  } else if (gaveWay) {
+    advice = html`More parts go to people than ${name} allows, because faults come first. Find more
+      inspectors for now, or <a href="#/limits">change the limits</a>.`;
+  }
+  return html`<p>${advice}</p>
+    <p class="quiet">This alarm closes by itself. Acknowledging it changes nothing on the line.</p>`;
 }

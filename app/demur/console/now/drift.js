@@ -8,7 +8,7 @@ const NAMES = { review: "Sent to review", novelty: "Unlike any seen", expected_e
 const STATUSES = { ok: ["good", "Steady"], unknown: ["unsure", "Unclear"], alarm: ["bad", "Drifted"] };
 const NOTABLE_SHIFT = 0.25; // Standard deviations.
 
-export function Drift({ monitor: { signals, features } }) {
+export function Drift({ monitor: { signals, features }, budget }) {
   const moved = features.filter(({ shift }) => shift === null || Math.abs(shift) >= NOTABLE_SHIFT);
   return html`<${Card} title="Signs of drift">
     <table>
@@ -20,6 +20,8 @@ export function Drift({ monitor: { signals, features } }) {
         <td class="value"><${Badge} tone=${STATUSES[status][0]}>${STATUSES[status][1]}<//></td>
       </tr>`)}</tbody>
     </table>
+    ${budget.limits.length > 0 && html`
+      <p class="quiet">These are under the rule as it was solved, and leave out what a running limit holds.</p>`}
     ${moved.length > 0 && html`<p class="quiet">Moved most: ${moved.slice(0, 3).map(movement).join("; ")}.</p>`}
   <//>`;
 }

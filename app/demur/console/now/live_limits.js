@@ -3,6 +3,7 @@
 import { Badge, Card, Empty, Notice, Warnings } from "../core/components.js";
 import { html } from "../core/ui.js";
 import { by, count, exactPercent, isShare, moment, partName, promise, rate } from "../core/words.js";
+import { ClosedAccounts, RunningLimit } from "./running_limit.js";
 
 const STATUSES = {
   ok: ["good", "No sign of a breach"],
@@ -10,23 +11,30 @@ const STATUSES = {
   alarm: ["bad", "Over the limit"],
 };
 
-export function LiveLimits({ monitor, revision }) {
-  const { policy } = revision;
+export function LiveLimits({ monitor, budget, revision }) {
+  const { policy, result } = revision;
   const { overdue, awaited, awaited_ref: ref, awaited_at: since } = monitor.audits;
-  const needsAudits = monitor.constraints.some(({ source }) => source === "audits");
+  const needsAudits = monitor.constraints.some(({ source }) => source !== "decisions");
+  const accounts = budget.revision === revision.revision ? budget.limits : [];
   const aside = html`<span class="quiet">
     Revision ${revision.revision}, set ${moment(revision.at)}${by(revision.author)}
   </span>`;
+  function show(stated, index) {
+    const [live, account] = [monitor.constraints, accounts].map((each) => each.find(({ name }) => name === stated.name));
+    const facts = { key: stated.name, constraint: policy.constraints[index], policy };
+    if (account) return html`<${RunningLimit} stated=${stated} account=${account} budget=${budget} ...${facts} />`;
+    if (!live || live.source === "account") return null; // The limits changed between two requests.
+    return html`<${LiveLimit} live=${{ ...stated, ...live }} ...${facts} />`;
+  }
   return html`<${Card} title="Active limits" aside=${aside}>
-    ${!monitor.constraints.length && html`<${Empty}>No limits are set, so nothing is promised.<//>`}
-    ${monitor.constraints.map((live, index) => html`
-      <${LiveLimit} live=${{ ...revision.result.constraints[index], ...live }} constraint=${policy.constraints[index]}
-        policy=${policy} />`)}
+    ${!result.constraints.length && html`<${Empty}>No limits are set, so nothing is promised.<//>`}
+    ${result.constraints.map(show)}
+    <${ClosedAccounts} closed=${budget.closed} />
     <${Warnings} warnings=${revision.notices} />
     ${needsAudits && !policy.audit && html`
       <${Notice} tone="unsure"><p>No part is drawn for audit, so errors cannot be watched.</p><//>`}
     ${overdue > 0 && html`
-      <${Notice} tone="unsure"><p>Overdue audits: ${count(overdue)}. They widen these ranges.</p><//>`}
+      <${Notice} tone="unsure"><p>Overdue audits: ${count(overdue)}. Each counts at its worst until it is answered.</p><//>`}
     ${needsAudits && policy.audit > 0 && html`<p class="quiet">
       Errors are counted on audits: ${exactPercent(policy.audit)} of parts, drawn at random.
       ${awaited && html`${" "}The rates wait for <a href="#/review/${awaited}">${partName({ id: awaited, ref })}</a>,

@@ -10,23 +10,24 @@ import { LiveLimits } from "./live_limits.js";
 import { Shares } from "./shares.js";
 
 async function loadWatch() {
-  const monitor = await get("monitor");
-  return { monitor, revision: await get(`constraints/${monitor.revision}`) };
+  const [monitor, budget] = await Promise.all([get("monitor"), get("budget")]);
+  // Asked for each time, since a certificate is suspended and restored within one revision.
+  return { monitor, budget, revision: await get(`constraints/${monitor.revision}`) };
 }
 
 export function NowPage() {
   const watch = useLoad(loadWatch, "", 3);
   return html`<div class="columns">
     <div>
-      <${Loaded} state=${watch}>${({ monitor, revision }) => html`
-        <${Alarms} monitor=${monitor} revision=${revision} onChange=${watch.reload} />
-        <${LiveLimits} monitor=${monitor} revision=${revision} />`}
+      <${Loaded} state=${watch}>${({ monitor, budget, revision }) => html`
+        <${Alarms} monitor=${monitor} budget=${budget} revision=${revision} onChange=${watch.reload} />
+        <${LiveLimits} monitor=${monitor} budget=${budget} revision=${revision} />`}
       <//>
       <${Shares} />
     </div>
     <div>
       <${Feed} />
-      ${watch.data && html`<${Drift} monitor=${watch.data.monitor} />`}
+      ${watch.data && html`<${Drift} monitor=${watch.data.monitor} budget=${watch.data.budget} />`}
     </div>
   </div>`;
 }

@@ -6,10 +6,9 @@ import { get } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
 import { Card, Empty, Menu } from "../core/components.js";
 import { html, useState } from "../core/ui.js";
-import { clock, count, moment, percent } from "../core/words.js";
+import { SPANS, clock, count, moment, percent } from "../core/words.js";
 
 const KINDS = { label: "Labels", subset: "Subsets", reject: "Rejects" };
-const SPANS = [[600, "10 minutes"], [3600, "hour"], [86400, "day"], [604800, "week"]];
 
 const total = (period) => period.label + period.subset + period.reject;
 const sum = (values) => values.reduce((one, other) => one + other, 0);

@@ -11,6 +11,7 @@ const LIKELIEST = 6;
 function whyHeld({ decision, reason, audit }) {
   if (decision === "subset") return "It was held back because the model could not tell these classes apart.";
   if (reason === "novel") return "It was held back because its measurements are unlike those the model learned from.";
+  if (reason === "screening") return "It was held back because the line is screening: a running limit's budget is spent.";
   if (reason) return "It was held back because no answer was safe enough for the limits.";
   return audit ? "It was drawn at random for audit." : "It was not held back.";
 }
