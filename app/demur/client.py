@@ -48,7 +48,7 @@ class Decision(TypedDict):
     label: str | None
     classes: list[str]
     rejected: bool
-    reason: Literal["uncertain", "novel"] | None
+    reason: Literal["uncertain", "novel", "screening"] | None
     audit: bool
     hold: bool
     warnings: list[str]

@@ -23,6 +23,7 @@ from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Result, raise_if_refused
 from demur.rules.rule import rule as rules
+from demur.rules.running.wording import offline_notices
 from demur.rules.solver import forecast_policy, solve_policy
 from demur.tables.missing import MissingValues
 from demur.tables.narrow_floats import widen_any
@@ -103,7 +104,10 @@ class Model:
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """A solved policy. Its decisions are the service's, with no audit drawn and nothing logged."""
+    """A solved policy. Its decisions are the service's, with no audit drawn and nothing logged.
+
+    It keeps no account, so it warns whenever it decides under a running limit.
+    """
 
     policy: Policy = field(repr=False)
     result: Result
@@ -118,7 +122,7 @@ class Rule:
         chunks = list(
             read_chunks(table, schema=model.schema, rows=chunk_rows(model), notices=notices)
         )
-        for notice in notices.messages():
+        for notice in (*offline_notices(self.result), *notices.messages()):
             warnings.warn(notice, stacklevel=3)
         decider = TableDecider(model, self._rule, chunks[0])
         with threadpool_limits(1, user_api="blas"):  # As in a server.
@@ -134,6 +138,8 @@ class Rule:
         self, features: Mapping[str, Any] | Sequence[Any] | pd.Series | Floats
     ) -> dict[str, Any]:
         """Values by name or in the model's order, with None for a missing one."""
+        for notice in offline_notices(self.result):
+            warnings.warn(notice, stacklevel=2)
         cells = pd.Series(widen_any(features), dtype=object)
         cells = cells.where(cells.notna(), None)
         is_named = isinstance(features, Mapping | pd.Series)

@@ -175,3 +175,21 @@ def test_audits_of_a_new_class_are_faults_in_the_summary(client, model):
     )
     text = words(subject, "summary")
     assert "200 audits of line.csv" in text and "the model lacks ('burn'): 50." in text
+
+
+def test_a_running_limit_shows_its_allowance_and_a_suspended_certificate_is_none():
+    constraints = [
+        {"rate": "error", "max": 0.1, "guarantee": "running"},
+        {"rate": "review", "max": 0.9},
+    ]
+    wish = Policy.model_validate({"constraints": constraints, "audit": 0.1})
+    subject = under(bare_model(["a", "b"], rows=2000), wish)
+    running, review = subject.result.constraints
+    summary = words(subject, "summary")
+    assert f"running at 95%, with an allowance of {running.allowance:.0f} faults" in summary
+    assert "Only the service keeps the account" in summary
+    assert "certified at 95%" in summary and "test of review is suspended whenever" in summary
+    lapsed = review.model_copy(update={"guarantee": "estimated", "suspended": True})
+    result = subject.result.model_copy(update={"constraints": [running, lapsed]})
+    summary = words(replace(subject, result=result), "summary")
+    assert "suspended while" in summary and "certified at" not in summary

@@ -60,6 +60,8 @@ def deploy(
 
 
 def _report(model: str, done: "Deployment") -> None:
+    from demur.rules.running.wording import word_guarantee
+
     result, old = done.result, done.replaced
     for warning in (*done.differences, *result.warnings):
         warn(warning)
@@ -68,7 +70,7 @@ def _report(model: str, done: "Deployment") -> None:
     else:
         say(f"Revision {done.revision.revision} is active, on the model {model}.")
     for constraint in result.constraints:
-        say(f"  {constraint.says} ({constraint.guarantee})")
+        say(f"  {constraint.says} ({word_guarantee(constraint)})")
     say(
         f"People will see {result.workload:.1%} of all rows, against "
         f"{old.result['workload']:.1%} under revision {old.revision}."

@@ -40,7 +40,7 @@ def _options(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Classifiers that know when not to answer, under limits that are certified."""
+    """Classifiers that know when not to answer, under limits that hold."""
 
 
 def main() -> None:

@@ -90,6 +90,7 @@ def _solve(model: "Model", constraints: Path | None) -> "Rule":
     from demur.rules.policy.parsing import read_policy
     from demur.rules.policy.policy import Policy
     from demur.rules.results.results import raise_if_refused
+    from demur.rules.running.wording import offline_notices
     from demur.rules.solver import solve_policy
     from demur.settings import Settings
 
@@ -100,6 +101,6 @@ def _solve(model: "Model", constraints: Path | None) -> "Rule":
     solution = raise_if_refused(solve_policy(model.evidence, policy, settings.solve_seconds))
     if not policy.constraints:
         warn("No limits are set, so nothing is promised. --constraints sets them.")
-    for warning in solution.result.warnings:
+    for warning in (*offline_notices(solution.result), *solution.result.warnings):
         warn(warning)
     return solution.rule

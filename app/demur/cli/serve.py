@@ -49,10 +49,15 @@ def serve(
 
 def announce(start: "Start", url: str) -> None:
     """Say what is about to be served, and under which limits."""
+    from demur.rules.results.results import Result
+    from demur.rules.running.wording import word_guarantee
+
     for notice in start.notices:
         warn(notice)
     revision = start.revision
     say(f"Model {revision.model}, revision {revision.revision}, logged in {start.database}")
-    for constraint in revision.result["constraints"]:
-        say(f"  {constraint['says']} ({constraint['guarantee']})")
+    fragile = (revision.rule.get("steering") or {}).get("fragile", ())
+    for limit in Result.model_validate(revision.result).constraints:
+        proviso = ", unless a running limit has moved the rule" if limit.name in fragile else ""
+        say(f"  {limit.says} ({word_guarantee(limit)}{proviso})")
     say(f"Serving on {url}: the console is there, and the API at {url}/docs. Ctrl-C stops it.")

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from demur.cli.terminal import warn
+
 
 def solve(
     model: Annotated[Path, typer.Argument(help="A bundle.")],
@@ -20,6 +22,8 @@ def solve(
     from demur.errors import PolicyRefused
     from demur.model.bundle import load_bundle
     from demur.rules.policy.parsing import read_policy
+    from demur.rules.results.results import raise_if_refused
+    from demur.rules.running.wording import offline_notices
     from demur.rules.solver import forecast_policy, solve_policy
     from demur.settings import Settings
 
@@ -33,3 +37,5 @@ def solve(
         typer.echo(json.dumps(problem_details(refusal), indent=2))
         raise
     typer.echo(json.dumps(document, indent=2))
+    for notice in offline_notices(raise_if_refused(output).result):
+        warn(notice)

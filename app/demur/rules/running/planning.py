@@ -7,7 +7,7 @@ import numpy as np
 
 from demur.errors import InvalidInput
 from demur.rules.policy.policy import Policy
-from demur.rules.policy.wording import says
+from demur.rules.policy.wording import says, series
 from demur.rules.problem.problem import Problem
 from demur.rules.results.results import ConstraintResult, Forecast, Refusal, Solution
 from demur.rules.rule.rule import Rule
@@ -81,6 +81,11 @@ def with_accounts(accepted: A, reference: Reference) -> A:
             warnings += swamping(control, allowed, policy.audit, policy.confidence)
             warnings += _unsteered(control)
         constraints.append(stated)
+    if steering.fragile:
+        warnings.append(
+            f"The test of {series(steering.fragile)} is suspended whenever a running limit has "
+            "moved the rule, since the line then holds more parts."
+        )
     warnings += accepted.result.warnings
     result = accepted.result.model_copy(update={"constraints": constraints, "warnings": warnings})
     changed: dict[str, Any] = {"policy": policy, "result": result}
