@@ -37,3 +37,15 @@ def test_the_demos_traffic_is_marked_as_simulated_and_gives_live_rates(tmp_path)
         assert {each["by"] for each in get("/outcomes").json()["outcomes"]} == {"simulated"}
         [later] = get("/decisions?after=latest&wait=30&limit=1").json()["decisions"]
         assert later["ref"].startswith("simulated-")
+
+
+def test_a_drift_needs_traffic(demur):
+    status, _, messages = demur("demo", "--drift", "--no-traffic")
+    assert status == 1 and "leave out --no-traffic" in messages
+
+
+@pytest.mark.slow  # Another fit.
+def test_the_drifting_demo_keeps_an_account(tmp_path):
+    with running("demo", "--drift", env={"TMPDIR": str(tmp_path)}) as server:
+        wait_until(lambda: server.client.get("/budget").json()["limits"][0]["audits"], pause=0.5)
+        assert "(running, with an allowance of" in server.output()

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,7 +15,7 @@ import typer
 
 from demur.cli.serve import announce
 from demur.cli.terminal import say, warn
-from demur.errors import DemurError
+from demur.errors import DemurError, InvalidInput
 
 if TYPE_CHECKING:
     from demur.model.model import Model
@@ -38,9 +39,16 @@ def demo(
     ] = Demo.THREE_CLASSES,
     port: Annotated[int | None, typer.Option(show_default="8000", help="Port.")] = None,
     traffic: Annotated[bool, typer.Option(help="Send simulated parts, and inspect them.")] = True,
+    drift: Annotated[
+        bool, typer.Option("--drift", help="Set a running limit, and let the line go wrong.")
+    ] = False,
 ) -> None:
-    """Fit a small model and serve it, with certified limits set, on a temporary database."""
+    """Fit a small model and serve it, with limits set, on a temporary database."""
+    if drift and not traffic:
+        raise InvalidInput("--drift needs the simulated parts, so leave out --no-traffic.")
+
     from demur.api.server import check_address, run
+    from demur.demos.drift import POLICY
     from demur.model.bundle import save_bundle
     from demur.service.startup import prepare
     from demur.settings import Settings
@@ -57,12 +65,17 @@ def demo(
         say(f"Fitting a small model on {problem}...")
         model = _fit(problem)
         save_bundle(model, bundle)
-        policy.write_text(json.dumps(_policy(first)))
+        policy.write_text(json.dumps(POLICY if drift else _policy(first)))
         announce(prepare(settings), url)
-        _suggest(url, model.describe()["example"], tighter)
+        if drift:
+            say(f"\nWatch the budget at {url}. The line drifts and recovers every three minutes.\n")
+        else:
+            _suggest(url, model.describe()["example"], tighter)
+            if traffic:
+                say("Simulated parts are on their way. --no-traffic leaves the line empty.")
+            say("`demur demo --drift` shows a limit that holds while the line goes wrong.\n")
         if traffic:
-            say("Simulated parts are on their way. --no-traffic leaves the line empty.\n")
-            threading.Thread(target=_feed, args=(problem, url), daemon=True).start()
+            threading.Thread(target=_feed, args=(problem, url, drift), daemon=True).start()
         run(settings)
 
 
@@ -74,11 +87,12 @@ def _fit(problem: Demo) -> "Model":
     return fit_model(table, "label", FitOptions(members=_MEMBERS, seed=0))
 
 
-def _feed(problem: Demo, url: str) -> None:
+def _feed(problem: Demo, url: str, drift: bool) -> None:
     import numpy as np
 
     from demur.client import Client
     from demur.demos import digits, three_classes
+    from demur.demos.drift import DriftingLine
     from demur.demos.traffic import Traffic
     from demur.training.fitting import FitOptions
     from demur.training.preparation import prepare_rows
@@ -89,9 +103,10 @@ def _feed(problem: Demo, url: str) -> None:
         parts = table.iloc[prepare_rows(table, "label", FitOptions(seed=0))[1].certify]
     else:
         parts = three_classes.sample(200_000, seed=1)
+    draw = partial(parts.sample, replace=True, random_state=rng)
     with Client(url, trust_env=False) as client:
         try:
-            Traffic(client, lambda rows: parts.sample(rows, replace=True, random_state=rng)).run()
+            (DriftingLine(client, draw, say) if drift else Traffic(client, draw)).run()
         except DemurError as error:
             warn(f"The simulated parts have stopped. {error.detail}")
 
