@@ -1,6 +1,7 @@
 """A long run of the fault harness on PostgreSQL. The exit status is 1 if a promise was broken.
 
-python -m benchmarks.faults [--kills 100] [--decisions 100000] [--restarts 10] [--planted NAME]
+python -m benchmarks.faults [--kills 100] [--decisions 100000] [--restarts 10] [--running]
+                            [--planted NAME]
 """
 
 import argparse
@@ -26,6 +27,7 @@ def main() -> None:
     parser.add_argument("--restarts", type=int, default=10, help="of PostgreSQL")
     parser.add_argument("--replicas", type=int, default=3)
     parser.add_argument("--planted", choices=FAULTS, help="a bug for the harness to catch")
+    parser.add_argument("--running", action="store_true", help="under running limits, with prunes")
     parser.add_argument("--seed", type=int, default=0)
     plan = Plan(**vars(parser.parse_args()), pause=0.05)
 
@@ -39,6 +41,10 @@ def main() -> None:
     print(f"{len(history.log):,} decisions and {len(history.revisions):,} revisions")
     print(f"{len(writes):,} writes: {sum(each.attempts > 1 for each in writes):,} retried,", end="")
     print(f" {sum(each.repeat is not None for each in writes):,} repeated after their answer")
+    if plan.running:
+        outcomes = len({each["id"] for each in history.outcomes})
+        print(f"{outcomes:,} outcomes, {history.corrections:,} of them corrections;", end="")
+        print(f" {history.log[-1]['step']:,} steps; {history.pruned:,} decisions pruned")
     found = breaches(history)
     for name in (check.__name__ for check in CHECKS):
         lines = found.get(name)

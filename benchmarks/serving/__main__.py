@@ -10,10 +10,10 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.serving import changes, endurance, head_row, refit, side_by_side
+from benchmarks.serving import changes, endurance, head_row, refit, running, side_by_side
 from benchmarks.serving.bench import Bench
 
-PARTS = ("peer", "version", "puts", "refit", "start", "growth", "ceiling", "soak")
+PARTS = ("peer", "version", "running", "puts", "refit", "start", "growth", "ceiling", "soak")
 
 
 def main() -> None:
@@ -41,6 +41,8 @@ def main() -> None:
                     side_by_side.compare(bench, arguments.peer, seconds, rounds)
                 case "version":
                     side_by_side.compare_with_checkout(bench, arguments.checkout, seconds, rounds)
+                case "running":
+                    running.against_certified(bench, seconds, rounds)
                 case "puts":
                     changes.under_puts(bench, seconds, rounds)
                 case "refit":

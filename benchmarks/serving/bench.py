@@ -57,12 +57,14 @@ class Bench:
             yield f"sqlite:///{folder}/demur.db"
 
     @contextmanager
-    def demur(self, database: str | None = None, checkout: Path | None = None) -> Iterator[Server]:
+    def demur(
+        self, database: str | None = None, checkout: Path | None = None, **env: str
+    ) -> Iterator[Server]:
         """One worker with every default, on `database` or else on a new SQLite file.
 
         It runs the code in `checkout`, if one is given.
         """
-        env = {"PYTHONPATH": str(checkout.resolve() / "app")} if checkout else {}
+        env |= {"PYTHONPATH": str(checkout.resolve() / "app")} if checkout else {}
         with self.database() as new:
             options = ("--db", database or new, "--constraints", self._policy)
             with running("serve", self.bundle, *options, env=env) as server:

@@ -48,7 +48,7 @@ def compare(bench: Bench, venv: Path, seconds: int, rounds: int) -> None:
     ):
         _check_peer(bench, plain[1])
         singles, large = _runners(bench, server)
-        _race(
+        race(
             {"demur": singles, "mlserver": (*plain, tensors), "adaptive": (*adaptive, tensors)},
             {"demur": large, "mlserver": (*plain, its_batches)},
             seconds,
@@ -61,7 +61,7 @@ def compare_with_checkout(bench: Bench, checkout: Path, seconds: int, rounds: in
     with bench.demur() as ours, bench.demur(checkout=checkout) as other:
         singles, large = zip(_runners(bench, ours), _runners(bench, other), strict=True)
         names = ("demur", checkout.name)
-        _race(
+        race(
             dict(zip(names, singles, strict=True)),
             dict(zip(names, large, strict=True)),
             seconds,
@@ -76,7 +76,7 @@ def _runners(bench: Bench, server: Server) -> tuple[Runner, Runner]:
     return (pid, url, bench.singles), (pid, f"{url}/batch", large)
 
 
-def _race(singles: dict[str, Runner], large: dict[str, Runner], seconds: int, rounds: int) -> None:
+def race(singles: dict[str, Runner], large: dict[str, Runner], seconds: int, rounds: int) -> None:
     """The servers take turns, so that a slow spell of the machine falls on all of them."""
     for title, runners, rows, connections in (
         ("One row", singles, 1, CONNECTIONS),
@@ -109,10 +109,11 @@ def _check_peer(bench: Bench, url: str) -> None:
 
 
 def _report(title: str, turns: list[dict[str, Turn]]) -> None:
-    print(f"\n{title}\n{'':18}   rows/s   p50 ms   p99 ms  CPU µs a row  demur's ratio (range)")
+    first = next(iter(turns[0]))
+    print(f"\n{title}\n{'':18}   rows/s   p50 ms   p99 ms  CPU µs a row  {first}'s ratio (range)")
     for name in turns[0]:
         middle = Turn(*map(median, zip(*(turn[name] for turn in turns), strict=True)))
-        ratios = [turn["demur"].rate / turn[name].rate for turn in turns]
+        ratios = [turn[first].rate / turn[name].rate for turn in turns]
         print(
             f"{name:18} {middle.rate:8,.0f} {middle.p50_ms:8.1f} {middle.p99_ms:8.1f}"
             f" {middle.cpu_us:13.0f}  {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"

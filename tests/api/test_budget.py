@@ -3,12 +3,15 @@
 from contextlib import closing
 
 import pytest
+import sqlalchemy as sa
 
 from demur.ledger.database import Database
 from demur.ledger.pruning import prune_through
+from demur.ledger.schema import steps
+from demur.service.budget.bookkeeper import Bookkeeper
 from demur.service.log.replay import Replayer
 from tests.api.contract import checked
-from tests.inspection import error_of, inspect, parts, report, send
+from tests.inspection import error_of, inspect, is_wrong, parts, report, send
 from tests.lines import limits
 
 ERROR = {"rate": "error", "max": 0.05}
@@ -49,7 +52,7 @@ def test_a_line_with_no_running_limit_has_no_accounts(client):
     assert checked(client, client.get("/budget/history")) == {"limits": []}
 
 
-def test_a_line_that_turns_wrong_screens_and_keeps_its_limit(client, database):
+def test_a_line_that_turns_wrong_screens_and_keeps_its_limit(client, database, caplog):
     revision = start(client)
     decisions, states = run(client, 25, seed=1, mislabelled=0.9)
     assert "screening" in states
@@ -60,6 +63,9 @@ def test_a_line_that_turns_wrong_screens_and_keeps_its_limit(client, database):
     assert screened and all(each["hold"] for each in screened)
     [alarm] = budget_alarms(client)
     assert alarm["name"] == "error" and alarm["acknowledged_at"] is None
+    assert [
+        each.alarm for each in caplog.records if each.msg == "alarm" and each.kind == "budget"
+    ] == [alarm["id"]]
     assert checked(client, client.get("/monitor"))["status"] == "alarm"
     assert 'demur_budget_balance{constraint="error"} -' in client.get("/metrics").text
 
@@ -114,6 +120,30 @@ def test_silent_inspectors_make_the_line_screen_until_they_answer(connect, deadl
     assert account(client)["state"] != "screening"
 
 
+def test_inspectors_who_answer_only_the_easy_parts_clear_nothing(connect):
+    client = connect(audit_parts=100)
+    start(client, {"rate": "label_error", "max": 0.1})
+    for seed in range(8):
+        decisions = send(client, parts(200, seed, mislabelled=0.4))
+        likeliest = [
+            max(each["probabilities"], key=each["probabilities"].get) for each in decisions
+        ]
+        pairs = zip(decisions, likeliest, strict=True)
+        report(client, [each for each, name in pairs if name == each["truth"]])
+        limit = account(client)
+    assert (limit["state"], limit["forgiven"]) == ("screening", 0)
+    assert limit["rate"] > 0.2 and f"answered: {limit['overdue']}." in limit["status"]
+    assert run(client, 2, seed=9, size=300)[1][-1] == "normal"
+
+
+def test_outcomes_of_the_audits_alone_can_clear_a_line(client):
+    start(client, {"rate": "label_error", "max": 0.1})
+    run(client, 1, seed=1, size=100, mislabelled=1.0)
+    assert account(client)["state"] == "screening"
+    report(client, [each for each in send(client, parts(900, seed=2)) if each["audit"]])
+    assert account(client)["state"] == "normal"
+
+
 def test_awaited_audits_earn_nothing_and_hide_no_find(client):
     start(client)
     send(client, parts(500, seed=1))
@@ -154,12 +184,43 @@ def test_no_edit_wipes_a_debt(client):
     assert "takes over a debt" in renamed["result"]["warnings"][0]
     assert (account(client)["state"], account(client)["balance"]) == ("screening", debt)
 
+    for certify in (True, False):
+        preview = client.post(f"/constraints/preview?certify={certify}", json=limits(0.1))
+        assert "unpaid" in preview.json()["result"]["warnings"][0]
     dropped = client.put("/constraints", json=limits(0.1)).json()
     assert "unpaid" in dropped["result"]["warnings"][0]
     assert [each["balance"] for each in budget(client)["closed"]] == [debt]
+    assert f"demur_budget_closed_debt {-debt}" in client.get("/metrics").text
     assert not any(each["reason"] == "screening" for each in send(client, parts(50, seed=2)))
     client.post(f"/constraints/{renamed['revision']}/restore").raise_for_status()
     assert (account(client)["state"], account(client)["balance"]) == ("screening", debt)
+
+
+def test_a_debt_that_a_lower_audit_share_dwarfs_is_still_stated(client):
+    start(client, audit=1.0)
+    run(client, 1, seed=1, size=60, mislabelled=1.0)
+    warning = start(client, audit=0.01)["result"]["warnings"][0]
+    limit = account(client)
+    assert f"debt of {-limit['balance']:.0f} faults, which does not move" in warning
+    assert limit["state"] == "normal" and limit["balance"] < -18
+
+
+def test_a_pass_that_a_put_overtakes_stores_nothing(client, database, monkeypatch):
+    start(client)
+    late, post = Bookkeeper(database), Bookkeeper._posted
+    decisions = inspect(client, parts(60, seed=1, mislabelled=0.5))
+
+    def overtaken(*arguments):
+        posted = post(late, *arguments)
+        start(client, ERROR, {"rate": "label_error", "max": 0.1})
+        return posted
+
+    monkeypatch.setattr(late, "_posted", overtaken)
+    monkeypatch.setattr(late, "_is_late", lambda *_: True)  # So that it makes a pass in any case.
+    assert late.post() is None
+    error, added = budget(client)["limits"]
+    assert error["faults"] == 2 * sum(each["audit"] and is_wrong(each) for each in decisions)
+    assert (error["parts"], added["parts"]) == (60, 0)
 
 
 def test_a_much_lower_audit_share_adds_to_the_allowance(client):
@@ -180,6 +241,17 @@ def test_pruning_keeps_what_an_account_still_needs(client, database_url):
     assert account(client) == before
     report(client, [each for each in awaited if each["id"] >= first])
     assert account(client)["parts"] == 100
+
+
+def test_pruning_deletes_the_steps_that_no_decision_names(client, database):
+    decisions = []
+    for seed in range(4):
+        start(client)
+        decisions += run(client, 1, seed, size=10)[0]
+    assert prune_through(database, 25) == 25
+    with database.read() as connection:
+        assert connection.scalar(sa.func.min(steps.c.id)) == decisions[25]["step"] > 1
+    assert not any(Replayer(database).replay(each["id"]).differences for each in decisions[25:])
 
 
 def test_a_limit_on_people_gives_way_to_one_on_faults(client):
@@ -216,6 +288,14 @@ def test_a_move_suspends_only_the_certificates_that_it_could_break(client, conne
     shown = [(each["guarantee"], each["bound"] is None) for each in active["result"]["constraints"]]
     assert shown == [("running", True), ("certified", False), ("estimated", True)]
     assert "no test stands behind review" in active["notices"][-1]
+
+    again = start(client, running, escapes, review, guarantee="certified")["result"]
+    assert "no test stands behind review" in again["warnings"][1]
+    listed = client.get("/constraints/history").json()["revisions"][-1]["result"]
+    for shown in (again, listed, client.get("/monitor").json()):
+        kinds = [each["guarantee"] for each in shown["constraints"]]
+        assert kinds == ["running", "certified", "estimated"]
+
     moved = send(client, probe)
     changed = [
         new for old, new in zip(solved, moved, strict=True) if new["classes"] != old["classes"]

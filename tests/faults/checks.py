@@ -1,9 +1,11 @@
 """Holds a history to the ledger's promises. Each check yields a line for each breach."""
 
+import json
 from bisect import bisect_left
 from collections import Counter
 from itertools import accumulate, pairwise, zip_longest
 
+from tests.faults.accounts import expected_accounts
 from tests.faults.history import canonical
 
 # The networks run in float32, where the size of a batch changes the last digits.
@@ -94,6 +96,27 @@ def replays(history):
             yield f"Decision {decision['id']} does not replay: {decision} became {again}."
 
 
+def accounts_add_up(history):
+    """No charge is lost or doubled, and no debt has gone but by forgiveness in plain view."""
+    budget = history.budget
+    if budget is None:
+        return
+    last = len(history.log), max((each["id"] for each in history.outcomes), default=0)
+    if (budget.seen, budget.outcome) != last:
+        yield f"The accounts are posted to {budget.seen, budget.outcome}, and not to {last}."
+    stored = {json.loads(key)[0][0][0]: each for key, each in budget.accounts.items()}
+    for rate, expected in expected_accounts(history, budget.settled).items():
+        account = stored.get(rate)
+        if account is None:
+            yield f"{rate} has no account."
+            continue
+        for name, value in expected.items():
+            if abs(account[name] - value) > 1e-6:
+                yield f"The {name} of {rate} is {account[name]:.2f}, and should be {value:.2f}."
+        if account["forgiven"] - account["settled"] < expected["excess"] - 1e-6:
+            yield f"The balance of {rate} hides a debt."
+
+
 def no_surprise(history):
     yield from history.surprises
 
@@ -106,6 +129,7 @@ CHECKS = (
     in_order,
     pollers_miss_nothing,
     replays,
+    accounts_add_up,
     no_surprise,
 )
 

@@ -1,4 +1,4 @@
-"""Clients that predict, change the limits and follow the log, each as the manual says to."""
+"""Clients that predict, inspect, change the limits and follow the log, as the manual says to."""
 
 import time
 from itertools import count
@@ -7,6 +7,7 @@ from random import Random
 import httpx
 import orjson
 
+from tests.faults.accounts import LIMITS
 from tests.faults.history import Exchange, canonical
 
 _PATIENCE_SECONDS = 120
@@ -17,6 +18,10 @@ _ROWS = (1,) * 12 + (5, 5, 20, 150)
 
 class Surprise(Exception):
     """An answer that no fault excuses, or none at all."""
+
+
+class Missing(Surprise):
+    """What was asked about is not there."""
 
 
 class Client:
@@ -45,7 +50,8 @@ class Client:
                 if answer.status_code == 200:
                     return orjson.loads(answer.content), attempt
                 if answer.status_code != 503:
-                    raise Surprise(f"{method} {path} got {answer.status_code}: {answer.text}")
+                    kind = Missing if answer.status_code in (404, 410) else Surprise
+                    raise kind(f"{method} {path} got {answer.status_code}: {answer.text}")
             if time.monotonic() > deadline:
                 break
             time.sleep(min(0.005 * attempt, 0.2))
@@ -61,9 +67,9 @@ class Client:
             exchange.repeat, _ = self.call(method, path, **options)
         return exchange
 
-    def read_all(self, path, name):
+    def read_all(self, path, name, cursor=0):
         """Every entry of a paged list."""
-        entries, cursor = [], 0
+        entries = []
         while True:
             page, _ = self.call("GET", path, params={"after": cursor, "limit": 100})
             if not page[name]:
@@ -99,6 +105,54 @@ def put(client, history, stop, pause):
         limit = {"rate": "error", "max": client.random.uniform(0.02, 0.15)}
         policy = {"constraints": [limit], "guarantee": "estimated", "note": key}
         history.puts.append(client.write("PUT", "/constraints", key, policy))
+
+
+def put_running(client, history, stop, pause):
+    """Limits that are renamed, dropped and taken up again, under changing audit shares."""
+    random = client.random
+    for number in count():
+        key = f"{client.name}-{number}"
+        limits = [
+            each | {"max": random.uniform(0.04, 0.15), "name": f"{each['rate']}{number % 2}"}
+            for each in random.sample(LIMITS, random.choice((1, 1, 2)))
+        ]
+        guarantee = "estimated" if number % 5 == 4 else "running"
+        audit = random.choice((0.1, 0.3, 0.5))
+        policy = {"constraints": limits, "guarantee": guarantee, "audit": audit, "note": key}
+        history.puts.append(client.write("PUT", "/constraints", key, policy))
+        if stop.wait(random.uniform(0, 2 * pause)):
+            return
+
+
+def inspect(client, history, stop, pause):
+    """Reports on most held parts at once. Some it gets to late, or never, and some it corrects."""
+    random, done, held = client.random, 0, []
+    for number in count():
+        if stop.wait(random.uniform(0, 2 * pause)):
+            return
+        exchanges = history.predictions[done:]
+        done += len(exchanges)
+        new = [each for exchange in exchanges for each in exchange.decisions if each["hold"]]
+        held += new
+        prompt = [each for each in new if random.random() < 0.9]
+        again = random.sample(held[-1000:], min(len(held), 5))
+        for part, decisions in enumerate((prompt, again)):
+            outcomes = [{"id": each["id"], "class": _truth(random, each)} for each in decisions]
+            if not outcomes:
+                continue
+            key = f"{client.name}-{number}-{part}"
+            try:
+                exchange = client.write("POST", "/outcomes", key, {"outcomes": outcomes})
+            except Missing:
+                if min(each["id"] for each in outcomes) > len(history.log):  # So not pruned.
+                    raise
+            else:
+                history.outcomes += exchange.answer["outcomes"]
+
+
+def _truth(random, decision):
+    chances = decision["probabilities"]
+    return random.choices(list(chances), [each + 0.03 for each in chances.values()])[0]
 
 
 def poll(client, history, writers_done, pause):

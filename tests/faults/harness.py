@@ -5,8 +5,9 @@ After etcd's robustness tests: real processes, faults at random moments, and the
 
 import threading
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from random import Random
 from tempfile import NamedTemporaryFile
@@ -18,13 +19,20 @@ import sqlalchemy as sa
 
 from demur.deciding.batch import Batch
 from demur.deciding.decisions import decide_batch
+from demur.errors import StorageUnavailable
+from demur.ledger.budget import read_budget
 from demur.ledger.database import Database
+from demur.ledger.decisions import read_decision
+from demur.ledger.pruning import prune_through
 from demur.ledger.schema import decisions
 from demur.service.active import load_snapshot
 from tests.faults import clients
 from tests.faults.history import History
 from tests.faults.replicas import Replica
 from tests.servers import wait_until
+
+_AUDIT_PARTS = 300  # So that some outcomes come after their audits are overdue.
+_LEAST_CORRECTIONS = 30
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,7 @@ class Plan:
     restarts  of PostgreSQL, spread among the kills; the first and every other one is a crash
     planted   a name from `tests.faults.planted`: a bug for the replicas to have
     pause     the mean time between one predicting client's requests, in seconds
+    running   the limits are running ones, parts are inspected, and the log is pruned
     """
 
     kills: int
@@ -44,6 +53,7 @@ class Plan:
     predictors: int = 8
     pause: float = 0.02
     planted: str | None = None
+    running: bool = False
     seed: int = 0
 
 
@@ -52,25 +62,31 @@ def run(plan, bundle, database_url, cluster=None):
     history = History()
     stop, writers_done = threading.Event(), threading.Event()
     arguments = ["serve", bundle, "--db", database_url]
+    variables = {"DEMUR_AUDIT_PARTS": str(_AUDIT_PARTS)}
     with ExitStack() as stack:
         replicas, probe = [], stack.enter_context(httpx.Client(trust_env=False))
         for _ in range(plan.replicas):  # All at once, so that they race to set the database up.
             log = stack.enter_context(NamedTemporaryFile())
-            replicas.append(Replica(arguments, plan.planted, log.name, probe))
+            replicas.append(Replica(arguments, plan.planted, log.name, probe, **variables))
             stack.callback(replicas[-1].kill)
         for replica in replicas:
             wait_until(replica.is_ready, seconds=180)
         urls = [replica.url for replica in replicas]
+        database = stack.enter_context(closing(Database(database_url)))
 
-        def start(work, number, until, pause):
+        def start(work, number, until, pause, **more):
             client = clients.Client(f"{work.__name__}{number}", urls, plan.seed)
-            task = (work, client, history, until, pause)
+            task = (partial(work, **more), client, history, until, pause)
             thread = threading.Thread(target=_work, args=task, daemon=True)
             thread.start()
             return thread
 
         pollers = [start(clients.poll, n, writers_done, 0.03) for n in range(2)]
-        writers = [start(clients.put, n, stop, 0.4) for n in range(2)]
+        put = clients.put_running if plan.running else clients.put
+        writers = [start(put, n, stop, 0.8 if plan.running else 0.4) for n in range(2)]
+        if plan.running:
+            writers += [start(clients.inspect, 0, stop, 0.05)]
+            writers += [start(_prune, 0, stop, 0.5, database=database)]
         writers += [start(clients.predict, n, stop, plan.pause) for n in range(plan.predictors)]
         try:
             _break_things(plan, history, replicas, cluster)
@@ -81,11 +97,29 @@ def run(plan, bundle, database_url, cluster=None):
                     thread.join()
 
         with closing(clients.Client("reader", urls, plan.seed)) as reader:
-            history.log = reader.read_all("/decisions", "decisions")
+            history.log[history.pruned :] = reader.read_all(
+                "/decisions", "decisions", history.pruned
+            )
             history.revisions = reader.read_all("/constraints/history", "revisions")
-    with closing(Database(database_url)) as database:
-        _replay(database, history)
+            reader.call("GET", "/budget", params={"wait": 30})
+        with database.read() as connection:
+            history.budget = read_budget(connection)
+        _replay(database, history, history.log[history.pruned :])
     return history
+
+
+def _prune(client, history, stop, pause, database):
+    """Delete what the pollers have seen, once it is copied and replayed for the checks."""
+    while not stop.wait(client.random.uniform(0, 2 * pause)):
+        last = min(map(len, history.polls), default=0) - client.random.randrange(2 * _AUDIT_PARTS)
+        with suppress(StorageUnavailable):
+            with database.read() as connection:
+                ids = range(len(history.log) + 1, last + 1)
+                copies = [orjson.loads(read_decision(connection, each)[0]) for each in ids]
+            _replay(database, history, copies)
+            history.log += copies
+            history.pruned = prune_through(database, last)
+    history.pruned = prune_through(database, 0)  # An outage may have hidden how far it got.
 
 
 def _work(work, client, history, until, pause):
@@ -130,20 +164,23 @@ def _break_things(plan, history, replicas, cluster):
             wait_until(replica.is_ready, seconds=180)
     let_traffic_flow()
     let_work(lambda: history.answered >= plan.decisions and len(history.puts) >= plan.revisions)
+    if plan.running:
+        let_work(lambda: history.pruned and history.corrections >= _LEAST_CORRECTIONS)
+        let_work(lambda: any(each["reason"] == "screening" for each in history.log))
 
 
-def _replay(database, history):
-    """Decide every logged row again, from nothing but the database."""
+def _replay(database, history, log):
+    """Decide these logged rows again, from nothing but the database."""
     query = sa.select(decisions.c["id", "features"])
     with database.read() as connection:
         history.features |= {
             row.id: orjson.loads(row.features) for row in connection.execute(query)
         }
     model = None
-    for version, run in groupby(history.log, lambda each: (each["revision"], each["step"])):
+    for version, run in groupby(log, lambda each: (each["revision"], each["step"])):
         snapshot, logged = load_snapshot(database, *version, model), list(run)
         model, ids = snapshot.model, [each["id"] for each in logged]
         batch = Batch.encode(model.schema, map(history.features.get, ids))
         audit = np.array([each["audit"] for each in logged])
-        again = snapshot.stamp(decide_batch(model, snapshot.rule, batch), audit)
+        again = snapshot.stamp(decide_batch(model, snapshot.steered, batch), audit)
         history.replays.update(zip(ids, again.documents(), strict=True))

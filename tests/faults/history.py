@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 import orjson
 
+from demur.ledger.budget import Budget
+
 
 def canonical(document):
     """Bytes that are equal when two JSON documents are."""
@@ -48,6 +50,9 @@ class History:
     log, revisions  the ledger at the end
     features   the stored features of each decision, by id
     replays    each decision made again from those and its stored revision, by id
+    outcomes   every outcome that an inspector was told is stored
+    budget     the stored accounts and their cursors at the end, if there are any
+    pruned     the last decision that was pruned; `log` has a copy from before that
     """
 
     predictions: list[Exchange] = field(default_factory=list)
@@ -60,6 +65,13 @@ class History:
     revisions: list[dict] = field(default_factory=list)
     features: dict[int, dict] = field(default_factory=dict)
     replays: dict[int, dict] = field(default_factory=dict)
+    outcomes: list[dict] = field(default_factory=list)
+    budget: Budget | None = None
+    pruned: int = 0
+
+    @property
+    def corrections(self):
+        return len({each["id"] for each in self.outcomes if each["replaces"]})
 
     @property
     def answered(self):

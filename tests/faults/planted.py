@@ -3,10 +3,12 @@
 Each is a mistake that a service of this kind could make, and that a quiet test would not show.
 """
 
+from dataclasses import replace
 from unittest.mock import patch
 
 from demur.ledger.decisions import add_decisions
 from demur.ledger.head import lock_head
+from demur.service.budget.bookkeeper import Bookkeeper
 
 
 def stale_rule():
@@ -44,4 +46,23 @@ def early_answer():
     return patch("demur.service.predict.group_commit.add_decisions", hasty)
 
 
-FAULTS = {fault.__name__: fault for fault in (stale_rule, keys_in_memory, early_answer)}
+def cursor_in_memory():
+    """A replica keeps its own place among the outcomes, so two may post the same correction."""
+    post, places = Bookkeeper._posted, {}
+
+    def from_own_place(self, connection, stored, ids, outcome):
+        own, places[self] = places.get(self, stored.outcome), outcome
+        return post(self, connection, replace(stored, outcome=own), ids, outcome)
+
+    return patch.object(Bookkeeper, "_posted", from_own_place)
+
+
+def late_outcome_lost():
+    """An outcome is not posted if its decision has settled."""
+    return patch("demur.service.budget.bookkeeper.read_answered", lambda *_: set())
+
+
+FAULTS = {
+    fault.__name__: fault
+    for fault in (stale_rule, keys_in_memory, early_answer, cursor_in_memory, late_outcome_lost)
+}

@@ -13,17 +13,18 @@ from tests.servers import environment, free_port
 class Replica:
     """It keeps its port and its log from one life to the next."""
 
-    def __init__(self, arguments, planted, log, probe):
+    def __init__(self, arguments, planted, log, probe, **variables):
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         self._arguments = [*arguments, "--port", port]
         self._fault = FAULTS[planted] if planted else nullcontext
         self._log, self._probe = Path(log), probe
+        self._environment = environment(**variables)
         self.revive()
 
     def revive(self):
         with self._log.open("ab") as log:
-            self._process = Fork(self._arguments, environment(), log, self._fault)
+            self._process = Fork(self._arguments, self._environment, log, self._fault)
 
     def kill(self):
         self._process.kill()

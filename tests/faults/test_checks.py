@@ -4,8 +4,11 @@ from copy import deepcopy
 
 import pytest
 
+from demur.ledger.budget import Budget
 from tests.faults.checks import CHECKS, breaches
 from tests.faults.history import Exchange, History, canonical
+
+ERROR = '[[["error", [], [], 1.0]], null]'
 
 
 def sound_history():
@@ -16,13 +19,22 @@ def sound_history():
             "id": number,
             "ref": ref,
             "revision": revision,
+            "decision": "label",
             "label": "ok",
+            "classes": ["ok"],
+            "rejected": False,
+            "audit": number == 3,
             "probabilities": {"ok": 0.9},
         }
         for number, ref, revision in ((1, "a", 1), (2, "b", 2), (3, "c", 2))
     ]
     revisions = [{"revision": n, "policy": {"note": f"note {n}"}} for n in (1, 2)]
+    limits = [{"rate": "error", "max": 0.1}]
+    revisions[1]["policy"] |= {"constraints": limits, "guarantee": "running", "audit": 1.0}
+    account = {"excess": 0.8, "parts": 2, "audits": 1, "settled": -0.8, "forgiven": 0.0}
     return History(
+        outcomes=[{"id": 1, "decision": 3, "class": "crack"}],
+        budget=Budget(1, 3, 3, 1, 2, {ERROR: account}),
         predictions=[
             Exchange(items[0], deepcopy(log[0]), 0, 1, 1, repeat=deepcopy(log[0])),
             Exchange({"items": items[1:]}, {"decisions": deepcopy(log[1:])}, 4, 5, 2),
@@ -57,6 +69,11 @@ DAMAGE = [
     ("replays", lambda h: h.replays.pop(1)),
     ("replays", lambda h: h.replays[2].update(label="crack")),
     ("replays", lambda h: h.replays[3]["probabilities"].update(ok=0.91)),
+    ("accounts_add_up", lambda h: h.budget.accounts.clear()),
+    ("accounts_add_up", lambda h: h.budget.accounts[ERROR].update(excess=1.8)),
+    ("accounts_add_up", lambda h: h.budget.accounts[ERROR].update(settled=0.0)),
+    ("accounts_add_up", lambda h: h.outcomes[0].update({"class": "ok"})),
+    ("accounts_add_up", lambda h: h.outcomes[0].update(id=2)),
     ("no_surprise", lambda h: h.surprises.append("POST /predict got 500")),
 ]
 

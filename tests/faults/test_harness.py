@@ -24,6 +24,30 @@ def test_replicas_on_postgresql_keep_them_through_restarts_too(bundle_dir, clust
     assert (history.kills, history.restarts) == (6, 2)
 
 
+def test_accounts_add_up_through_kills_prunes_and_corrections(bundle_dir, tmp_path):
+    plan = Plan(kills=3, decisions=3000, running=True)
+    history = run(plan, bundle_dir, f"sqlite:///{tmp_path}/demur.db")
+
+    assert breaches(history) == {}
+    assert history.pruned and history.corrections
+    assert any(decision["reason"] == "screening" for decision in history.log)
+
+
+def test_accounts_add_up_through_restarts_of_postgresql(bundle_dir, cluster):
+    plan = Plan(kills=2, restarts=2, decisions=3000, running=True)
+    history = run(plan, bundle_dir, cluster.url, cluster)
+
+    assert breaches(history) == {}
+    assert any(account["audits"] for account in history.budget.accounts.values())
+
+
+@pytest.mark.parametrize("planted", ["cursor_in_memory", "late_outcome_lost"])
+def test_a_charge_that_is_doubled_or_lost_is_caught(bundle_dir, tmp_path, planted):
+    plan = Plan(kills=0, decisions=3000, running=True, planted=planted)
+
+    assert "accounts_add_up" in breaches(run(plan, bundle_dir, f"sqlite:///{tmp_path}/demur.db"))
+
+
 def test_a_replica_that_keeps_an_old_rule_is_caught(bundle_dir, tmp_path):
     plan = Plan(kills=0, decisions=1000, revisions=8, planted="stale_rule")
 

@@ -1,4 +1,4 @@
-"""Deletes the oldest decisions and their outcomes. The head records where the deleted ids end."""
+"""Deletes the oldest decisions, with their outcomes and steps. The head records where they end."""
 
 import time
 from datetime import datetime
@@ -17,9 +17,11 @@ from demur.ledger.schema import (
     head,
     outcomes,
     revisions,
+    steps,
     tallies,
 )
 from demur.ledger.search import Filter, ids_after, narrow
+from demur.ledger.steps import steps_over
 
 _ROWS_AT_ONCE, _MODELS_AT_ONCE = 2000, 5
 # SQLite's blocked writers poll for the lock, so leave it free between transactions.
@@ -48,6 +50,8 @@ def prune_through(database: Database, last: int) -> int:
             connection.execute(outcomes.delete().where(outcomes.c.decision <= through))
             connection.execute(decisions.delete().where(decisions.c.id.between(done, through)))
             connection.execute(balances.delete().where(balances.c.id.in_(_points(through))))
+            [(_, step)] = steps_over(connection, range(through, through + 1))
+            connection.execute(steps.delete().where(steps.c.id < step))
             connection.execute(head.update().values(last_pruned=through, pruned_at=at))
         time.sleep(_PAUSE_SECONDS)
 

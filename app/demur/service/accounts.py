@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
 
@@ -13,11 +13,14 @@ from demur.ledger.head import Head
 from demur.ledger.outcomes import last_outcome
 from demur.ledger.revisions import Revision
 from demur.ledger.times import now
-from demur.rules.results.results import Solution
+from demur.rules.policy.wording import series
+from demur.rules.results.results import Forecast, Solution
 from demur.rules.rule.steering import Steering
 from demur.rules.running.account import Account
 from demur.rules.running.allowance import restate_allowance
 from demur.rules.running.controller import Setting, choose_settings
+
+A = TypeVar("A", bound=Solution | Forecast)
 
 _POINT_EVERY = timedelta(seconds=1)
 _POINT_MOVE = 0.25  # In finds.
@@ -63,43 +66,55 @@ def update_alarms(
     revision: Revision,
     before: Sequence[Setting],
     after: Sequence[Setting],
-) -> None:
+) -> list[alarms.Alarm]:
     """Raise one when a limit starts to screen or gives way. Close it once the limit is normal."""
     opened = {each.name: each for each in alarms.open_alarms(connection) if each.kind == "budget"}
     known = {each.name for each in before if each.screening or each.gave_way}
     troubled = {each.name for each in after if each.state != "normal" or each.gave_way}
     for name in opened.keys() - troubled:
         alarms.acknowledge_alarm(connection, locked, opened[name].id, alarms.CLOSED_BY)
-    for each in after:
-        if (each.screening or each.gave_way) and each.name not in known | opened.keys():
-            facts = each.name, revision.revision, revision.model, _word_alarm(each)
-            alarms.add_alarm(connection, "budget", *facts)
+    under = revision.revision, revision.model
+    return [
+        alarms.add_alarm(connection, "budget", each.name, *under, _word_alarm(each))
+        for each in after
+        if (each.screening or each.gave_way) and each.name not in known | opened.keys()
+    ]
 
 
-def with_debts(
-    connection: sa.Connection, result: dict[str, Any], solution: Solution
-) -> dict[str, Any]:
-    """A new revision's result, with the allowances and the debts that its accounts bring along."""
-    policy, steering = solution.policy, solution.rule.steering
+def with_debts(connection: sa.Connection, accepted: A) -> A:
+    """With the allowances and the debts that its accounts would bring along, in its result."""
+    policy, result = accepted.policy, accepted.result
+    rule = accepted.rule if isinstance(accepted, Solution) else cast(Forecast, accepted).sketch
     accounts, warnings = load_accounts(read_budget(connection)), []
-    constraints = {each["name"]: each for each in result["constraints"]}
-    for control in steering.controls if steering else ():
-        if (account := accounts.pop(control.account, None)) and control.is_running:
-            allowance = account.under(control, policy.audit).allowance(policy.confidence)
-            constraints[control.name] = restate_allowance(constraints[control.name], allowance)
-            if account.level > 0:
-                warnings.append(
-                    f"{control.name} takes over a debt of {-account.balance:,.0f} faults, so the "
-                    "line stays tightened until that is repaid."
-                )
+    constraints, is_moved = {each.name: each for each in result.constraints}, False
+    for control in rule.steering.controls if rule.steering else ():
+        if (earlier := accounts.pop(control.account, None)) and control.is_running:
+            account = earlier.under(control, policy.audit).reviewed(control)
+            stated = constraints[control.name]
+            restated = restate_allowance(dict(stated), account.allowance(policy.confidence))
+            constraints[control.name] = stated.model_copy(update=restated)
+            moves = control.steers and account.level > 0
+            if earlier.level > 0 or account.level > 0:
+                warnings.append(_word_debt(control.name, account, moves=moves))
+            is_moved |= moves
+    if is_moved and rule.steering and rule.steering.fragile:
+        warnings.append(f"Until then, no test stands behind {series(rule.steering.fragile)}.")
     warnings += [
         f"{each.name} is no running limit of this policy, and leaves a debt of "
         f"{-each.balance:,.0f} faults unpaid. GET /budget lists it under `closed`."
         for each in accounts.values()
         if each.says and each.balance <= -1
     ]
-    warnings += result["warnings"]
-    return result | {"constraints": list(constraints.values()), "warnings": warnings}
+    changes = {"constraints": list(constraints.values()), "warnings": warnings + result.warnings}
+    return replace(accepted, result=result.model_copy(update=changes))
+
+
+def _word_debt(name: str, account: Account, *, moves: bool) -> str:
+    effect = "which does not move the rule under this policy"
+    if moves:
+        state = "screening" if account.screening else "tightened"
+        effect = f"so the line starts out {state}, and is normal once that is repaid"
+    return f"{name} takes over a debt of {-account.balance:,.0f} faults, {effect}."
 
 
 def _word_alarm(setting: Setting) -> str:

@@ -4,17 +4,20 @@ An open alarm puts a warning on each decision, and with `on_alarm` a hold on all
 moves the rule.
 """
 
+import logging
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import sqlalchemy as sa
 
-from demur.ledger.alarms import open_alarms
+from demur.ledger.alarms import Alarm, open_alarms
 from demur.ledger.head import read_head
 from demur.ledger.revisions import read_revision
 from demur.ledger.steps import add_step, read_step
 from demur.rules.running.controller import Setting
 from demur.service.accounts import review_accounts, update_alarms
+
+logger = logging.getLogger("demur")
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,11 @@ class StepState:
         return 1.0 if self.holds_all else stated
 
 
-def update_step(connection: sa.Connection) -> None:
-    """Take a step if the alarms, the accounts or the policy call for one. Lock the head first."""
+def update_step(connection: sa.Connection) -> list[Alarm]:
+    """Take a step if the alarms, the accounts or the policy call for one. Lock the head first.
+
+    Gives the alarms that the step raised.
+    """
     head = read_head(connection)
     before = StepState.read(connection, head.step)
     holding = {each.alarm for each in before.broken if each.holds}
@@ -86,6 +92,12 @@ def update_step(connection: sa.Connection) -> None:
     )
     settings = review_accounts(connection, head, revision)
     after = StepState(broken, head.revision if settings else 0, settings)
-    if after != before:
-        update_alarms(connection, head, revision, before.settings, settings)
-        add_step(connection, head, after.to_dict())
+    if after == before:
+        return []
+    add_step(connection, head, after.to_dict())
+    return update_alarms(connection, head, revision, before.settings, settings)
+
+
+def log_alarm(alarm: Alarm) -> None:
+    """Say in the process's log that an alarm was stored, once that is committed."""
+    logger.warning("alarm", extra={"alarm": alarm.id, "kind": alarm.kind, "detail": alarm.detail})

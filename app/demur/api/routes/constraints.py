@@ -49,9 +49,10 @@ async def put_constraints(
     policy: Policy, line: CurrentLine, preconditions: RevisionPreconditions
 ) -> Response:
     """Replace the whole policy. Once this has answered, no worker decides by an older rule."""
-    revision = await line.changes.run(line.policies.put, policy, preconditions)
-    notices = await asyncio.to_thread(line.learning.notices) if policy.learn else []
-    return tagged(revision, notices)
+    stored = await line.changes.run(line.policies.put, policy, preconditions)
+    revision, notices = await asyncio.to_thread(line.history.as_served, stored)
+    learning = await asyncio.to_thread(line.learning.notices) if policy.learn else []
+    return tagged(revision, [*notices, *learning])
 
 
 @router.post("/constraints/preview", READ, response_model=Preview, responses=documented(409, 413))
@@ -126,4 +127,5 @@ async def restore_revision(
     revision: PathId, line: CurrentLine, preconditions: RevisionPreconditions
 ) -> Response:
     """An earlier revision's policy, solved on the active model, as a new revision."""
-    return tagged(await line.changes.run(line.policies.restore, revision, preconditions))
+    stored = await line.changes.run(line.policies.restore, revision, preconditions)
+    return tagged(*await asyncio.to_thread(line.history.as_served, stored))

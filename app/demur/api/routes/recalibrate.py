@@ -1,5 +1,6 @@
 """A new version of the model, from the outcomes of its audits."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -51,7 +52,7 @@ async def recalibrate(
     facts = {"recalibration": model.card["recalibration"]}
     if isinstance(made, SolveResult):
         return answer(preview_document(made.model, made.output) | facts)
-    return tagged(made, **facts)
+    return tagged(*await asyncio.to_thread(line.history.as_served, made), **facts)
 
 
 def _read(content: bytes, max_constraints: int) -> RecalibrationRequest:

@@ -31,7 +31,8 @@ class RunningLimit(_Account):
     )
     parts: int = Field(description="The settled decisions.")
     audits: int = Field(description="The answered audits among them.")
-    faults: float = Field(description="Their faults, as estimated from those audits.")
+    overdue: int = Field(description="The audits among them that are not answered.")
+    faults: float = Field(description="As the audits estimate them, overdue ones at their worst.")
     rate: float | None = Field(description="The same as a rate.")
 
 

@@ -45,6 +45,7 @@ class Account:
     gave_way   a limit on people is not being kept
     parts      the settled decisions and, from their answered `audits`, unbiased estimates of
                the rate's numerator, `faults`, and of its denominator, `counted`
+    overdue    settled audits with no outcome. In those estimates they are at their worst
     name       of the limit that it last served, and what that `says` if it was a running one
     """
 
@@ -64,6 +65,7 @@ class Account:
     gave_way: bool = False
     parts: int = 0
     audits: int = 0
+    overdue: int = 0
     faults: float = 0.0
     counted: float = 0.0
 
@@ -119,6 +121,7 @@ class Account:
             earned=self.earned + totals[Column.EARNED],
             parts=self.parts + round(totals[Column.PARTS]),
             audits=self.audits + round(totals[Column.AUDITS]),
+            overdue=self.overdue + round(totals[Column.AWAITED]),
             faults=self.faults + totals[Column.FAULTS],
             counted=self.counted + totals[Column.COUNTED],
         )

@@ -77,9 +77,10 @@ class Tariff:
             entry[: Column.AWAITED] += 0 if case.truth is None else rest[case.truth]
         elif case.audit:
             self._charge_audit(entry, rest, case.truth)
-        if case.audit and case.truth is not None:
-            counts = np.array(limit.counts(answer))[:, case.truth]
-            entry[Column.AUDITS], entry[Column.FAULTS :] = 1, counts / self.audit
+        truth = int(rest.argmax()) if entry[Column.AWAITED] else case.truth
+        if case.audit and truth is not None:
+            entry[Column.AUDITS] = case.truth is not None
+            entry[Column.FAULTS :] = np.array(limit.counts(answer))[:, truth] / self.audit
 
     def _charge_audit(self, entry: Floats, rest: Floats, truth: int | None) -> None:
         if truth is None:

@@ -89,8 +89,9 @@ def with_accounts(accepted: A, reference: Reference) -> A:
     warnings += accepted.result.warnings
     result = accepted.result.model_copy(update={"constraints": constraints, "warnings": warnings})
     changed: dict[str, Any] = {"policy": policy, "result": result}
-    if isinstance(accepted, Solution):
-        changed["rule"] = replace(rule, steering=steering)
+    changed["rule" if isinstance(accepted, Solution) else "sketch"] = replace(
+        rule, steering=steering
+    )
     return replace(accepted, **changed)
 
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import sqlalchemy as sa
+from sqlalchemy.exc import NoResultFound
 
 from demur.arrays import Bools
 from demur.ledger.audits import read_rows
@@ -15,10 +16,13 @@ from demur.ledger.head import lock_head, read_head
 from demur.ledger.outcomes import last_outcome
 from demur.ledger.search import Filter, narrow
 from demur.ledger.times import now
+from demur.rules.running.account import Account
 from demur.rules.running.entries import Column
 from demur.service.accounts import dump_accounts, load_accounts
+from demur.service.budget.clearance import without_skipped
+from demur.service.budget.tariffs import Schedules
 from demur.service.budget.window import Window
-from demur.service.steps import update_step
+from demur.service.steps import log_alarm, update_step
 
 _NEW_AT_ONCE = 100_000
 
@@ -34,7 +38,8 @@ class Bookkeeper:
         self._database = database
         self._deadline = timedelta(hours=hours)
         self._most_in_flight = parts
-        self._window = Window()
+        self._schedules = Schedules()
+        self._window = Window(self._schedules)
 
     def catch_up(self) -> Budget | None:
         """Post all that is in the log now. None on a line that never had a running limit."""
@@ -59,7 +64,12 @@ class Bookkeeper:
             is_current = (stored.seen, stored.outcome) == (last, outcome)
             if is_current and not self._is_late(connection, ids):
                 return stored
-            posted = self._posted(connection, stored, ids, outcome)
+            try:
+                posted = self._posted(connection, stored, ids, outcome)
+            except NoResultFound:  # A step, if another worker has posted and a prune followed.
+                if read_budget(connection) == stored:
+                    raise
+                return None
         with self._database.write() as connection:
             locked = lock_head(connection)
             present = read_budget(connection)
@@ -67,8 +77,10 @@ class Bookkeeper:
                 return None
             in_flight = max(stored.most_in_flight, locked.last_decision - stored.settled)
             store_budget(connection, replace(posted, most_in_flight=in_flight))
-            update_step(connection)
-            return read_budget(connection)
+            raised, present = update_step(connection), read_budget(connection)
+        for alarm in raised:
+            log_alarm(alarm)
+        return present
 
     def _posted(
         self, connection: sa.Connection, stored: Budget, ids: range, outcome: int
@@ -85,13 +97,31 @@ class Bookkeeper:
             corrections = table[after] - table[before]
             entries = table[codes]
             accounts[key] = accounts[key].posted(corrections, entries[:count], entries[count:])
+        settled = stored.settled + count
+        for key in self._about_to_clear(connection, accounts):
+            accounts[key] = without_skipped(
+                connection, self._schedules, key, accounts[key], settled, outcome
+            )
         return replace(
             stored,
-            settled=stored.settled + count,
+            settled=settled,
             seen=ids.stop - 1,
             outcome=outcome,
             accounts=dump_accounts(accounts),
         )
+
+    def _about_to_clear(self, connection: sa.Connection, accounts: dict[str, Account]) -> list[str]:
+        """The accounts whose screening would now end with their debt forgiven."""
+        screening = {key: each for key, each in accounts.items() if each.screening}
+        if not screening:
+            return []
+        rule = self._schedules.at(connection, read_head(connection).step).rule
+        return [
+            control.account
+            for control in (rule.steering.controls if rule and rule.steering else ())
+            if (account := screening.get(control.account))
+            and account.reviewed(control).forgiven > account.forgiven
+        ]
 
     def _settling(self, connection: sa.Connection, ids: range, awaited: Bools) -> int:
         """How many of `ids` settle: those before the first that is awaited and not overdue."""

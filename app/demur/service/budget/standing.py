@@ -36,12 +36,13 @@ def read_standing(connection: sa.Connection) -> dict[str, Any]:
         for each in accounts.values()
         if each.says
     ]
+    in_flight = max(0, head.last_decision - stored.settled) if stored else 0
     return {
         "revision": head.revision,
         "step": head.step,
         "confidence": confidence,
-        "in_flight": max(0, head.last_decision - stored.settled) if stored else 0,
-        "most_in_flight": stored.most_in_flight if stored else 0,
+        "in_flight": in_flight,
+        "most_in_flight": max(in_flight, stored.most_in_flight if stored else 0),
         "limits": limits,
         "closed": closed,
     }
@@ -55,7 +56,7 @@ def _describe(
         name: stated[name] for name in ("name", "says", "max", "allowance", "allowance_parts")
     } | {
         "state": setting.state,
-        "status": _word(setting),
+        "status": _word(setting) + _word_overdue(account.overdue),
         "gave_way": setting.gave_way,
         "balance": account.balance,
         "most_credit": MOST_CREDIT * account.find,
@@ -64,9 +65,14 @@ def _describe(
         "excess_bound": account.excess + sampling_margin(account.stakes, confidence),
         "parts": account.parts,
         "audits": account.audits,
+        "overdue": account.overdue,
         "faults": account.faults,
         "rate": account.faults / account.counted if account.counted > 1e-9 else None,
     }
+
+
+def _word_overdue(count: int) -> str:
+    return f" Overdue audits count as faults until they are answered: {count:,}." if count else ""
 
 
 def _word(setting: Setting) -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -10,7 +12,7 @@ import sqlalchemy as sa
 from demur.arrays import Floats
 from demur.deciding.rule_inputs import RuleInputs, unpack_rows
 from demur.ledger.audits import read_rows
-from demur.ledger.outcomes import outcomes_of
+from demur.ledger.outcomes import in_chunks, outcomes_of
 from demur.ledger.revisions import read_revision
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.problem.stand_ins import NEW_CLASS
@@ -20,6 +22,7 @@ from demur.rules.running.limit import Answer, PartwiseLimit, kind_of, partwise_l
 from demur.service.steps import StepState
 
 _MOST_KEPT = 256
+_ROWS_AT_ONCE = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,16 @@ FREE = Schedule()
 Charged = tuple[Schedule, Case]
 
 
+class _Logged(NamedTuple):
+    number: int
+    decision: dict[str, Any]
+    scores: bytes
+
+    @property
+    def step(self) -> int:
+        return int(self.decision.get("step", 0))
+
+
 class Schedules:
     """Loads the schedule of any step, and keeps the latest. One thread may use it."""
 
@@ -63,25 +76,17 @@ class Schedules:
         self, connection: sa.Connection, numbers: Collection[int], *outcomes: int
     ) -> Iterator[tuple[int, list[Charged]]]:
         """Each decision that some account charges, as it stood after each of these outcome ids."""
-        truths: list[dict[int, str]] = [{} for _ in outcomes]
-        for outcome in outcomes_of(connection, numbers):
-            for known, last in zip(truths, outcomes, strict=True):
-                if outcome.id <= last:
-                    known[outcome.decision] = outcome.truth
-        for number, content, scores in read_rows(connection, numbers, "answer", "scores"):
-            decision = orjson.loads(content)
-            schedule = self.at(connection, decision.get("step", 0))
-            if schedule is FREE:
-                continue
-            index = schedule.classes
-            answer = tuple(sorted(index[name] for name in decision["classes"]))
-            is_tested = schedule.is_screening and number in truths[-1]
-            withheld = _solved_answer(schedule, scores) if is_tested else None
-            found = [
-                index.get(known[number], NEW_CLASS) if number in known else None for known in truths
-            ]
-            kind, audit = kind_of(answer), decision["audit"]
-            yield number, [(schedule, Case(kind, answer, audit, each, withheld)) for each in found]
+        for some in in_chunks(numbers, _ROWS_AT_ONCE):
+            truths: list[dict[int, str]] = [{} for _ in outcomes]
+            for outcome in outcomes_of(connection, some):
+                for known, last in zip(truths, outcomes, strict=True):
+                    if outcome.id <= last:
+                        known[outcome.decision] = outcome.truth
+            rows = read_rows(connection, some, "answer", "scores")
+            logged = (_Logged(number, orjson.loads(text), scores) for number, text, scores in rows)
+            for schedule, run in groupby(logged, lambda each: self.at(connection, each.step)):
+                if schedule is not FREE:
+                    yield from _cases(schedule, list(run), truths)
 
     def _load(self, connection: sa.Connection, state: StepState) -> Schedule:
         if not state.settings:
@@ -114,9 +119,27 @@ class Schedules:
         return self._revisions[number]
 
 
-def _solved_answer(schedule: Schedule, logged: bytes) -> Answer:
+def _cases(
+    schedule: Schedule, run: list[_Logged], truths: list[dict[int, str]]
+) -> Iterator[tuple[int, list[Charged]]]:
+    index = schedule.classes
+    tested = [each for each in run if each.number in truths[-1]] if schedule.is_screening else []
+    withheld = _solved_answers(schedule, tested) if tested else {}
+    for number, decision, _ in run:
+        answer = tuple(sorted(index[name] for name in decision["classes"]))
+        found = [
+            index.get(known[number], NEW_CLASS) if number in known else None for known in truths
+        ]
+        kind, audit, solved = kind_of(answer), decision["audit"], withheld.get(number)
+        yield number, [(schedule, Case(kind, answer, audit, each, solved)) for each in found]
+
+
+def _solved_answers(schedule: Schedule, run: list[_Logged]) -> dict[int, Answer]:
     rule = schedule.rule
     assert rule
-    table = unpack_rows([logged], rule.menu.classes)
+    table = unpack_rows([each.scores for each in run], rule.menu.classes)
     choice = rule.choose(RuleInputs.of(rule).scores(table, has_novelty=True))
-    return tuple(np.flatnonzero(rule.menu.unfold(choice)[1][0]).tolist())
+    return {
+        each.number: tuple(members.nonzero()[0].tolist())
+        for each, members in zip(run, rule.menu.unfold(choice)[1], strict=True)
+    }

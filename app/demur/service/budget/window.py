@@ -22,18 +22,18 @@ _MOST_CASES = 50_000
 class Window:
     """Few decisions differ in how they are charged, so each is held as the number of its case."""
 
-    def __init__(self) -> None:
-        self._schedules = Schedules()
+    def __init__(self, schedules: Schedules) -> None:
+        self._schedules = schedules
         self._ids, self._outcome = range(0), 0
         self._codes: Ints = np.empty(0, np.int64)
-        self._cases: list[Charged] = []
+        self.cases: list[Charged] = []
         self._numbers: dict[Charged, int] = {}
         self._entries: dict[str, Floats] = {}
 
     def read(self, connection: sa.Connection, ids: range, outcome: int) -> Ints:
         """The cases of these decisions (n,), as they stood after the outcome with this id."""
-        if len(self._cases) > _MOST_CASES:
-            self._ids, self._cases, self._numbers, self._entries = range(0), [], {}, {}
+        if len(self.cases) > _MOST_CASES:
+            self._ids, self.cases, self._numbers, self._entries = range(0), [], {}, {}
         held = self._ids
         if ids.start not in held or ids.stop < held.stop:
             held = range(ids.start, ids.start)
@@ -58,7 +58,7 @@ class Window:
     def entries(self, account: str) -> Floats:
         """(cases, columns) what each case adds to an account."""
         table = self._entries.get(account, np.empty((0, len(Column))))
-        if new := [schedule.entry(account, case) for schedule, case in self._cases[len(table) :]]:
+        if new := [schedule.entry(account, case) for schedule, case in self.cases[len(table) :]]:
             table = self._entries[account] = np.concatenate([table, new])
         return table
 
@@ -83,11 +83,11 @@ class Window:
 
     def _recoded(self, labels: Iterable[int], kind: int) -> Ints:
         return np.array(
-            [self._code((self._cases[each][0], Case(kind))) for each in labels], np.int64
+            [self._code((self.cases[each][0], Case(kind))) for each in labels], np.int64
         )
 
     def _code(self, charged: Charged) -> int:
         if charged not in self._numbers:
-            self._numbers[charged] = len(self._cases)
-            self._cases.append(charged)
+            self._numbers[charged] = len(self.cases)
+            self.cases.append(charged)
         return self._numbers[charged]

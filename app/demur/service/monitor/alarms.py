@@ -1,6 +1,5 @@
 """Raises and acknowledges alarms."""
 
-import logging
 from functools import partial
 
 import sqlalchemy as sa
@@ -19,8 +18,6 @@ from demur.monitoring.watch import Check
 from demur.service.log.feed import Feed, PageRequest
 from demur.service.steps import update_step
 from demur.tables.cells import quote
-
-logger = logging.getLogger("demur")
 
 
 class Alarms:
@@ -76,8 +73,3 @@ def word_breach(check: Check, reading: Reading, origin: int) -> str:
         f"{check.name} is over its limit of {reading.limit:g}, with {seen}{breach.rows:,} rows "
         f"among {ids}. Find the cause, or POST /recalibrate on the audits since it began."
     )
-
-
-def log_alarm(alarm: Alarm) -> None:
-    """Say in the process's log that an alarm was stored, once that is committed."""
-    logger.warning("alarm", extra={"alarm": alarm.id, "kind": alarm.kind, "detail": alarm.detail})

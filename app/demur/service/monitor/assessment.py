@@ -18,6 +18,8 @@ from demur.monitoring.drift import estimate_mix, measure_movement
 from demur.monitoring.readings import Reading
 from demur.monitoring.signals import SIGNALS
 from demur.monitoring.watch import UNKNOWN, Check, Rows, Watch
+from demur.rules.rule.rule import Rule
+from demur.rules.running.controller import suspended_limits
 from demur.service.budget.standing import read_standing
 from demur.service.monitor.windows import ScoreView, encode_logged
 from demur.service.steps import StepState
@@ -74,8 +76,10 @@ def describe_assessment(database: Database, assessment: Assessment) -> dict[str,
         state = StepState.read(connection, read_head(connection).step)
         running = {each["name"]: each for each in read_standing(connection)["limits"]}
         awaited = _describe_awaited(connection, assessment.awaited)
+    suspended = suspended_limits(Rule.from_dict(revision.rule), state.settings)
     constraints = [
-        {name: stated[name] for name in ("name", "says", "max", "guarantee")}
+        {name: stated[name] for name in ("name", "says", "max")}
+        | {"guarantee": "estimated" if stated["name"] in suspended else stated["guarantee"]}
         | _live(assessment, stated["name"], running.get(stated["name"]), state)
         for stated in revision.result["constraints"]
         if stated["name"] in watch.needs_outcomes or stated["name"] in running

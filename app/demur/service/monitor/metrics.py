@@ -153,6 +153,7 @@ def _budget_gauges(standing: dict[str, Any]) -> Iterator[Metric]:
     about = {
         "balance": "Each running limit's balance, in faults. Debt is negative.",
         "allowance": "Its allowance, in faults.",
+        "overdue": "Its audits that are overdue, and count as faults.",
         "gave_way": "1 if it limits what people see, and is not being kept.",
     }
     for name, text in about.items():
@@ -167,6 +168,9 @@ def _budget_gauges(standing: dict[str, Any]) -> Iterator[Metric]:
         for state in get_args(State):
             states.add_metric([limit["name"], state], limit["state"] == state)
     yield states
+    closed = GaugeMetricFamily("demur_budget_closed_debt", "What dropped limits left unpaid.")
+    closed.add_metric([], sum(max(0.0, -each["balance"]) for each in standing["closed"]))
+    yield closed
     in_flight = "demur_budget_in_flight", "The parts since the oldest audit that is awaited."
     yield GaugeMetricFamily(*in_flight, standing["in_flight"])
 

@@ -26,7 +26,7 @@ from demur.monitoring.watch import Check, Rows, Watch
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.problem.problem import compile_policy
 from demur.service.active import Active, Snapshot
-from demur.service.monitor.alarms import log_alarm, word_breach
+from demur.service.monitor.alarms import word_breach
 from demur.service.monitor.assessment import Assessment, describe_assessment
 from demur.service.monitor.windows import (
     AuditWindow,
@@ -36,7 +36,7 @@ from demur.service.monitor.windows import (
     resume_places,
 )
 from demur.service.runtime.serial import SerialExecutor
-from demur.service.steps import update_step
+from demur.service.steps import log_alarm, update_step
 
 # The background task sleeps 300 times as long as it worked, within these seconds.
 _REST, _LEAST_REST, _MOST_REST = 300, 2.0, 60.0

@@ -13,7 +13,7 @@ from demur.rules.policy.wording import series
 from demur.rules.problem.problem import compile_policy
 from demur.rules.rule.rule import Rule
 from demur.rules.running.controller import suspended_limits
-from demur.service.active import Active, load_model
+from demur.service.active import Active, Snapshot, load_model
 from demur.service.monitor.contradictions import Contradictions, word_contradiction
 from demur.tables.cells import quote_all
 
@@ -50,20 +50,18 @@ class History:
             if each["name"] in breaches and not each.get("contradicted")  # Or the result warns.
         ]
         notices += outdated_notices(stored, snapshot.model)
-        if suspended := suspended_limits(snapshot.rule, snapshot.state.settings):
-            unproven = {"guarantee": "estimated", "bound": None, "suspended": True}
-            flagged = [each | unproven if each["name"] in suspended else each for each in flagged]
-            notices.append(
-                f"A running limit has moved the rule, and holds more parts than the one that was "
-                f"tested. Until it is back to normal, no test stands behind {series(suspended)}."
-            )
-        return RevisionView(
-            replace(stored, result=stored.result | {"constraints": flagged}), notices
-        )
+        stored = replace(stored, result=stored.result | {"constraints": flagged})
+        return _suspending(stored, snapshot, notices)
+
+    def as_served(self, stored: Revision) -> RevisionView:
+        """A new revision may take over a debt, and so be moved from its first decision."""
+        return _suspending(stored, self._active.refresh())
 
     def revisions(self, after: int, limit: int) -> list[Revision]:
         with self._database.read() as connection:
-            return revisions.list_revisions(connection, after, limit)
+            page = revisions.list_revisions(connection, after, limit)
+        snapshot = self._active.refresh()
+        return [_suspending(each, snapshot).revision for each in page]
 
     def refusals(self, after: int, limit: int) -> list[RefusedChange]:
         with self._database.read() as connection:
@@ -71,6 +69,24 @@ class History:
 
     def model(self, model_id: str) -> Model:
         return load_model(self._database, model_id, self._active.snapshot.model)
+
+
+def _suspending(stored: Revision, snapshot: Snapshot, notices: Sequence[str] = ()) -> RevisionView:
+    """If it is the active one, without the certificates that do not apply at this step."""
+    suspended = suspended_limits(snapshot.rule, snapshot.state.settings)
+    if not suspended or stored.revision != snapshot.revision:
+        return RevisionView(stored, notices)
+    unproven = {"guarantee": "estimated", "bound": None, "suspended": True}
+    constraints = [
+        each | unproven if each["name"] in suspended else each
+        for each in stored.result["constraints"]
+    ]
+    notice = (
+        f"A running limit has moved the rule, and holds more parts than the one that was "
+        f"tested. Until it is back to normal, no test stands behind {series(suspended)}."
+    )
+    shown = replace(stored, result=stored.result | {"constraints": constraints})
+    return RevisionView(shown, [*notices, notice])
 
 
 def outdated_notices(revision: Revision, model: Model) -> list[str]:

@@ -10,6 +10,7 @@ from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Forecast, Refusal, Solution
 from demur.rules.solver import forecast_policy, solve_giving_way, solve_policy
+from demur.service.accounts import with_debts
 from demur.service.active import Active, load_model
 from demur.service.monitor.contradictions import Contradictions
 from demur.service.revisions.revising import (
@@ -50,9 +51,11 @@ class Policies:
     ) -> tuple[str, Solution | Forecast | Refusal]:
         """The active model's id, and what the solver makes of the policy on it."""
         model = self._active.refresh().model
-        return model.id, self.solve(model, policy).output if certify else self.forecast(
-            model, policy
-        )
+        output = self.solve(model, policy).output if certify else self.forecast(model, policy)
+        if isinstance(output, Refusal):
+            return model.id, output
+        with self._database.read() as connection:
+            return model.id, with_debts(connection, output)
 
     def solve(self, model: Model, policy: Policy) -> SolveResult:
         output = self._in_child(solve_policy, model, policy)

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 import sqlalchemy as sa
 
 from demur.errors import StaleRevision
+from demur.ledger.alarms import Alarm
 from demur.ledger.bundles import add_bundle
 from demur.ledger.database import Database
 from demur.ledger.head import Head, lock_head, read_head
@@ -27,7 +28,7 @@ from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Refusal, Solution, raise_if_refused
 from demur.service.accounts import with_debts
-from demur.service.steps import update_step
+from demur.service.steps import log_alarm, update_step
 
 T = TypeVar("T")
 
@@ -65,6 +66,7 @@ class ChangeRequest(ABC, Generic[T]):
 
     def __init__(self, cause: Cause, author: str | None) -> None:
         self.cause, self.author = cause, author
+        self.raised: list[Alarm] = []
 
     @abstractmethod
     def check(self, connection: sa.Connection) -> T | None:
@@ -88,16 +90,15 @@ class ChangeRequest(ABC, Generic[T]):
 
     def activate(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Revision:
         """Store a solution as the active revision."""
-        solution = raise_if_refused(solved.output)
+        solution = with_debts(connection, raise_if_refused(solved.output))
         if solved.bundle:
             add_bundle(connection, solved.model, solved.bundle)
         policy, result = (
             each.model_dump(mode="json") for each in (solution.policy, solution.result)
         )
-        result = with_debts(connection, result, solution)
         change = Change(self.author, self.cause, solved.model, policy)
         revision = add_revision(connection, locked, change, solution.rule.to_dict(), result)
-        update_step(connection)
+        self.raised = update_step(connection)
         return revision
 
 
@@ -177,6 +178,8 @@ def commit(
     if isinstance(answer, Revision):
         facts = {"revision": answer.revision, "cause": answer.cause, "model": answer.model}
         logger.info("revision stored", extra={"author": request.author, **facts})
+    for alarm in request.raised:
+        log_alarm(alarm)
     return answer
 
 

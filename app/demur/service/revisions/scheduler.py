@@ -24,9 +24,10 @@ from demur.ledger.times import now
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Refusal
-from demur.service.monitor.alarms import add_schedule_alarm, log_alarm
+from demur.service.monitor.alarms import add_schedule_alarm
 from demur.service.revisions.policies import Policies
 from demur.service.revisions.revising import ChangeRequest, SolveResult, revise
+from demur.service.steps import log_alarm
 
 _UNSOLVABLE = InvalidInput, SolveTimeout, TooLarge  # As when a new model lacks a class.
 
