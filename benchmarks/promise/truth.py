@@ -38,11 +38,24 @@ def true_cost(policy: Json, answers: Answers, joint: Floats) -> float:
     return float(error + policy["costs"]["reject"] * reject + 0.5 * extra)
 
 
+def true_excess(constraint: Json, answers: Answers) -> Floats:
+    """(M, N) fault − limit·counted, for a constraint whose terms have one denominator."""
+    terms = constraint.get("terms", [constraint])
+    faults = sum(term.get("weight", 1) * _counts(term, answers)[0] for term in terms)
+    return faults - constraint["max"] * _counts(terms[0], answers)[1]
+
+
 def _rate(term: Json, answers: Answers, joint: Floats) -> float:
+    faults, among = ((joint * each).sum() for each in _counts(term, answers))
+    return float(faults / among) if among else 0.0
+
+
+def _counts(term: Json, answers: Answers) -> tuple[Floats, Floats]:
+    """(M, N) each: what point m adds to the rate's numerator and denominator, if of class j."""
     label, subset, reject = ((answers.kind == KINDS.index(kind))[:, None] for kind in KINDS)
     holds = answers.members
-    classes = joint.shape[1]
-    said = label & holds[:, _mask(term.get("as"))[:classes]].any(axis=1, keepdims=True)
+    classes = holds.shape[1]
+    said = label & holds[:, _mask(term.get("as"), classes)].any(axis=1, keepdims=True)
     losses = {
         "error": ~reject & ~holds,
         "indecision": subset & holds,
@@ -53,9 +66,8 @@ def _rate(term: Json, answers: Answers, joint: Floats) -> float:
         "label_error": said & ~holds,
         "set_size": np.where(reject, classes, holds.sum(axis=1, keepdims=True)),
     }
-    joint = joint * _mask(term.get("class"))[:classes]
-    among = (joint * said).sum() if term["rate"] == "label_error" else joint.sum()
-    return float((joint * losses[term["rate"]]).sum() / among) if among else 0.0
+    among = np.ones(holds.shape) * _mask(term.get("class"), classes)
+    return among * losses[term["rate"]], among * said if term["rate"] == "label_error" else among
 
 
 def _options_chosen(options: list[list[str]], answers: Answers) -> list[int]:
@@ -66,5 +78,5 @@ def _options_chosen(options: list[list[str]], answers: Answers) -> list[int]:
     return list(matches.argmax(axis=1))
 
 
-def _mask(names: str | list[str] | None) -> Bools:
-    return np.isin(CLASSES, CLASSES if names is None else names)
+def _mask(names: str | list[str] | None, classes: int = len(CLASSES)) -> Bools:
+    return np.ones(classes, bool) if names is None else np.isin(CLASSES[:classes], names)

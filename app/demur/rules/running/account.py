@@ -27,7 +27,10 @@ _LEVEL_STEP = 0.1
 # In faults. With many audits a find costs little, and chance alone would move the rule all day.
 _LEAST_FIND, _UNAUDITED_FIND = 3.0, 25.0
 _CLEARANCE = 4.3  # log 20 / log 2: the odds are 20 to 1 against a rate of twice the limit.
-_LONGEST_REPAYMENT = 2000  # Parts. A debt that screening would take longer to repay is forgiven.
+# A debt is forgiven only if screening would take more than so many parts to repay it, and a part
+# earns next to nothing or screening has gone on for long. Otherwise a line that is wrong whenever
+# it is not screened would never pay.
+_LONGEST_REPAYMENT, _NEXT_TO_NOTHING, _LONG_SCREENING = 2000, 0.004, 10_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Account:
     settled    the balance of the settled decisions, with the credit capped
     balance    the same with those in flight
     excess     the charges on the settled decisions, with no cap and nothing forgiven
+    pardons    how often screening has ended with the debt `forgiven`. Each makes the next harder
     clearance  while screening: the evidence that the solved rule keeps the limit again
     screened   while screening: the parts so far, and what they have `earned`
     gave_way   a limit on people is not being kept
@@ -58,6 +62,7 @@ class Account:
     balance: float = 0.0
     excess: float = 0.0
     forgiven: float = 0.0
+    pardons: int = 0
     screening: bool = False
     clearance: float = 0.0
     screened: int = 0
@@ -92,7 +97,7 @@ class Account:
     @property
     def level(self) -> float:
         """The log of the factor on the price of a fault. It moves in steps, and so not often."""
-        finds = float(np.clip(-self.balance / self.find, -MOST_CREDIT, OVERDRAFT))
+        finds = min(max(-self.balance / self.find, -MOST_CREDIT), OVERDRAFT)
         beyond = max(abs(finds) - _SLACK, 0.0)
         size = beyond / _GENTLE + beyond**3 / _STEEP
         return round(math.copysign(math.ceil(size / _LEVEL_STEP) * _LEVEL_STEP, finds), 6) + 0.0
@@ -140,11 +145,19 @@ class Account:
         owed = debt - _RESUME * self.find
         if owed <= 0:
             return replace(self, screening=False)
-        is_slow = owed * self.screened > _LONGEST_REPAYMENT * self.earned
+        needed = _CLEARANCE * (1 + self.pardons)
         in_flight = self.settled - self.balance  # Its debt is not known yet, so not forgiven.
-        if is_slow and self.clearance >= _CLEARANCE and in_flight <= _RESUME * self.find:
-            return replace(self._forgiving(max(0.0, -self.settled)), screening=False)
-        return self
+        is_clear = self.clearance >= needed and in_flight <= _RESUME * self.find
+        if is_clear and self._cannot_repay(owed, limit.span):
+            forgiven = self._forgiving(max(0.0, -self.settled))
+            return replace(forgiven, screening=False, pardons=self.pardons + 1)
+        # Old evidence must not outweigh new faults.
+        return replace(self, clearance=min(self.clearance, 2 * needed))
+
+    def _cannot_repay(self, owed: float, span: float) -> bool:
+        is_slow = owed * self.screened > _LONGEST_REPAYMENT * self.earned
+        earns_little = self.earned < _NEXT_TO_NOTHING * span * self.screened
+        return is_slow and (earns_little or self.screened >= _LONG_SCREENING * (1 + self.pardons))
 
     def _forgiving(self, debt: float) -> Self:
         return replace(
@@ -157,5 +170,7 @@ class Account:
 
 def _capped_sum(start: float, steps: Floats, cap: float) -> float:
     """The end of a walk that is cut back to `cap` after every step (Lindley's recursion)."""
-    sums = np.cumsum(np.append(0.0, steps))
-    return float(sums[-1] + min(start, cap - sums.max()))
+    if not len(steps):
+        return min(start, cap)
+    sums = steps.cumsum()
+    return float(sums[-1] + min(start, cap, cap - sums.max()))

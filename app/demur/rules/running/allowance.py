@@ -24,8 +24,13 @@ def parts_to_outgrow(allowance: float, allowed: float) -> int | None:
 def swamping(control: Control, allowed: float, audit: float, confidence: float) -> list[str]:
     """A warning if the allowance dwarfs the limit, with an audit share at which it would not."""
     budget, allowance = _HORIZON * allowed, first_allowance(control, audit, confidence)
-    if not control.needs_audits or not 0 < budget < allowance:
+    if not control.needs_audits or budget >= allowance:
         return []
+    if budget == 0:
+        return [
+            f"{control.name} allows no fault, so all that it promises is its allowance of "
+            f"{allowance:,.0f} faults. A higher `audit` makes that smaller."
+        ]
     enough = (
         each for each in _AUDIT_SHARES if first_allowance(control, each, confidence) <= budget
     )

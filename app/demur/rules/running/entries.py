@@ -11,8 +11,11 @@ from demur.rules.rule.menu import REJECT
 from demur.rules.running.charges import charge
 from demur.rules.running.limit import Answer, PartwiseLimit
 
-# The clearance test is Wald's, between the limit and twice it. A limit of 0 is taken as 0.7%.
-_REFERENCE, _LEAST_REFERENCE = 0.44, 0.01
+# The clearance test is Wald's, between the limit and twice it.
+_REFERENCE = 0.44
+# Under a limit of 0, or on a class that has stopped coming, it would never end. So any part with no
+# fault counts this much, which makes CSP-1's clearance number about 2,000.
+_LEAST_EVIDENCE = 0.00215
 
 
 class Column(IntEnum):
@@ -21,7 +24,7 @@ class Column(IntEnum):
     CHARGE = 0  # In faults. An audit with no outcome is at its worst,
     KNOWN_CHARGE = 1  # and here it adds nothing.
     AWAITED = 2  # 1 if an outcome is needed, and has not come.
-    CLEARANCE = 3  # While screening: how far the answer that was withheld is within the limit.
+    CLEARANCE = 3  # While screening: how far the solved rule's answer is within the limit.
     SCREENED = 4  # 1 while screening,
     EARNED = 5  # and the part's credit then.
     PARTS = 6
@@ -65,7 +68,8 @@ class Tariff:
         if self.screening:
             entry[Column.SCREENED], entry[Column.EARNED] = 1, -entry[Column.KNOWN_CHARGE]
             if case.withheld is not None and case.truth is not None:
-                entry[Column.CLEARANCE] = self._test_withheld(case.withheld, case.truth)
+                evidence = self._test_withheld(case.withheld, case.truth)
+                entry[Column.CLEARANCE] = evidence * self._stands_for(case)
         return entry
 
     def _add_inspection(self, entry: Floats, answer: Answer, case: Case) -> None:
@@ -92,7 +96,10 @@ class Tariff:
     def _test_withheld(self, withheld: Answer, truth: int) -> float:
         limit = self.limit
         excess, truth = limit.excess(withheld), limit.charged_as(withheld, truth)
-        if excess.max() <= 0:  # That answer was not withheld, so the part may not be inspected.
-            return 0.0
-        leeway = _REFERENCE * abs(limit.limit) or _LEAST_REFERENCE * limit.span
-        return float(leeway * limit.counts(withheld).counted[truth] - excess[truth]) / limit.span
+        leeway = _REFERENCE * abs(limit.limit) * limit.counts(withheld).counted[truth]
+        evidence = float(leeway - excess[truth]) / limit.span
+        return evidence if excess[truth] > 0 else max(evidence, _LEAST_EVIDENCE)
+
+    def _stands_for(self, case: Case) -> float:
+        """For how many parts an outcome stands. Of those that were answered, only audits come."""
+        return 1.0 if case.kind == REJECT else case.audit / self.audit
