@@ -65,13 +65,13 @@ def recorded_streams(folder: Path) -> Iterator[Stream]:
         yield Stream(name, rows.iloc[:FIRST_ROWS], rows.iloc[FIRST_ROWS:], limit, 0.005, source)
 
 
-def bean_drifts(folder: Path) -> Iterator[Stream]:
+def bean_drifts(folder: Path, gain: float = GAIN) -> Iterator[Stream]:
     """The monitor's drifts: healthy beans, then a gain that rises, and stays to the end."""
     source = folder / f"dry_bean{SUFFIX}"
     rows = pd.read_csv(source).drop_duplicates().sample(frac=1, random_state=0)
     table, beans = rows.iloc[:FITTED], rows.iloc[FITTED:]
-    gain = np.interp(np.arange(len(beans)), [HEALTHY, HEALTHY + RISING - 1], [1, GAIN])
+    gains = np.interp(np.arange(len(beans)), [HEALTHY, HEALTHY + RISING - 1], [1, gain])
     for drift in drifts(tuple(table.columns.drop(TARGET))):
-        scaled = {name: beans[name] * gain**power for name, power in drift.powers.items()}
+        scaled = {name: beans[name] * gains**power for name, power in drift.powers.items()}
         parts = beans.assign(**scaled)
         yield Stream(f"dry bean: {drift.name}", table, parts, LIMIT, drift.novelty, source)

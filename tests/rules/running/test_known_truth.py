@@ -1,0 +1,69 @@
+"""The promise against known truth, and planted bugs that the same check must catch."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.promise.simulation import most_breaks
+from benchmarks.running.scenarios import SCENARIOS, Scenario, hides_from_screening, policy
+from demur.rules.running import entries
+from demur.rules.running.account import Account
+from demur.rules.running.charges import charge, choose_stakes
+
+BY_NAME = {each.name: replace(each, lot=100, parts=2_000) for each in SCENARIOS}
+# An unbiased estimate strays further with every fault, and so needs many to be caught.
+MANY_FAULTS = Scenario(
+    "many faults",
+    hides_from_screening,
+    [policy({"rate": "error", "max": 0.5})],
+    lot=1_000,
+    parts=12_000,
+)
+
+
+def breaks(scenario, runs):
+    """In how many runs the tight bound broke, and in how many the promise."""
+    return np.sum([(line.broke_bound, line.broke_promise) for line in scenario.runs(runs)], axis=0)
+
+
+@pytest.mark.parametrize("audit", [0.02, 0.1, 0.5, 0.99])
+@pytest.mark.parametrize("span", [1.0, 3.0])
+def test_the_factor_of_the_proof_has_mean_one(audit, span):
+    excess = np.linspace(-span, span, 9)
+    [stake] = choose_stakes(choose_stakes((), 2 * audit, span), audit, span)  # The highest allowed.
+    audited = np.exp(stake * (excess - charge(excess, audit, stake)))
+    assert audit * audited + (1 - audit) * np.exp(stake * excess) == pytest.approx(np.ones(9))
+
+
+@pytest.mark.parametrize(
+    ("scenario", "runs"),
+    [
+        (MANY_FAULTS, 24),
+        (BY_NAME["outcomes come late"], 8),
+        (BY_NAME["faults are never reported"], 8),
+    ],
+    ids=lambda each: getattr(each, "name", None),
+)
+def test_the_promise_breaks_no_more_often_than_its_confidence_allows(scenario, runs):
+    assert breaks(scenario, runs).max() <= most_breaks(runs)
+
+
+def test_the_check_catches_a_find_that_is_charged_only_what_it_stands_for(monkeypatch):
+    monkeypatch.setattr(entries, "charge", lambda excess, audit, stake: excess / audit)
+    assert breaks(MANY_FAULTS, 24)[0] > most_breaks(24)
+
+
+def test_the_check_catches_an_overdue_audit_that_is_taken_for_good(monkeypatch):
+    charge_audit = entries.Tariff._charge_audit
+
+    def trusting(tariff, entry, rest, truth):
+        charge_audit(tariff, entry, rest, rest.argmin() if truth is None else truth)
+
+    monkeypatch.setattr(entries.Tariff, "_charge_audit", trusting)
+    assert breaks(BY_NAME["faults are never reported"], 8).min() > most_breaks(8)
+
+
+def test_the_check_catches_a_line_that_never_screens(monkeypatch):
+    monkeypatch.setattr(Account, "reviewed", lambda account, limit: account)
+    assert breaks(BY_NAME["turns sure and wrong"], 8)[1] > most_breaks(8)
