@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from itertools import filterfalse, islice
+from itertools import chain, filterfalse, islice
 
 import numpy as np
 
@@ -92,9 +92,11 @@ class LearnThenTest:
                 return self._diagnosis.failure(certificate.trial, stops[0], failed)
             elif not is_stray(candidate):
                 break
-        cheapest = list(islice(filterfalse(is_stray, reversed(passed)), 4))
-        steady = (each for each in cheapest if self._reference.is_steady(each.rule))
-        chosen = next(steady, cheapest[0])
+        from_cheapest = filterfalse(is_stray, reversed(passed))
+        cheapest = next(from_cheapest)
+        shortlist = chain([cheapest], islice(from_cheapest, 3))
+        steady = (each for each in shortlist if self._reference.is_steady(each.rule))
+        chosen = next(steady, cheapest)
         return self._solution(self._reference.found(chosen.rule), passed[chosen])
 
     def _solution(self, found: Found, certificate: Certificate | None = None) -> Solution:

@@ -19,9 +19,11 @@ from demur.rules.rule.rule import Rule
 from demur.rules.search.reference import NO_LIMIT, Found, Search
 
 # The safeties to solve for, each that of passing all the tests together.
-_CHEAPER = (0.0, -0.7, -1.5, -2.5)
-_SAFER = (0.7, 1.4, 2.2, 3.2, 4.5)
-_LEEWAY = 0.1  # In safety.
+_CHEAPER = (0.0, -1.0, -2.5)
+_SAFER = (1.0, 2.2, 4.5)
+_SAFE_ENOUGH = 3.2  # A path that begins with this safety is not stretched.
+# How far from its safety a solve may land, at even odds and for each unit of safety from there.
+_LEEWAY, _LEEWAY_GROWTH = 0.1, 0.1
 _SETTLED = 0.5  # A rule this near to the safeties that it calls for is not solved again.
 _WIDEST = 2.0  # How much more safety a limit gets where that costs nothing.
 _STRETCH, _STRETCHES = 3.0, 5
@@ -139,7 +141,7 @@ class PathBuilder:
         """
         reference, cap = self._search.reference, cost_cap(stops)
         added, last = list[Stop](), stops[0]
-        while len(added) < _STRETCHES and last.log_chance < log_ndtr(_SAFER[-2]):
+        while len(added) < _STRETCHES and last.log_chance < log_ndtr(_SAFE_ENOUGH):
             found = reference.found(reference.unconstrained.towards(last.found.rule, _STRETCH))
             stop = self.stop(found)
             is_safer = stop.log_chance > last.log_chance and self._keeps_estimated(found)
@@ -161,15 +163,17 @@ class PathBuilder:
         """Solve for a safety by the biases and prices at `near`, then by those at the answer."""
         stops: list[Stop] = []
         safeties = self._spread(level, near)
-        for _ in range(solves):
-            found = self._solve(near, nominal, safeties)
+        for left in reversed(range(solves)):
+            found = self._solve(level, near, nominal, safeties)
             if found is None and not stops and np.ptp(safeties[self._tested]) > 0:
                 safeties = np.full(len(safeties), level)
-                found = self._solve(near, nominal, safeties)
+                found = self._solve(level, near, nominal, safeties)
             if found is None:
                 break
             near = self.stop(found)
             stops.append(near)
+            if not left:
+                break
             wanted = self._spread(level, near)
             if self._is_settled(near, wanted):
                 break
@@ -182,17 +186,18 @@ class PathBuilder:
         excess = {index: each.safety - wanted[index] for index, each in stop.estimates.items()}
         return all((abs(by) if binds[index] else -by) < _SETTLED for index, by in excess.items())
 
-    def _solve(self, near: Stop, nominal: Stop, safeties: Floats) -> Found | None:
+    def _solve(self, level: float, near: Stop, nominal: Stop, safeties: Floats) -> Found | None:
         targets = self.targets(near, safeties)
         # A ratio's test gains power with the labels given. A target set by the count of a rule
         # that gives few would lead to a rule that gives fewer.
         is_plain = self._search.reference.is_plain
         targets = np.where(is_plain, targets, np.maximum(targets, self.targets(nominal, safeties)))
-        leeway = self._leeway(near, safeties)
+        # The tests seldom end far from even odds, so a rule there is solved more roughly.
+        leeway = self._leeway(near, safeties, _LEEWAY + _LEEWAY_GROWTH * abs(level))
         return self._search.find(targets + leeway / 2, leeway)
 
-    def _leeway(self, near: Stop, safeties: Floats) -> Floats:
-        return self.targets(near, safeties - _LEEWAY) - self.targets(near, safeties + _LEEWAY)
+    def _leeway(self, near: Stop, safeties: Floats, by: float = _LEEWAY) -> Floats:
+        return self.targets(near, safeties - by) - self.targets(near, safeties + by)
 
     def _spread(self, level: float, near: Stop) -> Floats:
         """Share the risk of a safety `level` among the limits: most to where it saves most.
@@ -201,11 +206,13 @@ class PathBuilder:
         price of its margin, which is its multiplier times the rate that a unit of safety takes.
         """
         safeties = np.full(len(self._limits), level)
+        if len(self._tested) == 1:
+            return safeties
         for index, estimate in near.estimates.items():
             safeties[index] = min(max(estimate.safety, -3), 6)
         prices = (near.found.rule.multipliers * self._leeway(near, safeties))[self._tested]
         safeties[:] = level
-        if len(prices) == 1 or prices.max() <= 0:
+        if prices.max() <= 0:
             return safeties
         # One row for each safety that the dearest limit might get.
         hazards = _LOG_HAZARD[:, None] + np.log(prices / prices.max() + 1e-300)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import log_ndtr
 
-from demur.arrays import Floats
+from demur.arrays import Floats, Ints
 from demur.rules.certify.pass_chance import PassEstimate
 from demur.rules.search.reference import Found
 
@@ -40,7 +40,7 @@ class Stop:
         """Of passing each test."""
         return np.asarray(log_ndtr([estimate.safety for estimate in self.estimates.values()]))
 
-    @property
+    @cached_property
     def log_chance(self) -> float:
         """Of passing every test."""
         return float(self.log_chances.sum())
@@ -95,18 +95,24 @@ def _without_detours(stops: list[Stop], refusal_cost: float) -> list[Stop]:
     costs = np.array([stop.found.cost for stop in stops])
     log_chances = np.array([stop.log_chances for stop in stops])
 
-    def saving(kept: list[int]) -> float:
-        """What a sequence is expected to save over a refusal."""
-        return float(_reach(log_chances[kept]) @ -np.diff(costs[kept], prepend=refusal_cost))
+    def savings(sequences: Ints) -> Floats:
+        """What each of some sequences (·, S) is expected to save over a refusal."""
+        chances, saved = _reach(log_chances[sequences]), refusal_cost - costs[sequences]
+        saved[:, 1:] -= saved[:, :-1].copy()
+        return np.asarray((chances * saved).sum(axis=1))
 
-    kept = list(range(len(stops)))
+    kept = np.arange(len(stops))
+    saving = savings(kept[None])[0]
     while len(kept) > 1:
-        shorter = max((kept[:at] + kept[at + 1 :] for at in range(len(kept))), key=saving)
-        if saving(shorter) <= saving(kept) * (1 + 1e-3):
+        places = np.arange(len(kept))
+        shorter = kept[places[:-1] + (places[:-1] >= places[:, None])]  # Row i lacks stop i.
+        shorter_savings = savings(shorter)
+        best = shorter_savings.argmax()
+        if shorter_savings[best] <= saving * (1 + 1e-3):
             break
-        kept = shorter
+        kept, saving = shorter[best], shorter_savings[best]
     return [stops[index] for index in kept]
 
 
 def _reach(log_chances: Floats) -> Floats:
-    return np.asarray(np.exp(np.minimum.accumulate(log_chances).sum(axis=1)))
+    return np.asarray(np.exp(np.minimum.accumulate(log_chances, axis=-2).sum(axis=-1)))
