@@ -11,12 +11,14 @@ from demur.errors import DemurError, InvalidInput, PolicyRefused, Unreachable
 from demur.version import __version__
 
 if TYPE_CHECKING:
+    from demur.backtesting.backtest import Backtest, backtest
     from demur.client import Client, Decision
     from demur.in_process import Model, Rule, fit, load
     from demur.rules.policy.policy import Policy
     from demur.rules.results.results import Result
 
 __all__ = [
+    "Backtest",
     "Client",
     "Decision",
     "DemurError",
@@ -28,11 +30,13 @@ __all__ = [
     "Rule",
     "Unreachable",
     "__version__",
+    "backtest",
     "fit",
     "load",
 ]
 
 _HOMES = {
+    **dict.fromkeys(("Backtest", "backtest"), "backtesting.backtest"),
     **dict.fromkeys(("Client", "Decision"), "client"),
     **dict.fromkeys(("Model", "Rule", "fit", "load"), "in_process"),
     "Policy": "rules.policy.policy",

@@ -38,7 +38,7 @@ _PLURALS = {"category": "categories", "number": "numbers"}  # A repeated flag is
 
 
 @contextmanager
-def _as_arguments(*arguments: str) -> Iterator[None]:
+def as_arguments(*arguments: str) -> Iterator[None]:
     """Name an error's options as keyword arguments, and advise only these."""
 
     def spelling(option: Option) -> str | None:
@@ -114,7 +114,7 @@ class Rule:
     _model: models.Model = field(repr=False)
     _rule: rules.Rule = field(repr=False)
 
-    @_as_arguments()
+    @as_arguments()
     def decide(self, table: Table) -> pd.DataFrame:
         """The columns that `demur predict` writes. A DataFrame's index is kept."""
         model, rows = self._model, []
@@ -150,7 +150,7 @@ class Rule:
         return decision
 
 
-@_as_arguments("target", "certify", *(each.name for each in fields(FitOptions)))
+@as_arguments("target", "certify", *(each.name for each in fields(FitOptions)))
 def fit(
     table: Table,
     target: str,
@@ -176,13 +176,13 @@ def fit(
     """What `demur fit` does, with the same options. Read the model's `warnings`."""
     from demur.training.fitting import fit_model  # `load` has no use for the training libraries.
 
-    options = FitOptions(
-        ignore=_names(ignore),
-        categories=_names(categories),
-        numbers=_names(numbers),
-        missing=tuple(map(str, np.atleast_1d(np.array(missing, dtype=object)))),
+    options = as_fit_options(
+        ignore=ignore,
+        categories=categories,
+        numbers=numbers,
+        missing=missing,
         keep_case=keep_case,
-        split=None if split is None else tuple(split),
+        split=split,
         folds=folds,
         group=group,
         deduplicate=deduplicate,
@@ -206,6 +206,17 @@ def fit(
 def load(path: Path | str) -> Model:
     """The model in a bundle. This needs no PyTorch."""
     return Model(load_bundle(path))
+
+
+def as_fit_options(**given: Any) -> FitOptions:
+    """From the keyword arguments of `fit`, where one name or value may stand for a list."""
+    for name in given.keys() & {"ignore", "categories", "numbers"}:
+        given[name] = _names(given[name])
+    if "missing" in given:
+        given["missing"] = tuple(map(str, np.atleast_1d(np.array(given["missing"], dtype=object))))
+    if given.get("split") is not None:
+        given["split"] = tuple(given["split"])
+    return FitOptions(**given)
 
 
 def _names(columns: str | Sequence[str]) -> tuple[str, ...]:

@@ -4,7 +4,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskID,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+)
 
 from demur.cli.terminal import tell
 
@@ -22,18 +29,21 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
 
 
 @contextmanager
-def stage_bars() -> Iterator[Callable[[str, float], None]]:
-    """A bar for each stage of a fit. A log gets a line as each one starts."""
+def stage_bars(long_stage: str | None = None) -> Iterator[Callable[[str, float], None]]:
+    """A bar for each stage. A log gets a line as each starts, or for each tenth of a long one."""
     console = Console(stderr=True, highlight=False)
-    columns = TextColumn("{task.description:12}"), BarColumn(), TimeElapsedColumn()
-    bars = Progress(*columns, console=console)
+    columns = [TextColumn("{task.description:12}"), BarColumn(), TimeElapsedColumn()]
+    bars = Progress(*columns, *([TaskProgressColumn()] if long_stage else []), console=console)
     tasks: dict[str, TaskID] = {}
 
     def report(stage: str, share: float) -> None:
         if stage not in tasks:
             tasks[stage] = bars.add_task(stage, total=1.0)
-            if not console.is_terminal:
+            if not console.is_terminal and stage != long_stage:
                 tell(f"Fitting the {stage}")
+        is_further = int(10 * share) > int(10 * bars.tasks[tasks[stage]].completed)
+        if not console.is_terminal and stage == long_stage and is_further:
+            tell(f"Played {share:.0%} of the {stage}")
         bars.update(tasks[stage], completed=share)
 
     if console.is_terminal:

@@ -44,6 +44,12 @@ class Database:
             self._watchdog.watch(self._writer, idle_seconds=0.25)
         self.last_write = LastWrite(-math.inf, None)
 
+    def skip_syncing(self) -> None:
+        """For a SQLite file that is to be thrown away. Call it before the first write."""
+        sa.event.listen(
+            self._writer, "connect", lambda opened, _: opened.execute("PRAGMA synchronous=OFF")
+        )
+
     def __str__(self) -> str:
         return self.url.set(query={}).render_as_string(hide_password=True)
 

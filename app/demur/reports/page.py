@@ -12,32 +12,44 @@ from demur.reports.subject import Subject
 from demur.reports.summary import summarise
 from demur.rules.certify.bounds import rows_needed
 from demur.rules.certify.tightest_limits import tightest_limits
+from demur.rules.policy.policy import Policy
 from demur.rules.policy.wording import percent
 from demur.version import __version__
 
 
 def render_report(subject: Subject) -> str:
     """The same subject gives the same page. Sections that the model cannot give are left out."""
+    with house_style():
+        sections = _measure(subject)
+    return (
+        load_templates()
+        .get_template("report.html")
+        .render(
+            subject=subject,
+            model=subject.model,
+            policy=subject.policy,
+            policy_json=policy_json(subject.policy),
+            version=__version__,
+            rows_needed=rows_needed,
+            **sections,
+        )
+    )
+
+
+def load_templates() -> Environment:
     templates = Environment(
         loader=PackageLoader("demur.reports"),
         autoescape=True,
         undefined=StrictUndefined,
     )
     templates.filters |= {"count": "{:,}".format, "share": _share, "percent": percent}
-    with house_style():
-        sections = _measure(subject)
-    return templates.get_template("report.html").render(
-        subject=subject,
-        model=subject.model,
-        policy=subject.policy,
-        policy_json=json.dumps(
-            subject.policy.model_dump(mode="json", by_alias=True, exclude_defaults=True),
-            ensure_ascii=False,
-        ),
-        version=__version__,
-        rows_needed=rows_needed,
-        **sections,
-    )
+    return templates
+
+
+def policy_json(policy: Policy) -> str:
+    """As short as it can be written."""
+    document = policy.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    return json.dumps(document, ensure_ascii=False)
 
 
 def _measure(subject: Subject) -> dict[str, Any]:

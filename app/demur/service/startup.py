@@ -46,7 +46,7 @@ def prepare(settings: Settings) -> Start:
         migrate(database)
         with database.read() as connection:
             empty = read_head(connection).revision == 0
-        seeded = empty and _seed(database, model, policy, settings.solve_seconds)
+        seeded = empty and seed_line(database, model, policy, settings.solve_seconds)
         with database.write() as connection:
             lock_head(connection)
             update_step(connection)  # demur 0.1 took no step when it raised an alarm.
@@ -77,7 +77,9 @@ def prepare(settings: Settings) -> Start:
     return Start(str(database), active, notices)
 
 
-def _seed(database: Database, model: Model | None, policy: Policy | None, seconds: float) -> bool:
+def seed_line(
+    database: Database, model: Model | None, policy: Policy | None, seconds: float
+) -> bool:
     """Store revision 1. Returns False if another process got there first."""
     if model is None:
         raise InvalidInput(

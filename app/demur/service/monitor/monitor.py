@@ -88,7 +88,7 @@ class Monitor:
         while True:
             await asyncio.sleep(min(max(_REST * worked, _LEAST_REST), _MOST_REST))
             try:
-                worked = await self._thread.run(self._check)
+                worked = await self._thread.run(self.check)
             except DemurError:
                 pass  # An outage is logged elsewhere, and the next check will catch up.
             except Exception:  # Later alarms depend on this task, so it must go on.
@@ -98,8 +98,8 @@ class Monitor:
     async def close(self) -> None:
         await self._thread.close()
 
-    def _check(self) -> float:
-        """Gives the processor time that it took."""
+    def check(self) -> float:
+        """One pass of `keep_watch`. It blocks, and gives the processor time that it took."""
         start = time.thread_time()
         store_counts(self._database)
         self._assess()

@@ -46,11 +46,14 @@ class Decider:
         database: Database,
         active: Active,
         on_logged: Callable[[Sequence[Entry]], None] = lambda _entries: None,
+        *,
+        audit_seed: int | None = None,
     ) -> None:
         self._on_logged = on_logged
         self._database = database
         self._active = active
-        self._random = np.random.default_rng()  # Unseeded: nobody may foresee the audits.
+        # Only a backtest gives a seed. On a line, nobody may foresee the audits.
+        self._random = np.random.default_rng(audit_seed)
 
     def decide(self, requests: Sequence[DecisionRequest]) -> GroupResult:
         """An invalid request fails alone. If this raises, none of the requests was answered."""

@@ -1,0 +1,1 @@
+"""Plays a labelled table through the service's own code, to show what a line would have done."""

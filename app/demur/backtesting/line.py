@@ -1,0 +1,176 @@
+"""A line on a temporary database, with the service's background tasks called in turn.
+
+Nothing here waits on a clock or a thread, so one seed gives one run.
+"""
+
+import logging
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import orjson
+
+from demur.backtesting.parts import Parts
+from demur.backtesting.record import Answered, Event, Record
+from demur.errors import DemurError
+from demur.ledger.alarms import last_alarm, list_alarms
+from demur.ledger.database import Database
+from demur.ledger.head import lock_head
+from demur.ledger.learning import read_learning
+from demur.ledger.migrate import migrate
+from demur.ledger.outcomes import Finding, add_outcomes
+from demur.model.model import Model
+from demur.rules.policy.policy import Policy
+from demur.rules.running.account import State
+from demur.rules.solver import solve_giving_way
+from demur.service.active import Active, Snapshot
+from demur.service.budget.bookkeeper import Bookkeeper
+from demur.service.budget.standing import read_standing
+from demur.service.learning.learner import Learner
+from demur.service.learning.refit import train_successor
+from demur.service.monitor.monitor import Monitor
+from demur.service.predict.decider import Decider
+from demur.service.predict.requests import DecisionRequest, Item
+from demur.service.startup import seed_line
+from demur.settings import Settings
+
+_WATCH_EVERY = 100  # Parts between two passes of the monitor.
+_RETRY_AFTER = 500  # Parts after a refit that failed.
+
+logger = logging.getLogger("demur")
+
+
+def play_line(
+    model: Model,
+    policy: Policy,
+    parts: Parts,
+    *,
+    delay: int,
+    batch: int,
+    seed: int,
+    progress: Callable[[float], None],
+) -> Record:
+    """Parts are decided in batches. A held one is answered once `delay` more have been decided."""
+    with TemporaryDirectory(prefix="demur-backtest-") as folder:
+        settings = Settings.load(db=f"sqlite:///{Path(folder) / 'line.db'}")
+        with closing(Database(settings.db, settings.db_seconds)) as database:
+            database.skip_syncing()
+            migrate(database)
+            seed_line(database, model, policy, settings.solve_seconds)
+            line = _Line(settings, database, policy, parts, seed)
+            for first in range(0, len(parts), batch):
+                places = range(first, min(first + batch, len(parts)))
+                line.decide(places)
+                line.inspect(places.stop - delay)
+                line.react(places)
+                progress(places.stop / len(parts))
+            return line.finish()
+
+
+class _Line:
+    """The decision on the part at place i has the id i + 1."""
+
+    def __init__(
+        self, settings: Settings, database: Database, policy: Policy, parts: Parts, seed: int
+    ) -> None:
+        self._database, self._policy, self._parts = database, policy, parts
+        self._active = active = Active(database)
+        self._decider = Decider(database, active, audit_seed=seed)
+        self._bookkeeper = Bookkeeper(database, parts=settings.audit_parts)
+        self._learner = Learner(
+            database,
+            active,
+            partial(train_successor, settings.db, settings.db_seconds),
+            lambda model, asked: solve_giving_way(model.evidence, asked, settings.solve_seconds),
+        )
+        # Under running limits alone its alarms change nothing, unless they hold the line.
+        is_watched = policy.on_alarm == "hold" or not all(
+            map(policy.is_running, policy.constraints)
+        )
+        self._monitor = Monitor(database, active, settings.audit_hours) if is_watched else None
+        self._record = Record()
+        self._waiting: deque[Finding] = deque()
+        self._last_alarm = self._next_refit = 0
+
+    def decide(self, places: range) -> None:
+        snapshot = self._active.refresh()  # A stale one would draw the audits twice.
+        items = [Item(self._parts.features(place)) for place in places]
+        [reply] = self._decider.decide([DecisionRequest(items, "batch")]).replies
+        if isinstance(reply, Exception):
+            raise reply
+        known, state = snapshot.model.classes, _state(snapshot)
+        for place, decision in zip(places, map(orjson.loads, reply), strict=True):
+            classes, truth = tuple(decision["classes"]), self._parts.truths[place]
+            self._record.answers.append(
+                Answered(classes, known, decision["audit"], snapshot.revision, state)
+            )
+            if decision["hold"]:
+                is_new = truth not in known
+                self._waiting.append(Finding(decision["id"], None, truth, None, new_class=is_new))
+
+    def inspect(self, last: int) -> None:
+        """Record the true classes of the held parts, up to the decision `last`."""
+        findings = []
+        while self._waiting and self._waiting[0].decision <= last:
+            findings.append(self._waiting.popleft())
+        if findings:
+            with self._database.write() as connection:
+                lock_head(connection)
+                add_outcomes(connection, findings, None)
+
+    def react(self, places: range) -> None:
+        """Post the accounts, look for alarms, and refit if that is due."""
+        row, is_last = int(self._parts.rows[places[-1]]), places.stop == len(self._parts)
+        self._bookkeeper.post()
+        if is_last or places.start // _WATCH_EVERY < places.stop // _WATCH_EVERY:
+            self._watch(row)
+        if self._policy.learn and not is_last and places.stop >= self._next_refit:
+            self._learn(row, places.stop)
+
+    def finish(self) -> Record:
+        with self._database.read() as connection:
+            standing = read_standing(connection)
+        for each in standing["limits"]:
+            self._record.allowances[each["name"]] = each["allowance"] + standing["most_in_flight"]
+        return self._record
+
+    def _watch(self, row: int) -> None:
+        if self._monitor is None:
+            return
+        self._monitor.check()
+        with self._database.read() as connection:
+            new = range(self._last_alarm + 1, last_alarm(connection) + 1)
+            alarms = list_alarms(connection, new, len(new))
+        self._last_alarm = new.stop - 1
+        self._record.events += [
+            Event(row, "alarm", each.name, each.detail)
+            for each in alarms
+            if each.kind == "constraint"
+        ]
+
+    def _learn(self, row: int, decided: int) -> None:
+        if (lease := self._learner.claim()) is None:
+            return
+        try:
+            self._learner.refit(lease)
+        except Exception as error:  # The service would go on too, with the model that it has.
+            if not isinstance(error, DemurError):
+                logger.exception("refit failed")
+            self._learner.release(lease)
+            self._next_refit = decided + _RETRY_AFTER
+            self._record.events.append(Event(row, "refit", "failed", str(error)))
+            return
+        with self._database.read() as connection:
+            latest = read_learning(connection).latest
+        assert latest is not None
+        self._record.events.append(Event(row, "refit", latest["result"], latest["detail"]))
+
+
+def _state(snapshot: Snapshot) -> State:
+    states = {each.state for each in snapshot.state.settings}
+    return (
+        "screening" if "screening" in states else "tightened" if "tightened" in states else "normal"
+    )
