@@ -32,7 +32,7 @@ Features = Mapping[str, Any] | Sequence[Any]
 Time = datetime | date | str
 
 _PASSING = (Unreachable, Overloaded, StorageUnavailable)
-_PAGE, _POLL_SECONDS = 1000, 30
+_PAGE, _POLL_SECONDS, _TRAINING = 1000, 30, 4000
 
 
 class Decision(TypedDict):
@@ -159,6 +159,11 @@ class Client:
         """When the next refit is due, and what became of the last."""
         return dict(self.request("GET", "/learning"))
 
+    def recalibrate(self, *, if_revision: int | None = None, **options: Any) -> Json:
+        """`options` are the body of `POST /recalibrate`. It waits as long as training may take."""
+        headers = {} if if_revision is None else {"If-Match": f'"{if_revision}"'}
+        return dict(self.request("POST", "/recalibrate", options, headers=headers, wait=_TRAINING))
+
     def budget(self, wait: float = 0) -> Json:
         """The running limits' accounts. `wait` seconds at most, until all so far is acted on."""
         return dict(self.request("GET", "/budget", params={"wait": wait}))
@@ -198,15 +203,25 @@ class Client:
         *,
         params: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
+        wait: float = 0,
     ) -> Any:
-        """The JSON answer of any route. An `Idempotency-Key` among the headers replaces ours."""
+        """The JSON answer of any route. An `Idempotency-Key` among the headers replaces ours.
+
+        Each attempt may take `wait` seconds longer than the client's `timeout`.
+        """
         sent = httpx.Headers({} if method.upper() == "GET" else {"Idempotency-Key": str(uuid4())})
         sent.update(headers or {})
         content = None if body is None else json.dumps(body, default=_plain)
         if content:
             sent["Content-Type"] = "application/json"
+        timeout = self._timeout + wait if wait else httpx.USE_CLIENT_DEFAULT
         request = self._http.build_request(
-            method, path, content=content, params=_query(params or {}), headers=sent
+            method,
+            path,
+            content=content,
+            params=_query(params or {}),
+            headers=sent,
+            timeout=timeout,
         )
         return self._send(request, self._retry_seconds)
 

@@ -76,6 +76,12 @@ class StaleRevision(DemurError):
     code = "stale_revision"
 
 
+class StaleDryRun(DemurError):
+    """A dry run that has expired, or that no longer shows what applying it would do."""
+
+    code = "stale_dry_run"
+
+
 class ModelMismatch(DemurError):
     """A request or command that expects another model than the active one."""
 
@@ -133,5 +139,6 @@ class Unreachable(DemurError):
 def error_of(problem: Mapping[str, Any]) -> DemurError:
     """The error that a problem document was made from."""
     kinds = {kind.code: kind for kind in DemurError.__subclasses__()}
-    kind = (kinds | {"insufficient_data": PolicyRefused}).get(problem["code"], DemurError)
+    kinds |= dict.fromkeys(("insufficient_data", "worse_model"), PolicyRefused)
+    kind = kinds.get(problem["code"], DemurError)
     return kind(**{name: value for name, value in problem.items() if name not in ("type", "title")})

@@ -36,7 +36,7 @@ from demur.api.routes import (
     status,
 )
 from demur.api.schemas.decisions import BatchRequest
-from demur.api.schemas.monitor import RecalibrationRequest
+from demur.api.schemas.recalibration import RecalibrationRequest
 from demur.api.shortcut import PredictShortcut
 from demur.service.line import Line, open_line
 from demur.service.log.outcome_requests import Inspections

@@ -54,6 +54,14 @@ def count_corrections(connection: sa.Connection, ids: range, last_decision: int)
     return int(connection.execute(query).scalar_one())
 
 
+def corrected_since(connection: sa.Connection, last_outcome: int) -> set[int]:
+    """The decisions whose class a later outcome than that one has changed."""
+    earlier = outcomes.alias()
+    query = sa.select(outcomes.c.decision).join(earlier, earlier.c.id == outcomes.c.replaces)
+    query = query.where(outcomes.c.id > last_outcome, outcomes.c.truth != earlier.c.truth)
+    return set(connection.scalars(query))
+
+
 def count_truths(connection: sa.Connection, ids: range) -> dict[str, int]:
     """By class, how many of these outcomes there are."""
     query = sa.select(outcomes.c.truth, sa.func.count()).group_by(outcomes.c.truth)

@@ -106,6 +106,23 @@ learning = sa.Table(
     sa.Column("latest", Document),
 )
 
+# What recalibrations would do: see dry_runs.py. One that was applied keeps its row, but no model.
+dry_runs = sa.Table(
+    "dry_runs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("key", sa.LargeBinary),
+    sa.Column("lineage", Id, nullable=False),
+    sa.Column("asked", Document, nullable=False),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("last_outcome", Id, nullable=False),
+    sa.Column("shown", Document, nullable=False),
+    sa.Column("revision", Id),
+    sa.Column("used", Document),
+    sa.Column("bundle", sa.LargeBinary),
+)
+
 revisions = sa.Table(
     "revisions",
     metadata,

@@ -63,6 +63,7 @@ class Evidence:
                   class, then of all. None if that is not known
     recent        for a learned model, a fair sample of its line's parts, with no criteria
     can_learn     whether a line can train its successor
+    had_folds     it was retrained from a model with folds, whose policies its audits can test
     """
 
     classes: tuple[str, ...]
@@ -78,6 +79,7 @@ class Evidence:
     fold_units: tuple[int, ...] | None = None
     recent: Scores | None = None
     can_learn: bool = False
+    had_folds: bool = False
 
     @property
     def is_learned(self) -> bool:
@@ -102,8 +104,10 @@ class Evidence:
     @property
     def guarantees(self) -> tuple[Literal["certified", "cross-validated"], ...]:
         """The guarantees that these rows can test, the firmest first."""
-        if not self.folds:
-            return () if self.is_learned else ("certified",)
+        if self.is_learned:
+            return ()
+        if not (self.folds or self.had_folds):
+            return ("certified",)
         return ("certified", "cross-validated") if self.can_certify else ("cross-validated",)
 
     @property

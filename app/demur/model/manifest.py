@@ -107,6 +107,7 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
         fold_units=tuple(manifest.get("fold_units") or ()) or None,
         recent=bundle_files.read_recent(files),
         can_learn=FIRST_TABLE in files or scorer.source(ExternalScores) is not None,
+        had_folds=manifest["card"].get("had_folds", False),
     )
     external = scorer.source(ExternalScores)
     members = tuple(map(tuple, external.columns.tolist())) if external else ()

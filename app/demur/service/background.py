@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from demur.errors import DemurError
 from demur.ledger.database import Database
+from demur.ledger.dry_runs import expire_dry_runs
 from demur.ledger.receipts import expire_receipts
 from demur.ledger.times import now
 from demur.service.revisions.scheduler import Scheduler
@@ -32,11 +33,12 @@ async def watch_storage(database: Database) -> None:
 
 
 async def expire_keys(database: Database, hours: float) -> None:
-    """Forget the idempotency keys whose time is up."""
+    """Forget the idempotency keys and the dry runs whose time is up."""
     kept = timedelta(hours=hours)
     while True:
         try:
             more = await asyncio.to_thread(expire_receipts, database, now() - kept)
+            await asyncio.to_thread(expire_dry_runs, database)
         except DemurError:
             more = False
         await asyncio.sleep(0.05 if more else _EXPIRY_SECONDS)

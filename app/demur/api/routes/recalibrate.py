@@ -12,11 +12,12 @@ from demur.api.problem_details import documented
 from demur.api.roles import OPERATE
 from demur.api.routing import new_router, own_body, under
 from demur.api.schemas import Shape
-from demur.api.schemas.monitor import Recalibrated, RecalibrationRequest
+from demur.api.schemas.recalibration import Recalibrated, RecalibrationRequest
 from demur.documents import parse_json, validate
+from demur.errors import InvalidInput
 from demur.rules.policy.parsing import limit_constraints
-from demur.service.recalibrate.recalibrator import Options
-from demur.service.revisions.revising import SolveResult
+from demur.rules.results.results import Solution
+from demur.service.recalibrate.options import Options
 
 router = new_router("monitor")
 
@@ -42,17 +43,27 @@ async def recalibrate(
 ) -> Response:
     """Refit the blend and the mixtures on half of the audits, and certify on the other half.
 
-    It takes some seconds, during which the line goes on. A refusal changes nothing.
+    With `retrain`, everything is trained again. The line goes on meanwhile, and a refusal changes
+    nothing. After a dry run, the model and the rule that it showed are applied.
     """
     body = _read(await request.body(), line.settings.max_constraints)
     dry_run = body.dry_run or query.dry_run
-    options = Options(body.since, body.policy, body.note, body.skip_overdue, dry_run)
-    with under("policy", beside=("since", "Idempotency-Key")):
-        model, made = await line.recalibrations.run(line.recalibrator.run, options, preconditions)
-    facts = {"recalibration": model.card["recalibration"]}
-    if isinstance(made, SolveResult):
-        return answer(preview_document(made.model, made.output) | facts)
-    return tagged(*await asyncio.to_thread(line.history.as_served, made), **facts)
+    if dry_run and body.apply:
+        raise InvalidInput("apply: it applies a dry run, so leave `dry_run` out.", field="apply")
+    options = Options(**dict(body) | {"dry_run": dry_run})
+    with under("policy", beside=("since", "retrain", "apply", "Idempotency-Key")):
+        done = await line.recalibrations.run(line.recalibrator.run, options, preconditions)
+    facts = {
+        "recalibration": {"retrained": False} | done.model.card["recalibration"],
+        "dry_run_id": done.dry_run,
+        "from_dry_run": done.dry_run is not None and not dry_run,
+        "comparison": done.comparison,
+    }
+    if isinstance(done.made, Solution):
+        shown = preview_document(done.model.id, done.made)
+        return answer(shown | facts | {"notices": done.notices})
+    revision, notices = await asyncio.to_thread(line.history.as_served, done.made)
+    return tagged(revision, [*done.notices, *notices], **facts)
 
 
 def _read(content: bytes, max_constraints: int) -> RecalibrationRequest:

@@ -1,17 +1,13 @@
-"""The shapes of the monitor's report, of the counts over time, and of a recalibration."""
+"""The shapes of the monitor's report, and of the counts over time."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from demur.api.schemas import Shape
 from demur.api.schemas.outcomes import Alarm
-from demur.api.schemas.policies import Moment
 from demur.rules.policy.constraint import Guarantee
-from demur.rules.policy.fields import Text
-from demur.rules.policy.policy import Policy
-from demur.rules.results.results import Result
 from demur.service.monitor.assessment import Status
 
 
@@ -98,39 +94,3 @@ class Period(Shape):
 class Counts(Shape):
     step: int = Field(description="The seconds in a period: a multiple of 10.")
     periods: list[Period] = Field(description="Oldest first. The last is not over yet.")
-
-
-class RecalibrationRequest(Shape):
-    since: Moment | None = Field(
-        default=None, description="Use the audits made from then on: when the line changed."
-    )
-    dry_run: bool = Field(default=False, strict=True, description="Answer, and store nothing.")
-    policy: Policy | None = Field(default=None, description="In place of the active one.")
-    note: Annotated[Text, Field(max_length=2000)] | None = None
-    skip_overdue: bool = Field(
-        default=False, strict=True, description="Take it that overdue audits were lost at random."
-    )
-
-
-class Recalibration(Shape):
-    ancestors: list[str] = Field(description="The models that this one came from, the latest last.")
-    first_decision: int
-    last_decision: int
-    rows: dict[Literal["adapt", "tune", "certify"], int]
-    before: dict[str, float] = Field(description="The old blend's quality on the certify rows.")
-    after: dict[str, float] = Field(description="The new one's.")
-    warnings: list[str]
-
-
-class Recalibrated(Shape):
-    """A revision. After a dry run it has no number, time, author or cause."""
-
-    revision: int | None
-    at: datetime | None
-    author: str | None
-    cause: Literal["recalibrate"] | None
-    model: str
-    policy: Policy
-    result: Result
-    recalibration: Recalibration
-    notices: list[str] = Field(default=[])

@@ -62,9 +62,9 @@ export function NumberField({ label, value, scale = 1, unit, min = -Infinity, ma
 const DECIMAL = /^\s*-?(\d+[.,]?\d*|[.,]\d+)(e-?\d{1,2})?\s*$/;
 const tidy = (number) => Number(number.toPrecision(12));
 
-export function Check({ checked, onCheck, children }) {
+export function Check({ checked, onCheck, disabled, children }) {
   return html`<label class="check">
-    <input type="checkbox" checked=${checked} onChange=${(event) => onCheck(event.target.checked)} />
+    <input type="checkbox" checked=${checked} disabled=${disabled} onChange=${(event) => onCheck(event.target.checked)} />
     ${children}
   </label>`;
 }

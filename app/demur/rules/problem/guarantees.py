@@ -16,7 +16,7 @@ _UNAVAILABLE = {
 }
 _LEARNED = (
     "the line trained this model, and kept no row to test on. POST /recalibrate with this policy "
-    "certifies it on the audits since. Or put a fitted model back."
+    'and `"retrain": true` certifies a new one on the audits. Or put a fitted model back.'
 )
 NO_ROWS = (
     "this model's bundle holds no rows to train on again. Fit it with `demur fit --keep-rows`, "

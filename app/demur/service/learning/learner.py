@@ -149,11 +149,7 @@ class Learner:
         except (InvalidInput, SolveTimeout) as error:
             return _refusal("infeasible", f"A new model does not suit the policy. {error.detail}")
         if isinstance(output, Solution) and facts["new_classes"]:
-            warning = (
-                f"The model has learned {quote_all(facts['new_classes'])}. A limit on named classes "
-                "counts such parts no more: add one if they must not ship."
-            )
-            warnings = [warning, *output.result.warnings]
+            warnings = [word_new_classes(facts["new_classes"]), *output.result.warnings]
             return replace(output, result=output.result.model_copy(update={"warnings": warnings}))
         return output
 
@@ -203,6 +199,13 @@ def raise_alarm(connection: sa.Connection, locked: Head, why: str) -> None:
         detail = f"The line is not learning, though its limits still hold. {why}"
         alarm = alarms.add_alarm(connection, "learning", "refit", locked.revision, model, detail)
         logger.warning("alarm", extra={"alarm": alarm.id, "kind": alarm.kind, "detail": detail})
+
+
+def word_new_classes(names: list[str]) -> str:
+    return (
+        f"The model has learned {quote_all(names)}. A limit on named classes counts such parts no "
+        "more: add one if they must not ship."
+    )
 
 
 def _finished(lease: Lease, result: str, detail: str) -> dict[str, Any]:

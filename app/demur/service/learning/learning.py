@@ -27,7 +27,7 @@ NO_TRAINER = (
 _LOOK_SECONDS, _RENEW_SECONDS, _POLL_SECONDS = 1.0, 4.0, 0.1
 _SEEN_EVERY, _GONE_AFTER = timedelta(seconds=10), timedelta(seconds=30)
 _MOST_SECONDS = 3600
-_NICENESS = 10
+NICENESS = 10
 _IDLE_SECONDS = 120  # A child's imports take seconds, so it is kept while refits come often.
 
 logger = logging.getLogger("demur")
@@ -40,7 +40,7 @@ class Learning:
         self._settings, self._database, self._active = settings, database, active
         self._learner = Learner(database, active, self._train, policies.solve_giving_way)
         self._thread = SerialExecutor("learn")
-        self._pool = ProcessPool(_NICENESS)
+        self._pool = ProcessPool(NICENESS)
         self._last_used: float | None = None
         self._lease: Lease | None = None
         self._untrained_since: float | None = None

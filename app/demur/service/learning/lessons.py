@@ -51,6 +51,7 @@ def read_lesson(
 
     latest = np.array(log[-min(_RECENT_DECISIONS, 5 * most) :], np.int64)
     recent = _read(connection, latest[is_held_out(latest)].tolist())
+    recent = [row for row in recent if not is_reserved(row)]
     inspected, sample = (_encode(schema, each, held_out) for each in (rows, recent))
     truths = [found[number].truth for number in inspected.decisions.tolist()]
     return Lesson(

@@ -1,5 +1,6 @@
 """Picks the audits that a recalibration may use, and assigns each to a split for good."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from hashlib import sha256
@@ -10,10 +11,10 @@ import orjson
 import sqlalchemy as sa
 
 from demur.arrays import Floats, Ints
-from demur.errors import InvalidInput
+from demur.errors import InvalidInput, Overloaded
 from demur.ledger import audits, outcomes
-from demur.ledger.outcomes import Outcome
-from demur.ledger.search import Filter, find_ids, narrow
+from demur.ledger.search import Filter, narrow
+from demur.model.kept_rows import NEW_CLASS_ROWS
 from demur.model.model import Model
 from demur.tables.cells import quote, quote_all, spell
 
@@ -26,26 +27,48 @@ _NOTABLE_COPIES = 0.02
 
 @dataclass(frozen=True)
 class Selection:
-    """The audits among `ids` made `since` then. Those before `skip_before` may lack an outcome.
-
-    Only if `has_tested_limits` is false may parts of a new class be left out of the certify rows.
-    """
+    """The audits among `ids` made `since` then. Those before `skip_before` may lack an outcome."""
 
     ids: range
     since: datetime | None
     skip_before: datetime | None
-    has_tested_limits: bool = True
 
 
 @dataclass(frozen=True)
-class Audited:
-    """x (n, d), labels, splits and lots (n,). `facts` say which rows they are, for the card."""
+class Audit:
+    """An answered audit. Its `unit` is its lot, or else its decision's id."""
 
-    x: Floats
-    labels: Ints
-    splits: Ints
-    lots: Ints | None
-    facts: dict[str, Any]
+    decision: int
+    unit: int | str
+    truth: str
+
+    @property
+    def split(self) -> int:
+        return split_of(self.unit)
+
+
+@dataclass(frozen=True)
+class Audits:
+    """Those that may be used, the oldest first. Later outcomes do not change them."""
+
+    rows: list[Audit]
+    warnings: list[str]
+
+    def of(self, split: int) -> list[Audit]:
+        return [each for each in self.rows if each.split == split]
+
+    def known_to(self, model: Model, *, has_tested_limits: bool) -> "Audits":
+        """Those of the model's own classes. A test may not leave the others out."""
+        new = [each for each in self.rows if each.truth not in model.classes]
+        if has_tested_limits and any(each.split == CERTIFY for each in new):
+            raise _cannot_certify(new)
+        known = [each for each in self.rows if each.truth in model.classes]
+        return Audits(known, self.warnings + _left_out(new))
+
+    def require_enough(self) -> None:
+        tune, certify = len(self.of(TUNE)), len(self.of(CERTIFY))
+        if tune < FEWEST_TUNE or certify < FEWEST_CERTIFY:
+            raise TooFewAudits(len(self.rows), tune, certify, self.warnings)
 
 
 class TooFewAudits(Exception):
@@ -58,7 +81,8 @@ class TooFewAudits(Exception):
 
 def lineage(model: Model) -> list[str]:
     """The model and those that it was recalibrated from. None of their decisions trained it."""
-    return [*model.card.get("recalibration", {}).get("ancestors", []), model.id]
+    facts = model.card.get("recalibration", {})
+    return [model.id] if facts.get("retrained") else [*facts.get("ancestors", []), model.id]
 
 
 def most_audits(model: Model) -> int:
@@ -71,59 +95,61 @@ def split_of(name: int | str) -> int:
     return _SPLITS[sha256(str(name).encode()).digest()[0] % len(_SPLITS)]
 
 
-def refuse_if_scarce(connection: sa.Connection, model: Model, selection: Selection) -> None:
-    """Raise what `gather_audits` would at once, where there are plainly too few outcomes."""
-    ids, fewest = (
-        narrow(connection, selection.ids, Filter(since=selection.since)),
-        FEWEST_TUNE + FEWEST_CERTIFY,
-    )
-    if len(find_ids(connection, ids, fewest, Filter(audit=True, answered=True))) < fewest:
-        gather_audits(connection, model, selection)
-
-
-def gather_audits(connection: sa.Connection, model: Model, selection: Selection) -> Audited:
+def gather_audits(connection: sa.Connection, model: Model, selection: Selection) -> Audits:
     """The certify rows end at the first that has no outcome, since hard parts come back last."""
     ids = narrow(connection, selection.ids, Filter(since=selection.since))
     numbers = audits.latest_audits(connection, ids, most_audits(model))
     found = outcomes.latest_outcomes(connection, numbers)
-    group, index = model.card.get("group"), {name: k for k, name in enumerate(model.classes)}
-    x = np.empty((len(found), len(model.schema.features)))
-    used: list[int] = []
-    units: list[int | str] = []
-    new: list[Outcome] = []
-    awaited, skipped, held_up, is_lacking = None, 0, 0, False
-    for number, at, logged in audits.read_rows(connection, numbers, "at", "features"):
-        features = orjson.loads(logged)
-        unit = _lot(features, group, number) if group else number
+    group = model.card.get("group")
+    used: list[Audit] = []
+    awaited, skipped, held_up = None, 0, 0
+    for row in audits.read_rows(connection, numbers, "at", *(["features"] if group else [])):
+        number = row.id
+        unit = _lot(orjson.loads(row.features), group, number) if group else number
         certifies = split_of(unit) == CERTIFY
-        is_usable = number in found and not (certifies and awaited)
-        if is_usable and found[number].truth not in index:
-            new.append(found[number])
-            is_lacking |= certifies
-        elif is_usable:
-            x[len(used)] = model.schema.encode(features)[0]
-            used.append(number)
-            units.append(unit)
+        if number in found and not (certifies and awaited):
+            used.append(Audit(number, unit, found[number].truth))
         elif certifies and awaited:
             held_up += number in found
-        elif certifies and selection.skip_before and at < selection.skip_before:
+        elif certifies and selection.skip_before and row.at < selection.skip_before:
             skipped += 1
         elif certifies:
             awaited = number
-    if is_lacking and selection.has_tested_limits:
-        raise _cannot_certify(new)
-    splits = np.array([split_of(unit) for unit in units], np.int64)
-    facts: dict[str, Any] = {
-        "first_decision": min(used, default=None),
-        "last_decision": max(used, default=None),
-        "warnings": _warnings(selection, awaited, skipped, held_up)
-        + _copies(x[: len(used)], splits)
-        + _left_out(new),
-    }
-    _require_enough(splits, facts["warnings"])
-    labels = np.array([index[found[number].truth] for number in used], np.int64)
-    lots = np.unique(units, return_inverse=True)[1] if group else None
-    return Audited(x[: len(used)], labels, splits, lots, facts)
+    return Audits(used, _warnings(selection, awaited, skipped, held_up))
+
+
+def encode_decisions(connection: sa.Connection, model: Model, numbers: Sequence[int]) -> Floats:
+    """Their features (n, d). The ids must rise."""
+    x, read = np.empty((len(numbers), len(model.schema.features))), 0
+    for read, row in enumerate(audits.read_rows(connection, numbers, "features"), 1):
+        x[read - 1] = model.schema.encode(orjson.loads(row.features))[0]
+    if read < len(numbers):
+        raise Overloaded("Some of the audits were pruned meanwhile. Try again.")
+    return x
+
+
+def encode_audits(
+    connection: sa.Connection, model: Model, rows: Sequence[Audit]
+) -> tuple[Floats, Ints, Ints | None]:
+    """Their features (n, d), their classes (n,), and their lots (n,) if the model counts lots."""
+    index = {name: label for label, name in enumerate(model.classes)}
+    units = [each.unit for each in rows]
+    return (
+        encode_decisions(connection, model, [each.decision for each in rows]),
+        np.array([index[each.truth] for each in rows], np.int64),
+        np.unique(units, return_inverse=True)[1] if model.card.get("group") else None,
+    )
+
+
+def warn_of_copies(certify: Floats, *fitted: Floats) -> list[str]:
+    seen = {row.tobytes() for x in fitted for row in x}
+    repeats = [row.tobytes() in seen for row in certify]
+    if sum(repeats) <= _NOTABLE_COPIES * len(repeats):
+        return []
+    return [
+        f"{np.mean(repeats):.0%} of the certify rows are copies of rows that were fitted on. If "
+        "these are parts that were sent twice, the certificate promises too much."
+    ]
 
 
 def _lot(features: dict[str, Any], group: str, number: int) -> str:
@@ -154,38 +180,21 @@ def _warnings(selection: Selection, awaited: int | None, skipped: int, held_up: 
     return warnings
 
 
-def _cannot_certify(new: list[Outcome]) -> InvalidInput:
+def _cannot_certify(new: list[Audit]) -> InvalidInput:
     return InvalidInput(
-        f"{_count_new(new)} A recalibration adds no class, and a certificate that left those parts "
-        'out would promise too much. Send `"retrain": true` once there are 10 of the class, or fit '
-        "a new model on the export. If the cause has been removed, give a `since` after decision "
-        f"{new[-1].decision}.",
+        f"{_count_new(new)} A certificate that left those parts out would promise too much. "
+        f'`"retrain": true` learns a class that has {NEW_CLASS_ROWS} outcomes besides the audits '
+        "that certify, and so does a fit on the export. If the cause has been removed, give a "
+        f"`since` after decision {new[-1].decision}.",
         field="since",
     )
 
 
-def _left_out(new: list[Outcome]) -> list[str]:
+def _left_out(new: list[Audit]) -> list[str]:
     effect = "They were left out, so the figures are for the model's own classes alone."
     return [f"{_count_new(new)} {effect}"] if new else []
 
 
-def _count_new(new: list[Outcome]) -> str:
+def _count_new(new: list[Audit]) -> str:
     names = quote_all(sorted({each.truth for each in new}))
     return f"Audits of a class that the model lacks ({names}): {len(new):,}."
-
-
-def _copies(x: Floats, splits: Ints) -> list[str]:
-    fitted = {row.tobytes() for row in x[splits != CERTIFY]}
-    repeats = [row.tobytes() in fitted for row in x[splits == CERTIFY]]
-    if sum(repeats) <= _NOTABLE_COPIES * len(repeats):
-        return []
-    return [
-        f"{np.mean(repeats):.0%} of the certify rows are copies of rows that were fitted on. If "
-        "these are parts that were sent twice, the certificate promises too much."
-    ]
-
-
-def _require_enough(splits: Ints, warnings: list[str]) -> None:
-    tune, certify = (int((splits == split).sum()) for split in (TUNE, CERTIFY))
-    if tune < FEWEST_TUNE or certify < FEWEST_CERTIFY:
-        raise TooFewAudits(len(splits), tune, certify, warnings)

@@ -12,28 +12,29 @@ from demur.service.recalibrate.audit_rows import (
     ADAPT,
     CERTIFY,
     TUNE,
-    Selection,
-    gather_audits,
+    Audits,
+    encode_audits,
     lineage,
+    warn_of_copies,
 )
 
 
-def refit(url: str, db_seconds: float, model_id: str, selection: Selection) -> bytes:
+def refit(url: str, db_seconds: float, model_id: str, audits: Audits) -> bytes:
     """The new model's packed bundle."""
-    with closing(Database(url, db_seconds)) as database:
-        model = load_model(database, model_id)
-        with database.read() as connection:
-            rows = gather_audits(connection, model, selection)
-
     # Imported here, since a worker imports this module too.
     from demur.training.recalibration import Sample, recalibrate_model
 
-    def sample(split: int) -> Sample:
-        inside = rows.splits == split
-        lots = None if rows.lots is None else rows.lots[inside]
-        return Sample(rows.x[inside], rows.labels[inside], lots)
-
-    facts = {"ancestors": lineage(model), **rows.facts}
-    return pack_bundle(
-        recalibrate_model(model, sample(ADAPT), sample(TUNE), sample(CERTIFY), facts)
-    )
+    with closing(Database(url, db_seconds)) as database:
+        model = load_model(database, model_id)
+        with database.read() as connection:
+            adapt, tune, certify = (
+                Sample(*encode_audits(connection, model, audits.of(split)))
+                for split in (ADAPT, TUNE, CERTIFY)
+            )
+    facts = {
+        "ancestors": lineage(model),
+        "first_decision": audits.rows[0].decision,
+        "last_decision": audits.rows[-1].decision,
+        "warnings": audits.warnings + warn_of_copies(certify.x, adapt.x, tune.x),
+    }
+    return pack_bundle(recalibrate_model(model, adapt, tune, certify, facts))
