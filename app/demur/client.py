@@ -180,6 +180,27 @@ class Client:
     def model(self) -> Json:
         return dict(self.request("GET", "/model"))
 
+    def shadow(self, since: datetime | str | None = None, *, limit: int = 100) -> Json:
+        """The shadow beside the active model, with up to `limit` disagreements."""
+        return dict(self.request("GET", "/shadow", params={"since": since, "limit": limit}))
+
+    def promote_shadow(
+        self,
+        model: str | None = None,
+        *,
+        if_revision: int | None = None,
+        note: str | None = None,
+        force: bool = False,
+    ) -> Json:
+        """The new revision. With `model`, fail if another shadow has replaced that one."""
+        headers = {} if if_revision is None else {"If-Match": f'"{if_revision}"'}
+        body = {"model": model, "note": note, "force": force}
+        return dict(self.request("POST", "/shadow/promote", body, headers=headers))
+
+    def remove_shadow(self, model: str | None = None) -> None:
+        """With `model`, fail if another shadow has replaced that one."""
+        self.request("DELETE", "/shadow", params={"model": model})
+
     def decisions(self, after: int | None = None, **filters: Any) -> Iterator[Decision]:
         """The log up to its present end. The filters are those of `GET /decisions`."""
         if paging := sorted(filters.keys() & {"limit", "order", "wait"}):

@@ -17,6 +17,7 @@ from demur.service.learning import learning
 from demur.service.log.replay import Replayer
 from demur.service.revisions.deployment import deploy_model
 from demur.service.runtime.processes import ChildFailed, ProcessPool
+from demur.service.shadow.placing import place_shadow
 from demur.training.learning import retraining
 from tests.api.contract import checked
 from tests.inspection import error_of, parts, report, send
@@ -130,6 +131,9 @@ def test_pruning_drops_learned_models_and_keeps_the_shared_table(client, databas
     prune_through(database, 399)
     assert prune_models(database) == 0
     prune_through(database, 400)
+    place_shadow(database, models[1])
+    assert prune_models(database) == 0
+    client.delete("/shadow").raise_for_status()
     assert prune_models(database) == 1
     with pytest.raises(NotFound, match="pruned"):
         load_model(database, older)

@@ -32,11 +32,13 @@ from demur.api.routes import (
     recalibrate,
     report,
     schedule,
+    shadow,
     statement,
     status,
 )
 from demur.api.schemas.decisions import BatchRequest
 from demur.api.schemas.recalibration import RecalibrationRequest
+from demur.api.schemas.shadow import PromotionRequest
 from demur.api.shortcut import PredictShortcut
 from demur.service.line import Line, open_line
 from demur.service.log.outcome_requests import Inspections
@@ -55,6 +57,7 @@ _ROUTES = (
     monitor,
     alarms,
     recalibrate,
+    shadow,
     status,
     report,
     inference,
@@ -143,6 +146,7 @@ def _complete_openapi(api: FastAPI) -> None:
                     InferenceRequest,
                     Inspections,
                     RecalibrationRequest,
+                    PromotionRequest,
                     Problem,
                 )
             ],

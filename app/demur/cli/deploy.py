@@ -12,6 +12,7 @@ from demur.errors import InvalidInput
 
 if TYPE_CHECKING:
     from demur.service.revisions.deployment import Deployment
+    from demur.service.shadow.placing import Placement
 
 
 def deploy(
@@ -30,6 +31,9 @@ def deploy(
     force: Annotated[
         bool, typer.Option("--force", help="Allow other features, column order or classes.")
     ] = False,
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="Only compare it with the active model, on the log.")
+    ] = False,
 ) -> None:
     """Switch a line to another model, running or not, with its limits solved anew."""
     from demur.ledger.head import read_head
@@ -37,8 +41,14 @@ def deploy(
     from demur.rules.policy.parsing import read_policy
     from demur.service.active import load_model
     from demur.service.revisions.deployment import deploy_model
+    from demur.service.shadow.placing import place_shadow
     from demur.settings import Settings
 
+    if shadow and constraints:
+        raise InvalidInput(
+            "A shadow's rule is always solved for the active policy, so --shadow takes no "
+            "--constraints."
+        )
     settings = Settings.load(db=db)
     policy = read_policy(constraints, settings.max_constraints) if constraints else None
     with opened(db) as database:
@@ -47,6 +57,13 @@ def deploy(
                 raise InvalidInput(f"{database} has no model to replace: `demur serve MODEL`.")
         is_id = re.fullmatch("[0-9a-f]{12}", model) and not Path(model).is_dir()
         fitted = load_model(database, model) if is_id else load_bundle(model)
+        if shadow:
+            seconds = settings.solve_seconds
+            placed = place_shadow(
+                database, fitted, note=note, dry_run=dry_run, force=force, solve_seconds=seconds
+            )
+            _report_shadow(fitted.id, placed)
+            return
         done = deploy_model(
             database,
             fitted,
@@ -77,3 +94,39 @@ def _report(model: str, done: "Deployment") -> None:
     )
     if done.revision is not None and old.model != model:
         say(f"To go back: demur deploy {old.model}")
+
+
+def _report_shadow(model: str, placed: "Placement") -> None:
+    from demur.service.shadow.solving import Unsolved
+
+    active, earlier, output = placed.active, placed.earlier, placed.output
+    for difference in placed.differences:
+        warn(difference)
+    if model == active.model:
+        warn("This is the active model, so it will be compared with itself.")
+    if earlier and earlier.model == model:
+        say(f"The model {model} is the shadow already, and keeps the parts that it has seen.")
+    else:
+        instead = f", in place of {earlier.model}" if earlier else ""
+        say(
+            f"The model {model} is the shadow{instead}. It decides nothing."
+            if placed.shadow
+            else f"Dry run: the model {model} would be the shadow{instead}. Nothing has changed."
+        )
+    if isinstance(output, Unsolved):
+        warn(
+            "It cannot keep the active limits, so until those change it is neither compared nor "
+            f"promoted. {output.detail}"
+        )
+        return
+    for warning in output.result.warnings:
+        warn(warning)
+    say(
+        f"On its held-out rows people would see {output.result.workload:.1%}, against "
+        f"{active.result['workload']:.1%} under revision {active.revision}."
+    )
+    if placed.shadow:
+        say(
+            f"GET /shadow and the console's Model page compare it with {active.model}, from "
+            f"decision {placed.shadow.after_decision + 1:,} on, and promote it."
+        )

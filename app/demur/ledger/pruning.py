@@ -18,6 +18,7 @@ from demur.ledger.schema import (
     outcomes,
     revisions,
     steps,
+    shadows,
     tallies,
 )
 from demur.ledger.search import Filter, ids_after, narrow
@@ -57,7 +58,7 @@ def prune_through(database: Database, last: int) -> int:
 
 
 def unneeded_models(database: Database, last: int) -> list[str]:
-    """The learned models whose files no decision after `last` needs, and no later revision."""
+    """The learned models whose files no decision after `last` needs, no later revision and no shadow."""
     with database.read() as connection:
         return _unneeded(connection, last)
 
@@ -86,6 +87,7 @@ def _unneeded(connection: sa.Connection, last: int) -> list[str]:
         .where(
             revisions.c.cause == "learn",
             model.not_in(sa.select(model).where(revisions.c.revision >= oldest).correlate(None)),
+            model.not_in(sa.select(shadows.c.model).where(shadows.c.status == "watching")),
             model.in_(sa.select(bundle_files.c.model)),
         )
     )

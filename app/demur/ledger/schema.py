@@ -170,6 +170,20 @@ balances = sa.Table(
     sa.Index(None, "at"),
 )
 
+shadows = sa.Table(
+    "shadows",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("note", sa.Text),
+    sa.Column("after_decision", Id, nullable=False),  # The last before it.
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("ended_at", Moment),
+    sa.Column("ended_by", sa.Text),
+    sa.Column("revision", Id),  # The revision that made it active.
+)
+
 refusals = sa.Table(
     "refusals",
     metadata,

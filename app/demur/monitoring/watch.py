@@ -66,13 +66,13 @@ class Watch:
         self._problem, self._rule = problem, rule
         policy = problem.policy
         constraints = [each for each in policy.constraints if not policy.is_running(each)]
-        self.needs_outcomes = {str(each.name): not _is_blind(each) for each in constraints}
+        self.needs_outcomes = {str(each.name): not is_blind(each) for each in constraints}
         self._alpha = CONSTRAINTS_ALPHA / max(1, len(constraints))
 
     @cached_property
     def baselines(self) -> dict[str, Baseline]:
         constraints = self._problem.policy.constraints
-        is_limited = any(each.rate == "review" and _is_blind(each) for each in constraints)
+        is_limited = any(each.rate == "review" and is_blind(each) for each in constraints)
         baselines = measure_baselines(self._problem, self._rule, BASELINES_ALPHA / len(SIGNALS))
         return {
             name: each for name, each in baselines.items() if name != "review" or not is_limited
@@ -151,7 +151,7 @@ class Watch:
         return summands
 
 
-def _is_blind(constraint: Constraint) -> bool:
+def is_blind(constraint: Constraint) -> bool:
     """Whether a row's loss depends on its answer alone, and not on its true class."""
     if constraint.matrix is not None:
         return all(min(option) == max(option) for option in constraint.matrix)

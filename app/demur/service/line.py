@@ -30,6 +30,7 @@ from demur.service.revisions.policies import Policies
 from demur.service.revisions.scheduler import Scheduler
 from demur.service.runtime.processes import ProcessPool
 from demur.service.runtime.serial import SerialExecutor
+from demur.service.shadow.shadows import Shadows
 from demur.service.statement.statements import Statements
 from demur.settings import Settings
 
@@ -60,6 +61,7 @@ class Line:
         self.policies = Policies(
             database, self.active, pool, contradictions, settings.solve_seconds
         )
+        self.shadows = Shadows(settings, database, self.active, self.policies, pool)
         self.mapper = Mapper(self.active, self.policies)
         self.scheduler = Scheduler(database, self.policies)
         self.learning = Learning(settings, database, self.active, self.policies)
@@ -116,6 +118,7 @@ class Line:
             self.changes,
             self.previews,
             self.learning,
+            self.shadows,
             self.recalibrations,
             self.monitor,
             self.budgets,

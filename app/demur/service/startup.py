@@ -10,7 +10,7 @@ from demur.ledger.bundles import has_bundle
 from demur.ledger.database import Database
 from demur.ledger.head import Head, lock_head, read_head
 from demur.ledger.migrate import migrate
-from demur.ledger.revisions import Revision, read_active
+from demur.ledger.revisions import Revision, list_models, read_active
 from demur.model.bundle import load_bundle, pack_bundle
 from demur.model.model import Model
 from demur.rules.policy.parsing import read_policy
@@ -52,6 +52,7 @@ def prepare(settings: Settings) -> Start:
             update_step(connection)  # demur 0.1 took no step when it raised an alarm.
             active = read_active(connection)
             known = model is None or has_bundle(connection, model.id)
+            served = list_models(connection, 1, active.revision)
         outdated = outdated_notices(active, load_model(database, active.model, model))
 
     notices = []
@@ -62,8 +63,9 @@ def prepare(settings: Settings) -> Start:
             "to start another line, give another --db."
         )
     if model is not None and model.id != active.model:
+        fate = f"{active.model} has replaced" if model.id in served else "was never promoted"
         notices.append(
-            f"{settings.model} is the model {model.id}, which {active.model} has replaced. "
+            f"{settings.model} is the model {model.id}, which {fate}. "
             f"Serving {active.model}, as the database says."
         )
     if policy is not None and not seeded:

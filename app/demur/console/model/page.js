@@ -1,4 +1,4 @@
-// The active model: what it is, its recalibration, and its report.
+// The active model: what it is, its recalibration, its shadow, and its report.
 
 import { get } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
@@ -8,6 +8,7 @@ import { html } from "../core/ui.js";
 import { count } from "../core/words.js";
 import { Recalibration } from "./recalibration.js";
 import { Report } from "./report.js";
+import { Shadow } from "./shadow.js";
 
 export function ModelPage() {
   const { mayOperate } = useSession();
@@ -17,6 +18,7 @@ export function ModelPage() {
       <div><${Facts} model=${model} /></div>
       ${mayOperate && html`<div><${Recalibration} onChange=${active.reload} /></div>`}
     </div>
+    <${Shadow} onChange=${active.reload} />
     <${Report} model=${model.id} />`}
   <//>`;
 }

@@ -24,6 +24,7 @@ from demur.ledger.learning import LearningState, read_learning
 from demur.ledger.new_classes import read_new_classes
 from demur.ledger.outcomes import last_outcome
 from demur.ledger.revisions import read_revision
+from demur.ledger.shadows import find_shadow
 from demur.rules.rule.menu import KINDS
 from demur.rules.rule.rule import Rule
 from demur.rules.running.account import State
@@ -114,6 +115,7 @@ class _Ledger(Collector):
                 revision = read_revision(connection, head.revision)
                 alarms, outcomes = open_alarms(connection), last_outcome(connection)
                 standing, new_classes = read_standing(connection), read_new_classes(connection)
+                shadow = find_shadow(connection)
                 settings = StepState.read(connection, head.step).settings
                 learning = read_learning(connection)
         except StorageUnavailable:
@@ -125,6 +127,10 @@ class _Ledger(Collector):
         model = GaugeMetricFamily("demur_model_info", "The active model.", labels=["model"])
         model.add_metric([revision.model], 1)
         yield model
+        beside = GaugeMetricFamily("demur_shadow_info", "The shadow model.", labels=["model"])
+        if shadow:
+            beside.add_metric([shadow.model], 1)
+        yield beside
         limits = GaugeMetricFamily(
             "demur_constraint_limit", "Each active limit.", labels=["constraint", "guarantee"]
         )

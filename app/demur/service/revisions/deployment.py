@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from functools import cache
 
 import orjson
+import sqlalchemy as sa
 
 from demur.errors import InvalidInput, ModelMismatch
 from demur.ledger.database import Database
-from demur.ledger.head import read_head
+from demur.ledger.head import Head, read_head
 from demur.ledger.revisions import Revision, read_active, read_revision
 from demur.ledger.search import EVERYTHING, find, ids_after
+from demur.ledger.shadows import end_shadow, find_shadow
 from demur.model.bundle import pack_bundle
 from demur.model.model import Model
 from demur.rules.policy.policy import Policy
@@ -39,6 +41,19 @@ class Deployment:
     revision: Revision | None = None
 
 
+class DeployRequest(RevisionRequest):
+    """A change of model. If that model is the shadow, it is so no longer."""
+
+    def __init__(self, preconditions: Preconditions) -> None:
+        super().__init__("deploy", preconditions)
+
+    def accept(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Revision:
+        revision = super().accept(connection, locked, solved)
+        if (shadow := find_shadow(connection)) and shadow.model == revision.model:
+            end_shadow(connection, shadow, "promoted", self.author, revision.revision)
+        return revision
+
+
 def deploy_model(
     database: Database,
     model: Model,
@@ -54,7 +69,7 @@ def deploy_model(
 
     @cache
     def differences_from(old: str) -> list[str]:
-        return _differences(database, load_model(database, old, model), model)
+        return find_differences(database, load_model(database, old, model), model)
 
     def solve(active: Revision) -> SolveResult:
         if (differences := differences_from(active.model)) and not force:
@@ -83,7 +98,7 @@ def deploy_model(
             active = read_active(connection)
         result = raise_if_refused(solve(active).output).result
         return Deployment(active, result, differences_from(active.model))
-    request = RevisionRequest("deploy", Preconditions())
+    request = DeployRequest(Preconditions())
     revision = revise(database, request, solve, keeps_policy=policy is None)
     with database.read() as connection:
         replaced = read_revision(connection, revision.revision - 1)
@@ -91,7 +106,7 @@ def deploy_model(
     return Deployment(replaced, result, differences_from(replaced.model), revision)
 
 
-def _differences(database: Database, old: Model, new: Model) -> list[str]:
+def find_differences(database: Database, old: Model, new: Model) -> list[str]:
     """What would break a request, or change the meaning of one or of its answer."""
     before, after = old.schema.names, new.schema.names
     found = _changes("features", before, after) + _changes("classes", old.classes, new.classes)
