@@ -91,3 +91,28 @@ def test_a_running_limit_is_picked_by_its_purpose_and_shows_its_allowance(serve,
         f"allowance of {stated['allowance']:.0f} faults. After {stated['allowance_parts']:,} parts"
     )
     expect(button(page, "Run the certificate")).to_have_count(0)
+
+
+def test_a_statement_is_opened_and_saved(serve, visit):
+    server = serve()
+    server.client.put("/constraints", json=limits(0.3, audit=1)).raise_for_status()
+    inspect(server.client, parts(321, seed=0))
+    page = visit(server, "history", expected=[422])
+    statement = card(page, "Statement")
+    statement.get_by_label("Period").select_option(label="Between two times")
+    statement.get_by_label("From").fill("2021-03-01T00:00")
+    statement.get_by_label("Until").fill("2020-03-01T00:00")
+    button(statement, "Write the statement").click()
+    expect(statement.get_by_role("alert")).to_contain_text("There is no statement")
+
+    statement.get_by_label("Period").select_option(label="The last 24 hours")
+    button(statement, "Write the statement").click()
+    with page.expect_download() as saved:
+        statement.get_by_role("link", name="Download").click()
+    assert "At most 30%" in saved.value.path().read_text()
+    with page.expect_popup() as opened:
+        faults = []
+        page.context.on("console", lambda message: faults.append(message.text))
+        statement.get_by_role("link", name="Open").click()
+    expect(opened.value.locator("body")).to_contain_text("321")
+    assert not faults  # Such as a style that the console's own policy forbids.

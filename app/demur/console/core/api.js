@@ -5,6 +5,7 @@ const PAUSES_MS = [300, 1200];
 // Without a time-out, a hung connection would leave old figures looking current.
 const READ_MS = 15_000;
 const WORK_MS = 660_000; // A recalibration may take ten minutes.
+const SLOW_READS = ["model/report", "statement"];
 
 let keyRefused = () => {};
 
@@ -59,7 +60,7 @@ export async function getAll(path, member, params = {}) {
 async function send(method, path, { body, params, headers = {} }) {
   const url = params ? `${path}?${new URLSearchParams(params)}` : path;
   if (hasKey()) headers = { ...headers, Authorization: `Bearer ${sessionStorage.getItem(KEY)}` };
-  const signal = AbortSignal.timeout(method === "GET" && path !== "model/report" ? READ_MS : WORK_MS);
+  const signal = AbortSignal.timeout(method === "GET" && !SLOW_READS.includes(path) ? READ_MS : WORK_MS);
   let response, text;
   try {
     response = await fetch(url, { method, headers, signal, body: JSON.stringify(body), cache: "no-store" });

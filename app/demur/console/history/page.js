@@ -7,6 +7,7 @@ import { html, useState } from "../core/ui.js";
 import { Compare } from "./compare.js";
 import { Refusals } from "./refusals.js";
 import { Revisions } from "./revisions.js";
+import { Statement } from "./statement.js";
 import { Timeline } from "./timeline.js";
 
 const PAGE = 25;
@@ -32,6 +33,7 @@ export function HistoryPage() {
   const history = useLoad(() => loadLatest(count), count, 10);
   return html`<${Loaded} state=${history}>${(revisions) => html`<div class="columns even">
     <div>
+      <${Statement} />
       <${Card} title="Revisions">
         <${Revisions} revisions=${revisions} onChange=${history.reload} />
         ${revisions[0].revision > 1 && html`<button onClick=${() => setCount(count + PAGE)}>Show earlier</button>`}
