@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from itertools import takewhile
 from typing import Any, Literal, NotRequired, Self, TypedDict
+from urllib.parse import quote
 from uuid import uuid4
 
 import httpx
@@ -200,6 +201,20 @@ class Client:
     def remove_shadow(self, model: str | None = None) -> None:
         """With `model`, fail if another shadow has replaced that one."""
         self.request("DELETE", "/shadow", params={"model": model})
+    def restore_model(
+        self,
+        model: str,
+        *,
+        learn: bool | None = None,
+        note: str | None = None,
+        force: bool = False,
+        if_revision: int | None = None,
+    ) -> Json:
+        """Put an earlier model back, by its id. With `learn=False`, no refit replaces it."""
+        headers = {} if if_revision is None else {"If-Match": f'"{if_revision}"'}
+        body = {"learn": learn, "note": note, "force": force}
+        path = f"/models/{quote(model, safe='')}/restore"
+        return dict(self.request("POST", path, body, headers=headers))
 
     def decisions(self, after: int | None = None, **filters: Any) -> Iterator[Decision]:
         """The log up to its present end. The filters are those of `GET /decisions`."""

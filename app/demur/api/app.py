@@ -31,6 +31,7 @@ from demur.api.routes import (
     predict,
     recalibrate,
     report,
+    rollback,
     schedule,
     shadow,
     statement,
@@ -39,6 +40,7 @@ from demur.api.routes import (
 from demur.api.schemas.decisions import BatchRequest
 from demur.api.schemas.recalibration import RecalibrationRequest
 from demur.api.schemas.shadow import PromotionRequest
+from demur.api.schemas.policies import RollbackRequest
 from demur.api.shortcut import PredictShortcut
 from demur.service.line import Line, open_line
 from demur.service.log.outcome_requests import Inspections
@@ -62,6 +64,7 @@ _ROUTES = (
     report,
     inference,
     learning,
+    rollback,
     console,
 )
 
@@ -147,6 +150,7 @@ def _complete_openapi(api: FastAPI) -> None:
                     Inspections,
                     RecalibrationRequest,
                     PromotionRequest,
+                    RollbackRequest,
                     Problem,
                 )
             ],

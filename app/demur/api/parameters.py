@@ -57,6 +57,18 @@ class Cursor(Shape):
     limit: int = Field(default=100, ge=1, le=1000)
 
 
+class HistoryCursor(Cursor):
+    order: Literal["asc", "desc"] = Field(
+        default="asc", description="`desc` starts at the newest, and pages back."
+    )
+    condensed: bool = Field(
+        default=False, description="Of several in a row with the cause `learn`, give only the last."
+    )
+
+    def how(self) -> dict[str, bool]:
+        return {"falling": self.order == "desc", "condensed": self.condensed}
+
+
 class Poll(Shape):
     after: Id | Literal["latest"] | None = Field(
         default=None, description="The `next` of the page before, or `latest` to start from now."

@@ -115,9 +115,19 @@ def first_of_lineage(connection: sa.Connection, revision: int, known: int = 0) -
     return found or (None if known else 1)
 
 
-def list_revisions(connection: sa.Connection, after: int, limit: int) -> list[Revision]:
-    number = schema.revisions.c.revision
-    query = schema.revisions.select().where(number > after).order_by(number).limit(limit)
+def has_served(connection: sa.Connection, model: str) -> bool:
+    return bool(connection.scalar(sa.select(sa.exists().where(schema.revisions.c.model == model))))
+
+
+def list_revisions(
+    connection: sa.Connection,
+    after: int,
+    limit: int,
+    *,
+    falling: bool = False,
+    condensed: bool = False,
+) -> list[Revision]:
+    query = _page(schema.revisions, "revision", after, falling, condensed).limit(limit)
     return [Revision(**row._asdict()) for row in connection.execute(query)]
 
 
@@ -128,7 +138,29 @@ def list_models(connection: sa.Connection, first: int, last: int) -> list[str]:
     return list(connection.scalars(query.order_by(sa.func.max(number).desc())))
 
 
-def list_refusals(connection: sa.Connection, after: int, limit: int) -> list[RefusedChange]:
-    number = schema.refusals.c.id
-    query = schema.refusals.select().where(number > after).order_by(number).limit(limit)
+def list_refusals(
+    connection: sa.Connection,
+    after: int,
+    limit: int,
+    *,
+    falling: bool = False,
+    condensed: bool = False,
+) -> list[RefusedChange]:
+    query = _page(schema.refusals, "id", after, falling, condensed).limit(limit)
     return [RefusedChange(**row._asdict()) for row in connection.execute(query)]
+
+
+def _page(table: sa.Table, key: str, after: int, falling: bool, condensed: bool) -> sa.Select[Any]:
+    """The rows beyond `after`, where 0 is the start in either order.
+
+    If `condensed`, only the last of each unbroken run of learning's rows is among them.
+    """
+    number = table.c[key]
+    query = table.select().order_by(number.desc() if falling else number)
+    if after:
+        query = query.where(number < after if falling else number > after)
+    if condensed:
+        later = table.alias()
+        goes_on = sa.exists().where(later.c[key] == number + 1, later.c.cause == "learn")
+        query = query.where(sa.or_(table.c.cause != "learn", ~goes_on))
+    return query

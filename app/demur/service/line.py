@@ -27,6 +27,7 @@ from demur.service.report.reporter import Reporter
 from demur.service.revisions.history import History
 from demur.service.revisions.maps import Mapper
 from demur.service.revisions.policies import Policies
+from demur.service.revisions.rollback import Rollbacks
 from demur.service.revisions.scheduler import Scheduler
 from demur.service.runtime.processes import ProcessPool
 from demur.service.runtime.serial import SerialExecutor
@@ -63,6 +64,7 @@ class Line:
         )
         self.shadows = Shadows(settings, database, self.active, self.policies, pool)
         self.mapper = Mapper(self.active, self.policies)
+        self.rollbacks = Rollbacks(database, self.active, self.policies)
         self.scheduler = Scheduler(database, self.policies)
         self.learning = Learning(settings, database, self.active, self.policies)
         self.recalibrator = Recalibrator(settings, database, self.active, self.policies, pool)

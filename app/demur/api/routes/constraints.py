@@ -13,7 +13,7 @@ from demur.api.answers import (
     revision_document,
     tagged,
 )
-from demur.api.parameters import CurrentLine, Cursor, PathId, RevisionPreconditions
+from demur.api.parameters import CurrentLine, HistoryCursor, PathId, RevisionPreconditions
 from demur.api.problem_details import documented
 from demur.api.roles import OPERATE, READ
 from demur.api.routing import new_router, under
@@ -96,17 +96,17 @@ def _variants(body: FrontierRequest) -> list[Policy]:
 
 
 @router.get("/constraints/history", READ, response_model=History)
-def list_revisions(line: CurrentLine, cursor: Annotated[Cursor, Query()]) -> Response:
+def list_revisions(line: CurrentLine, cursor: Annotated[HistoryCursor, Query()]) -> Response:
     """Every revision, oldest first."""
-    page = line.history.revisions(cursor.after, cursor.limit)
+    page = line.history.revisions(cursor.after, cursor.limit, **cursor.how())
     documents = [revision_document(revision) for revision in page]
     return answer({"revisions": documents, "next": page[-1].revision if page else cursor.after})
 
 
 @router.get("/constraints/refusals", READ, response_model=Refusals)
-def list_refusals(line: CurrentLine, cursor: Annotated[Cursor, Query()]) -> Response:
+def list_refusals(line: CurrentLine, cursor: Annotated[HistoryCursor, Query()]) -> Response:
     """Well-formed policies that were refused, with the reason, oldest first."""
-    page = line.history.refusals(cursor.after, cursor.limit)
+    page = line.history.refusals(cursor.after, cursor.limit, **cursor.how())
     documents = [as_document(RefusedPolicy, refused) for refused in page]
     return answer({"refusals": documents, "next": page[-1].id if page else cursor.after})
 

@@ -9,6 +9,7 @@ from demur.api.schemas import Shape
 from demur.api.schemas.decisions import Kind
 from demur.ledger import revisions, schedule
 from demur.ledger.schema import MAX_ID
+from demur.rules.policy.fields import Text
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Refusal, Result
 
@@ -70,6 +71,16 @@ class RefusedPolicy(Shape):
 class Refusals(Shape):
     refusals: list[RefusedPolicy]
     next: int
+
+
+class RollbackRequest(Shape):
+    note: Annotated[Text, Field(max_length=2000)] | None = None
+    learn: bool | None = Field(
+        default=None, strict=True, description="False pauses learning, so that the model stays."
+    )
+    force: bool = Field(
+        default=False, strict=True, description="Allow other features, column order or classes."
+    )
 
 
 class FrontierRequest(Shape):

@@ -11,6 +11,7 @@ const FIELDS = {
   Confidence: ({ policy }) => exactPercent(policy.confidence),
   "Drawn for audit": ({ policy }) => exactPercent(policy.audit),
   "On an alarm": ({ policy }) => policy.on_alarm ?? "warn",
+  Learning: ({ policy }) => (policy.learn ? "on" : "off"),
   "Ordinary parts taken for novel": ({ policy }) => exactPercent(policy.novelty),
   "Most classes in a subset": ({ policy }) => policy.max_subset,
   "Cost of a wrong answer": ({ policy }) => policy.costs.error,

@@ -1,6 +1,6 @@
 // Who changed what, and when.
 
-import { get, getAll } from "../core/api.js";
+import { get } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
 import { Card } from "../core/components.js";
 import { html, useState } from "../core/ui.js";
@@ -12,11 +12,15 @@ import { Timeline } from "./timeline.js";
 
 const PAGE = 25;
 
-/** One more than is listed, for the oldest to be compared with. */
+/** One more than is listed, for the oldest to be compared with. A run of learned ones counts as its last. */
 async function loadLatest(count) {
   const active = await get("constraints");
-  const revisions = await getAll("constraints/history", "revisions", { after: Math.max(0, active.revision - count - 1) });
-  return revisions.map((each) => (each.revision === active.revision ? asItStands(each, active) : each));
+  const revisions = [];
+  for (let after = active.revision + 1; after > 1 && revisions.length <= count; after = revisions.at(-1).revision) {
+    const limit = Math.min(1000, count + 1 - revisions.length);
+    revisions.push(...(await get("constraints/history", { order: "desc", condensed: true, after, limit })).revisions);
+  }
+  return revisions.toReversed().map((each) => (each.revision === active.revision ? asItStands(each, active) : each));
 }
 
 /** The history has each revision as it was made. The active one's promises may have lapsed since. */

@@ -1,24 +1,39 @@
-// The latest policies that were refused.
+// The latest policies that were refused, and the learned models that stayed off the line.
 
-import { getAll } from "../core/api.js";
+import { get } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
 import { Card, Empty } from "../core/components.js";
+import { isLearned } from "../core/revisions.js";
 import { html } from "../core/ui.js";
 import { by, moment } from "../core/words.js";
 import { inPlainWords } from "../limits/refusal.js";
+import { Earlier } from "./learned.js";
 
 const SHOWN = 10;
 
+/** Each has `first`, the id at which its run began. One more is loaded to tell that of the oldest. */
+async function loadLatest() {
+  const { refusals } = await get("constraints/refusals", { order: "desc", condensed: true, limit: SHOWN + 1 });
+  return refusals.slice(0, SHOWN).map((each, index) => ({ ...each, first: (refusals[index + 1]?.id ?? 0) + 1 }));
+}
+
 export function Refusals() {
-  const refusals = useLoad(() => getAll("constraints/refusals", "refusals"));
   return html`<${Card} title="Refused changes">
-    <${Loaded} state=${refusals}>${(all) =>
+    <${Loaded} state=${useLoad(loadLatest, "", 10)}>${(all) =>
       all.length
-        ? all.slice(-SHOWN).toReversed().map(({ at, author, refusal }) => html`<article class="entry">
-            <p class="quiet">Asked for${by(author)}, ${moment(at)}</p>
-            <p>${inPlainWords(refusal.detail)}</p>
+        ? all.map((each) => html`<article class="entry" key=${each.first}>
+            ${refused(each)}
+            ${each.first < each.id && html`<${Earlier} path="constraints/refusals" member="refusals"
+              first=${each.first} last=${each.id - 1} words="Other models that stayed off the line">${refused}<//>`}
           </article>`)
         : html`<${Empty}>No change has been refused.<//>`}
     <//>
   <//>`;
+}
+
+function refused(record) {
+  const { at, author, refusal } = record;
+  return html`
+    <p class="quiet">${isLearned(record) ? "Learned on the line" : `Asked for${by(author)}`}, ${moment(at)}</p>
+    <p>${inPlainWords(refusal.detail)}</p>`;
 }

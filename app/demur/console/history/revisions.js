@@ -3,28 +3,32 @@
 import { write } from "../core/api.js";
 import { useAction, useSettled } from "../core/loading.js";
 import { Badge, Notice } from "../core/components.js";
+import { isLearned } from "../core/revisions.js";
 import { useSession } from "../core/session.js";
 import { html, useState } from "../core/ui.js";
 import { by, moment, percent, promise } from "../core/words.js";
 import { Refusal } from "../limits/refusal.js";
 import { Differences } from "./differences.js";
+import { Learned } from "./learned.js";
+import { PutBack } from "./put_back.js";
 
 const CAUSES = {
   start: "Started",
   put: "Changed",
   restore: "Restored",
   schedule: "Applied as scheduled",
-  deploy: "New model deployed",
+  deploy: "Model deployed",
   recalibrate: "Recalibrated",
 };
 
 export function Revisions({ revisions, onChange }) {
-  const active = revisions.at(-1).revision;
+  const active = revisions.at(-1);
   const entries = revisions.map((revision, index) => ({ revision, before: revisions[index - 1] }));
   return entries
     .filter(({ revision, before }) => before || revision.revision === 1)
     .toReversed()
-    .map((entry) => html`<${Entry} key=${entry.revision.revision} ...${entry} active=${active} onChange=${onChange} />`);
+    .map((entry) => html`<${isLearned(entry.revision) ? Learned : Entry} key=${entry.before?.revision ?? 0}
+      ...${entry} active=${active} onChange=${onChange} />`);
 }
 
 function Entry({ revision, before, active, onChange }) {
@@ -39,17 +43,20 @@ function Entry({ revision, before, active, onChange }) {
     <div class="row">
       <h3>Revision ${number}</h3>
       <span class="quiet grow">${CAUSES[revision.cause]}${by(revision.author)}, ${moment(revision.at)}</span>
-      ${number === active && html`<${Badge} tone="good">Active<//>`}
+      ${number === active.revision && html`<${Badge} tone="good">Active<//>`}
     </div>
     ${policy.note && html`<blockquote>${policy.note}</blockquote>`}
     ${before
       ? html`<${Differences} before=${before} after=${revision} /><details><summary>All its limits</summary>${limits}</details>`
       : limits}
-    ${mayOperate && number !== active && html`<${Restore} number=${number} active=${active} onChange=${onChange} />`}
+    ${mayOperate && number !== active.revision && html`
+      <${Restore} number=${number} active=${active.revision} onChange=${onChange}>
+        ${revision.model !== before?.model && html`<${PutBack} model=${revision.model} active=${active} onChange=${onChange} />`}
+      <//>`}
   </article>`;
 }
 
-function Restore({ number, active, onChange }) {
+function Restore({ number, active, onChange, children }) {
   const [replacing, setReplacing] = useState(null); // The revision that was active at the first press.
   const action = useAction();
   const isAsked = useSettled(replacing);
@@ -64,7 +71,7 @@ function Restore({ number, active, onChange }) {
         onClick=${replacing ? restore : () => setReplacing(active)}>
         ${replacing ? `Replace revision ${replacing} with these limits` : "Restore"}
       </button>
-      ${replacing && html`<button onClick=${() => setReplacing(null)}>Leave it</button>`}
+      ${replacing ? html`<button onClick=${() => setReplacing(null)}>Leave it</button>` : children}
     </div>
     ${action.error?.code === "stale_revision"
       ? html`<${Notice} tone="bad"><p>Nothing was restored, because the limits had changed meanwhile.</p><//>`

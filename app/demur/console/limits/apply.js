@@ -1,8 +1,9 @@
 // Makes the draft the active policy, now or at a set time.
 
-import { Problem, get, write } from "../core/api.js";
+import { Problem, write } from "../core/api.js";
 import { useAction } from "../core/loading.js";
 import { Card, Check, Form, Menu, Notice, TextField } from "../core/components.js";
+import { isCurrent, loadActive } from "../core/revisions.js";
 import { html, useState } from "../core/ui.js";
 import { capitalised, hasGuarantee, isContradicted, isCrossValidated, isUntested, moment } from "../core/words.js";
 import { Refusal, inPlainWords } from "./refusal.js";
@@ -30,7 +31,7 @@ export function Apply({ draft, isQueued, onSettled }) {
     return { words: `Revision ${revision.revision} is active.`, warnings, isBad };
   }
   async function applyLater(policy) {
-    if ((await get("constraints")).revision !== draft.base.revision) throw new Problem({ code: "stale_revision" });
+    if (!isCurrent(draft.base.revision, await loadActive())) throw new Problem({ code: "stale_revision" });
     const body = { at: new Date(at), policy, if_revision: willYield ? draft.base.revision : null };
     return { words: `It is scheduled for ${moment((await write("POST", "schedule", { body })).at)}.`, warnings: [] };
   }

@@ -6,8 +6,9 @@ import { by, moment } from "../core/words.js";
 import { Differences } from "../history/differences.js";
 
 export function Conflict({ active, draft }) {
+  const { revision, at, author } = active.made;
   return html`<${Notice} tone="unsure" title="The limits changed while you were editing">
-    <p>Revision ${active.revision} was set ${moment(active.at)}${by(active.author)}.</p>
+    <p>Revision ${revision} was set ${moment(at)}${by(author)}.</p>
     ${active.policy.note && html`<blockquote>${active.policy.note}</blockquote>`}
     <${Differences} before=${draft.base} after=${active} />
     <div class="row">

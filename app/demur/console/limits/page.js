@@ -3,6 +3,7 @@
 import { get } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
 import { Card, Empty } from "../core/components.js";
+import { isCurrent, loadActive } from "../core/revisions.js";
 import { useSession } from "../core/session.js";
 import { html, useState } from "../core/ui.js";
 import { Apply } from "./apply.js";
@@ -11,18 +12,19 @@ import { useDraft } from "./draft.js";
 import { Editor } from "./editor.js";
 import { Frontier } from "./frontier.js";
 import { newConstraint } from "./kinds.js";
+import { Learn } from "./learn.js";
 import { DecisionMap } from "./map.js";
 import { Preview, useForecast } from "./preview.js";
 import { Scheduled, useSchedule } from "./scheduled.js";
 import { Settings } from "./settings.js";
 
-async function loadActive() {
-  const active = await get("constraints");
+async function loadLine() {
+  const active = await loadActive();
   return { active, model: await get(`models/${active.model}`) };
 }
 
 export function LimitsPage() {
-  const line = useLoad(loadActive, "", 5);
+  const line = useLoad(loadLine, "", 5);
   return html`<${Loaded} state=${line}>${(data) => html`<${Workbench} ...${data} reload=${line.reload} />`}<//>`;
 }
 
@@ -39,13 +41,14 @@ function Workbench({ active, model, reload }) {
   function change(index, ...replacement) {
     // A model that has no certify rows would refuse the default guarantee.
     const isRefused = policy.guarantee === "certified" && !model.guarantees.includes("certified");
-    const guarantee = isRefused ? model.guarantees[0] : policy.guarantee;
+    const guarantee = isRefused ? (model.guarantees[0] ?? "running") : policy.guarantee;
     setPolicy({ ...policy, guarantee, constraints: constraints.toSpliced(index, 1, ...replacement) });
     setTouched(index);
   }
   function add() {
     const rate = ["error", "review"].find((each) => !constraints.some((used) => used.rate === each));
-    change(constraints.length, newConstraint(rate ?? "confusion", model.classes));
+    const added = newConstraint(rate ?? "confusion", model.classes);
+    change(constraints.length, policy.learn ? { ...added, guarantee: "running" } : added);
   }
   function settle() {
     reload();
@@ -64,6 +67,7 @@ function Workbench({ active, model, reload }) {
             onChange=${(changed) => change(index, changed)} onRemove=${() => change(index)}
             onFocus=${() => setTouched(index)} />`)}
         <p><button onClick=${add}>Add a limit</button></p>
+        <${Learn} policy=${policy} model=${model} onChange=${setPolicy} />
         <${Settings} policy=${policy} classes=${model.classes} onChange=${setPolicy} />
       <//>
     </div>
@@ -76,7 +80,7 @@ function Workbench({ active, model, reload }) {
       </div>
     </div>
     <div>
-      ${active.revision > draft.base.revision && html`<${Conflict} active=${active} draft=${draft} />`}
+      ${!isCurrent(draft.base.revision, active) && html`<${Conflict} active=${active} draft=${draft} />`}
       ${mayOperate && html`<${Apply} draft=${draft} isQueued=${schedule.pending.length > 0} onSettled=${settle} />`}
       <${Scheduled} schedule=${schedule} active=${active} />
     </div>

@@ -3,6 +3,7 @@
 import { getAll, write } from "../core/api.js";
 import { Failure, useAction, useLoad } from "../core/loading.js";
 import { Badge, Card } from "../core/components.js";
+import { isCurrent } from "../core/revisions.js";
 import { useSession } from "../core/session.js";
 import { html } from "../core/ui.js";
 import { by, limit, moment } from "../core/words.js";
@@ -22,7 +23,7 @@ export function Scheduled({ schedule: { changes, pending, reload }, active }) {
   const { mayOperate } = useSession();
   const action = useAction();
   const cancel = (id) => action.run(() => write("DELETE", `schedule/${id}`).finally(reload));
-  const isOutdated = ({ if_revision: wanted }) => wanted !== null && wanted !== active.revision;
+  const isOutdated = ({ if_revision: wanted }) => wanted !== null && !isCurrent(wanted, active);
   const first = pending.find((change) => !isOutdated(change));
   const isDoomed = (change) => isOutdated(change) || (change.if_revision !== null && change !== first);
   if (!changes.length && !action.error) return null;

@@ -6,6 +6,7 @@ import { Card, Warnings } from "../core/components.js";
 import { useSession } from "../core/session.js";
 import { html } from "../core/ui.js";
 import { count } from "../core/words.js";
+import { Learning } from "./learning.js";
 import { Recalibration } from "./recalibration.js";
 import { Report } from "./report.js";
 import { Shadow } from "./shadow.js";
@@ -15,7 +16,7 @@ export function ModelPage() {
   const active = useLoad(() => get("model"), "", 10);
   return html`<${Loaded} state=${active}>${(model) => html`
     <div class=${mayOperate ? "columns even" : null}>
-      <div><${Facts} model=${model} /></div>
+      <div><${Facts} model=${model} /><${Learning} onChange=${active.reload} /></div>
       ${mayOperate && html`<div><${Recalibration} onChange=${active.reload} /></div>`}
     </div>
     <${Shadow} onChange=${active.reload} />
@@ -35,7 +36,9 @@ function Facts({ model }) {
     <p class="quiet">
       ${recalibration
         ? `Recalibrated from ${recalibration.ancestors.at(-1)}, on the audits among decisions ${count(recalibration.first_decision)} to ${count(recalibration.last_decision)}.`
-        : `Fitted to the column “${model.target}”, with demur ${model.version}.`}
+        : model.learning
+          ? `Learned on the line, after the model ${model.learning.parent}.`
+          : `Fitted to the column “${model.target}”, with demur ${model.version}.`}
     </p>
     <${Warnings} warnings=${model.warnings} />
   <//>`;

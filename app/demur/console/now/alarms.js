@@ -12,6 +12,7 @@ const TITLES = {
   constraint: "A limit is broken",
   signal: "The line has drifted",
   schedule: "A scheduled change was refused",
+  learning: "Learning has stopped",
   budget: "A running limit has spent its budget",
 };
 

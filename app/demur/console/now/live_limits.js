@@ -1,6 +1,7 @@
 // Each active limit, with its live rate.
 
 import { Badge, Card, Empty, Notice, Warnings } from "../core/components.js";
+import { isLearned } from "../core/revisions.js";
 import { html } from "../core/ui.js";
 import { by, count, exactPercent, isShare, moment, partName, promise, rate } from "../core/words.js";
 import { ClosedAccounts, RunningLimit } from "./running_limit.js";
@@ -17,7 +18,7 @@ export function LiveLimits({ monitor, budget, revision }) {
   const needsAudits = monitor.constraints.some(({ source }) => source !== "decisions");
   const accounts = budget.revision === revision.revision ? budget.limits : [];
   const aside = html`<span class="quiet">
-    Revision ${revision.revision}, set ${moment(revision.at)}${by(revision.author)}
+    Revision ${revision.revision}, ${isLearned(revision) ? "learned" : "set"} ${moment(revision.at)}${by(revision.author)}
   </span>`;
   function show(stated, index) {
     const [live, account] = [monitor.constraints, accounts].map((each) => each.find(({ name }) => name === stated.name));

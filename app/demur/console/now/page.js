@@ -3,6 +3,7 @@
 import { get } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
 import { html } from "../core/ui.js";
+import { Learning } from "../model/learning.js";
 import { Alarms } from "./alarms.js";
 import { Drift } from "./drift.js";
 import { Feed } from "./feed.js";
@@ -26,6 +27,7 @@ export function NowPage() {
       <${Shares} />
     </div>
     <div>
+      <${Learning} onlyInUse onChange=${watch.reload} />
       <${Feed} />
       ${watch.data && html`<${Drift} monitor=${watch.data.monitor} budget=${watch.data.budget} />`}
     </div>

@@ -57,15 +57,15 @@ class History:
         """A new revision may take over a debt, and so be moved from its first decision."""
         return _suspending(stored, self._active.refresh())
 
-    def revisions(self, after: int, limit: int) -> list[Revision]:
+    def revisions(self, after: int, limit: int, **how: bool) -> list[Revision]:
         with self._database.read() as connection:
-            page = revisions.list_revisions(connection, after, limit)
+            page = revisions.list_revisions(connection, after, limit, **how)
         snapshot = self._active.refresh()
         return [_suspending(each, snapshot).revision for each in page]
 
-    def refusals(self, after: int, limit: int) -> list[RefusedChange]:
+    def refusals(self, after: int, limit: int, **how: bool) -> list[RefusedChange]:
         with self._database.read() as connection:
-            return revisions.list_refusals(connection, after, limit)
+            return revisions.list_refusals(connection, after, limit, **how)
 
     def model(self, model_id: str) -> Model:
         return load_model(self._database, model_id, self._active.snapshot.model)

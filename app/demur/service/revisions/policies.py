@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 # A solve stops by itself at its limit. A child that is silent for so much longer is killed.
 _GRACE_SECONDS = 5.0
+_LIMITS = "constraints", "guarantee"
 
 
 class Policies:
@@ -57,14 +58,27 @@ class Policies:
         with self._database.read() as connection:
             return model.id, with_debts(connection, output)
 
-    def solve(self, model: Model, policy: Policy) -> SolveResult:
-        output = self._in_child(solve_policy, model, policy)
+    def solve(
+        self, model: Model, policy: Policy, method: Method[Solution | Refusal] = solve_policy
+    ) -> SolveResult:
+        output = self._in_child(method, model, policy)
         if isinstance(output, Solution):
             output = self._contradictions.mark(model, output, output.rule)
         return SolveResult(model.id, policy, output)
 
     def solve_giving_way(self, model: Model, policy: Policy) -> Solution | Refusal:
         return self._in_child(solve_giving_way, model, policy)
+
+    def solve_in_place_of(self, active: Revision, model: Model, policy: Policy) -> SolveResult:
+        """A learned model may have given way on the active limits, and may go on doing so.
+
+        Otherwise a line that holds too much could neither pause its learning nor go back a model.
+        """
+        present = parse_policy(active.policy)
+        keeps_limits = all(getattr(policy, name) == getattr(present, name) for name in _LIMITS)
+        if model.evidence.is_learned and keeps_limits:
+            return self.solve(model, policy, solve_giving_way)
+        return self.solve(model, policy)
 
     def forecast(self, model: Model, policy: Policy) -> Forecast | Refusal:
         output = self._in_child(forecast_policy, model, policy)
@@ -77,7 +91,7 @@ class Policies:
 
         def solve(active: Revision) -> SolveResult:
             model = load_model(self._database, active.model, self._active.refresh().model)
-            return self.solve(model, policy)
+            return self.solve_in_place_of(active, model, policy)
 
         return solve
 
