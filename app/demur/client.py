@@ -29,6 +29,7 @@ from demur.errors import (
 )
 
 Json = dict[str, Any]
+Context = Mapping[str, Any]
 Features = Mapping[str, Any] | Sequence[Any]
 Time = datetime | date | str
 
@@ -41,6 +42,7 @@ class Decision(TypedDict):
 
     id: int
     ref: str | None
+    context: NotRequired[dict[str, str] | None]
     at: str
     revision: int
     step: NotRequired[int]
@@ -97,16 +99,29 @@ class Client:
         self._http.close()
 
     def predict(
-        self, features: Features, ref: str | int | None = None, *, model: str | None = None
+        self,
+        features: Features,
+        ref: str | int | None = None,
+        *,
+        model: str | None = None,
+        context: Context | None = None,
     ) -> Decision:
         """None or NaN is a missing value. With `model`, fail unless that model is active."""
-        decision: Decision = self.request("POST", "/predict", _item(features, ref, model))
+        decision: Decision = self.request("POST", "/predict", _item(features, ref, model, context))
         return decision
 
     def predict_batch(
-        self, rows: Any, refs: Iterable[str | int | None] | None = None, *, model: str | None = None
+        self,
+        rows: Any,
+        refs: Iterable[str | int | None] | None = None,
+        *,
+        model: str | None = None,
+        context: Any = None,
     ) -> list[Decision]:
-        """`rows` is a DataFrame, an array, or the features of each row. All or none are decided."""
+        """`rows` is a DataFrame, an array, or the features of each row. All or none are decided.
+
+        `context` is one mapping for all of them, or a DataFrame or list with one for each.
+        """
         rows = _widened(rows)
         rows = rows.to_dict("records") if hasattr(rows, "to_dict") else list(rows)
         refs = [None] * len(rows) if refs is None else list(refs)
@@ -114,7 +129,15 @@ class Client:
             raise InvalidInput(
                 f"There are {len(rows):,} rows and {len(refs):,} refs.", field="refs"
             )
-        items = [_item(row, ref, model) for row, ref in zip(rows, refs, strict=True)]
+        if context is None or isinstance(context, Mapping):
+            context = [context] * len(rows)
+        context = context.to_dict("records") if hasattr(context, "to_dict") else list(context)
+        if len(context) != len(rows):
+            raise InvalidInput(
+                f"There are {len(rows):,} rows and {len(context):,} contexts.", field="context"
+            )
+        sent = zip(rows, refs, context, strict=True)
+        items = [_item(row, ref, model, own) for row, ref, own in sent]
         return list(self.request("POST", "/predict/batch", {"items": items})["decisions"])
 
     def constraints(self) -> Json:
@@ -153,8 +176,8 @@ class Client:
         """The classes that inspectors have found and a model lacked, with their counts."""
         return list(self.request("GET", "/outcomes/new-classes")["new_classes"])
 
-    def monitor(self) -> Json:
-        return dict(self.request("GET", "/monitor"))
+    def monitor(self, context: Context | None = None) -> Json:
+        return dict(self.request("GET", "/monitor", params={"context": context}))
 
     def learning(self) -> Json:
         """When the next refit is due, and what became of the last."""
@@ -308,13 +331,21 @@ class Client:
         raise failure(f"{request.url} answered {response.status_code}: {response.text[:300]}")
 
 
-def _item(features: Any, ref: str | int | None, model: str | None) -> Json:
+def _item(features: Any, ref: str | int | None, model: str | None, context: Context | None) -> Json:
     features = _widened(features)
     if hasattr(features, "items"):
         features = {str(name): _value(value) for name, value in features.items()}
     else:
         features = [_value(value) for value in features]
-    return {"features": features, "ref": _value(ref), "model": model}
+    item = {"features": features, "ref": _value(ref), "model": model}
+    return item if context is None else item | {"context": _context(context)}
+
+
+def _context(context: Any) -> Any:
+    """What is no mapping is sent as it is, for the service to refuse."""
+    if not hasattr(context, "items"):
+        return context
+    return {str(name): _value(value) for name, value in _widened(context).items()}
 
 
 def _widened(values: Any) -> Any:
@@ -345,4 +376,8 @@ def _plain(value: Any) -> Any:
 
 def _query(params: Mapping[str, Any]) -> Json | None:
     present = {name: value for name, value in params.items() if value is not None}
+    if isinstance(present.get("context"), Mapping):
+        for name, value in _context(present.pop("context")).items():
+            is_whole = isinstance(value, float) and value.is_integer()  # 7.0 is logged as 7.
+            present[f"context.{name}"] = int(value) if is_whole else value
     return json.loads(json.dumps(present, default=_plain)) or None

@@ -25,6 +25,7 @@ from demur.rules.results.results import Result, raise_if_refused
 from demur.rules.rule import rule as rules
 from demur.rules.running.wording import offline_notices
 from demur.rules.solver import forecast_policy, solve_policy
+from demur.tables.context import read_context
 from demur.tables.missing import MissingValues
 from demur.tables.narrow_floats import widen_any
 from demur.tables.notices import Notices
@@ -135,7 +136,9 @@ class Rule:
         return decisions.set_index("row")
 
     def decide_one(
-        self, features: Mapping[str, Any] | Sequence[Any] | pd.Series | Floats
+        self,
+        features: Mapping[str, Any] | Sequence[Any] | pd.Series | Floats,
+        context: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
         """Values by name or in the model's order, with None for a missing one."""
         for notice in offline_notices(self.result):
@@ -144,10 +147,12 @@ class Rule:
         cells = cells.where(cells.notna(), None)
         is_named = isinstance(features, Mapping | pd.Series)
         row = {str(name): cell for name, cell in cells.items()} if is_named else cells.tolist()
-        batch = Batch.encode(self._model.schema, [row])
+        if context is not None:
+            context = read_context(widen_any(context))
+        batch = Batch.encode(self._model.schema, [row], [context])
         with threadpool_limits(1, user_api="blas"):
             [decision] = decide_batch(self._model, self._rule, batch).documents()
-        return decision
+        return {"context": context, **decision} if context else decision
 
 
 @as_arguments("target", "certify", *(each.name for each in fields(FitOptions)))

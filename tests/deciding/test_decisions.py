@@ -14,9 +14,9 @@ ROWS = np.random.default_rng(0).normal(scale=2.5, size=(400, 2)).tolist()
 CHEAP_REVIEW = {"constraints": [], "costs": {"reject": 0.2, "extra_class": 0.15}}
 
 
-def decided(model, policy=CHEAP_REVIEW, **context):
+def decided(model, policy=CHEAP_REVIEW, **carried):
     rule = Model(model).solve(policy)._rule
-    return rule, decide_batch(model, rule, Batch.encode(model.schema, ROWS, **context))
+    return rule, decide_batch(model, rule, Batch.encode(model.schema, ROWS, **carried))
 
 
 def test_the_api_the_client_and_the_files_declare_the_fields_that_a_decision_has(model):

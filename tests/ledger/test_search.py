@@ -10,13 +10,16 @@ from demur.ledger import search
 from demur.ledger.database import Database
 from demur.ledger.decisions import Entry
 from demur.ledger.migrate import migrate
+from demur.ledger.outcomes import Finding, add_outcomes
 from demur.ledger.pruning import ids_before, prune_through
-from demur.ledger.schema import decisions, head
+from demur.ledger.schema import contexts, decisions, head
 from demur.ledger.search import Filter, page_back, page_forward
 from demur.ledger.times import from_milliseconds
 from tests.lines import log_decisions
 
 KINDS = ("label", "subset", "reject")
+CONTEXTS = [None, {"press": "A"}, {"shift": "A"}]
+CONTEXTS += [{"press": press, "shift": shift} for press in "AB" for shift in "AB"]
 PLAIN = Entry("label", False, "plain", b'{"n":0}', b"{}")
 
 
@@ -32,13 +35,20 @@ def log(database, monkeypatch):
             connection.execute(head.update().values(revision=commit // 10))
         entries = [
             PLAIN._replace(
-                decision=draw.choice(KINDS), audit=draw.random() < 0.3, ref=draw.choice("ab")
+                decision=draw.choice(KINDS),
+                audit=draw.random() < 0.3,
+                ref=draw.choice("ab"),
+                context=draw.choice(CONTEXTS),
             )
             for _ in range(3)
         ]
+        entries = [
+            each._replace(answer=b'{"context":%s}' % json.dumps(each.context).encode())
+            for each in entries
+        ]
         log_decisions(database, commit // 10, entries)
     with database.write() as connection:
-        connection.execute(decisions.update().values(answered=decisions.c.id % 4 == 0))
+        add_outcomes(connection, [Finding(id, None, "ok", None) for id in range(4, 181, 4)], None)
         return connection.execute(decisions.select().order_by(decisions.c.id)).all()
 
 
@@ -46,6 +56,7 @@ def passes(row, wanted):
     facts = row._asdict() | {"pending": (row.audit or row.decision != "label") and not row.answered}
     return (
         all(vars(wanted)[name] in (None, facts[name]) for name in facts.keys() & vars(wanted))
+        and (wanted.context or {}).items() <= (json.loads(row.answer)["context"] or {}).items()
         and (wanted.since is None or row.at >= wanted.since)
         and (wanted.until is None or row.at < wanted.until)
     )
@@ -58,13 +69,20 @@ def walk(turn, connection, wanted):
     return ids
 
 
-def test_any_filters_find_what_a_plain_scan_does(database, log):
+def test_any_filters_find_what_a_plain_scan_does(database, log, monkeypatch):
+    monkeypatch.setattr("demur.ledger.contexts._IDS_AT_ONCE", 7)
     draw, times = random.Random(1), [row.at for row in log]
     values = {"decision": KINDS, "ref": "abc", "revision": range(7), "since": times, "until": times}
-    values |= {"audit": (True, False), "pending": (True, False), "answered": (True, False)}
+    values |= {
+        "audit": (True, False),
+        "pending": (True, False),
+        "answered": (True, False),
+        "context": CONTEXTS,
+    }
     with database.read() as connection:
         for _ in range(120):
             names = draw.sample(sorted(values), draw.randint(1, 3))
+            names += ["context"] * (draw.random() < 0.3)
             wanted = Filter(**{name: draw.choice(values[name]) for name in names})
             expected = [row.id for row in log if passes(row, wanted)]
             assert walk(page_forward, connection, wanted) == expected, wanted
@@ -78,6 +96,9 @@ def test_pruning_takes_what_is_older_and_nothing_else(database, log, monkeypatch
     with database.read() as connection:
         kept = connection.execute(decisions.select().order_by(decisions.c.id)).all()
     assert kept == [row for row in log if row.at >= moment]
+    with database.read() as connection:
+        indexed = {row.id for row in connection.execute(contexts.select())}
+    assert indexed == {row.id for row in kept if json.loads(row.answer)["context"]}
     assert not ids_before(database, moment)
 
 
@@ -98,6 +119,11 @@ def test_a_page_takes_no_more_work_in_a_log_thirty_times_as_long(tmp_path):
         Filter(pending=True),
         Filter(pending=False),
         Filter(revision=5),
+        Filter(context={"press": "A"}),
+        Filter(context={"press": "A"}, pending=True),
+        Filter(context={"press": "A", "shift": "day"}),
+        Filter(context={"press": "A", "shift": "night"}),
+        Filter(context={"press": "A"}, ref="rare"),
         Filter(since=from_milliseconds(2**42)),
         Filter(until=from_milliseconds(0)),
     ]
@@ -115,6 +141,8 @@ def test_a_page_takes_no_more_work_in_a_log_thirty_times_as_long(tmp_path):
         migrate(database)
         work = []
         for rows in (1000, 29_000):
-            log_decisions(database, 0, [PLAIN] * rows)
+            log_decisions(
+                database, 0, [PLAIN._replace(context={"press": "A", "shift": "day"})] * rows
+            )
             work.append([steps(database, f, t) for f in filters for t in (page_forward, page_back)])
     assert all(long < 2 * short for short, long in zip(*work, strict=True)), work

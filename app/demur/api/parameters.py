@@ -1,17 +1,21 @@
 """What routes are given beside a body: the line, the caller, ids and cursors."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Header, Path, Request
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, WithJsonSchema, field_validator, model_validator
 
 from demur.api.idempotency import Idempotent
+from demur.api.queries import ANY_CONTEXT
 from demur.api.schemas import Shape
+from demur.errors import InvalidInput
 from demur.ledger.schema import MAX_ID
 from demur.service.line import Line
 from demur.service.log.feed import PageRequest
 from demur.service.revisions.revising import Preconditions
+from demur.tables.cells import quote
+from demur.tables.context import PREFIX, Context, context_columns, read_context
 
 MAX_WAIT_SECONDS = 60
 # Proxies that compress make a tag weak, and shells eat its quotes. It names the revision still.
@@ -48,6 +52,29 @@ async def _preconditions(
 
 
 RevisionPreconditions = Annotated[Preconditions, Depends(_preconditions)]
+
+
+class InContext(Shape):
+    """Gathers the parameters `context.NAME=VALUE`."""
+
+    context: Annotated[Context | None, WithJsonSchema({"type": "string"})] = Field(
+        default=None,
+        alias=ANY_CONTEXT,
+        description="Only parts whose context has this value, as in `context.press=A`.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather(cls, query: dict[str, Any]) -> dict[str, Any]:
+        sent = {
+            name: query[key][0] if isinstance(query[key], list) else query[key]  # Given twice.
+            for name, key in context_columns(query, ()).items()
+        }
+        context = read_context(sent) or {}
+        if empty := [PREFIX + name for name in sent if name not in context]:
+            raise InvalidInput(f"The filter {quote(empty[0])} has no value.", field=empty[0])
+        others = {key: value for key, value in query.items() if not key.startswith(PREFIX)}
+        return others | {ANY_CONTEXT: context or None}
 
 
 class Cursor(Shape):

@@ -14,9 +14,11 @@ from starlette.routing import BaseRoute
 
 from demur.errors import InvalidInput
 from demur.tables.cells import quote
+from demur.tables.context import PREFIX
 
+ANY_CONTEXT = f"{PREFIX}NAME"  # Stands for every parameter with that prefix.
 _TRIALS = ("dry_run", "certify", "preview")
-_BODY_FIELDS = ("model", "if_revision")  # Conditions, which in a query would guard nothing.
+_BODY_FIELDS = ("model", "if_revision", "context")  # In a query they would do nothing.
 _TABLE_OPTIONS = ("separator", "decimal", "encoding")
 
 
@@ -46,8 +48,9 @@ def _check(request: Request, *, strict: bool) -> None:
     taken = list(_taken(request.scope["route"].dependant))
     query = request.query_params
     for name in query:
-        if name not in taken:
-            if strict or _fold(name) in request.app.state.parameters:
+        listed = ANY_CONTEXT if name.startswith(PREFIX) else name
+        if listed not in taken:
+            if strict or _fold(listed) in request.app.state.parameters:
                 raise InvalidInput(_not_taken(request, name, taken), field=name)
         elif len(set(query.getlist(name))) > 1:
             raise InvalidInput(f"The parameter `{name}` has several values. Give one.", field=name)

@@ -94,7 +94,8 @@ class Decisions:
         if stamp and stamp.warnings:
             warnings = [[*own, *stamp.warnings] for own in warnings]
         return {
-            **batch.context,
+            **batch.carried,
+            **({"context": batch.context} if stamp else {}),
             **({"revision": [stamp.revision] * rows, "step": [stamp.step] * rows} if stamp else {}),
             "model": [model.id] * rows,
             "decision": self.kinds,

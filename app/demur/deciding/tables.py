@@ -9,9 +9,11 @@ from pandas.api.types import is_float_dtype, is_signed_integer_dtype
 from demur.deciding.batch import Batch
 from demur.deciding.decisions import decide_batch
 from demur.deciding.fields import decision_layout
+from demur.errors import InvalidInput
 from demur.model.model import Model
 from demur.rules.rule.rule import Rule
 from demur.tables.columns import as_text
+from demur.tables.context import Context, context_columns, read_context
 from demur.tables.encoding import encode_table
 from demur.tables.reader import CHUNK_ROWS
 from demur.tables.writing import Layout, Row, Type
@@ -37,6 +39,7 @@ class TableDecider:
         features = set(model.schema.names)
         others = [name for name in first.columns if name not in features]
         self._has_refs = "ref" in others
+        self._context = context_columns(others, model.schema.ignored)
         self._carried = _free_names([name for name in others if name != "ref"], {"row", *own})
         types = {new: _type_of(first[old]) for old, new in self._carried.items()}
         self.layout: Layout = {"row": "whole", "ref": "text", **types, **own}
@@ -45,12 +48,25 @@ class TableDecider:
         if chunk.empty:
             return []
         x, warnings = encode_table(chunk, self._model.schema)
-        context = {
+        carried = {
             "row": chunk.index.tolist(),
             "ref": _values(chunk["ref"], "text") if self._has_refs else [None] * len(chunk),
             **{new: _values(chunk[old], self.layout[new]) for old, new in self._carried.items()},
         }
-        return decide_batch(self._model, self._rule, Batch(x, warnings, context)).documents()
+        batch = Batch(x, warnings, self._contexts(chunk), carried)
+        return decide_batch(self._model, self._rule, batch).documents()
+
+    def _contexts(self, chunk: pd.DataFrame) -> list[Context | None]:
+        if not self._context:
+            return [None] * len(chunk)
+        cells = [_cells(chunk[column]) for column in self._context.values()]
+        contexts = []
+        for number, *values in zip(chunk.index, *cells, strict=True):
+            try:
+                contexts.append(read_context(dict(zip(self._context, values, strict=True))))
+            except InvalidInput as error:
+                raise InvalidInput(f"Row {number}: {error.message}", **error.facts) from None
+        return contexts
 
 
 def _free_names(names: list[str], taken: Iterable[str]) -> dict[str, str]:
@@ -74,4 +90,8 @@ def _type_of(column: pd.Series) -> Type:
 def _values(column: pd.Series, kind: object) -> list[Any]:
     if kind == "text":
         return [cell or None for cell in as_text(column).tolist()]
+    return _cells(column)
+
+
+def _cells(column: pd.Series) -> list[Any]:
     return column.astype(object).where(column.notna(), None).tolist()

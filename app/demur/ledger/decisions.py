@@ -4,14 +4,16 @@ A decision is serialised once, before the head is locked, and so without its `id
 two are put in front of the stored bytes, for the caller and for every later reader alike.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from demur.errors import NotFound
+from demur.ledger.contexts import add_contexts
 from demur.ledger.database import Database
 from demur.ledger.head import lock_head, read_head
 from demur.ledger.schema import decisions
@@ -59,6 +61,11 @@ class Entry(NamedTuple):
     answer: bytes
     features: bytes
     scores: bytes | None = None
+    context: Mapping[str, str] | None = None  # To be indexed. `answer` holds it too.
+
+
+_FIELDS = Entry._fields[:-1]  # Those that are columns of `decisions`.
+_cells = itemgetter(slice(len(_FIELDS)))
 
 
 class Logged(NamedTuple):
@@ -77,7 +84,14 @@ def add_decisions(
     if taken is None:
         return None
     last, when = taken[0], stamp(from_milliseconds(taken[1]))
-    numbered = enumerate(entries, start=last - len(entries) + 1)
+    numbered = list(enumerate(entries, start=last - len(entries) + 1))
+    if indexed := [
+        (number, name, value, entry.decision, entry.audit)
+        for number, entry in numbered
+        if entry.context
+        for name, value in entry.context.items()
+    ]:
+        add_contexts(connection, indexed)
     return Logged([document(number, when, entry.answer) for number, entry in numbered], last)
 
 
@@ -91,14 +105,16 @@ def _add_on_sqlite(
         for start in range(0, len(entries), _SQLITE_ROWS_AT_ONCE):
             some = entries[start : start + _SQLITE_ROWS_AT_ONCE]
             shared = taken[0] - len(entries) + 1 + start, at, revision
-            connection.exec_driver_sql(_sqlite_insert(len(some)), (*shared, *chain(*some)))
+            connection.exec_driver_sql(
+                _sqlite_insert(len(some)), (*shared, *chain(*map(_cells, some)))
+            )
     return taken
 
 
 @cache
 def _sqlite_insert(rows: int) -> str:
     """Its parameters are the first id, the time, the revision, and then each entry's fields."""
-    fields = ", ?" * len(Entry._fields)
+    fields = ", ?" * len(_FIELDS)
     values = ", ".join(f"(?1 + {row}, ?2, ?3{fields})" for row in range(rows))
     return f"INSERT INTO decisions ({_COLUMNS}) VALUES {values}"
 
@@ -106,17 +122,17 @@ def _sqlite_insert(rows: int) -> str:
 def _add_on_postgresql(
     connection: sa.Connection, revision: int, entries: Sequence[Entry], step: int
 ) -> Sequence[int] | None:
-    columns = {name: [entry[i] for entry in entries] for i, name in enumerate(Entry._fields)}
+    columns = {name: [entry[i] for entry in entries] for i, name in enumerate(_FIELDS)}
     wanted = {"count": len(entries), "now": milliseconds_now(), "revision": revision, "step": step}
     return connection.exec_driver_sql(_POSTGRESQL_LOG, wanted | columns).one_or_none()
 
 
 def probe_logging(database: Database) -> None:
     """Insert a decision and delete it, to see that logging works. No real decision has the id 0."""
-    entry = Entry("label", False, None, b"{}", b"{}")
+    entry = {"decision": "label", "audit": False, "answer": b"{}", "features": b"{}"}
     with database.write() as connection:
         revision = lock_head(connection).revision
-        row = {"id": 0, "at": now(), "revision": revision, **entry._asdict()}
+        row = {"id": 0, "at": now(), "revision": revision, **entry}
         connection.execute(decisions.insert(), row)
         connection.execute(decisions.delete().where(decisions.c.id == 0))
 

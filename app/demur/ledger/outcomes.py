@@ -9,7 +9,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from demur.ledger.new_classes import count_new_classes
-from demur.ledger.schema import decisions, head, outcomes
+from demur.ledger.schema import contexts, decisions, head, outcomes
 from demur.ledger.times import now
 
 
@@ -76,7 +76,8 @@ def add_outcomes(
         connection.execute(head.update().values(last_outcome=new[-1].id))
         count_new_classes(connection, changes)
     for some in in_chunks(unanswered):
-        connection.execute(decisions.update().where(decisions.c.id.in_(some)).values(answered=True))
+        for table in (decisions, contexts):
+            connection.execute(table.update().where(table.c.id.in_(some)).values(answered=True))
     return became
 
 

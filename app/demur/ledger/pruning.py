@@ -13,6 +13,7 @@ from demur.ledger.head import lock_head, read_head
 from demur.ledger.schema import (
     balances,
     bundle_files,
+    contexts,
     decisions,
     head,
     outcomes,
@@ -50,6 +51,7 @@ def prune_through(database: Database, last: int) -> int:
             connection.execute(tallies.delete().where(tallies.c.slot < slot_of(at)))
             connection.execute(outcomes.delete().where(outcomes.c.decision <= through))
             connection.execute(decisions.delete().where(decisions.c.id.between(done, through)))
+            connection.execute(contexts.delete().where(contexts.c.id.between(done, through)))
             connection.execute(balances.delete().where(balances.c.id.in_(_points(through))))
             [(_, step)] = steps_over(connection, range(through, through + 1))
             connection.execute(steps.delete().where(steps.c.id < step))

@@ -231,6 +231,20 @@ decisions = sa.Table(
     sa.Index(None, "ref", "id", sqlite_where=_HAS_REF, postgresql_where=_HAS_REF),
 )
 
+# An index of the contexts in the decisions' answers: see contexts.py.
+contexts = sa.Table(
+    "contexts",
+    metadata,
+    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),  # The decision's.
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
+    sa.Column("decision", sa.Text, nullable=False),
+    sa.Column("audit", sa.Boolean, nullable=False),
+    sa.Column("answered", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Index(None, "name", "value", "decision", "audit", "answered", "id"),
+    sqlite_with_rowid=False,
+)
+
 outcomes = sa.Table(
     "outcomes",
     metadata,

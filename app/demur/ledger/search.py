@@ -2,10 +2,12 @@
 
 Times and revisions never decrease with id, so those filters are bisected into a range of ids and
 need no index. Within the range, `ref` has an index. The other filters choose among twelve groups of
-(decision, audit, answered), each of which is one run of a second index, in id order.
+(decision, audit, answered), each of which is one run of a second index, in id order. A context
+has runs of its own, in contexts.py.
 """
 
 from bisect import bisect_left
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import product
@@ -14,6 +16,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from demur.errors import CursorAhead, CursorPruned
+from demur.ledger.contexts import find_in_context, has_context
 from demur.ledger.decisions import document
 from demur.ledger.head import Head, read_head
 from demur.ledger.schema import decisions
@@ -34,6 +37,7 @@ class Filter:
     answered: bool | None = None
     since: datetime | None = None
     until: datetime | None = None
+    context: Mapping[str, str] | None = None
 
     def groups(self) -> list[tuple[str, bool, bool]]:
         return [
@@ -134,7 +138,7 @@ def find(
     query = sa.select(number, decisions.c.at, decisions.c.answer)
     if features:
         query = query.add_columns(decisions.c.features)
-    if wanted.ref is None and wanted.groups() == _GROUPS:
+    if wanted.ref is None and not wanted.context and wanted.groups() == _GROUPS:
         query = query.where(number.between(ids[0], ids[-1]))
     else:
         query = query.where(number.in_(find_ids(connection, ids, limit, wanted, falling=falling)))
@@ -149,6 +153,8 @@ def find_ids(
     groups = wanted.groups()
     if not ids or not groups:
         return []
+    if wanted.context and wanted.ref is None:
+        return find_in_context(connection, ids, limit, wanted.context, groups, falling=falling)
     number = decisions.c.id
     direction = sa.desc if falling else sa.asc
     within = number.between(ids[0], ids[-1])
@@ -171,7 +177,8 @@ def find_ids(
     else:
         # A CASE hides the groups from the planner, so that it uses the index on `ref`.
         cases = (((decision == d) & (audit == a) & (answered == o), 1) for d, a, o in groups)
-        runs = [run(decisions.c.ref, wanted.ref).where(sa.case(*cases, else_=0) == 1)]
+        passes = (sa.case(*cases, else_=0) == 1) & has_context(number, wanted.context or {})
+        runs = [run(decisions.c.ref, wanted.ref).where(passes)]
     found = connection.scalars(sa.union_all(*(each.subquery().select() for each in runs)))
     return sorted(found, reverse=falling)[:limit]
 

@@ -1,5 +1,7 @@
 """The names in an export of decisions, which the service writes and `demur fit` reads."""
 
+from demur.tables.context import PREFIX as CONTEXT
+
 OUTCOME = "outcome"
 FIELDS = ("ref", "revision", "model", "decision", "label", "classes", "reason", "audit", "hold")
 OUTCOME_COLUMNS = (OUTCOME, f"{OUTCOME}.by", f"{OUTCOME}.note", f"{OUTCOME}.new_class")
@@ -38,4 +40,4 @@ def feature_name(column: str) -> str:
 def _is_taken(name: str) -> bool:
     while name.startswith(FEATURES):
         name = name.removeprefix(FEATURES)
-    return name in (*LEADING, WARNINGS) or is_score(name)
+    return name in (*LEADING, WARNINGS) or is_score(name) or name.startswith(CONTEXT)

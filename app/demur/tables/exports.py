@@ -1,6 +1,7 @@
 """The export of a line's decisions, as a table to fit on.
 
-The log's own columns say what the old model thought, and must not become features.
+The log's own columns say what the old model thought, and must not become features. Nor must the
+context, which no request sends as one.
 """
 
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from demur.errors import InvalidInput
 from demur.messages import option
 from demur.tables.cells import quote, spreadsheet_cell
 from demur.tables.columns import as_text
+from demur.tables.context import PREFIX as CONTEXT
 from demur.tables.export_columns import (
     FEATURES,
     LEADING,
@@ -71,7 +73,7 @@ def read_export(table: pd.DataFrame, target: str | None = None) -> Export:
     columns = {
         feature_name(_as_sent(name)): table[name][answered].map(_as_sent)
         for name in table.columns
-        if name not in own and not is_score(name)
+        if name not in own and not is_score(name) and not name.startswith(CONTEXT)
     }
     target = target or (f"true {OUTCOME}" if OUTCOME in columns else OUTCOME)
     columns[target] = table[OUTCOME][answered].map(_as_sent)

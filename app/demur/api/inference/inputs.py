@@ -12,6 +12,7 @@ from demur.errors import InvalidInput
 from demur.service.predict.requests import DecisionRequest, batch_request, limit_rows
 from demur.settings import Settings
 from demur.tables.cells import quote, quote_all
+from demur.tables.context import context_columns, read_context
 from demur.tables.schema import Schema
 
 FEATURES, REF = "features", "ref"
@@ -24,12 +25,14 @@ def decision_request(
     version: str | None,
     settings: Settings,
 ) -> DecisionRequest:
-    """One tensor `features`, or one for each column; and beside either, perhaps `ref`."""
+    """One tensor `features`, or one for each column; and beside either, `ref` and the context."""
     names = [tensor.name for tensor in request.inputs]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InvalidInput(f"More than one input is named {quote_all(repeated)}.")
     has_refs = REF in names and REF not in schema.names
-    others = [name for name in names if not (has_refs and name == REF)]
+    in_context = context_columns(names, {*schema.names, *schema.ignored})
+    beside = {*in_context.values(), *[REF] * has_refs}
+    others = [name for name in names if name not in beside]
     # Clients number their inputs as they please, so a lone one is the matrix whatever its name.
     matrix = others[0] if len(others) == 1 and others[0] not in schema.names else None
     counts = {_rows(tensor, tensor.name == matrix) for tensor in request.inputs}
@@ -44,6 +47,11 @@ def decision_request(
 
     columns = dict(zip(names, map(values_of, request.inputs, contents), strict=True))
     refs = columns.pop(REF) if has_refs else [request.id] * count
+    parameters = request.parameters or {}
+    shared = {name: parameters[key] for name, key in context_columns(parameters, ()).items()}
+    read_context(dict.fromkeys([*shared, *in_context]))  # Too many names, before they are copied.
+    own = {name: columns.pop(tensor) for name, tensor in in_context.items()}
+    contexts = [shared | {name: own[name][row] for name in own} or None for row in range(count)]
     datatypes = {tensor.name: tensor.datatype for tensor in request.inputs}
     rows: list[Any]
     if matrix is not None:
@@ -60,8 +68,8 @@ def decision_request(
                 columns[name] = restore_categories(columns[name], feature, datatypes[name])
         rows = [{name: values[row] for name, values in columns.items()} for row in range(count)]
     items = [
-        {"features": row, "ref": ref or None if isinstance(ref, str) else ref, "model": version}
-        for row, ref in zip(rows, refs, strict=True)
+        {"features": row, "ref": None if ref == "" else ref, "model": version, "context": context}
+        for row, ref, context in zip(rows, refs, contexts, strict=True)
     ]
     return batch_request({"items": items}, settings)
 

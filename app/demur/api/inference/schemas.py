@@ -28,7 +28,7 @@ class InputParameters(BaseModel):
 
 
 class InputTensor(BaseModel):
-    name: str = Field(description="`features`, one feature's name, or `ref`.")
+    name: str = Field(description="`features`, one feature's name, `ref` or `context.NAME`.")
     shape: list[Count] = Field(min_length=1, max_length=2)
     datatype: Datatype
     parameters: InputParameters | None = None
@@ -41,6 +41,7 @@ class RequestedOutput(BaseModel):
 
 class InferenceRequest(BaseModel):
     id: str | None = Field(None, description="The `ref` of every row, unless an input gives them.")
+    parameters: dict[str, Any] | None = Field(None, description="`context.NAME` is every row's.")
     inputs: list[InputTensor] = Field(min_length=1, max_length=10_000)
     outputs: list[RequestedOutput] | None = Field(None, description="By default, all.")
 

@@ -8,18 +8,17 @@ from fastapi.responses import StreamingResponse
 from pydantic import AwareDatetime, Field
 
 from demur.api.answers import answer, listing
-from demur.api.parameters import CurrentLine, Id, PathId, Poll
+from demur.api.parameters import CurrentLine, Id, InContext, PathId, Poll
 from demur.api.problem_details import documented
 from demur.api.roles import READ
 from demur.api.routing import new_router
-from demur.api.schemas import Shape
 from demur.api.schemas.decisions import DecisionPage, Kind, LoggedDecision
 from demur.ledger.search import Filter
 
 router = new_router("decisions")
 
 
-class Filters(Shape):
+class Filters(InContext):
     """Unknown parameters are refused, lest a misspelt filter let everything through."""
 
     decision: Kind | None = None

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from demur.api.answers import answer, as_document
-from demur.api.parameters import CurrentLine
+from demur.api.parameters import CurrentLine, InContext
 from demur.api.roles import READ
 from demur.api.routing import new_router
 from demur.api.schemas.monitor import Counts, MonitorReport, Span
@@ -14,13 +14,18 @@ from demur.api.schemas.outcomes import Alarm
 router = new_router("monitor")
 
 
+class Among(InContext, extra="ignore"):
+    pass
+
+
 @router.get("/monitor", READ, response_model=MonitorReport)
-async def get_monitor(line: CurrentLine) -> Response:
+async def get_monitor(line: CurrentLine, among: Annotated[Among, Query()]) -> Response:
     """The active revision's live rates, the signs of drift, and the open alarms.
 
-    It may be read as often as you like: that makes no false alarm more likely.
+    It may be read as often as you like: that makes no false alarm more likely. With a context,
+    the rates and signs are those of its parts, and the accounts and alarms still the whole line's.
     """
-    report = await line.monitor.report()
+    report = await line.monitor.report(among.context)
     return answer(report | {"alarms": [as_document(Alarm, alarm) for alarm in report["alarms"]]})
 
 

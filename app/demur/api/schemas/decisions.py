@@ -4,16 +4,19 @@ No prediction passes through these classes. Tests hold the routes to them.
 """
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from demur.api.schemas import Shape
 from demur.api.schemas.outcomes import PresentOutcome
 from demur.model.scores import Criterion
+from demur.tables.context import MAX_NAME_LENGTH, MAX_NAMES, MAX_VALUE_LENGTH
 
 Kind = Literal["label", "subset", "reject"]
 Value = float | str | bool | None
+ContextName = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+ContextValue = Annotated[str, Field(max_length=MAX_VALUE_LENGTH)] | float | bool | None
 
 
 class PredictRequest(Shape):
@@ -22,6 +25,11 @@ class PredictRequest(Shape):
     )
     ref: str | int | None = Field(
         default=None, description="The caller's own name for the row. It need not be unique."
+    )
+    context: dict[ContextName, ContextValue] | None = Field(
+        default=None,
+        max_length=MAX_NAMES,
+        description="Text that is logged and is no feature, such as the press.",
     )
     model: str | None = Field(default=None, description="Fail unless this model is active.")
 
@@ -51,6 +59,7 @@ class CostedOption(Shape):
 class Decision(Shape):
     id: int
     ref: str | None
+    context: dict[str, str] | None = Field(default=None, description="As it was sent, in text.")
     at: datetime
     revision: int
     step: int = Field(default=0, description="Counts what the line has changed by itself.")

@@ -67,6 +67,7 @@ class MonitorReport(Shape):
     revision: int
     model: str
     last_decision: int
+    context: dict[str, str] | None = Field(default=None, description="The filter, if any.")
     constraints: list[LiveConstraint]
     signals: list[Signal]
     audits: Audits

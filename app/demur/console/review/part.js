@@ -35,6 +35,11 @@ export function Part({ decision, isReady, onFinding }) {
     <//>`}
     ${mayReview && html`
       <${Classes} key=${decision.id} classes=${decision.order} added=${decision.added} isReady=${isReady} onFinding=${onFinding} />`}
+    ${decision.context && html`<h3>Context</h3>
+      <dl class="features" aria-label="Context">
+        ${Object.entries(decision.context).map(([name, value]) => html`
+          <div><dt>${name}</dt><dd title=${value}>${value}</dd></div>`)}
+      </dl>`}
     <h3>Features</h3>
     <dl class="features">
       ${Object.entries(features).map(([name, value]) => html`

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from demur.deciding.fields import UNCERTAINTIES
 from demur.ledger.bundles import read_manifest
+from demur.ledger.contexts import list_names
 from demur.ledger.database import Database
 from demur.ledger.head import read_head
 from demur.ledger.outcomes import Outcome, latest_outcomes
@@ -19,6 +20,7 @@ from demur.ledger.search import Filter, find, ids_after, narrow, revisions_betwe
 from demur.ledger.times import stamp
 from demur.model.model import Model
 from demur.tables.cells import spreadsheet_cell
+from demur.tables.context import PREFIX as CONTEXT
 from demur.tables.export_columns import (
     FIELDS,
     LEADING,
@@ -30,13 +32,16 @@ from demur.tables.export_columns import (
 )
 
 _PAGE_ROWS = 250
+_CONTEXT_COLUMNS, _OTHER_NAMES = 100, "*"  # A caller may have used any number of names.
 _OUTCOME_CELLS = attrgetter("truth", "inspector", "note", "new_class")
 
 
 class _Columns:
-    """The log's own columns, then the classes and features of any of some models."""
+    """The log's own columns, the context's, then the classes and features of some models."""
 
-    def __init__(self, manifests: Iterable[Mapping[str, Any]]) -> None:
+    def __init__(self, manifests: Iterable[Mapping[str, Any]], context: list[str]) -> None:
+        shown = [name for name in context[:_CONTEXT_COLUMNS] if name != _OTHER_NAMES]
+        self._context, self._has_others = dict.fromkeys(shown), shown != context
         self._classes: dict[str, None] = {}
         self._features: dict[str, None] = {}
         for manifest in manifests:
@@ -47,6 +52,8 @@ class _Columns:
     def header(self) -> list[str]:
         names = [*LEADING, WARNINGS, *(UNCERTAINTY + score for score in UNCERTAINTIES)]
         names += [PROBABILITIES + name for name in self._classes]
+        names += [CONTEXT + name for name in self._context]
+        names += [CONTEXT + _OTHER_NAMES] * self._has_others
         return [*names, *map(feature_column, self._features)]
 
     def cells(self, row: sa.Row[*tuple[Any, ...]], outcome: Outcome | None) -> list[Any]:
@@ -59,8 +66,14 @@ class _Columns:
             answer[WARNINGS],
             *map(answer["uncertainty"].get, UNCERTAINTIES),
             *map(answer["probabilities"].get, self._classes),
+            *self._context_cells(answer.get("context") or {}),
             *map(features.get, self._features),
         ]
+
+    def _context_cells(self, context: Mapping[str, str]) -> Iterator[object]:
+        yield from map(context.get, self._context)
+        if self._has_others:
+            yield {name: context[name] for name in context if name not in self._context} or None
 
 
 def export_csv(
@@ -70,7 +83,8 @@ def export_csv(
     with database.read() as connection:
         ids = narrow(connection, ids_after(read_head(connection), after), wanted)
         models = list_models(connection, *revisions_between(connection, ids))
-        columns = _Columns(read_manifest(connection, model) for model in models or [at_hand.id])
+        manifests = (read_manifest(connection, model) for model in models or [at_hand.id])
+        columns = _Columns(manifests, list_names(connection, _CONTEXT_COLUMNS + 1))
     return _chunks(database, ids, wanted, columns)
 
 

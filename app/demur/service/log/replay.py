@@ -39,7 +39,7 @@ class Replayer:
         with self._database.read() as connection:
             logged, features = map(orjson.loads, read_decision(connection, number))
         snapshot = self._load(logged["revision"], logged.get("step", 0))
-        batch = Batch.encode(snapshot.model.schema, [features])
+        batch = Batch.encode(snapshot.model.schema, [features], [logged.get("context")])
         decisions = decide_batch(snapshot.model, snapshot.steered, batch)
         # The audit was a random draw, and is taken as it was logged.
         [decision] = snapshot.stamp(decisions, np.array([logged["audit"]])).documents()

@@ -1,9 +1,10 @@
 """The result of one run of the monitor, and the body of `GET /monitor` that describes it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import sqlalchemy as sa
@@ -21,8 +22,15 @@ from demur.monitoring.watch import UNKNOWN, Check, Rows, Watch
 from demur.rules.rule.rule import Rule
 from demur.rules.running.controller import suspended_limits
 from demur.service.budget.standing import read_standing
-from demur.service.monitor.windows import ScoreView, encode_logged
+from demur.service.monitor.windows import (
+    AuditWindow,
+    DecisionWindow,
+    ScoreView,
+    encode_logged,
+    latest_ids,
+)
 from demur.service.steps import StepState
+from demur.tables.context import Context
 
 Status = Literal["ok", "unknown", "alarm"]
 
@@ -46,11 +54,24 @@ class Assessment:
     resume: Mapping[Check, int]
     readings: Mapping[Check, Reading]
     alarms: list[Alarm]
+    context: Context | None = None
+
+    def among(self, database: Database, context: Context, overdue_before: datetime) -> Self:
+        """The same readings for the parts of one context. They raise no alarm."""
+        view, ids, window = self.view, self.ids, AuditWindow(self.view, context)
+        with database.read() as connection:
+            audited = window.read(connection, ids, overdue_before)
+            ahead = AuditWindow(view, context).read(connection, ids) if window.awaited else None
+            rows = DecisionWindow(view, context).read(connection, ids)
+        readings = self.watch.read_audits(audited, self.resume, ahead)
+        readings |= self.watch.read_decisions(rows, self.resume)
+        found = replace(self, audited=audited, ahead=ahead, rows=rows, awaited=window.awaited)
+        return replace(found, readings=readings, context=context)
 
     @property
     def status(self) -> Status:
         """`unknown` until every constraint is sound, or every signal if there are none."""
-        if self.alarms:
+        if self._alarmed if self.context else self.alarms:
             return "alarm"
         kind = "constraint" if self.watch.needs_outcomes else "signal"
         judged = [reading for check, reading in self.readings.items() if check.kind == kind]
@@ -63,6 +84,8 @@ class Assessment:
 
     @cached_property
     def _alarmed(self) -> set[tuple[str, str]]:
+        if self.context:
+            return {check for check, reading in self.readings.items() if reading.breach}
         model, first = self.revision.model, self.view.first_revision
         own = (each for each in self.alarms if each.model == model or each.revision >= first)
         return {(each.kind, each.name) for each in own}
@@ -95,6 +118,7 @@ def describe_assessment(database: Database, assessment: Assessment) -> dict[str,
         "revision": revision.revision,
         "model": revision.model,
         "last_decision": assessment.ids.stop - 1,
+        "context": assessment.context,
         "constraints": constraints,
         "signals": signals,
         "audits": {
@@ -129,9 +153,11 @@ def _live(
             reading["status"] = "unknown"
         return reading | {"source": "audits" if needs_outcomes[name] else "decisions"}
     is_kept = account["state"] != "screening" and not account["gave_way"]
+    # An account is the whole line's, and vouches for no context.
+    status = "alarm" if not is_kept else "unknown" if assessment.context else "ok"
     return {
         "source": "account",
-        "status": "ok" if is_kept else "alarm",
+        "status": status,
         "observed": account["rate"],
         "interval": (0.0, max(1.0, account["max"], account["rate"] or 0)),
         "rows": account["audits"] or account["parts"],
@@ -175,8 +201,9 @@ def _class_mix(assessment: Assessment) -> dict[str, Any] | None:
 def _moved_features(database: Database, assessment: Assessment) -> list[dict[str, Any]]:
     model = assessment.view.model
     features, scaler = model.schema.features, model.scorer.scaler
-    ids = assessment.ids[-min(_FEATURE_ROWS, max(_FEWEST_ROWS, _FEATURE_CELLS // len(features))) :]
+    length = min(_FEATURE_ROWS, max(_FEWEST_ROWS, _FEATURE_CELLS // len(features)))
     with database.read() as connection:
+        ids = latest_ids(connection, assessment.ids, length, assessment.context)
         logged = [row.features for row in audits.read_rows(connection, ids, "features")]
     if scaler is None or len(logged) < _FEWEST_ROWS:
         return []

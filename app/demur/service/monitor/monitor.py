@@ -37,6 +37,7 @@ from demur.service.monitor.windows import (
 )
 from demur.service.runtime.serial import SerialExecutor
 from demur.service.steps import log_alarm, update_step
+from demur.tables.context import Context
 
 # The background task sleeps 300 times as long as it worked, within these seconds.
 _REST, _LEAST_REST, _MOST_REST = 300, 2.0, 60.0
@@ -72,9 +73,16 @@ class Monitor:
         self._watched: _Watched | None = None
         self._assessment: Assessment | None = None
 
-    async def report(self) -> dict[str, Any]:
-        """The body of GET /monitor, on all that is in the log now."""
-        return await self._thread.run(lambda: describe_assessment(self._database, self._assess()))
+    async def report(self, context: Context | None = None) -> dict[str, Any]:
+        """The body of GET /monitor, on all that is in the log now and has this context."""
+
+        def describe() -> dict[str, Any]:
+            assessment = self._assess()
+            if context:
+                assessment = assessment.among(self._database, context, now() - self._deadline)
+            return describe_assessment(self._database, assessment)
+
+        return await self._thread.run(describe)
 
     async def try_assess(self) -> Assessment | None:
         """Bring the alarms up to date, unless that fails or takes long."""

@@ -4,7 +4,7 @@ Each update reads only what is new. Nothing here is state that a restart could l
 that look at the same log hold the same rows.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -22,11 +22,13 @@ from demur.ledger import audits, outcomes
 from demur.ledger.alarms import Alarm
 from demur.ledger.head import Head
 from demur.ledger.revisions import read_revision
+from demur.ledger.search import Filter, find_ids
 from demur.model.model import Model
 from demur.monitoring.columns import OddCells, find_odd_cells
 from demur.monitoring.watch import UNKNOWN, Check, Rows
 from demur.rules.problem.stand_ins import NEW_CLASS
 from demur.rules.rule.rule import Rule
+from demur.tables.context import Context
 
 AUDIT_ROWS, DECISION_ROWS = 10_000, 4_000
 _FEWEST_ROWS = 1_000
@@ -122,15 +124,15 @@ class _ScoreCache:
 
 
 class DecisionWindow:
-    def __init__(self, view: ScoreView) -> None:
-        self._length = view.length(DECISION_ROWS)
+    def __init__(self, view: ScoreView, context: Context | None = None) -> None:
+        self._length, self._context = view.length(DECISION_ROWS), context
         self._scored = _ScoreCache(view)
 
     def read(self, connection: sa.Connection, ids: range) -> Rows:
         """The last of `ids`, with labels that mean nothing."""
-        ids = ids[-self._length :]
-        numbers = np.arange(ids.start, ids.stop)
-        rows = self._scored.rows(connection, numbers, np.zeros_like(numbers), ids.start)
+        numbers = np.array(latest_ids(connection, ids, self._length, self._context), np.int64)
+        start = int(numbers[0]) if len(numbers) == self._length else ids.start
+        rows = self._scored.rows(connection, numbers, np.zeros_like(numbers), start)
         kept = rows.labels != UNKNOWN
         return Rows(rows.places[kept], rows.labels[kept], rows.scores, rows.start)
 
@@ -162,8 +164,8 @@ class AuditWindow:
     Easy parts come back first, so to pass over a late one would flatter the rule.
     """
 
-    def __init__(self, view: ScoreView) -> None:
-        self._length = view.length(AUDIT_ROWS)
+    def __init__(self, view: ScoreView, context: Context | None = None) -> None:
+        self._length, self._context = view.length(AUDIT_ROWS), context
         self._scored = _ScoreCache(view)
         self._index = {name: index for index, name in enumerate(view.model.classes)}
         self._labels: dict[int, int] = {}  # By rising id.
@@ -180,7 +182,9 @@ class AuditWindow:
         Without `overdue_before` it waits for none, and every unanswered audit is UNKNOWN.
         """
         last = outcomes.last_outcome(connection)
-        stop = audits.first_awaited(connection, ids, overdue_before) if overdue_before else ids.stop
+        stop = ids.stop
+        if overdue_before:
+            stop = audits.first_awaited(connection, ids, overdue_before, self._context)
         self.awaited = stop if stop in ids else None
         labels, covered = dict(self._labels), self._covered
         if not 0 <= last - self._last_outcome <= self._length or stop < covered.stop:
@@ -191,7 +195,7 @@ class AuditWindow:
                 if outcome.decision in labels:
                     labels[outcome.decision] = self._index.get(outcome.truth, NEW_CLASS)
         new = audits.latest_audits(
-            connection, range(max(ids.start, covered.stop), stop), self._length
+            connection, range(max(ids.start, covered.stop), stop), self._length, self._context
         )
         found = outcomes.latest_outcomes(connection, new)
         labels |= {
@@ -206,6 +210,15 @@ class AuditWindow:
             self._rows = self._scored.rows(connection, numbers, classes, start)
         self._labels, self._covered, self._last_outcome = labels, range(start, stop), last
         return self._rows
+
+
+def latest_ids(
+    connection: sa.Connection, ids: range, limit: int, context: Context | None
+) -> Sequence[int]:
+    """The last `limit` of `ids` that have this context, rising."""
+    if context is None:
+        return ids[-limit:]
+    return find_ids(connection, ids, limit, Filter(context=context), falling=True)[::-1]
 
 
 def encode_logged(model: Model, features: list[bytes]) -> Floats:

@@ -19,6 +19,7 @@ from demur.model.scores import CRITERIA, Criterion
 from demur.service.active import Active, Snapshot
 from demur.service.predict.group_commit import Draft, GroupResult, commit_group
 from demur.service.predict.requests import DecisionRequest, Item, locate
+from demur.tables.context import Context
 from demur.tables.schema import EncodedRow
 
 
@@ -105,10 +106,11 @@ def _entries(decisions: Decisions, inputs: RuleInputs, features: list[bytes]) ->
     columns = (
         decisions.kinds,
         decisions.audit.tolist(),
-        decisions.scored.batch.context["ref"],
+        decisions.scored.batch.carried["ref"],
         map(orjson.dumps, decisions.documents()),
         features,
         pack_rows(inputs.table(decisions.scored.scores)),
+        decisions.scored.batch.context,
     )
     return list(map(Entry._make, zip(*columns, strict=True)))
 
@@ -119,6 +121,7 @@ def _score(
     rows: list[EncodedRow] = []
     features: list[bytes] = []
     refs: list[str | None] = []
+    contexts: list[Context | None] = []
     errors = {}
     for position, request in enumerate(requests):
         try:
@@ -132,7 +135,8 @@ def _score(
             del rows[len(refs) :], features[len(refs) :]
         else:
             refs += [item.ref for item in request.items]
-    batch = Batch.of(model.schema, rows, ref=refs)
+            contexts += [item.context for item in request.items]
+    batch = Batch.of(model.schema, rows, contexts, ref=refs)
     scored = ScoredBatch.of(model, batch, criteria) if rows else None
     return _Group(model, criteria, scored, features, errors)
 

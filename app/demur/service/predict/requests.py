@@ -10,11 +10,12 @@ from typing import Any, Literal, NamedTuple
 from demur.errors import DemurError, InvalidInput, TooLarge
 from demur.ledger.receipts import IdempotencyKey
 from demur.settings import Settings
+from demur.tables.context import Context, context_columns, read_context
 from demur.tables.notices import Notices
 from demur.tables.options import DEFAULTS, ReadOptions
 from demur.tables.schema import Schema
 
-_FIELDS = frozenset({"features", "ref", "model"})
+_FIELDS = frozenset({"features", "ref", "model", "context"})
 _NO_FEATURES = Schema(())
 
 
@@ -24,6 +25,7 @@ class Item(NamedTuple):
     features: dict[str, Any] | list[Any]
     ref: str | None = None
     model: str | None = None
+    context: Context | None = None
 
 
 class DecisionRequest(NamedTuple):
@@ -82,7 +84,7 @@ def table_request(
 ) -> tuple[DecisionRequest, dict[str, Any]]:
     """A table with a header, and what its answer holds beside the decisions.
 
-    A column named `ref` gives the refs, unless it is a feature.
+    A column named `ref` gives the refs, and `context.NAME` the context, unless it is a feature.
     """
     names, rows, numbers, notices = read_rows(content, settings, schema, options)
     has_refs = "ref" in names and "ref" not in schema.names
@@ -95,11 +97,12 @@ def table_request(
             "name the column of ids `ref` and match the decisions by it.",
             field="body",
         )
-    documents = []
+    documents, columns = [], context_columns(names, {*schema.names, *schema.ignored})
     for cells in rows:
         features = dict(zip(names, cells, strict=True))
         ref = (features.pop("ref") or None) if has_refs else None
-        documents.append({"features": features, "ref": ref})
+        context = {name: features.pop(each) for name, each in columns.items()} if columns else None
+        documents.append({"features": features, "ref": ref, "context": context})
     items = _items(documents, "table", settings, numbers)
     request = DecisionRequest(items, "table", explain, row_numbers=numbers)
     messages = notices.messages()
@@ -180,11 +183,15 @@ def _item(document: Any, settings: Settings) -> Item:
     if not document.keys() <= _FIELDS:
         unknown = next(name for name in document if name not in _FIELDS)
         raise InvalidInput(
-            f"A request has `features`, `ref` and `model`, and no {unknown!r}.", field=unknown
+            f"A request has `features`, `ref`, `context` and `model`, and no {unknown!r}.",
+            field=unknown,
         )
     if model is not None and not isinstance(model, str):
         raise InvalidInput("`model` must be a model's id, as text.", field="model")
-    return Item(features, None if ref is None else _ref(ref, settings.max_ref_length), model)
+    if (context := document.get("context")) is not None:
+        context = read_context(context)
+    ref = None if ref is None else _ref(ref, settings.max_ref_length)
+    return Item(features, ref, model, context)
 
 
 def _ref(ref: Any, limit: int) -> str:
