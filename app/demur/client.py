@@ -224,6 +224,7 @@ class Client:
     def remove_shadow(self, model: str | None = None) -> None:
         """With `model`, fail if another shadow has replaced that one."""
         self.request("DELETE", "/shadow", params={"model": model})
+
     def restore_model(
         self,
         model: str,

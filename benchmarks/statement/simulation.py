@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 import numpy as np
+from scipy.stats import beta
 
 from benchmarks.statement.lines import CLASSES, CRACK, LINES, OK, PARTS, REJECT, Log
 from demur.monitoring.statement.limits import Finding, LimitRecord
 from demur.monitoring.statement.measures import Measure, Parts, measures_of
 from demur.rules.policy.policy import Policy
-from scipy.stats import beta
 
 RATES = {
     "error": {"rate": "error"},

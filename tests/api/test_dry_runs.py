@@ -20,7 +20,9 @@ from tests.lines import limits, successor, switch_model
 def fits(pool, monkeypatch):
     """One entry for each refit."""
     fits = []
-    monkeypatch.setattr(pool, "around", lambda task, run: task is refit and fits.append(1) or run())
+    monkeypatch.setattr(
+        pool, "around", lambda task, run: (task is refit and fits.append(1)) or run()
+    )
     return fits
 
 

@@ -154,7 +154,10 @@ def test_whole_lots_are_kept_out_and_a_policy_for_folds_still_holds(
     client.post("/predict/batch", json={"items": [{"features": row} for row in rows]})
     report(client, [{"id": n + 1, "truth": truth} for n, truth in enumerate(table["label"])])
     [limit] = done(client)["result"]["constraints"]
-    audited = {lots[each["id"] - 1] for each in client.get("/decisions?audit=true&limit=600").json()["decisions"]}
+    audited = {
+        lots[each["id"] - 1]
+        for each in client.get("/decisions?audit=true&limit=600").json()["decisions"]
+    }
     kept_out = {lot for lot in audited if split_of(str(lot)) == CERTIFY}
     assert (limit["guarantee"], limit["rows"]) == ("cross-validated", len(kept_out))
     taught = {lots[number - 1] for number in trained[0].trained if number}

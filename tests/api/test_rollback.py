@@ -37,7 +37,9 @@ def test_a_refusal_names_its_remedy_and_changes_nothing(client, database, model)
     assert "does not suit" in refused["detail"]
 
     schema = replace(model.schema, features=model.schema.features[::-1])
-    deploy_model(database, build_model(schema, model.scorer, model.evidence, model.card), force=True)
+    deploy_model(
+        database, build_model(schema, model.scorer, model.evidence, model.card), force=True
+    )
     refused = assert_problem(client.post(path), 409, "model_mismatch")
     assert refused["differences"] == ["It takes its features in another order."]
     assert client.get("/constraints").json()["revision"] == 2
@@ -45,7 +47,8 @@ def test_a_refusal_names_its_remedy_and_changes_nothing(client, database, model)
 
 
 @pytest.mark.parametrize(
-    ("path", "member", "key"), [("history", "revisions", "revision"), ("refusals", "refusals", "id")]
+    ("path", "member", "key"),
+    [("history", "revisions", "revision"), ("refusals", "refusals", "id")],
 )
 def test_a_condensed_list_has_the_last_of_each_learned_run(client, database, path, member, key):
     refusal = {"code": "worse_model", "detail": "It is worse.", "conflict": []}

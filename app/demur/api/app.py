@@ -38,9 +38,9 @@ from demur.api.routes import (
     status,
 )
 from demur.api.schemas.decisions import BatchRequest
+from demur.api.schemas.policies import RollbackRequest
 from demur.api.schemas.recalibration import RecalibrationRequest
 from demur.api.schemas.shadow import PromotionRequest
-from demur.api.schemas.policies import RollbackRequest
 from demur.api.shortcut import PredictShortcut
 from demur.service.line import Line, open_line
 from demur.service.log.outcome_requests import Inspections

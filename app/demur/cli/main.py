@@ -23,7 +23,20 @@ from demur.errors import DemurError
 from demur.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, sample, fit, serve, solve, predict, report, backtest, deploy, replay, statement, prune):
+for command in (
+    demo,
+    sample,
+    fit,
+    serve,
+    solve,
+    predict,
+    report,
+    backtest,
+    deploy,
+    replay,
+    statement,
+    prune,
+):
     app.command()(command)
 app.add_typer(keys, name="keys")
 

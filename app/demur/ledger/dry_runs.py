@@ -70,11 +70,13 @@ def mark_applied(connection: sa.Connection, name: str, revision: int) -> None:
 
 def applied_as(connection: sa.Connection, name: str) -> int | None:
     """The revision that a dry run became."""
-    return connection.scalar(sa.select(dry_runs.c.revision).where(dry_runs.c.id == name))
+    query: sa.Select[int | None] = sa.select(dry_runs.c.revision).where(dry_runs.c.id == name)
+    return connection.scalar(query)
 
 
 def dry_run_behind(connection: sa.Connection, revision: int) -> str | None:
-    return connection.scalar(sa.select(dry_runs.c.id).where(dry_runs.c.revision == revision))
+    query: sa.Select[str] = sa.select(dry_runs.c.id).where(dry_runs.c.revision == revision)
+    return connection.scalar(query)
 
 
 def expire_dry_runs(database: Database) -> None:

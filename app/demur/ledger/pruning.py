@@ -18,8 +18,8 @@ from demur.ledger.schema import (
     head,
     outcomes,
     revisions,
-    steps,
     shadows,
+    steps,
     tallies,
 )
 from demur.ledger.search import Filter, ids_after, narrow
@@ -60,7 +60,7 @@ def prune_through(database: Database, last: int) -> int:
 
 
 def unneeded_models(database: Database, last: int) -> list[str]:
-    """The learned models whose files no decision after `last` needs, no later revision and no shadow."""
+    """The learned models that no decision after `last`, later revision or shadow needs."""
     with database.read() as connection:
         return _unneeded(connection, last)
 

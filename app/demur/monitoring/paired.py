@@ -72,7 +72,8 @@ def compare(first: Sequence[Losses], second: Sequence[Losses]) -> Paired:
     # Rows that are alike in every column share one weight, which is the sum of theirs.
     kinds, sizes = np.unique(np.stack(columns, axis=1).round(12), axis=0, return_counts=True)
     rng = np.random.default_rng(0)
-    sums = (rng.gamma(sizes, size=(_DRAWS, len(sizes))) @ kinds).T.reshape(2, len(first), 2, -1)
+    weights = rng.gamma(sizes, size=(_DRAWS, len(sizes)))
+    sums = (weights @ np.asarray(kinds, np.float64)).T.reshape(2, len(first), 2, -1)
     made_up = rng.exponential(size=(len(first), _DRAWS))
     one, other = (_Draws.of(*side, made_up) for side in zip((first, second), sums, strict=True))
     difference = None

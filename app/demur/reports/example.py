@@ -5,11 +5,13 @@ from contextlib import suppress
 from demur.errors import SolveTimeout
 from demur.model.evidence import Evidence
 from demur.reports.frontier import candidate_limits, error_policy, forecast, tune_error
+from demur.rules.policy.constraint import Guarantee
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Solution, raise_if_refused
 from demur.rules.solver import solve_policy
 
 _MOST_REVIEW = 0.5
+_UNTESTED: Guarantee = "estimated"
 
 
 def solve_example(evidence: Evidence) -> Solution:
@@ -20,7 +22,7 @@ def solve_example(evidence: Evidence) -> Solution:
     free = Policy(constraints=[])
     half = tune_error(evidence, free) / 2
     policies = (
-        error_policy(free, limit, (*evidence.guarantees, "estimated")[0])
+        error_policy(free, limit, next(iter(evidence.guarantees), _UNTESTED))
         for limit in candidate_limits(evidence, free)
         if limit >= half
     )

@@ -95,7 +95,7 @@ class Line:
         return await self._readiness.query(self._check_ready, _READY_SECONDS)
 
     async def budget(self, wait: float) -> dict[str, Any]:
-        """The body of GET /budget. The accounts are posted first, since they can make a refit due."""
+        """The body of GET /budget. The accounts are posted first: they can make a refit due."""
         end = time.monotonic() + wait
         report = await self.budgets.report(wait)
         if not report["settled"]:

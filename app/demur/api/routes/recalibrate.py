@@ -1,6 +1,7 @@
 """A new version of the model, from the outcomes of its audits."""
 
 import asyncio
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -50,7 +51,7 @@ async def recalibrate(
     dry_run = body.dry_run or query.dry_run
     if dry_run and body.apply:
         raise InvalidInput("apply: it applies a dry run, so leave `dry_run` out.", field="apply")
-    options = Options(**dict(body) | {"dry_run": dry_run})
+    options = replace(Options(**dict(body)), dry_run=dry_run)
     with under("policy", beside=("since", "retrain", "apply", "Idempotency-Key")):
         done = await line.recalibrations.run(line.recalibrator.run, options, preconditions)
     facts = {

@@ -35,9 +35,7 @@ class Recalibration(Shape):
     retrained: bool = False
     first_decision: int
     last_decision: int
-    rows: dict[Literal["adapt", "tune", "certify"], int] = Field(
-        description="Audits, by use."
-    )
+    rows: dict[Literal["adapt", "tune", "certify"], int] = Field(description="Audits, by use.")
     before: dict[str, float] = Field(description="The old blend's quality on the certify rows.")
     after: dict[str, float] = Field(description="The new one's.")
     warnings: list[str]

@@ -61,7 +61,9 @@ def read_lesson(
 
 def _read(connection: sa.Connection, numbers: Sequence[int]) -> list[Logged]:
     rows = read_rows(connection, numbers, "decision", "audit", "features")
-    return [Logged(*row[:3], orjson.loads(row.features)) for row in rows][::-1]
+    return [Logged(row.id, row.decision, row.audit, orjson.loads(row.features)) for row in rows][
+        ::-1
+    ]
 
 
 def _holding_out(group: str | None, rows: Sequence[Logged]) -> Callable[[Logged], int]:

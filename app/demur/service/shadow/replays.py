@@ -148,6 +148,8 @@ def _answers(rule: Rule, scores: Scores, classes: Sequence[str]) -> list[Answer]
     choice = rule.choose(scores)
     kinds, members = rule.menu.unfold(choice)
     return [
-        Answer(option, KINDS[kind], tuple(sorted(classes[k] for k in np.flatnonzero(inside))))
+        Answer(
+            option, KINDS[kind], tuple(sorted(classes[k] for k in np.flatnonzero(inside).tolist()))
+        )
         for option, kind, inside in zip(choice.option.tolist(), kinds, members, strict=True)
     ]

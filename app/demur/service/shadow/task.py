@@ -31,7 +31,7 @@ _FEWEST_ROWS = 500
 
 @dataclass(frozen=True)
 class Question:
-    """All that a comparison depends on. `since` replaces the time at which the shadow was placed."""
+    """All that a comparison depends on. `since` replaces the time when the shadow was placed."""
 
     shadow: Shadow
     head: Head
@@ -63,7 +63,7 @@ def compare_in_child(url: str, db_seconds: float, solve_seconds: float, asked: Q
             "differences": find_differences(database, prepared.active, prepared.shadow),
         }
         if isinstance(output, Unsolved):
-            refused = {"result": None, "refusal": asdict(output), "awaited": 0, "notices": []}
+            refused: Json = {"result": None, "refusal": asdict(output), "awaited": 0, "notices": []}
             return about | refused | no_comparison()
         assert replays
         result = {"result": output.result.model_dump(mode="json"), "refusal": None}
@@ -139,7 +139,8 @@ def _compare(database: Database, asked: Question, replays: Replays, solved: Solu
         )
     if any(each.model.card.get("group") for each in (replays.active, replays.shadow)):
         notices.append(
-            "The intervals count parts, not lots. Parts of one lot are alike, so they are too narrow."
+            "The intervals count parts, not lots. Parts of one lot are alike, so the intervals "
+            "are too narrow."
         )
     figures = compare_models(replays.active, replays.shadow, solved, sample)
     return figures | {"awaited": len(awaited), "notices": notices}

@@ -23,7 +23,9 @@ def choose_memory(pool: Pool, seed: int) -> int:
     rows = len(pool.labels)
     probes = np.flatnonzero(pool.held_out & pool.from_line)
     probes = probes[probes < 8 * HALF_LIFE]
-    lengths = [each for each in SHORTEST * GROWTH ** np.arange(9) if each < rows / 2]
+    lengths = [
+        SHORTEST * GROWTH**power for power in range(9) if SHORTEST * GROWTH**power < rows / 2
+    ]
     if len(probes) < 2 or not lengths:
         return rows
     lengths.append(rows)
@@ -31,11 +33,11 @@ def choose_memory(pool: Pool, seed: int) -> int:
     say /= say.sum()
     x = np.clip(pool.x, -1e30, 1e30)
     x = np.where(np.isnan(x), np.fmin.reduce(x, initial=0.0) - 1, x)
-    losses = np.array([_try(pool, x, int(length), probes, seed) for length in lengths])
+    losses = np.array([_try(pool, x, length, probes, seed) for length in lengths])
     excess = losses - losses[(losses @ say).argmin()]
     mean = excess @ say
     error = np.sqrt(np.square(excess - mean[:, None]) @ np.square(say))
-    return int(lengths[np.flatnonzero(mean <= CLEARLY * error)[-1]])
+    return int(np.array(lengths)[mean <= CLEARLY * error][-1])
 
 
 def remembered(pool: Pool, memory: int, seed: int) -> Bools:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -67,7 +68,7 @@ def gather_pool(parent: Model, lesson: Lesson, *, adds_classes: bool) -> Pool:
     classes = _classes(parent.classes, truths, adds_classes) if has_rows else parent.classes
     index = {name: label for label, name in enumerate(classes)}
     labels = np.array([index.get(truth, -1) for truth in truths], np.int64)
-    columns = (
+    columns: tuple[Any, ...] = (
         np.concatenate([parts.decisions, carried.decisions[older], np.zeros_like(first.labels)]),
         np.concatenate([parts.x, carried.x[older], first.x]),
         labels,
