@@ -1,6 +1,9 @@
 """Holds answers to the OpenAPI document that the service itself publishes."""
 
+import httpx
 from jsonschema import Draft202012Validator
+
+import demur
 
 _PUBLISHED = {}  # Every worker has the same document, and takes longer over it than over a test.
 
@@ -32,3 +35,15 @@ def assert_problem(response, status, code, field=None):
     if field:
         assert problem["field"] == field
     return problem
+
+
+def client_of(client):
+    """demur's own client, whose requests go to this worker."""
+
+    def relay(request):
+        sent = {"content": request.read(), "headers": dict(request.headers)}
+        response = client.request(request.method, str(request.url), **sent)
+        headers = {"content-type": response.headers.get("content-type", "")}
+        return httpx.Response(response.status_code, content=response.content, headers=headers)
+
+    return demur.Client(str(client.base_url), transport=httpx.MockTransport(relay))

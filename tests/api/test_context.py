@@ -15,6 +15,7 @@ from tests.api.test_decisions import page, waiting_polls
 from tests.api.test_inference import INFER, tensor
 from tests.inspection import audit_all, parts, report
 from tests.lines import ROW, limits
+from tests.api.contract import client_of
 from tests.servers import wait_until
 
 CSV = {"content-type": "text/csv"}
@@ -98,7 +99,7 @@ def test_the_export_has_the_context_and_a_fit_takes_none_of_it(client, monkeypat
     report(client, [each.json() | {"truth": "w1"} for each in sent])
     table = read_table(client.get("/decisions/export").content)
     assert table["context.press"].tolist() == ["'=A", "", "C"]
-    assert list(read_export(table).table) == ["x1", "x2", "outcome"]
+    assert list(read_export(table).table) == ["x1", "x2", "label", "outcome"]
     monkeypatch.setattr("demur.service.log.export._CONTEXT_COLUMNS", 1)
     table = read_table(client.get("/decisions/export?context.x1=B").content)
     assert table.filter(like="context.").to_dict("records") == [
@@ -108,8 +109,7 @@ def test_the_export_has_the_context_and_a_fit_takes_none_of_it(client, monkeypat
 
 def test_the_monitor_reads_each_press_on_its_own_parts(client):
     audit_all(client, error=0.15)
-    api = demur.Client()
-    api._http = client
+    api = client_of(client)
     tables = parts(900, seed=1).assign(press="A"), parts(60, 2, mislabelled=0.7).assign(press="B")
     table = pd.concat(tables).sample(frac=1, random_state=0)
     decisions = api.predict_batch(table[["x1", "x2"]], context=table[["press"]])

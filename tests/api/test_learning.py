@@ -106,7 +106,7 @@ def test_a_line_learns_a_drift_and_nothing_else_is_disturbed(connect, database, 
 
     certified = client.put("/constraints", json=limits(0.3))
     assert certified.status_code == 422 and "/recalibrate" in certified.json()["detail"]
-    assert client.post("/constraints/schedule", json=later).status_code == 201
+    assert client.post("/schedule", json=later).status_code == 201
     etag = {"If-Match": f'"{revision}"'}
     assert client.put("/constraints", json=POLICY | {"learn": False}, headers=etag).is_success
     assert client.put("/constraints", json=POLICY, headers=etag).status_code == 412

@@ -77,7 +77,7 @@ def test_only_audits_are_used_and_a_missing_outcome_ends_the_certify_rows(client
     for body in ({}, {"skip_overdue": True}):
         facts = recalibrate(client, dry_run=True, **body)["recalibration"]
         assert facts["rows"]["certify"] == 100 and f"Audit {lost['id']} " in facts["warnings"][0]
-    facts = recalibrate(connect(audit_hours=0), skip_overdue=True)["recalibration"]
+    facts = recalibrate(connect(audit_hours=0), dry_run=True, skip_overdue=True)["recalibration"]
     assert sum(facts["rows"].values()) == len(audits) - 1 and "1 overdue" in facts["warnings"][0]
 
 

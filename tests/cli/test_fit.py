@@ -35,7 +35,8 @@ def test_fit_writes_a_bundle_and_ends_with_the_limits(tmp_path):
 def test_with_a_group_the_limits_count_lots(tmp_path):
     table = inspected_parts(400).assign(lot=[row // 10 for row in range(400)])
     output = run(table, tmp_path, "--group", "lot", "--split", "50,25,25")
-    assert output.splitlines()[-1].split() == ["(all", "classes)", "10", "25.89%"]
+    # Lots are tested by a bet. Ten single rows would allow 25.89%.
+    assert output.splitlines()[-1].split() == ["(all", "classes)", "10", "30.90%"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from tests.lines import IMPOSSIBLE, limits
 from tests.servers import forked
 from tests.tables.generated import inspected_parts
 
-LOG_ONLY = ("id", "at", "revision", "step", "audit")
+LOG_ONLY = ("id", "at", "revision", "step", "audit", "context")
 
 
 @pytest.fixture

@@ -100,7 +100,8 @@ def test_the_line_goes_on(then, upgrade):
 def test_an_old_rule_says_how_to_get_uncovered_parts_held(upgrade):
     client = upgrade()
     active = client.get("/constraints").json()
-    assert [each for each in active["notices"] if "a gauge is dead" in each]
+    has_gauges = "mixture" in client.get("/model").json()["posteriors"]  # Or it takes scores.
+    assert any("a gauge is dead" in each for each in active["notices"]) == has_gauges
     client.put("/constraints", json=limits(0.2)).raise_for_status()
     assert client.get("/constraints").json()["notices"] == []
 

@@ -67,7 +67,7 @@ class RevisionStatement(_Volume):
     limits: dict[str, float] = Field(description="Each limit's `max`, by name.")
 
 
-class LoggedDecision(Shape):
+class DecisionStamp(Shape):
     id: int
     at: datetime
 
@@ -77,8 +77,8 @@ class Statement(_Volume):
     issued_at: datetime
     since: datetime | None
     until: datetime | None
-    first: LoggedDecision | None
-    last: LoggedDecision | None
+    first: DecisionStamp | None
+    last: DecisionStamp | None
     last_outcome: int = Field(description="The id of the last outcome that was taken into account.")
     pruned: bool = Field(description="Decisions from the start of the period may be gone.")
     answers: dict[str, int] = Field(description="The labels, subsets and rejects.")

@@ -123,7 +123,7 @@ class PathBuilder:
         if not part:
             return earlier.found
         later = stops[int(whole) + 1]
-        rule = earlier.found.rule.towards(later.found.rule, part)
+        rule = _between(earlier, later, part)
         if self.is_stray(Candidate(rule, (earlier, later))):
             return (earlier if part < 0.5 else later).found
         return self._search.reference.found(rule)
@@ -231,9 +231,20 @@ def candidates(stops: list[Stop]) -> Iterator[Candidate]:
         saves_much = earlier.cost > 1.15 * later.cost
         steps = _BETWEEN if risk > 0.03 or saves_much or later.log_chance < math.log(0.1) else 2
         for step in range(1, steps):
-            rule = earlier.found.rule.towards(later.found.rule, step / steps)
-            yield Candidate(rule, (earlier, later))
+            yield Candidate(_between(earlier, later, step / steps), (earlier, later))
         yield Candidate(later.found.rule)
+
+
+def _between(earlier: Stop, later: Stop, share: float) -> Rule:
+    """The rule `share` of the way from one stop to the next, by the ratio of their multipliers.
+
+    Cost grows with the log of a multiplier. Even steps would leave most of it to the last one.
+    """
+    one, other = earlier.found.rule, later.found.rule
+    start, end = (rule.multipliers.sum() + rule.cost_unit for rule in (one, other))
+    if not math.isclose(start, end, rel_tol=1e-3):
+        share = ((end / start) ** share - 1) / (end / start - 1)
+    return one.towards(other, share)
 
 
 def _is_slack(stop: Stop, tested: list[int]) -> bool:

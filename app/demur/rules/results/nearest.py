@@ -18,7 +18,8 @@ from demur.rules.search.conflicts import conflict, without
 from demur.rules.search.reference import Found, Search
 
 SAFETY = 2.0  # Of each certified limit, so that the policy passes better than nine times in ten.
-_LABELS_CHANCE = 0.95
+# Higher than nine in ten, since the aim that looks best on the tune rows is partly lucky.
+_LABELS_CHANCE = 0.99
 # Where to aim a `label_error`, as a share of its rate under no limit.
 _AIMS = (1.0, 0.75, 0.55, 0.4, 0.27, 0.15, 0.07, 0.02)
 
