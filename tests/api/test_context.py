@@ -10,12 +10,11 @@ import demur
 from demur.in_process import Model
 from demur.tables.exports import read_export
 from demur.tables.reader import read_table
-from tests.api.contract import assert_problem, checked
+from tests.api.contract import assert_problem, checked, client_of
 from tests.api.test_decisions import page, waiting_polls
 from tests.api.test_inference import INFER, tensor
 from tests.inspection import audit_all, parts, report
 from tests.lines import ROW, limits
-from tests.api.contract import client_of
 from tests.servers import wait_until
 
 CSV = {"content-type": "text/csv"}

@@ -21,7 +21,9 @@ def test_an_earlier_model_comes_back_once_under_the_active_limits(connect, datab
     assert_problem(stale, 412, "stale_revision")
 
     headers = {"if-match": f'"{active["revision"]}"', "idempotency-key": "back"}
-    made = checked(client, client.post(path, json=body, headers=headers), path="/models/{id}/restore")
+    made = checked(
+        client, client.post(path, json=body, headers=headers), path="/models/{id}/restore"
+    )
     assert (made["cause"], made["model"]) == ("deploy", model.id)
     assert made["policy"] == active["policy"] | body
     assert other.post(path, json=body, headers=headers).json() == made

@@ -9,6 +9,7 @@ import numpy as np
 from demur.arrays import Floats, Ints
 from demur.model.quality import measure_quality
 from demur.model.scores import Posterior, Scores, join_scores
+from demur.tables.segments import NO_SEGMENTS, Segments
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Evidence:
     recent        for a learned model, a fair sample of its line's parts, with no criteria
     can_learn     whether a line can train its successor
     had_folds     it was retrained from a model with folds, whose policies its audits can test
+    segments      the columns by which limits may be split
     """
 
     classes: tuple[str, ...]
@@ -80,6 +82,7 @@ class Evidence:
     recent: Scores | None = None
     can_learn: bool = False
     had_folds: bool = False
+    segments: Segments = NO_SEGMENTS
 
     @property
     def is_learned(self) -> bool:

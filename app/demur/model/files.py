@@ -126,6 +126,7 @@ def _score_arrays(scores: Scores) -> dict[str, NDArray[Any] | None]:
         "task_ambiguity": scores.task_ambiguity,
         "novelty": scores.novelty,
         "uncovered": scores.uncovered,
+        "segment": scores.segment,
     }
 
 
@@ -136,4 +137,5 @@ def _read_scores(arrays: Arrays) -> Scores:
         arrays.get("task_ambiguity"),
         arrays.get("novelty"),
         arrays.get("uncovered"),
+        arrays.get("segment"),
     )

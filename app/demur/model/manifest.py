@@ -21,6 +21,7 @@ from demur.model.sources.networks import Networks
 from demur.tables.cells import quote_all
 from demur.tables.missing import MissingValues
 from demur.tables.schema import Feature, Schema
+from demur.tables.segments import Segments
 
 MANIFEST = "manifest.json"
 FORMAT = "demur-bundle"
@@ -55,6 +56,7 @@ def build_model(
         ],
         "ignored": schema.ignored,
         "missing": schema.missing.values,
+        "segments": schema.segments.columns,
         "card": dict(card),
         "files": {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)},
     }
@@ -91,6 +93,7 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
         Feature(feature["name"], feature["kind"], tuple(feature["categories"]), bool(is_complete))
         for feature, is_complete in zip(manifest["features"], never_missing, strict=True)
     )
+    segments = Segments.of(dict(manifest.get("segments", ())))
     evidence = Evidence(
         classes=tuple(manifest["classes"]),
         class_shares=np.array(manifest["class_shares"]),
@@ -108,11 +111,12 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
         recent=bundle_files.read_recent(files),
         can_learn=FIRST_TABLE in files or scorer.source(ExternalScores) is not None,
         had_folds=manifest["card"].get("had_folds", False),
+        segments=segments,
     )
     external = scorer.source(ExternalScores)
     members = tuple(map(tuple, external.columns.tolist())) if external else ()
     missing = MissingValues(tuple(manifest.get("missing", ())))  # Format 1 declares none.
-    schema = Schema(features, tuple(manifest["ignored"]), members, missing)
+    schema = Schema(features, tuple(manifest["ignored"]), members, missing, segments=segments)
     if evidence.folds:
         schema = replace(schema, promise="The guarantee")
     return Model(manifest["id"], schema, scorer, evidence, manifest["card"], files)

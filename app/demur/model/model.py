@@ -67,6 +67,7 @@ class Model:
             "features": features,
             "ignored": list(self.schema.ignored),
             "missing": list(self.schema.missing.values),
+            "segments": self.schema.segments.to_dict(),
             "posteriors": list(self.evidence.tune.scores.posteriors),
             "folds": self.evidence.folds,
             "guarantees": list(self.evidence.guarantees),

@@ -37,6 +37,7 @@ class Scores:
     task_ambiguity  (n,) the members' mean entropy, in nats
     novelty         (n,) the share of tune rows that are denser under the mixtures
     uncovered       (n,) the rows with a value that the model has no evidence for
+    segment         (n,) each row's code among the model's `Segments`, if it has any
     """
 
     posteriors: Mapping[Posterior, Floats]
@@ -44,6 +45,7 @@ class Scores:
     task_ambiguity: Floats | None = None
     novelty: Floats | None = None
     uncovered: Bools | None = None
+    segment: Ints | None = None
 
     def take(self, rows: Ints) -> "Scores":
         """The scores of these rows, in this order."""
@@ -53,6 +55,7 @@ class Scores:
             None if self.task_ambiguity is None else self.task_ambiguity[rows],
             None if self.novelty is None else self.novelty[rows],
             None if self.uncovered is None else self.uncovered[rows],
+            None if self.segment is None else self.segment[rows],
         )
 
 
@@ -70,4 +73,5 @@ def join_scores(chunks: Sequence[Scores]) -> Scores:
         join([chunk.task_ambiguity for chunk in chunks]),
         join([chunk.novelty for chunk in chunks]),
         join([chunk.uncovered for chunk in chunks]),
+        join([chunk.segment for chunk in chunks]),
     )

@@ -22,7 +22,7 @@ from demur.rules.search.reference import Found, Search
 
 class LearnThenTest:
     def __init__(self, search: Search, deadline: Deadline) -> None:
-        self._search, self._deadline = search, deadline
+        self.search, self._deadline = search, deadline
         self._reference = search.reference
         self._problem = problem = search.reference.problem
         self._certify_rows = LabelledSample(problem, problem.evidence.certify)
@@ -33,7 +33,7 @@ class LearnThenTest:
     @cached_property
     def builder(self) -> PathBuilder:
         return PathBuilder(
-            self._search, PassEstimator(self._tune_rows, self._certify_rows), self._tested
+            self.search, PassEstimator(self._tune_rows, self._certify_rows), self._tested
         )
 
     @cached_property
@@ -43,7 +43,7 @@ class LearnThenTest:
     @cached_property
     def _diagnosis(self) -> Diagnosis:
         samples = self._tune_rows, self._certify_rows
-        return Diagnosis(self._search, self.builder, samples, self._tested)
+        return Diagnosis(self.search, self.builder, samples, self._tested)
 
     def solve(self) -> Solution | Refusal:
         tuned = self._tune()
@@ -66,7 +66,7 @@ class LearnThenTest:
         """The path of rules to test, or the one best rule where no limit needs a test."""
         limits = self._problem.limits
         if not self._tested:
-            return self._search.find(limits) or refusals.infeasible(self._search, limits)
+            return self.search.find(limits) or refusals.infeasible(self.search, limits)
         nominal = self.builder.nominal()
         if nominal is None:
             return self._diagnosis.no_rule()

@@ -5,17 +5,20 @@ and every process finds the same one.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from demur.errors import SolveTimeout
 from demur.model.evidence import Evidence
+from demur.rules.ladder import Ladder, for_ladder
 from demur.rules.learn_then_test import LearnThenTest
 from demur.rules.policy.policy import Policy
-from demur.rules.problem.problem import compile_policy
+from demur.rules.policy.segmenting import as_written, spread_policy
+from demur.rules.problem.problem import Problem, compile_policy
 from demur.rules.results.nearest import propose
 from demur.rules.results.offer import with_offer, without_offer
 from demur.rules.results.results import Accepted, Forecast, Refusal, Solution
 from demur.rules.running.giving_way import given_way, without_limits
-from demur.rules.running.limit import partwise_limits
+from demur.rules.running.limit import limits_of
 from demur.rules.running.planning import aim_lower, as_stated, check_running, with_accounts
 from demur.rules.search.deadline import Deadline
 from demur.rules.search.dual_search import DualSearch
@@ -25,14 +28,14 @@ from demur.rules.search.threshold_search import ThresholdSearch
 
 def solve_policy(evidence: Evidence, policy: Policy, seconds: float = 10.0) -> Solution | Refusal:
     """The rule to serve, with its certified limits tested on the certify rows."""
-    return _run(LearnThenTest.solve, evidence, policy, Deadline(seconds))
+    return _run(lambda procedure: procedure.solve(), evidence, policy, Deadline(seconds))
 
 
 def forecast_policy(
     evidence: Evidence, policy: Policy, seconds: float = 10.0
 ) -> Forecast | Refusal:
     """What `solve_policy` would probably give, from the tune rows. It spends no confidence."""
-    return _run(LearnThenTest.forecast, evidence, policy, Deadline(seconds))
+    return _run(lambda procedure: procedure.forecast(), evidence, policy, Deadline(seconds))
 
 
 def solve_giving_way(
@@ -46,14 +49,13 @@ def solve_giving_way(
     if isinstance(output, Solution):
         return output
     problem, deadline = compile_policy(policy, evidence), Deadline(seconds)
-    aimed = aim_lower(problem)
-    limits = partwise_limits(policy, evidence.classes)
-    on_people = [index for index, limit in limits.items() if limit.is_on_people]
-    aimed = without_limits(aimed, on_people)
-    loose = LearnThenTest(_search(evidence, aimed, deadline), deadline).solve()
+    on_people = [index for index, limit in limits_of(problem).items() if limit.is_on_people]
+    aimed = without_limits(aim_lower(problem), on_people)
+    loose = _procedure(evidence, aimed, deadline).solve()
     if isinstance(loose, Refusal):
         return output
-    return with_accounts(given_way(loose, policy, on_people), Reference(problem))
+    solution = with_accounts(given_way(loose, problem.policy, on_people), Reference(problem))
+    return replace(solution, policy=policy)
 
 
 def _run(
@@ -62,9 +64,11 @@ def _run(
     policy: Policy,
     deadline: Deadline,
 ) -> Accepted | Refusal:
-    if any(map(policy.is_running, policy.constraints)):
-        return _run_with_accounts(method, evidence, policy, deadline)
-    return _run_once(method, evidence, policy, deadline)
+    run = _run_with_accounts if any(map(policy.is_running, policy.constraints)) else _run_once
+    output = run(method, evidence, spread_policy(policy, evidence.segments), deadline)
+    if isinstance(output, Refusal):
+        return output.model_copy(update={"nearest": output.nearest and as_written(output.nearest)})
+    return replace(output, policy=policy)
 
 
 def _run_with_accounts(
@@ -77,7 +81,7 @@ def _run_with_accounts(
     problem = compile_policy(policy, evidence)
     check_running(problem)
     aimed = aim_lower(problem)
-    trial = LearnThenTest(_search(evidence, aimed, deadline), deadline).forecast()
+    trial = _procedure(evidence, aimed, deadline).forecast()
     if isinstance(trial, Refusal) or trial.result.doubtful:
         aimed = policy
     output = _run_once(method, evidence, aimed, deadline)
@@ -92,22 +96,31 @@ def _run_once(
     policy: Policy,
     deadline: Deadline,
 ) -> Accepted | Refusal:
-    search = _search(evidence, policy, deadline)
-    procedure = LearnThenTest(search, deadline)
+    procedure = _procedure(evidence, policy, deadline)
     output = method(procedure)
     if not isinstance(output, Refusal):
         return output
 
     try:
-        loosened = propose(search, procedure.builder)
+        loosened = propose(procedure.search, procedure.builder)
         if loosened is None:
             return without_offer(output, policy)
-        tried = method(LearnThenTest(_search(evidence, loosened, deadline), deadline))
+        loosened = loosened.model_copy(update={"confidence": policy.confidence})
+        tried = method(_procedure(evidence, loosened, deadline))
     except SolveTimeout:
         return output.adding("The time ran out before a nearby policy was found.")
     return with_offer(output, policy, loosened, tried)
 
 
-def _search(evidence: Evidence, policy: Policy, deadline: Deadline) -> Search:
-    reference = Reference(compile_policy(policy, evidence))
-    return ThresholdSearch(reference) if policy.criterion else DualSearch(reference, deadline)
+def _procedure(evidence: Evidence, policy: Policy, deadline: Deadline) -> LearnThenTest:
+    problem = compile_policy(policy, evidence)
+    if corrected := for_ladder(problem):
+        return Ladder(_search(replace(problem, policy=corrected), deadline), deadline)
+    return LearnThenTest(_search(problem, deadline), deadline)
+
+
+def _search(problem: Problem, deadline: Deadline) -> Search:
+    reference = Reference(problem)
+    return (
+        ThresholdSearch(reference) if problem.policy.criterion else DualSearch(reference, deadline)
+    )

@@ -13,6 +13,7 @@ from demur.arrays import Bools, Floats
 from demur.errors import InvalidInput
 from demur.tables.cells import MISSING_TEXT, Values, parse_number, quote, quote_all, spell
 from demur.tables.missing import NONE_DECLARED, MissingValues
+from demur.tables.segments import NO_SEGMENTS, Segments
 
 Kind = Literal["number", "category"]
 EncodedRow = tuple[list[float], list[str]]
@@ -51,6 +52,7 @@ class Schema:
     members  if the features are another model's probabilities, the places of each member's set
     missing  the values that the fit declared to mean missing, in any feature
     promise  what warnings call the model's guarantee
+    segments the columns whose values are read from a row's context, or else from its features
     """
 
     features: tuple[Feature, ...]
@@ -58,6 +60,7 @@ class Schema:
     members: tuple[tuple[int, ...], ...] = ()
     missing: MissingValues = NONE_DECLARED
     promise: str = field(default="The certificate", compare=False)
+    segments: Segments = NO_SEGMENTS
 
     @cached_property
     def names(self) -> tuple[str, ...]:

@@ -124,7 +124,7 @@ class PassEstimator:
         bias = 0.0 if observed is None else observed - expected
         seen = max(trial.units(rate), 0.5)
         units = seen * self._growth
-        if self._class_rows is not None and rate.per is None:
+        if self._class_rows is not None and rate.per is None and rate.scope is None:
             units = max(float(self._class_rows @ rate.among), 0.5)
 
         if is_binomial := self._tune.is_binomial(rate):

@@ -1,6 +1,7 @@
 """A rule tried on labelled rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,7 @@ from demur.model.evidence import HeldOut
 from demur.rules.certify.betting import Strata
 from demur.rules.problem.problem import Problem
 from demur.rules.problem.rates import Mean, Rate
+from demur.rules.rule.menu import sum_by
 from demur.rules.rule.rule import Rule
 from demur.rules.rule.screening import ScreenedRows
 
@@ -20,7 +22,7 @@ class LabelledSample:
     def __init__(self, problem: Problem, rows: HeldOut) -> None:
         self.problem, self.rows = problem, rows
         self.mass: Floats = np.bincount(rows.labels, minlength=problem.menu.classes).astype(float)
-        self._lots: dict[bytes, tuple[Ints, Ints]] = {}
+        self._lots: dict[tuple[bytes, bytes | None], tuple[Ints, Ints]] = {}
         self._readers: dict[Rate, Callable[[Floats], float | None]] = {}
 
     @cached_property
@@ -37,27 +39,49 @@ class LabelledSample:
         """The same problem's tune rows."""
         return LabelledSample(self.problem, self.problem.evidence.tune)
 
+    @cached_property
+    def _cells(self) -> Ints:
+        assert self.problem.cells
+        return self.problem.cells.of(self.rows.scores)
+
+    @cached_property
+    def _cell_mass(self) -> Floats:
+        assert self.problem.cells
+        return sum_by(self._cells, self.truth, self.problem.cells.count)
+
+    def mass_in(self, scope: Bools | None) -> Floats:
+        """The rows (N,) of each class, in these cells or in all."""
+        return self.mass if scope is None else scope @ self._cell_mass
+
+    def inside(self, among: Bools, scope: Bools | None) -> Bools:
+        """The rows (n,) of these classes, in these cells or in all."""
+        inside: Bools = among[self.rows.labels]
+        return inside if scope is None else inside & scope[self._cells]
+
     def read(self, rate: Rate, tally: Floats) -> float | None:
         """The rate in a tally of these rows."""
         if rate not in self._readers:
-            self._readers[rate] = rate.reader(self.mass, self.problem.priors)
+            self._readers[rate] = rate.reader(self.mass_in(rate.scope), self.problem.priors)
         return self._readers[rate](tally)
 
-    def units(self, among: Bools) -> int:
+    def units(self, among: Bools, scope: Bools | None = None) -> int:
         """How many independent rows, or lots, hold one of these classes."""
-        return int(self.mass @ among) if self.rows.lots is None else len(self.lot_sizes(among))
+        if self.rows.lots is None:
+            return int(self.mass_in(scope) @ among)
+        return len(self.lot_sizes(among, scope))
 
-    def lot_of(self, among: Bools) -> Ints:
+    def lot_of(self, among: Bools, scope: Bools | None = None) -> Ints:
         """For each row of these classes, its lot, numbered from 0 without gaps."""
-        return self._lots_among(among)[0]
+        return self._lots_among(among, scope)[0]
 
-    def lot_sizes(self, among: Bools) -> Ints:
-        return self._lots_among(among)[1]
+    def lot_sizes(self, among: Bools, scope: Bools | None = None) -> Ints:
+        return self._lots_among(among, scope)[1]
 
-    def _lots_among(self, among: Bools) -> tuple[Ints, Ints]:
+    def _lots_among(self, among: Bools, scope: Bools | None) -> tuple[Ints, Ints]:
         assert self.rows.lots is not None
-        if (key := among.tobytes()) not in self._lots:
-            lots = np.unique(self.rows.lots[among[self.rows.labels]], return_inverse=True)[1]
+        key = among.tobytes(), None if scope is None else scope.tobytes()
+        if key not in self._lots:
+            lots = np.unique(self.rows.lots[self.inside(among, scope)], return_inverse=True)[1]
             self._lots[key] = lots, np.bincount(lots)
         return self._lots[key]
 
@@ -80,17 +104,24 @@ class Trial:
         self._lot_means: dict[Mean, tuple[Floats, Floats]] = {}
 
     def observed(self, rate: Rate) -> float | None:
-        return self.sample.read(rate, self._answered.tally)
+        return self.sample.read(rate, self._tally(rate.scope))
 
     def count(self, mean: Mean) -> int:
         """How many rows one mean of a share counts."""
-        return round(np.vdot(mean.counted, self._answered.tally))
+        return round(np.vdot(mean.counted, self._tally(mean.scope)))
+
+    def _tally(self, scope: Bools | None) -> Floats:
+        """(F, N) in these cells, or in all."""
+        tally = self._answered.tally
+        if tally.ndim == 2:
+            return tally
+        return tally.sum(axis=1) if scope is None else scope @ tally
 
     def units(self, rate: Rate) -> int:
         """The rows, or lots, in the rate's denominator."""
         if rate.per is not None and self.sample.rows.lots is None:
             return self.count(rate.per)
-        return self.sample.units(rate.among)
+        return self.sample.units(rate.among, rate.scope)
 
     def strata(self, rate: Rate, limit: float) -> list[Strata]:
         """The rate as sums of means, each over independent values, to be bounded one by one.
@@ -100,14 +131,14 @@ class Trial:
         """
         means = rate.means
         if rate.per is not None:
-            means = (Mean(means[0].charges - limit * rate.per.charges, rate.per.among),)
+            means = (replace(rate.per, charges=means[0].charges - limit * rate.per.charges),)
         priors = self.sample.problem.priors
         if priors is not None:
             weighed = sum(
                 mean.charges * mean.among * priors / (priors @ mean.among) for mean in means
             )
             singles = np.eye(len(priors), dtype=bool)[rate.among]
-            means = tuple(Mean(np.asarray(weighed), among) for among in singles)
+            means = tuple(Mean(np.asarray(weighed), among, scope=rate.scope) for among in singles)
         if self.sample.rows.lots is not None:
             pivot = None if self.sample.averages_lots(rate) else 0 if rate.per else limit
             return [self._by_lot(mean, pivot) for mean in means]
@@ -121,7 +152,7 @@ class Trial:
         for index, mean in enumerate(means):
             charges[:, mean.among], stratum_of[mean.among] = mean.charges[:, mean.among], index
         worst = menu.extremes(charges)[1]
-        inside = stratum_of[labels] >= 0
+        inside = self.sample.inside(stratum_of >= 0, means[0].scope)
         return Strata(
             menu.losses(charges, self._answered.choice, labels)[inside],
             stratum_of[labels[inside]],
@@ -134,16 +165,16 @@ class Trial:
         The values' mean is then below the pivot exactly when the mean over rows is. Their top
         takes it that no lot is larger than the largest held out.
         """
-        sizes = self.sample.lot_sizes(mean.among)
+        sizes = self.sample.lot_sizes(mean.among, mean.scope)
         if mean not in self._lot_means:
             rows = self._by_row((mean,))
-            sums = np.bincount(self.sample.lot_of(mean.among), rows.values, len(sizes))
+            sums = np.bincount(self.sample.lot_of(mean.among, mean.scope), rows.values, len(sizes))
             self._lot_means[mean] = sums / sizes, rows.tops
         means, tops = self._lot_means[mean]
         stratum = np.zeros(len(sizes), np.int64)
         if pivot is None:
             return Strata(means, stratum, tops)
-        tune = self.sample.tune.lot_sizes(mean.among)
+        tune = self.sample.tune.lot_sizes(mean.among, mean.scope)
         typical = tune.sum() / len(tune) if len(tune) else 1
         largest = max(sizes.max(initial=1), tune.max(initial=1))
         tops = pivot + np.maximum(tops - pivot, 0) * largest / typical

@@ -6,9 +6,11 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from demur.rules.policy.fields import (
     ClassNames,
+    ColumnName,
     Document,
     Matrix,
     Number,
+    SegmentNames,
     Text,
     is_absent,
     listed,
@@ -86,6 +88,12 @@ class Constraint(_Selection):
     max: Number = Field(description="The limit. Shares are written 0.05 for 5%.")
     name: Annotated[Text, Field(min_length=1, max_length=200)] | None = None
     guarantee: Guarantee | None = Field(None, description="Null follows the policy's guarantee.")
+    per: ColumnName | None = Field(
+        None, exclude_if=is_absent, description="A segment column. The limit holds for each value."
+    )
+    where: Annotated[dict[ColumnName, SegmentNames], Field(min_length=1, max_length=4)] | None = (
+        Field(None, exclude_if=is_absent, description="By segment column, the values to limit.")
+    )
     fixed: bool = Field(False, strict=True, description="`nearest` never loosens this limit.")
 
     @field_validator("max")
@@ -106,6 +114,11 @@ class Constraint(_Selection):
         return self
 
     def default_name(self) -> str:
+        """Such as `error[crack]`, `error[supplier=B]` or `error per press`."""
+        where = (f"[{name}={','.join(listed(each))}]" for name, each in (self.where or {}).items())
+        return self._form_name() + "".join(where) + (f" per {self.per}" if self.per else "")
+
+    def _form_name(self) -> str:
         if self.terms is None:
             return self.rate_name() if self.rate else "matrix"
         signed = (

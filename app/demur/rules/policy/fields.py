@@ -48,6 +48,13 @@ def _class_names(value: Any) -> str | list[str]:
     return [_class_name(item) for item in value]
 
 
+def _segment_names(value: Any) -> str | list[str]:
+    names = value if isinstance(value, list) else [value]
+    if not 0 < len(names) <= 1000 or not all(isinstance(n, str | int | float) for n in names):
+        raise mistake("must be a value of the column, or a list of 1 to 1,000 of them")
+    return _class_names(value)
+
+
 Text = Annotated[str, Field(strict=True), AfterValidator(_storable)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-LARGEST, le=LARGEST)]
 Cost = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0, le=LARGEST)]
@@ -59,4 +66,9 @@ ClassNames = Annotated[
     PlainValidator(
         _class_names, json_schema_input_type=str | float | list[str | float | bool] | bool
     ),
+]
+ColumnName = Annotated[Text, Field(min_length=1, max_length=200)]
+SegmentNames = Annotated[
+    str | list[str],
+    PlainValidator(_segment_names, json_schema_input_type=str | float | list[str | float]),
 ]

@@ -2,6 +2,7 @@
 
 from demur.rules.policy.constraint import Constraint, Term
 from demur.rules.policy.fields import listed
+from demur.rules.policy.segmenting import SegmentLimit
 
 _PREDICATES = {
     "error": "get a wrong answer",
@@ -43,7 +44,22 @@ def says(constraint: Constraint, by_lot: bool) -> str:
         words = f"At most {percent(limit)} of {rows} {given} are labelled wrongly"
     else:
         words = f"At most {percent(limit)} of {_rows(constraint)} {_predicate(constraint)}"
+    if among := among_segments(constraint):
+        words = f"{among}, {words[0].lower()}{words[1:]}"
     return words + (", with every lot weighing the same." if by_lot else ".")
+
+
+def among_segments(constraint: Constraint) -> str:
+    """Such as "Where press is A", or nothing for a constraint on all parts."""
+    where, per = constraint.where or {}, constraint.per
+    if isinstance(constraint, SegmentLimit):
+        if constraint.unknown:
+            return f"Where {either(list(constraint.values or ()))} is not known"
+        where, per = {**(constraint.values or {})}, None
+    values = series([f"{name} is {either(each)}" for name, each in where.items()])
+    if per:
+        return f"For each {per}" + (f" where {values}" if values else "")
+    return values and f"Where {values}"
 
 
 def _rows(rate: Constraint | Term) -> str:

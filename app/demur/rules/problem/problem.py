@@ -14,11 +14,15 @@ from demur.rules.policy.class_index import ClassIndex
 from demur.rules.policy.constraint import Constraint, LinearRate, Term
 from demur.rules.policy.fields import listed
 from demur.rules.policy.policy import Policy
+from demur.rules.policy.segmenting import as_written, origin_of, spread_policy
 from demur.rules.problem.charges import cost_charges, label_charges, rate_charges
 from demur.rules.problem.guarantees import evidence_for
 from demur.rules.problem.rates import Mean, Rate
+from demur.rules.problem.scopes import find_scopes
+from demur.rules.rule.cells import Cells
 from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.ranked_menu import RankedMenu
+from demur.tables.segments import NO_SEGMENTS, Segments
 
 MAX_CHARGES = 20_000_000  # Numbers in all of a policy's charges: 160 MB.
 _OF_ERRORS = ("error", "confusion")
@@ -26,7 +30,10 @@ _OF_ERRORS = ("error", "confusion")
 
 @dataclass(frozen=True)
 class Problem:
-    """`counted` holds the rates `error`, `subset` and `reject`, which every result reports."""
+    """`counted` holds the rates `error`, `subset` and `reject`, which every result reports.
+
+    Under limits on segments, `policy` is spread, and there are `cells`.
+    """
 
     policy: Policy
     evidence: Evidence
@@ -35,6 +42,7 @@ class Problem:
     rates: tuple[Rate, ...]
     counted: dict[LinearRate, Rate]
     priors: Floats | None
+    cells: Cells | None = None
 
     @cached_property
     def names(self) -> list[str]:
@@ -102,41 +110,52 @@ class Problem:
 def compile_policy(policy: Policy, evidence: Evidence) -> Problem:
     """Raises InvalidInput, with the field, for whatever in the policy does not fit the model."""
     _check_scores(policy, evidence)
-    compiler = _Compiler(policy, ClassIndex(evidence.classes))
+    compiler = _Compiler(policy, ClassIndex(evidence.classes), evidence.segments)
     return Problem(
-        policy,
-        evidence_for(policy, evidence),
+        compiler.policy,
+        evidence_for(compiler.stated, evidence),
         compiler.menu,
         compiler.cost(),
         compiler.rates(),
         {name: compiler.overall(name) for name in ("error", "subset", "reject")},
         _priors(policy, compiler.classes),
+        compiler.cells,
     )
 
 
 def compile_rates(
-    policy: Policy, classes: Sequence[str]
+    policy: Policy, classes: Sequence[str], segments: Segments = NO_SEGMENTS
 ) -> tuple[RankedMenu | ListedMenu, tuple[Rate, ...]]:
-    """The menu and each constraint's rate, which take no more of a model than its classes."""
-    compiler = _Compiler(policy, ClassIndex(classes))
+    """The menu and each constraint's rate, which take no held-out row of a model."""
+    compiler = _Compiler(policy, ClassIndex(classes), segments)
     return compiler.menu, compiler.rates()
 
 
 class _Compiler:
-    def __init__(self, policy: Policy, classes: ClassIndex) -> None:
-        self.policy, self.classes = policy, classes
+    def __init__(self, policy: Policy, classes: ClassIndex, segments: Segments) -> None:
+        self.stated, self.classes = as_written(policy), classes
+        self.policy = policy = spread_policy(policy, segments)
+        self.cells, self.scopes = find_scopes(policy, segments)
         self.ranked = RankedMenu(
             classes=len(classes),
             max_subset=1 if policy.criterion else min(policy.max_subset, len(classes) - 1),
             rejects=policy.costs.reject is not None,
-            named=tuple(sorted({classes.find(*named) for named in _named_labels(policy)})),
+            named=tuple(sorted({classes.find(*named) for named in _named_labels(self.stated)})),
         )
         self.menu = self.ranked if policy.options is None else self._listed(policy.options)
+        if self.cells and self.cells.barred and not self.menu.rejects:
+            field = "options" if policy.options else "costs.reject"
+            raise InvalidInput(
+                f"{field}: a limit with `per` or `where` rejects the parts of an unknown segment, "
+                "and rejects are off.",
+                field=field,
+            )
         rates = sum(len(constraint.terms or "1") for constraint in policy.constraints)
-        if rates * max(self.ranked.blank().size, self._cells()) > MAX_CHARGES:
+        size = max(self.ranked.blank().size, len(policy.options or ()) * len(classes))
+        if rates * size * (self.cells.count if self.cells else 1) > MAX_CHARGES:
             raise TooLarge(
                 f"{rates} rates over this many classes and answers are too many to solve: "
-                "use fewer constraints, options or `as` labels."
+                "use fewer constraints, segments, options or `as` labels."
             )
 
     def cost(self) -> Rate:
@@ -149,9 +168,13 @@ class _Compiler:
         return Rate.overall(self._on_menu(rate_charges(self.ranked, rate)))
 
     def rates(self) -> tuple[Rate, ...]:
-        return tuple(
+        stated = [
             self.rate(constraint, f"constraints.{index}")
-            for index, constraint in enumerate(self.policy.constraints)
+            for index, constraint in enumerate(self.stated.constraints)
+        ]
+        return tuple(
+            stated[origin_of(self.policy, index)].within(scope)
+            for index, scope in enumerate(self.scopes)
         )
 
     def rate(self, constraint: Constraint, field: str) -> Rate:
@@ -160,7 +183,7 @@ class _Compiler:
         if constraint.terms is not None:
             return self._sum(constraint.terms, f"{field}.terms")
         assert constraint.rate is not None
-        among, said = self._scope(constraint, field)
+        among, said = self._classes_of(constraint, field)
         if constraint.rate == "label_error":
             wrong = self._on_menu(label_charges(self.ranked, said, only_wrong=True))
             given = self._on_menu(label_charges(self.ranked, said))
@@ -175,7 +198,7 @@ class _Compiler:
         """Terms on the same rows become one part, so that they are bounded as one mean."""
         means: dict[bytes, Mean] = {}
         for index, term in enumerate(terms):
-            among, said = self._scope(term, f"{field}.{index}")
+            among, said = self._classes_of(term, f"{field}.{index}")
             charges = term.weight * self._on_menu(rate_charges(self.ranked, term.rate, said))
             earlier = means.get(among.tobytes())
             errors = term.rate in _OF_ERRORS or bool(earlier and earlier.counts_errors)
@@ -184,7 +207,7 @@ class _Compiler:
             )
         return Rate(tuple(means.values()))
 
-    def _scope(self, rate: Constraint | Term, field: str) -> tuple[Bools, Bools | None]:
+    def _classes_of(self, rate: Constraint | Term, field: str) -> tuple[Bools, Bools | None]:
         said = None if rate.said is None else self.classes.mask(rate.said, f"{field}.as")
         return self.classes.mask(rate.of, f"{field}.class"), said
 
@@ -192,9 +215,6 @@ class _Compiler:
         if isinstance(self.menu, ListedMenu):
             return self.menu.translate(self.ranked, charges)
         return charges
-
-    def _cells(self) -> int:
-        return len(self.policy.options or ()) * len(self.classes)
 
     def _matrix(self, matrix: list[list[float]], field: str) -> Rate:
         if not isinstance(self.menu, ListedMenu):

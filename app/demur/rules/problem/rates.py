@@ -1,7 +1,7 @@
 """A rate as a linear function of a tally."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -14,12 +14,14 @@ from demur.arrays import Bools, Floats
 class Mean:
     """The mean of `charges` (F, N) over the rows whose true class is `among` (N,).
 
-    It `counts_errors` if some of the charges are for a wrong answer as such.
+    It `counts_errors` if some of the charges are for a wrong answer as such. With a `scope` (S,)
+    it is only over the rows of those cells.
     """
 
     charges: Floats
     among: Bools
     counts_errors: bool = False
+    scope: Bools | None = None
 
     @cached_property
     def counted(self) -> Floats:
@@ -51,6 +53,17 @@ class Rate:
     @classmethod
     def overall(cls, charges: Floats) -> Self:
         return cls((Mean(charges, np.ones(charges.shape[1], dtype=bool)),))
+
+    def within(self, scope: Bools | None) -> Self:
+        """The same rate, over the rows of these cells (S,)."""
+        if scope is None:
+            return self
+        means = tuple(replace(mean, scope=scope) for mean in self.means)
+        return replace(self, means=means, per=self.per and replace(self.per, scope=scope))
+
+    @property
+    def scope(self) -> Bools | None:
+        return self.means[0].scope
 
     @cached_property
     def among(self) -> Bools:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betaln, softmax
 
 from demur.arrays import Bools, Floats
-from demur.rules.certify.bounds import upper_bound
+from demur.rules.certify.bounds import tightest_limit, upper_bound
 from demur.rules.certify.faultless import faultless_limit
 from demur.rules.certify.path import PathBuilder
 from demur.rules.certify.sequence import Stop
@@ -75,10 +75,15 @@ def _needs(search: Search, builder: PathBuilder, near: Stop, aims: Floats) -> Fl
         near = builder.stop(found)
     needs = near.found.rates.copy()
     confidence = problem.policy.confidence
+    certify = LabelledSample(problem, problem.evidence.certify)  # Only its counts are read.
     for index, estimate in near.estimates.items():
         needs[index] = estimate.limit_for(SAFETY, confidence)
         if estimate.is_share:
-            least = faultless_limit(problem.evidence, problem.rates[index].among, confidence)
+            rate = problem.rates[index]
+            least = faultless_limit(problem.evidence, rate.among, confidence)
+            if rate.scope is not None:
+                units = certify.units(rate.among, rate.scope)
+                least = max(least, tightest_limit(units, confidence))
             needs[index] = max(needs[index], least)
         if is_aimed[index] and estimate.is_binomial:
             needs[index] = max(needs[index], _by_labels(problem, near, index))

@@ -1,12 +1,13 @@
 """What a refusal says of the nearest policy."""
 
 from demur.rules.policy.policy import Policy
+from demur.rules.policy.segmenting import as_written
 from demur.rules.policy.wording import percent, series
 from demur.rules.results.results import Forecast, Refusal, Solution
 
 
 def without_offer(refusal: Refusal, asked: Policy) -> Refusal:
-    fixed = [str(each.name) for each in asked.constraints if each.fixed]
+    fixed = [str(each.name) for each in as_written(asked).constraints if each.fixed]
     which = f"leaves {series(fixed)} fixed" if fixed else "these rows bear out"
     return refusal.adding(f"No nearby policy was found that {which}.")
 
@@ -21,7 +22,9 @@ def with_offer(
     changes = series(
         [
             f"{new.name} to {new.max:g}"
-            for old, new in zip(asked.constraints, loosened.constraints, strict=True)
+            for old, new in zip(
+                as_written(asked).constraints, as_written(loosened).constraints, strict=True
+            )
             if new.max != old.max
         ]
     )

@@ -13,7 +13,7 @@ from demur.rules.certify.faultless import faultless_limit
 from demur.rules.certify.trial import LabelledSample, Trial
 from demur.rules.policy.class_index import ClassIndex
 from demur.rules.policy.fields import listed
-from demur.rules.policy.wording import either, percent, series
+from demur.rules.policy.wording import among_segments, either, percent, series
 from demur.rules.problem.problem import Problem
 from demur.rules.results.folds import with_folds_advice
 from demur.rules.results.results import Refusal
@@ -99,7 +99,7 @@ def shortage(
     short: dict[int, tuple[int, int | None]] = {}
     for index in tested:
         rate = problem.rates[index]
-        have = min(certify.units(mean.among) for mean in rate.means)
+        have = min(certify.units(mean.among, mean.scope) for mean in rate.means)
         labelled, needed = min(have, _likely_labelled(certify, index)), 1
         if certify.is_binomial(rate):  # Any further row with that label would be a fault.
             have = labelled
@@ -126,7 +126,7 @@ def _likely_labelled(certify: LabelledSample, index: int) -> int:
     if constraint.rate == "label_error" and constraint.said:
         said = [ClassIndex(classes).find(name, "as") for name in listed(constraint.said)]
         among = np.isin(np.arange(len(classes)), said)
-    return certify.units(among)
+    return certify.units(among, certify.problem.rates[index].scope)
 
 
 def unproven(trial: Trial, indices: list[int], rate_estimate: float, doubt: str | None) -> Refusal:
@@ -169,6 +169,8 @@ def _insufficient(
     rows = _rows(certify)
     if classes:
         rows += f" {'with' if by_lot else 'of'} class {either(classes)}"
+    if segment := among_segments(constraint):
+        rows += f" {segment[0].lower()}{segment[1:]}"
     if constraint.rate == "label_error" and not by_lot:
         rows += f" labelled {either(constraint.said)}" if constraint.said else " that get a label"
 
@@ -190,13 +192,14 @@ def _insufficient(
         unit=_unit(certify),
     )
     rate = problem.rates[index]
-    among = None if rate.per else min((mean.among for mean in rate.means), key=certify.units)
+    among = min((mean.among for mean in rate.means), key=certify.units)
+    among = None if rate.per or rate.scope is not None else among
     refusal = in_source_terms(refusal, problem.evidence, among)
     # Another rule may give more labels than this one did.
     most = max(have, _likely_labelled(certify, index)) if rate.per else have
     if most and rate.is_share:
         tightest = tightest_limit(most, confidence)
-        if by_lot and not rate.per and not certify.averages_lots(rate):
+        if by_lot and among is not None and not certify.averages_lots(rate):
             tightest = faultless_limit(problem.evidence, rate.among, confidence)
         tightest = min(tightest * (1 + 1e-9), 1)  # So that rounding cannot refuse this very figure.
         refusal = refusal.model_copy(update={"tightest_limit": tightest})
@@ -206,6 +209,11 @@ def _insufficient(
     refusal = with_folds_advice(refusal, problem, index, among)
     if len(indices) > 1:
         refusal = refusal.adding(f"The evidence is also short for {_limits(problem, indices[1:])}.")
+    if segment:
+        refusal = refusal.adding(
+            "A running limit needs no such rows. Or name the other segments in `where`, and leave "
+            "this one without the limit."
+        )
     return refusal
 
 
@@ -237,12 +245,14 @@ def _unit(certify: LabelledSample) -> Literal["rows", "lots"]:
 def _absent(certify: LabelledSample, index: int) -> str | list[str] | None:
     """The classes of a term that has no certify row at all."""
     problem = certify.problem
-    empty = [mean.among for mean in problem.rates[index].means if not certify.units(mean.among)]
-    if not empty:
+    means = problem.rates[index].means
+    empty = [mean.among for mean in means if not certify.units(mean.among, mean.scope)]
+    if not empty or empty[0].all():
         return None
     names = [name for name, among in zip(problem.evidence.classes, empty[0], strict=True) if among]
     return names[0] if len(names) == 1 else names
 
 
 def _limits(problem: Problem, indices: list[int]) -> str:
-    return series([f"{problem.names[index]} ≤ {problem.limits[index]:g}" for index in indices])
+    shown = [f"{problem.names[index]} ≤ {problem.limits[index]:g}" for index in indices[:12]]
+    return series(shown + [f"{len(indices) - 12} more"] * (len(indices) > 12))

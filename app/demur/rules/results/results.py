@@ -32,6 +32,13 @@ class ConstraintResult(Document):
     bound: float | None = Field(description="The upper confidence bound, if the limit is tested.")
     rows: int = Field(description="The rows behind `observed`; lots, for a grouped model.")
     multiplier: float | None = Field(description="Its Lagrange multiplier; null for a criterion.")
+    constraint: int | None = Field(
+        default=None,
+        description="Under `per` or `where`: its place among the policy's constraints.",
+    )
+    segment: dict[str, list[str]] | None = Field(
+        default=None, description="By column, the values that it is on. Empty for unknown ones."
+    )
     allowance: float | None = Field(
         default=None, description="If running: the faults by which the line may exceed the limit."
     )

@@ -5,9 +5,11 @@ from typing import Literal
 
 from demur.rules.certify.certificate import is_contradicted
 from demur.rules.certify.trial import Trial
+from demur.rules.policy.segmenting import SegmentLimit
 from demur.rules.policy.wording import percent, says, series
 from demur.rules.problem.problem import Problem
 from demur.rules.results.results import ConstraintResult, Result, Shares
+from demur.rules.results.segments import warn_of_segments
 from demur.rules.rule.rule import Rule
 from demur.rules.search.reference import Found, Reference
 
@@ -40,6 +42,8 @@ def summarise(
             bound=bounds.get(index),
             rows=trial.units(problem.rates[index]),
             multiplier=None if rule.criterion else float(rule.multipliers[index]),
+            constraint=constraint.origin if isinstance(constraint, SegmentLimit) else None,
+            segment=constraint.segment if isinstance(constraint, SegmentLimit) else None,
         )
         for index, constraint in enumerate(policy.constraints)
     ]
@@ -61,7 +65,7 @@ def summarise(
             f"format 1, so {series(problem.unshown_limits)} cannot be certified with such parts "
             "held. Fit or recalibrate the model, or set `guarantee` to `estimated` there."
         )
-    warnings += _errors_traded(reference, trial, error)
+    warnings += _errors_traded(reference, trial, error) + warn_of_segments(reference, trial)
     return Result(
         cost=trial.observed(problem.cost) or 0,
         shares=Shares(label=label, subset=subset, reject=reject),

@@ -17,8 +17,10 @@ from demur.rules.rule.menu import (
     Menu,
     Option,
     doubt,
+    expected,
     odds_that_keep_label,
     row_maxima,
+    sum_by,
 )
 from demur.rules.rule.ranked_menu import RankedMenu
 
@@ -101,6 +103,12 @@ class ListedMenu(Menu):
         tally[DOUBT] = doubt(mass[choice.rows])
         return tally
 
+    def tally_by_cell(self, choice: Choice, mass: Floats, cells: Ints, count: int) -> Floats:
+        tally = sum_by((choice.option + 1) * count + cells, mass, (len(self.listed) + 1) * count)
+        tally, inside = tally.reshape(-1, count, self.classes), mass[choice.rows]
+        tally[DOUBT] = sum_by(cells[choice.rows], (1 - row_maxima(inside))[:, None] * inside, count)
+        return tally
+
     def losses(self, charges: Floats, choice: Choice, labels: Ints) -> Floats:
         return charges[choice.option + 1, labels]
 
@@ -123,8 +131,11 @@ class ListedMenu(Menu):
         return Choice(option, rows, self._members[option[rows]])
 
     def _costs(self, weights: Floats, posterior: Floats) -> Floats:
-        costs = posterior @ weights[1:].T
+        if weights.ndim == 3:
+            costs: Floats = np.einsum("ij,fij->if", posterior, weights[1:])
+        else:
+            costs = posterior @ weights[1:].T
         if weights[DOUBT].any():
-            surcharge = (1 - row_maxima(posterior)) * (posterior @ weights[DOUBT])
+            surcharge = (1 - row_maxima(posterior)) * expected(posterior, weights[DOUBT])
             costs += surcharge[:, None] * (self._kinds == SUBSET)
         return costs

@@ -8,6 +8,8 @@ each event happens, and the product of the two, summed, is the cost or the rate.
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from demur.arrays import Bools, Floats, Ints
 
 KINDS = ("label", "subset", "reject")
@@ -51,7 +53,10 @@ class Menu(Protocol):
         """The option (N,) that is each class's label."""
 
     def choose(self, weights: Floats, posterior: Floats, barred: Bools) -> Choice:
-        """The cheapest answer to each row, or a reject where `barred` (n,) is set."""
+        """The cheapest answer to each row, or a reject where `barred` (n,) is set.
+
+        The weights are (F, N), or (F, n, N) if each row has its own.
+        """
 
     def sure_odds(self, weights: Floats) -> float:
         """Odds against the likeliest class up to which `choose` gives its label; none if ≤ 0."""
@@ -64,6 +69,9 @@ class Menu(Protocol):
 
     def tally(self, choice: Choice, mass: Floats) -> Floats:
         """Events (F, N), where row i is of class j with weight mass[i, j]."""
+
+    def tally_by_cell(self, choice: Choice, mass: Floats, cells: Ints, count: int) -> Floats:
+        """Events (F, S, N), where row i is in the cell cells[i] of S = `count`."""
 
     def losses(self, charges: Floats, choice: Choice, labels: Ints) -> Floats:
         """What each row (n,) is charged, given its true class."""
@@ -79,6 +87,22 @@ def doubt(mass: Floats) -> Floats:
     """The tally (N,) of the DOUBT event over rows (m, N) that got a subset."""
     total: Floats = (1 - row_maxima(mass)) @ mass
     return total
+
+
+def expected(posterior: Floats, charges: Floats) -> Floats:
+    """Each row's mean charge (n,), for charges (N,) or (n, N)."""
+    if charges.ndim == 1:
+        return posterior @ charges
+    means: Floats = np.einsum("ij,ij->i", posterior, charges)
+    return means
+
+
+def sum_by(groups: Ints, values: Floats, count: int) -> Floats:
+    """The sum (count, N) of the rows (n, N) in each group."""
+    width = values.shape[1]
+    places = (groups * width)[:, None] + np.arange(width)
+    sums = np.bincount(places.ravel(), values.ravel(), count * width)
+    return sums.astype(np.float64, copy=False).reshape(count, width)
 
 
 def row_maxima(values: Floats) -> Floats:

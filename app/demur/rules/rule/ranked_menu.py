@@ -17,8 +17,10 @@ from demur.rules.rule.menu import (
     Menu,
     Option,
     doubt,
+    expected,
     odds_that_keep_label,
     row_maxima,
+    sum_by,
 )
 
 # A label is right or wrong. A subset holds or misses the true class, and does so once more for
@@ -45,9 +47,9 @@ class RankedMenu(Menu):
     def choose(self, weights: Floats, posterior: Floats, barred: Bools) -> Choice:
         gain = self._label_gains(weights, posterior)
         option = gain.argmin(axis=1)
-        best = gain.take(_row_starts(gain) + option) + posterior @ weights[WRONG]
+        best = gain.take(_row_starts(gain) + option) + expected(posterior, weights[WRONG])
         if self.rejects:
-            reject = posterior @ weights[REJECTED] + 2 * TIE
+            reject = expected(posterior, weights[REJECTED]) + 2 * TIE
             reject[barred] = -np.inf
             option[reject < best] = self.classes
             np.minimum(best, reject, out=best)
@@ -57,10 +59,12 @@ class RankedMenu(Menu):
         # Most rows have a label so good that no subset can match it: rank only the others.
         charges = self._subset_charges(weights)
         floors = np.minimum(charges[:, 0], charges[:, 1])
-        rows = (posterior @ floors.min(axis=0) < best).nonzero()[0]
+        rows = (expected(posterior, floors.min(axis=0)) < best).nonzero()[0]
         if not len(rows):
             return self.without_subsets(option)
         best, posterior = best[rows], posterior.take(rows, axis=0)
+        if weights.ndim == 3:
+            weights, floors = weights[:, rows], floors[:, rows]
         members = np.zeros(posterior.shape, dtype=bool)
         chosen = np.zeros(len(rows), dtype=bool)
         for size, (cost, classes) in enumerate(self._best_subsets(weights, posterior), start=2):
@@ -71,7 +75,7 @@ class RankedMenu(Menu):
             members[better[:, None], classes[better]] = True
             if (
                 size == self.max_subset
-                or not (posterior @ floors[size - 1 :].min(axis=0) < best).any()
+                or not (expected(posterior, floors[size - 1 :].min(axis=0)) < best).any()
             ):
                 break
         rows = rows[chosen]
@@ -114,6 +118,29 @@ class RankedMenu(Menu):
             tally[HOLDS : HOLDS_EACH + 1 : 2] = counts @ held
             tally[MISSES : MISSES_EACH + 1 : 2] = counts @ (inside - held)
             tally[DOUBT] = doubt(inside)
+        return tally
+
+    def tally_by_cell(self, choice: Choice, mass: Floats, cells: Ints, count: int) -> Floats:
+        option, classes = choice.option, self.classes
+        tally = np.zeros((NAMED + len(self.named), count, classes))
+        kind = np.maximum(option - (classes - 1), 0)  # A label, the reject or a subset.
+        labelled, tally[REJECTED], _ = np.split(sum_by(kind * count + cells, mass, 3 * count), 3)
+        own = mass.take(_row_starts(mass) + option, mode="clip") * (kind == 0)
+        places = cells * classes + np.minimum(option, classes - 1)
+        tally[RIGHT] = np.bincount(places, own, count * classes).reshape(count, classes)
+        tally[WRONG] = np.maximum(labelled - tally[RIGHT], 0)
+        for event, label in enumerate(self.named, NAMED):
+            tally[event] = sum_by(cells[option == label], mass[option == label], count)
+        if len(choice.rows):
+            inside, sizes = mass[choice.rows], choice.members.sum(axis=1, keepdims=True)
+            held, missed = inside * choice.members, inside * ~choice.members
+            events = {HOLDS: held, MISSES: missed, HOLDS_EACH: sizes * held}
+            events |= {
+                MISSES_EACH: sizes * missed,
+                DOUBT: (1 - row_maxima(inside))[:, None] * inside,
+            }
+            for event, values in events.items():
+                tally[event] = sum_by(cells[choice.rows], values, count)
         return tally
 
     def losses(self, charges: Floats, choice: Choice, labels: Ints) -> Floats:
@@ -186,13 +213,17 @@ class RankedMenu(Menu):
     def _label_gains(self, weights: Floats, posterior: Floats) -> Floats:
         """Each label's cost (n, N), less what a label that is always wrong would cost."""
         gain: Floats = posterior * (weights[RIGHT] - weights[WRONG])
-        if self.named:
+        if weights.ndim == 3:
+            for label, charges in zip(self.named, weights[NAMED:], strict=True):
+                gain[:, label] += expected(posterior, charges)
+        elif self.named:
             gain[:, self.named] += posterior @ weights[NAMED:].T
         return gain
 
     def _subset_charges(self, weights: Floats) -> Floats:
-        """(sizes from 2, [holds, misses], N)."""
-        return weights[HOLDS : MISSES + 1] + self._sizes * weights[HOLDS_EACH : MISSES_EACH + 1]
+        """(sizes from 2, [holds, misses], N), with an axis of rows before N if `weights` has one."""
+        sizes = self._sizes if weights.ndim == 2 else self._sizes[..., None]
+        return weights[HOLDS : MISSES + 1] + sizes * weights[HOLDS_EACH : MISSES_EACH + 1]
 
     def _best_subsets(self, weights: Floats, posterior: Floats) -> Iterator[tuple[Floats, Ints]]:
         """For each size k, the cost (n,) and the classes (n, k) of each row's best subset.
@@ -201,7 +232,7 @@ class RankedMenu(Menu):
         with the lowest p_j·(holds_j − misses_j). Sizes share a ranking where they can.
         """
         surcharge = (
-            (1 - row_maxima(posterior)) * (posterior @ weights[DOUBT])
+            (1 - row_maxima(posterior)) * expected(posterior, weights[DOUBT])
             if np.count_nonzero(weights[DOUBT])
             else 0.0
         )
@@ -219,7 +250,7 @@ class RankedMenu(Menu):
                 total += gain.take(cells)
                 gain.put(cells, np.inf)
             ranked = size
-            yield posterior @ misses + scale * total + surcharge, order[:size].T
+            yield expected(posterior, misses) + scale * total + surcharge, order[:size].T
 
 
 def _row_starts(values: Floats) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 
 from demur.arrays import Bools, Floats
 from demur.model.scores import Criterion, Posterior, Scores
+from demur.rules.rule.cells import Cells, choose_by_cell
 from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.menu import Choice
 from demur.rules.rule.ranked_menu import RankedMenu
@@ -27,6 +28,7 @@ class Rule:
     threshold    with a `criterion`, the likeliest label is given unless the criterion is lower
     rejects_uncovered  whether uncovered rows are rejected as novel. No rule of format 1 does so
     steering     how the policy's running limits move this rule, if it has any
+    cells        under limits on segments, the groups of rows that have weights of their own
     """
 
     menu: RankedMenu | ListedMenu
@@ -40,6 +42,7 @@ class Rule:
     threshold: float = NEVER
     rejects_uncovered: bool = False
     steering: Steering | None = None
+    cells: Cells | None = None
 
     @property
     def criteria(self) -> tuple[Criterion, ...]:
@@ -53,6 +56,8 @@ class Rule:
             novel = scores.novelty > self.novel_above
         if self.rejects_uncovered and scores.uncovered is not None:
             novel |= scores.uncovered
+        if self.cells and self.cells.barred:
+            novel |= self.cells.is_barred[self.cells.of(scores)]
         return novel
 
     def screened(self, scores: Scores) -> Bools:
@@ -63,11 +68,17 @@ class Rule:
         """The one way to an answer: the solver, the certificate and the server all come here."""
         posterior, novel = scores.posteriors[self.posterior], self.novel(scores)
         if self.criterion is None:
-            return self.menu.choose(self.weights, posterior, novel)
+            return self._cheapest(self.weights, scores, novel)
         assert isinstance(self.menu, RankedMenu)
         option = (posterior * self.prior_ratio).argmax(axis=1)
         option[novel | (scores.criteria[self.criterion] < self.threshold)] = self.menu.classes
         return self.menu.without_subsets(option)
+
+    def _cheapest(self, weights: Floats, scores: Scores, barred: Bools) -> Choice:
+        posterior = scores.posteriors[self.posterior]
+        if self.cells is None:
+            return self.menu.choose(weights, posterior, barred)
+        return choose_by_cell(self.menu, weights, posterior, barred, self.cells.of(scores))
 
     def towards(self, other: Self, share: float) -> Self:
         """The rule that lies `share` of the way from this one to `other`."""
@@ -80,7 +91,8 @@ class Rule:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON, from which `from_dict` gives back the same rule bit for bit."""
-        fields = asdict(replace(self, steering=None))
+        fields = asdict(replace(self, steering=None, cells=None))
+        fields["cells"] = self.cells and self.cells.to_dict()
         fields["steering"] = self.steering and self.steering.to_dict()
         fields["menu"] = {name: _as_lists(value) for name, value in fields["menu"].items()}
         return {"format": FORMAT} | {name: _as_lists(value) for name, value in fields.items()}
@@ -106,6 +118,7 @@ class Rule:
             threshold=stored["threshold"],
             rejects_uncovered=stored["format"] > 1 and stored["rejects_uncovered"],
             steering=Steering.from_dict(stored["steering"]) if stored.get("steering") else None,
+            cells=Cells.from_dict(stored["cells"]) if stored.get("cells") else None,
         )
 
 

@@ -41,9 +41,13 @@ class Answered:
 
     def __init__(self, rule: Rule, split: _Split) -> None:
         self._menu, self._split, self._doubtful = rule.menu, split, rule.choose(split.scores)
+        self._cells = rule.cells
 
     @cached_property
     def tally(self) -> Floats:
+        if cells := self._cells:
+            rows = self._split.mass, cells.of(self._split.scores), cells.count
+            return self._menu.tally_by_cell(self._doubtful, *rows)
         return self._menu.tally(self._doubtful, self._split.mass) + self._split.sure_tally
 
     @cached_property
@@ -68,7 +72,7 @@ class ScreenedRows:
         self._rankings: dict[Hashable, _Ranking] = {}
 
     def answer(self, rule: Rule) -> Answered:
-        if rule.criterion is not None or len(self._mass) < _FEWEST_ROWS:
+        if rule.criterion is not None or rule.cells or len(self._mass) < _FEWEST_ROWS:
             return Answered(rule, self._whole)
         family = rule.menu, rule.posterior, rule.novel_above, rule.rejects_uncovered
         if (ranking := self._rankings.get(family)) is None:

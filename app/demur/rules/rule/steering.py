@@ -21,6 +21,7 @@ class Control:
     is_on_people  a reject can be a fault, so screening cannot keep this limit
     is_running    if not, it has an account only so that an alarm can say when it gives way
     steers        whether its price may rise
+    cells         those of the rule that it is on, or None for all
     """
 
     name: str
@@ -34,6 +35,7 @@ class Control:
     is_on_people: bool
     is_running: bool
     steers: bool
+    cells: list[int] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"direction": self.direction.tolist(), "risky": self.risky.tolist()}

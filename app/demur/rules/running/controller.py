@@ -75,16 +75,20 @@ def steer(rule: Rule, settings: Sequence[Setting]) -> Rule:
     """The rule at these settings, which are in the order of its controls."""
     if rule.steering is None or not any(each.moves for each in settings):
         return rule
-    weights, risky = rule.weights.copy(), np.zeros(rule.menu.classes + 1, bool)
+    weights = rule.weights.copy()
+    by_cell = weights if rule.cells else weights[:, None]  # A view.
+    risky = np.zeros((by_cell.shape[1], rule.menu.classes + 1), bool)
     for control, setting in zip(rule.steering.controls, settings, strict=True):
-        weights += (control.base + control.price) * math.expm1(setting.level) * control.direction
-        risky |= control.risky & setting.screening
+        cells = slice(None) if control.cells is None else control.cells
+        price = (control.base + control.price) * math.expm1(setting.level)
+        by_cell[:, cells] += price * control.direction[:, None]
+        risky[cells] |= control.risky & setting.screening
     return SteeredRule(**vars(replace(rule, weights=weights)), solved=rule.weights, risky=risky)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SteeredRule(Rule):
-    """A rule away from its `solved` weights. Answers that are `risky` (N + 1,) are screened."""
+    """A rule away from its `solved` weights. Answers that are `risky` (S, N + 1) are screened."""
 
     solved: Floats
     risky: Bools
@@ -94,16 +98,18 @@ class SteeredRule(Rule):
         if self.steering and self.steering.only_withholds:
             solved, moved = (self._answers(each, scores)[1] for each in (self.solved, self.weights))
             barred |= (solved != moved).any(axis=1)
-        return self.menu.choose(self.weights, scores.posteriors[self.posterior], barred)
+        return self._cheapest(self.weights, scores, barred)
 
     def screened(self, scores: Scores) -> Bools:
         screened = super().screened(scores)
-        for weights in (self.solved, self.weights) if self.risky.any() else ():
+        if not self.risky.any():
+            return screened
+        risky = self.risky[self.cells.of(scores)] if self.cells else self.risky
+        for weights in (self.solved, self.weights):
             kind, members = self._answers(weights, scores)
-            screened |= (kind == LABEL) & (members & self.risky[:-1]).any(axis=1)
-            screened |= (kind == SUBSET) & self.risky[-1]
+            screened |= (kind == LABEL) & (members & risky[:, :-1]).any(axis=1)
+            screened |= (kind == SUBSET) & risky[:, -1]
         return screened
 
     def _answers(self, weights: Floats, scores: Scores) -> tuple[Ints, Bools]:
-        posterior = scores.posteriors[self.posterior]
-        return self.menu.unfold(self.menu.choose(weights, posterior, self.novel(scores)))
+        return self.menu.unfold(self._cheapest(weights, scores, self.novel(scores)))

@@ -17,13 +17,15 @@ from demur.rules.policy.class_index import ClassIndex
 from demur.rules.policy.constraint import Constraint
 from demur.rules.policy.fields import listed
 from demur.rules.policy.policy import Policy
-from demur.rules.problem.problem import compile_rates
+from demur.rules.policy.segmenting import SegmentLimit, spread_policy
+from demur.rules.problem.problem import Problem, compile_rates
 from demur.rules.problem.rates import Rate
 from demur.rules.problem.stand_ins import NEW_CLASS, with_stand_ins
 from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.menu import LABEL, REJECT, SUBSET
 from demur.rules.rule.ranked_menu import RankedMenu
 from demur.tables.cells import fold
+from demur.tables.segments import NO_SEGMENTS, Segments
 
 Answer = tuple[int, ...]
 """The indices of an answer's classes, rising. A reject has none."""
@@ -61,6 +63,7 @@ class PartwiseLimit:
         self.constraint, self.limit = constraint, constraint.max
         self._rate, self._menu, self._classes = rate, menu, classes
         [self._mean] = rate.means
+        self.scope = rate.scope
         self._counts: dict[Answer, Counts] = {}
         self.account = self._subject()
 
@@ -77,7 +80,15 @@ class PartwiseLimit:
             [each.rate, names(each.of), names(each.said), getattr(each, "weight", 1.0)]
             for each in constraint.terms or (constraint,)
         ]
-        return json.dumps([sorted(terms, key=str), constraint.matrix], ensure_ascii=False)
+        subject: list[object] = [sorted(terms, key=str), constraint.matrix]
+        if isinstance(constraint, SegmentLimit) and constraint.segment:
+            segment = constraint.segment.items()
+            subject.append(sorted((fold(name), sorted(map(fold, each))) for name, each in segment))
+        return json.dumps(subject, ensure_ascii=False)
+
+    def covers(self, cell: int) -> bool:
+        """Whether it counts the parts in this cell of its rule."""
+        return self.scope is None or bool(self.scope[cell])
 
     def counts(self, answer: Answer) -> Counts:
         if answer not in self._counts:
@@ -150,9 +161,16 @@ class PartwiseLimit:
                 yield tuple(sorted((first + step) % count for step in range(size)))
 
 
-def partwise_limits(policy: Policy, classes: Sequence[str]) -> dict[int, PartwiseLimit]:
-    """By their place in the policy, the constraints that are sums over parts."""
-    menu, rates = compile_rates(policy, classes)
+def limits_of(problem: Problem) -> dict[int, PartwiseLimit]:
+    return partwise_limits(problem.policy, problem.evidence.classes, problem.evidence.segments)
+
+
+def partwise_limits(
+    policy: Policy, classes: Sequence[str], segments: Segments = NO_SEGMENTS
+) -> dict[int, PartwiseLimit]:
+    """By their place in the spread policy, the constraints that are sums over parts."""
+    policy = spread_policy(policy, segments)
+    menu, rates = compile_rates(policy, classes, segments)
     limits = {
         index: PartwiseLimit(constraint, rate, menu, classes)
         for index, (constraint, rate) in enumerate(zip(policy.constraints, rates, strict=True))

@@ -7,13 +7,14 @@ import numpy as np
 
 from demur.errors import InvalidInput
 from demur.rules.policy.policy import Policy
+from demur.rules.policy.segmenting import origin_of
 from demur.rules.policy.wording import says, series
 from demur.rules.problem.problem import Problem
 from demur.rules.results.results import ConstraintResult, Forecast, Refusal, Solution
 from demur.rules.rule.rule import Rule
 from demur.rules.rule.steering import Control, Steering
 from demur.rules.running.allowance import first_allowance, parts_to_outgrow, swamping
-from demur.rules.running.limit import PartwiseLimit, is_sum_over_parts, partwise_limits
+from demur.rules.running.limit import PartwiseLimit, is_sum_over_parts, limits_of
 from demur.rules.search.reference import Reference
 
 A = TypeVar("A", bound=Solution | Forecast)
@@ -37,7 +38,7 @@ def check_running(problem: Problem) -> None:
         elif policy.criterion:
             field, why = "criterion", "it moves multipliers, and a `criterion` has none"
         elif not is_sum_over_parts(rate):
-            field = f"constraints.{index}.terms"
+            field = f"constraints.{origin_of(policy, index)}.terms"
             why = "its terms have different denominators, so it is no sum over parts"
         elif policy.priors is not None and rate.among.sum() > 1:
             field, why = "priors", "it counts the line's own parts, which `priors` would reweight"
@@ -50,7 +51,7 @@ def aim_lower(problem: Problem) -> Policy:
     """The policy to solve for: each running limit on audited faults is a little tighter."""
     policy = problem.policy
     constraints = list(policy.constraints)
-    for index, limit in partwise_limits(policy, problem.evidence.classes).items():
+    for index, limit in limits_of(problem).items():
         is_audited_fault = limit.needs_audits and not limit.is_on_people
         if policy.is_running(limit.constraint) and is_audited_fault and limit.limit > 0:
             constraints[index] = limit.constraint.model_copy(update={"max": _AIM * limit.limit})
@@ -61,7 +62,7 @@ def with_accounts(accepted: A, reference: Reference) -> A:
     """What was solved for `aim_lower`, under the reference's own policy, and with its steering."""
     policy = reference.problem.policy
     rule = accepted.rule if isinstance(accepted, Solution) else cast(Forecast, accepted).sketch
-    limits = partwise_limits(policy, reference.problem.evidence.classes)
+    limits = limits_of(reference.problem)
     steering = _steering(reference, rule, limits)
     controls = {each.name: each for each in steering.controls if each.is_running}
     counted, warnings = _counted_shares(reference, rule), []
@@ -119,6 +120,9 @@ def _steering(reference: Reference, rule: Rule, limits: dict[int, PartwiseLimit]
         if running[index] or (limit.is_on_people and not limit.needs_audits):
             change = reference.rule(np.eye(len(running))[index], alpha).weights
             direction = change - reference.unconstrained.weights
+            cells = None if limit.scope is None else np.flatnonzero(limit.scope).tolist()
+            if problem.cells:  # It is the same in each of its cells.
+                direction = direction[:, cells[0] if cells else 0]
             size = float(np.abs(direction).max()) or 1.0
             control = Control(
                 name=problem.names[index],
@@ -131,6 +135,7 @@ def _steering(reference: Reference, rule: Rule, limits: dict[int, PartwiseLimit]
                 needs_audits=limit.needs_audits,
                 is_on_people=limit.is_on_people,
                 is_running=running[index],
+                cells=cells,
                 steers=running[index] and (may_answer_more or not limit.is_on_people),
             )
             controls.append(control)
@@ -142,10 +147,11 @@ def _steering(reference: Reference, rule: Rule, limits: dict[int, PartwiseLimit]
 
 def _counted_shares(reference: Reference, rule: Rule) -> list[float]:
     """The share of all parts that each limit is expected to count."""
-    shares = reference.posterior.mean(axis=0) * reference.problem.prior_ratio
+    mass = reference.cell_mass * reference.problem.prior_ratio
     given = reference.denominators @ reference.tally(rule) + reference.is_plain
     return [
-        float(shares @ rate.among / shares.sum() * each)
+        float(((mass if rate.scope is None else mass[rate.scope]) @ rate.among).sum() * each)
+        / float(mass.sum())
         for rate, each in zip(reference.problem.rates, given, strict=True)
     ]
 

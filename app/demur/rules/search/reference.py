@@ -9,7 +9,8 @@ import numpy as np
 from demur.arrays import Bools, Floats
 from demur.model.scores import Scores
 from demur.rules.problem.problem import Problem
-from demur.rules.rule.menu import DOUBT, row_maxima
+from demur.rules.problem.rates import Mean, Rate
+from demur.rules.rule.menu import DOUBT, row_maxima, sum_by
 from demur.rules.rule.rule import Rule
 from demur.rules.rule.screening import ScreenedRows
 
@@ -54,29 +55,41 @@ class Reference:
         policy, evidence = problem.policy, problem.evidence
         self.problem = problem
         self.scores = evidence.tune.scores
-        if policy.posterior == "mixture" and not policy.criterion and evidence.draws is not None:
+        needs_real_rows = policy.criterion or problem.cells  # A draw has no criteria or segment.
+        if policy.posterior == "mixture" and not needs_real_rows and evidence.draws is not None:
             self.scores = _with_uncovered(evidence.draws, evidence.tune.scores.uncovered)
         elif evidence.recent and not policy.criterion:
             self.scores = evidence.recent
         self.posterior = self.scores.posteriors[policy.posterior]
         self._screened = ScreenedRows(self.scores, self.posterior)
         mass = np.maximum(np.ones(len(self.posterior)) @ self.posterior, 1e-6)
-        priors = None if problem.priors is None else mass * problem.prior_ratio
+        self.cell_mass = mass[None]
+        if cells := problem.cells:
+            self.cell_mass = sum_by(cells.of(self.scores), self.posterior, cells.count)
+
+        def coefficients(rate: Rate | Mean) -> Floats:
+            own = mass if rate.scope is None else np.maximum(rate.scope @ self.cell_mass, 1e-6)
+            priors = None if problem.priors is None else own * problem.prior_ratio
+            each = rate.coefficients(own, priors)
+            if cells is None:
+                return each
+            scope = np.ones(cells.count) if rate.scope is None else rate.scope
+            return each[:, None] * scope[:, None]
 
         charges = problem.cost.means[0].charges
         costs = np.abs(charges[charges != 0])
         unit = float(np.median(costs)) if costs.size else 1.0
         self.rows = len(self.posterior)
         self.ceiling = float(problem.menu.extremes(charges)[1].max()) / unit
-        cost = problem.cost.coefficients(mass, priors) / unit
+        cost = coefficients(problem.cost) / unit
         self.cost = cost.ravel()
 
         size = (len(problem.rates), cost.size)
         self.numerators, self.denominators = np.zeros(size), np.zeros(size)
         for index, rate in enumerate(problem.rates):
-            self.numerators[index] = rate.coefficients(mass, priors).ravel()
+            self.numerators[index] = coefficients(rate).ravel()
             if rate.per is not None:
-                self.denominators[index] = rate.per.coefficients(mass, priors).ravel()
+                self.denominators[index] = coefficients(rate.per).ravel()
         self.is_plain: Bools = np.array([rate.per is None for rate in problem.rates], bool)
         self._is_share: Bools = np.array([rate.is_share for rate in problem.rates], bool)
 
@@ -87,10 +100,10 @@ class Reference:
         ):
             objective[DOUBT] = _DOUBT_CHARGE * problem.prior_ratio / (mass @ problem.prior_ratio)
         self.objective = objective.ravel()
-        self._scale = float(mass @ problem.prior_ratio)
+        self.scale = float(mass @ problem.prior_ratio)
         self.unconstrained = Rule(
             menu=problem.menu,
-            weights=objective * self._scale,
+            weights=objective * self.scale,
             multipliers=np.zeros(len(problem.rates)),
             cost_unit=unit,
             posterior=policy.posterior,
@@ -98,6 +111,7 @@ class Reference:
             novel_above=problem.novel_above,
             criterion=policy.criterion,
             rejects_uncovered=problem.rejects_uncovered,
+            cells=problem.cells,
         )
 
     def linear(self, limits: Floats) -> tuple[Floats, Floats]:
@@ -109,7 +123,7 @@ class Reference:
     def rule(self, mu: Floats, alpha: Floats) -> Rule:
         """The rule for multipliers μ (K,), given in units of the typical cost."""
         base = self.unconstrained
-        weights = base.weights + self._scale * (mu @ alpha).reshape(base.weights.shape)
+        weights = base.weights + self.scale * (mu @ alpha).reshape(base.weights.shape)
         return replace(base, weights=weights, multipliers=mu * base.cost_unit)
 
     def tally(self, rule: Rule) -> Floats:

@@ -1,0 +1,83 @@
+"""The cells of a rule: each combination of segments that has weights of its own."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from demur.arrays import Bools, Floats, Ints
+from demur.model.scores import Scores
+from demur.rules.rule.menu import Choice, Menu
+from demur.tables.segments import Segments
+
+_WEIGHTS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """There are S of them, over the `used` columns of a model's `segments`.
+
+    A rule with cells has weights (F, S, N), and its tallies have that shape too.
+
+    barred  the cells whose rows are rejected, since no limit was checked for them
+    """
+
+    segments: Segments
+    used: tuple[str, ...]
+    barred: tuple[int, ...] = ()
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(self.segments.values[name]) + 1 for name in self.used)
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    @cached_property
+    def digits(self) -> dict[str, Ints]:
+        """Each cell's digit (S,), by column."""
+        return dict(zip(self.used, np.indices(self.shape).reshape(len(self.used), -1), strict=True))
+
+    @cached_property
+    def is_barred(self) -> Bools:
+        return np.isin(np.arange(self.count), self.barred)
+
+    def of(self, scores: Scores) -> Ints:
+        """Each row's cell (n,). Rows that come with no segment are of an unknown one."""
+        if scores.segment is None:
+            return np.zeros(len(next(iter(scores.posteriors.values()))), np.int64)
+        return self.of_codes(scores.segment)
+
+    def of_codes(self, codes: Ints) -> Ints:
+        digits = [self.segments.digits(codes, name) for name in self.used]
+        return np.asarray(np.ravel_multi_index(digits, self.shape))
+
+    def to_dict(self) -> dict[str, Any]:
+        # A list of pairs, since a database may reorder the keys of an object.
+        columns = [[name, list(values)] for name, values in self.segments.columns]
+        return {"segments": columns, "used": list(self.used), "barred": list(self.barred)}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        segments = Segments.of(dict(stored["segments"]))
+        return cls(segments, tuple(stored["used"]), tuple(stored["barred"]))
+
+
+def choose_by_cell(
+    menu: Menu, weights: Floats, posterior: Floats, barred: Bools, cells: Ints
+) -> Choice:
+    """`Menu.choose`, with each row under the weights (F, S, N) of its cell."""
+    size = max(1, _WEIGHTS_AT_ONCE // weights[:, 0].size)
+    starts = range(0, max(len(cells), 1), size)
+    chunks = [
+        menu.choose(weights.take(cells[rows], axis=1), posterior[rows], barred[rows])
+        for rows in (slice(start, start + size) for start in starts)
+    ]
+    return Choice(
+        np.concatenate([each.option for each in chunks]),
+        np.concatenate([each.rows + start for each, start in zip(chunks, starts, strict=True)]),
+        np.concatenate([each.members for each in chunks]),
+    )
