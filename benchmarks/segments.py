@@ -99,7 +99,7 @@ def _report_review(draws: int) -> None:
         ("12 presses", Line(12), policy(each), 12_000),
     ]
     for name, line, asked, rows in cases:
-        # The peer is given hindsight: the loosest limit on all parts that is as safe for each press.
+        # The peer has hindsight: the loosest limit on all parts that is as safe for each press.
         pooled: list[float] = []
         for most in np.arange(0.004, 0.03, 0.001):
             broken, reviews = simulate(

@@ -192,13 +192,18 @@ class Client:
         """The running limits' accounts. `wait` seconds at most, until all so far is acted on."""
         return dict(self.request("GET", "/budget", params={"wait": wait}))
 
-    def statement(self, since: Time | None = None, until: Time | None = None) -> Json:
+    def statement(
+        self, since: Time | None = None, until: Time | None = None, context: Context | None = None
+    ) -> Json:
         """What the audits prove about each limit in a period. With no times, in the whole log."""
-        return dict(self.request("GET", "/statement", params={"since": since, "until": until}))
+        params = {"since": since, "until": until, "context": context}
+        return dict(self.request("GET", "/statement", params=params))
 
-    def statement_page(self, since: Time | None = None, until: Time | None = None) -> str:
+    def statement_page(
+        self, since: Time | None = None, until: Time | None = None, context: Context | None = None
+    ) -> str:
         """The same as one HTML page that needs nothing else."""
-        params = {"since": since, "until": until, "format": "html"}
+        params = {"since": since, "until": until, "context": context, "format": "html"}
         return str(self.request("GET", "/statement", params=params))
 
     def model(self) -> Json:

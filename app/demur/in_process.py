@@ -149,6 +149,7 @@ class Rule:
         row = {str(name): cell for name, cell in cells.items()} if is_named else cells.tolist()
         if context is not None:
             context = read_context(widen_any(context))
+        row, context = self._model.schema.with_segments(row, context)
         batch = Batch.encode(self._model.schema, [row], [context])
         with threadpool_limits(1, user_api="blas"):
             [decision] = decide_batch(self._model, self._rule, batch).documents()
@@ -169,6 +170,7 @@ def fit(
     folds: int | None = None,
     certify: Table | None = None,
     group: str | None = None,
+    segments: str | Sequence[str] = (),
     deduplicate: bool = False,
     scores: bool = False,
     keep_rows: bool = False,
@@ -190,6 +192,7 @@ def fit(
         split=split,
         folds=folds,
         group=group,
+        segments=segments,
         deduplicate=deduplicate,
         scores=scores,
         keep_rows=keep_rows,
@@ -215,7 +218,7 @@ def load(path: Path | str) -> Model:
 
 def as_fit_options(**given: Any) -> FitOptions:
     """From the keyword arguments of `fit`, where one name or value may stand for a list."""
-    for name in given.keys() & {"ignore", "categories", "numbers"}:
+    for name in given.keys() & {"ignore", "categories", "numbers", "segments"}:
         given[name] = _names(given[name])
     if "missing" in given:
         given["missing"] = tuple(map(str, np.atleast_1d(np.array(given["missing"], dtype=object))))

@@ -27,7 +27,9 @@ def play_fixed(model: Model, rule: Rule, audit: float, parts: Parts, seed: int) 
     audits = (np.random.default_rng(seed).random(len(parts)) < audit).tolist()
     classes: list[tuple[str, ...]] = []
     for first in range(0, len(parts), _CHUNK_ROWS):
-        answers = decide(rule, model.score(parts.x[first : first + _CHUNK_ROWS], rule.criteria))
+        rows = slice(first, first + _CHUNK_ROWS)
+        segment = None if parts.segment is None else parts.segment[rows]
+        answers = decide(rule, model.score(parts.x[rows], rule.criteria, segment))
         members = answers.members & (answers.kind != REJECT)[:, None]
         classes += [tuple(model.classes[k] for k in np.flatnonzero(row)) for row in members]
     pairs = zip(classes, audits, strict=True)

@@ -5,8 +5,8 @@ Nothing here waits on a clock or a thread, so one seed gives one run.
 
 import logging
 from collections import deque
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -54,20 +54,25 @@ def play_line(
     progress: Callable[[float], None],
 ) -> Record:
     """Parts are decided in batches. A held one is answered once `delay` more have been decided."""
+    with temporary_line(model, policy, parts, seed) as line:
+        for first in range(0, len(parts), batch):
+            places = range(first, min(first + batch, len(parts)))
+            line.decide(places)
+            line.inspect(places.stop - delay)
+            line.react(places)
+            progress(places.stop / len(parts))
+        return line.finish()
+
+
+@contextmanager
+def temporary_line(model: Model, policy: Policy, parts: Parts, seed: int) -> Iterator["_Line"]:
     with TemporaryDirectory(prefix="demur-backtest-") as folder:
         settings = Settings.load(db=f"sqlite:///{Path(folder) / 'line.db'}")
         with closing(Database(settings.db, settings.db_seconds)) as database:
             database.skip_syncing()
             migrate(database)
             seed_line(database, model, policy, settings.solve_seconds)
-            line = _Line(settings, database, policy, parts, seed)
-            for first in range(0, len(parts), batch):
-                places = range(first, min(first + batch, len(parts)))
-                line.decide(places)
-                line.inspect(places.stop - delay)
-                line.react(places)
-                progress(places.stop / len(parts))
-            return line.finish()
+            yield _Line(settings, database, policy, parts, seed)
 
 
 class _Line:
@@ -111,7 +116,7 @@ class _Line:
                 is_new = truth not in known
                 self._waiting.append(Finding(decision["id"], None, truth, None, new_class=is_new))
 
-    def inspect(self, last: int) -> None:
+    def inspect(self, last: int) -> list[Finding]:
         """Record the true classes of the held parts, up to the decision `last`."""
         findings = []
         while self._waiting and self._waiting[0].decision <= last:
@@ -120,6 +125,7 @@ class _Line:
             with self._database.write() as connection:
                 lock_head(connection)
                 add_outcomes(connection, findings, None)
+        return findings
 
     def react(self, places: range) -> None:
         """Post the accounts, look for alarms, and refit if that is due."""

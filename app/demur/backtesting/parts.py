@@ -21,6 +21,8 @@ from demur.tables.frames import number_rows
 from demur.tables.header import find_columns
 from demur.tables.missing import MissingValues
 from demur.tables.misspellings import name_meant
+from demur.tables.segment_columns import table_segments
+from demur.tables.segments import NO_SEGMENTS, Segments
 from demur.training.options import FitOptions
 
 
@@ -30,7 +32,7 @@ class Parts:
 
     rows    (n,) their numbers in the table, as a spreadsheet counts them
     x       (n, d) as the first model encodes them
-    texts   by name, the cells that a request would carry as text: categories and lots
+    texts   by name, the cells that a request would carry as text: categories, lots and segments
     truths  (n,) their true classes, spelt as the first model does if it has them
     """
 
@@ -40,6 +42,8 @@ class Parts:
     texts: dict[str, list[str | None]]
     truths: list[str]
     warnings: list[str]
+    segments: Segments = NO_SEGMENTS
+    segment: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -81,10 +85,14 @@ def read_parts(rest: pd.DataFrame, model: Model, options: FitOptions) -> Parts:
     x, _ = encode_table(rest, schema)
     lots = find_columns(list(rest.columns), [options.group] if options.group else [], "the table")
     categories = [each.name for each in schema.features if each.kind == "category"]
-    texts = {name: [cell or None for cell in as_text(rest[name])] for name in categories + lots}
+    texts = {
+        name: [cell or None for cell in as_text(rest[name])]
+        for name in [*categories, *lots, *schema.segments.values]
+    }
     truths = _spell_classes(as_text(rest[target]), model.classes, keep_case=options.keep_case)
     warnings += _describe_new_classes(truths, model.classes)
-    return Parts(rest.index.to_numpy(np.int64), schema.names, x, texts, truths.tolist(), warnings)
+    rows, segment = rest.index.to_numpy(np.int64), table_segments(rest, schema.segments)
+    return Parts(rows, schema.names, x, texts, truths.tolist(), warnings, schema.segments, segment)
 
 
 def _spell_classes(cells: pd.Series, known: Sequence[str], *, keep_case: bool) -> pd.Series:

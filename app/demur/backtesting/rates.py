@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from demur.arrays import Floats, Ints
+from demur.arrays import Bools, Floats, Ints
 from demur.backtesting.record import Answered
 from demur.rules.policy.constraint import Constraint
 from demur.rules.policy.policy import Policy
@@ -38,9 +38,14 @@ class TrueRate:
 
 
 def true_rate(
-    policy: Policy, constraint: Constraint, answers: Sequence[Answered], truths: Sequence[str]
+    policy: Policy,
+    constraint: Constraint,
+    answers: Sequence[Answered],
+    truths: Sequence[str],
+    inside: Bools,
 ) -> TrueRate:
-    """A class that the deciding model lacks is charged as the service charges it."""
+    """Among the parts `inside` (n,). A class that a model lacks is charged as the service does."""
+    constraint = constraint.model_copy(update={"per": None, "where": None})
     terms = [
         Constraint.model_validate(each.model_dump(exclude={"weight"}) | {"max": 1})
         for each in constraint.terms or ()
@@ -62,6 +67,7 @@ def true_rate(
 
     pairs = zip(answers, truths, strict=True)
     counts = np.array([count(each.known, each.classes, truth) for each, truth in pairs])
+    counts *= inside[:, None, None]
     faults, counted = np.pad(counts.cumsum(axis=0), ((1, 0), (0, 0), (0, 0))).T
     weights = [each.weight for each in constraint.terms] if constraint.terms else [1.0]
     return TrueRate(np.array(weights), faults, counted)

@@ -1,16 +1,21 @@
 """One line's figures over the parts that were played."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
+import numpy as np
 import pandas as pd
 
+from demur.arrays import Bools
 from demur.backtesting.parts import Parts
 from demur.backtesting.rates import TrueRate, true_rate
 from demur.backtesting.record import Event, Record
 from demur.rules.policy.constraint import Constraint, Guarantee
 from demur.rules.policy.policy import Policy
+from demur.rules.policy.segmenting import spread_policy
 from demur.rules.policy.wording import percent, says
+from demur.rules.problem.scopes import find_scopes
 
 _ROUNDING = 1e-9
 
@@ -81,7 +86,7 @@ class Run:
         return cls(
             title,
             policy,
-            [_measure(policy, each, parts, record) for each in policy.constraints],
+            [_measure(policy, *each, parts, record) for each in _spread(policy, parts)],
             pd.DataFrame(columns, pd.Index(parts.rows, name="row")),
             [each for each in record.events if each.kind == "refit"],
             [each for each in record.events if each.kind == "alarm"],
@@ -103,8 +108,22 @@ class Run:
         return int((self.parts["wrong"] & ~self.parts["hold"]).sum())
 
 
-def _measure(policy: Policy, constraint: Constraint, parts: Parts, record: Record) -> Limit:
-    name, rate = str(constraint.name), true_rate(policy, constraint, record.answers, parts.truths)
+def _spread(policy: Policy, parts: Parts) -> Iterator[tuple[Constraint, Bools]]:
+    """A limit for each segment, with the parts (n,) that it is on."""
+    spread = spread_policy(policy, parts.segments)
+    cells, scopes = find_scopes(spread, parts.segments)
+    for constraint, scope in zip(spread.constraints, scopes, strict=True):
+        if scope is None or cells is None or parts.segment is None:
+            yield constraint, np.ones(len(parts), bool)
+        else:
+            yield constraint, scope[cells.of_codes(parts.segment)]
+
+
+def _measure(
+    policy: Policy, constraint: Constraint, inside: Bools, parts: Parts, record: Record
+) -> Limit:
+    name = str(constraint.name)
+    rate = true_rate(policy, constraint, record.answers, parts.truths, inside)
     allowance = record.allowances.get(name)
     return Limit(
         name,

@@ -71,6 +71,10 @@ def _gather(
         str | None,
         typer.Option(metavar="COLUMN", help="The column of lots. A lot stays in one split."),
     ] = None,
+    segment: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column, such as the machine, to split limits by."),
+    ] = None,
     deduplicate: Annotated[
         bool, typer.Option("--deduplicate", help="Keep one copy of each repeated row.")
     ] = False,
@@ -113,6 +117,7 @@ def _gather(
         split=_parse_split(split),
         folds=folds,
         group=group,
+        segments=tuple(segment or ()),
         deduplicate=deduplicate,
         scores=scores,
         keep_rows=keep_rows,

@@ -19,13 +19,21 @@ def statement(
     until: Annotated[
         str | None, typer.Option(metavar="TIME", help="The period ends just before this.")
     ] = None,
+    context: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Only parts with this context. May be repeated."),
+    ] = None,
     db: DatabaseUrl = None,
 ) -> None:
     """Write what the audits prove about each limit in a period, as one HTML page."""
     from demur.reports.statement import render_statement
     from demur.service.statement.document import parse_period, write_statement
+    from demur.tables.context import read_context
 
-    wanted = parse_period(since, until, "--{}")
+    pairs = dict(each.partition("=")[::2] for each in context or ())
+    if not all(pairs.values()):
+        raise InvalidInput("--context takes a name and a value, such as press=A.")
+    wanted = parse_period(since, until, "--{}", read_context(pairs))
     if out.suffix.lower() not in (".html", ".htm"):  # Or a slip could overwrite the database.
         raise InvalidInput(f"--out must name a file that ends in .html, not {out}.")
     with opened(db) as database:

@@ -14,7 +14,7 @@ import numpy as np
 from demur.arrays import Bools, Floats
 from demur.deciding.batch import Batch
 from demur.deciding.fields import UNCERTAINTIES
-from demur.deciding.uncovered import name_columns, with_earlier_reasons
+from demur.deciding.uncovered import name_columns, name_unknown_segments, with_earlier_reasons
 from demur.model.model import Model
 from demur.model.scores import Criterion, Scores
 from demur.rules.rule.answers import Answers, decide
@@ -38,7 +38,7 @@ class ScoredBatch:
 
     @classmethod
     def of(cls, model: Model, batch: Batch, criteria: Collection[Criterion] = ()) -> Self:
-        return cls(model, batch, model.score(batch.x, criteria))
+        return cls(model, batch, model.score(batch.x, criteria, model.segment_of(batch.context)))
 
     def decide(self, rule: Rule) -> "Decisions":
         answers, warnings = decide(rule, self.scores), self.batch.warnings
@@ -47,6 +47,8 @@ class ScoredBatch:
             warnings = name_columns(self.model, self.batch, uncovered)
             if self.model.evidence.lacks_flags:
                 answers = with_earlier_reasons(answers, rule, self.scores)
+        if rule.cells and rule.cells.barred:
+            warnings = name_unknown_segments(rule.cells, self.scores, self.batch, warnings)
         return Decisions(self, answers, warnings)
 
 

@@ -14,7 +14,8 @@ from demur.model.scores import Criterion, Posterior, Scores
 from demur.rules.rule.rule import Rule
 
 _STORED = np.dtype("<f8")
-_NOVELTY, _UNCOVERED, _CRITERION, _POSTERIOR = range(4)  # Columns. The posterior takes the rest.
+# Columns. The posterior takes the rest.
+_NOVELTY, _UNCOVERED, _CRITERION, _SEGMENT, _POSTERIOR = range(5)
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class RuleInputs:
             table[:, _NOVELTY] = scores.novelty
         if scores.uncovered is not None:
             table[:, _UNCOVERED] = scores.uncovered
+        if scores.segment is not None:
+            table[:, _SEGMENT] = scores.segment
         if self.criterion:
             table[:, _CRITERION] = scores.criteria[self.criterion]
         return table
@@ -51,6 +54,7 @@ class RuleInputs:
             dict.fromkeys(self.criteria, table[:, _CRITERION]),
             novelty=table[:, _NOVELTY] if has_novelty else None,
             uncovered=table[:, _UNCOVERED] > 0,
+            segment=table[:, _SEGMENT].astype(np.int64),
         )
 
 

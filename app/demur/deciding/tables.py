@@ -12,6 +12,7 @@ from demur.deciding.fields import decision_layout
 from demur.errors import InvalidInput
 from demur.model.model import Model
 from demur.rules.rule.rule import Rule
+from demur.tables.cells import Names
 from demur.tables.columns import as_text
 from demur.tables.context import Context, context_columns, read_context
 from demur.tables.encoding import encode_table
@@ -40,6 +41,8 @@ class TableDecider:
         others = [name for name in first.columns if name not in features]
         self._has_refs = "ref" in others
         self._context = context_columns(others, model.schema.ignored)
+        found = {name: Names(first.columns).find(name) for name in model.schema.segments.values}
+        self._segments = {name: column for name, column in found.items() if column}
         self._carried = _free_names([name for name in others if name != "ref"], {"row", *own})
         types = {new: _type_of(first[old]) for old, new in self._carried.items()}
         self.layout: Layout = {"row": "whole", "ref": "text", **types, **own}
@@ -57,13 +60,16 @@ class TableDecider:
         return decide_batch(self._model, self._rule, batch).documents()
 
     def _contexts(self, chunk: pd.DataFrame) -> list[Context | None]:
-        if not self._context:
+        segments = self._model.schema.segments
+        if not (self._context or segments):
             return [None] * len(chunk)
-        cells = [_cells(chunk[column]) for column in self._context.values()]
+        logged = {name: _cells(chunk[column]) for name, column in self._context.items()}
+        own = {name: _cells(chunk[column]) for name, column in self._segments.items()}
         contexts = []
-        for number, *values in zip(chunk.index, *cells, strict=True):
+        for row, number in enumerate(chunk.index):
+            given, features = ({k: cells[row] for k, cells in e.items()} for e in (logged, own))
             try:
-                contexts.append(read_context(dict(zip(self._context, values, strict=True))))
+                contexts.append(segments.located(read_context(given), features))
             except InvalidInput as error:
                 raise InvalidInput(f"Row {number}: {error.message}", **error.facts) from None
         return contexts

@@ -11,6 +11,7 @@ from demur.deciding.batch import Batch
 from demur.model.model import Model
 from demur.model.scores import Scores
 from demur.rules.rule.answers import Answers, decide
+from demur.rules.rule.cells import Cells
 from demur.rules.rule.menu import REJECT
 from demur.rules.rule.rule import Rule
 from demur.tables.cells import quote, quote_all
@@ -58,3 +59,21 @@ def _warning(model: Model, column: int, row: Floats) -> str:
         fault = f"is {value:.9g}, far {'below' if value < low else 'above'} the train rows' values"
     name, promise = quote(model.schema.names[column]), model.schema.promise
     return f"Feature {name} {fault}. {promise} does not cover such rows."
+
+
+def name_unknown_segments(
+    cells: Cells, scores: Scores, batch: Batch, warnings: Sequence[list[str]]
+) -> list[list[str]]:
+    """The warnings, with one more for each row that is rejected for its segment."""
+    named = list(warnings)
+    for row in np.flatnonzero(cells.is_barred[cells.of(scores)]).tolist():
+        given = {name: (batch.context[row] or {}).get(name) for name in cells.used}
+        faults = [
+            f"its {name} is {quote(text)}, which the model's table lacks"
+            if text
+            else f"it names no {name}"
+            for name, text in given.items()
+            if not cells.segments.digit(name, text)
+        ]
+        named[row] = [*named[row], f"No limit was checked for this part: {' and '.join(faults)}."]
+    return named

@@ -43,14 +43,32 @@ def list_names(connection: sa.Connection, limit: int) -> list[str]:
     return names[1:]
 
 
+def read_contexts(
+    connection: sa.Connection, numbers: Sequence[int], names: Collection[str]
+) -> dict[int, dict[str, str]]:
+    """By id, the values that these decisions have under these names. The ids must rise."""
+    row, found = contexts.c, dict[int, dict[str, str]]()
+    query = sa.select(row.id, row.name, row.value)
+    size = len(numbers) if isinstance(numbers, range) else _IDS_AT_ONCE
+    for start in range(0, len(numbers) if names else 0, max(size, 1)):
+        some = numbers[start : start + size]
+        is_run = some[-1] - some[0] < len(some)
+        wanted = row.id.between(some[0], some[-1]) if is_run else row.id.in_(some)
+        for number, name, value in connection.execute(query.where(wanted)):
+            if name in names:  # In SQL, this would draw the planner away from the primary key.
+                found.setdefault(number, {})[name] = value
+    return found
+
+
+def value_in_context(number: sa.ColumnElement[int], name: str) -> sa.ScalarSelect[str]:
+    other = contexts.alias()
+    found = sa.select(other.c.value).where(other.c.id == number, other.c.name == name)
+    return found.scalar_subquery()
+
+
 def has_context(number: sa.ColumnElement[int], wanted: Mapping[str, str]) -> sa.ColumnElement[bool]:
     """Whether the decision with that id has all these values, by a look at the primary key."""
-    other = contexts.alias()
-    values = (
-        sa.select(other.c.value).where(other.c.id == number, other.c.name == name).scalar_subquery()
-        == value
-        for name, value in wanted.items()
-    )
+    values = (value_in_context(number, name) == value for name, value in wanted.items())
     return sa.and_(sa.true(), *values)
 
 

@@ -1,6 +1,6 @@
 """A period of the log: which decisions it holds, their counts, and what else happened in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -9,11 +9,12 @@ import orjson
 import sqlalchemy as sa
 
 from demur.ledger.alarms import Alarm
+from demur.ledger.contexts import value_in_context
 from demur.ledger.head import read_head
 from demur.ledger.outcomes import last_outcome
 from demur.ledger.revisions import Revision
 from demur.ledger.schema import alarms, decisions, head, outcomes, revisions
-from demur.ledger.search import Filter, ids_after, narrow, revisions_between
+from demur.ledger.search import Filter, find_ids, ids_after, narrow, revisions_between
 
 # A decision's `classes` are cut out of its JSON, which is several times quicker than parsing it.
 # Neither mark can occur inside a string, where a quote is escaped.
@@ -33,9 +34,12 @@ class Selection:
     last_outcome: int
     pruned: bool
 
-    def among(self, ids: range) -> sa.ColumnElement[bool]:
-        """The one condition by which a statement's queries choose their decisions."""
-        return decisions.c.id.between(ids[0], ids[-1])
+    def chunks(self, connection: sa.Connection, size: int) -> Iterator[Sequence[int]]:
+        """Its decisions, so many at a time. Those of a context come from the index."""
+        ids, context = self.ids, Filter(context=self.wanted.context)
+        while some := find_ids(connection, ids, size, context) if context.context else ids[:size]:
+            yield some
+            ids = range(some[-1] + 1, ids.stop)
 
 
 class Group(NamedTuple):
@@ -45,6 +49,7 @@ class Group(NamedTuple):
     classes: tuple[str, ...]
     audit: bool
     truth: str | None
+    context: tuple[tuple[str, str], ...] = ()
 
 
 def select_period(connection: sa.Connection, wanted: Filter) -> Selection:
@@ -59,9 +64,9 @@ def select_period(connection: sa.Connection, wanted: Filter) -> Selection:
 
 
 def count_groups(
-    connection: sa.Connection, selection: Selection, ids: range
+    connection: sa.Connection, selection: Selection, ids: Sequence[int], names: Sequence[str] = ()
 ) -> Iterator[tuple[Group, int]]:
-    """How many of the selection's decisions among `ids` each group has."""
+    """How many of `ids` each group has. Groups differ by these `names` of the context too."""
     latest = (
         sa.select(outcomes.c.truth)
         .where(outcomes.c.decision == decisions.c.id, outcomes.c.id <= selection.last_outcome)
@@ -78,12 +83,27 @@ def count_groups(
         sa.func.substr(decisions.c.answer, start, stop - start).label("classes"),
         decisions.c.audit,
         sa.case((decisions.c.audit, latest.scalar_subquery())).label("found"),
+        *(value_in_context(decisions.c.id, name) for name in names),
         sa.func.count(),
     )
-    grouped = query.where(selection.among(ids)).group_by(*map(sa.literal_column, "1234"))
-    for revision, listed, audit, truth, count in connection.execute(grouped).all():
+    number, columns = decisions.c.id, range(1, len(query.selected_columns))
+    query = query.where(
+        number.between(ids[0], ids[-1]) if isinstance(ids, range) else number.in_(ids)
+    )
+    grouped = query.group_by(*(sa.literal_column(str(each)) for each in columns))
+    for revision, listed, audit, truth, *values, count in connection.execute(grouped).all():
         classes = orjson.loads(b"[%s]" % listed[len(_BEFORE_CLASSES) :])
-        yield Group(revision, tuple(classes), audit, truth), count
+        context = tuple((name, text) for name, text in zip(names, values, strict=True) if text)
+        yield Group(revision, tuple(classes), audit, truth, context), count
+
+
+def segment_names(connection: sa.Connection, ids: range) -> list[str]:
+    """The columns by which any revision that decided some of `ids` split a limit."""
+    query = sa.select(revisions.c.rule).where(
+        revisions.c.revision.between(*revisions_between(connection, ids)),
+        sa.type_coerce(revisions.c.rule, sa.Text).contains('"cells":{'),
+    )
+    return sorted({name for rule in connection.scalars(query) for name in rule["cells"]["used"]})
 
 
 def classes_of(connection: sa.Connection, revision: Revision, ids: range) -> list[str] | None:

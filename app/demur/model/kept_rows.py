@@ -18,11 +18,13 @@ class FirstTable:
     x       (n, d) as `Schema.encode` gives them
     labels  (n,)
     tunes   (n,) the rows that may be held out, in whole lots
+    segment (n,) their codes, if the model has segments
     """
 
     x: Floats
     labels: Ints
     tunes: Bools
+    segment: Ints | None = None
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,18 @@
 """A fitted model: its features, its scorer and its evidence, under one id."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from demur.arrays import Bools, Floats
+from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput
 from demur.model.evidence import Evidence
 from demur.model.scorer import Scorer
 from demur.model.scores import Criterion, Scores
+from demur.tables.context import Context
 from demur.tables.schema import Schema
 
 
@@ -35,11 +36,14 @@ class Model:
     def classes(self) -> tuple[str, ...]:
         return self.evidence.classes
 
-    def score(self, x: Floats, criteria: Collection[Criterion] = ()) -> Scores:
+    def score(
+        self, x: Floats, criteria: Collection[Criterion] = (), segment: Ints | None = None
+    ) -> Scores:
         """Scores of rows (n, d) from `schema.encode`. Safe to call from several threads.
 
         Every posterior, task ambiguity, novelty, `mean_kl`, `disagree_beta`, `fusion_beta` and
         `learned` are always there if the model can give them; `criteria` asks for more.
+        `segment` (n,) holds the rows' codes, which only a rule looks at.
         """
         x = np.asarray(x, dtype=np.float64)
         if x.ndim != 2 or x.shape[1] != len(self.schema.features):
@@ -48,7 +52,12 @@ class Model:
                 f"not an array of shape {x.shape}.",
                 field="features",
             )
-        return self.scorer.score(x, criteria)
+        scores = self.scorer.score(x, criteria)
+        return scores if segment is None else replace(scores, segment=segment)
+
+    def segment_of(self, contexts: Sequence[Context | None]) -> Ints | None:
+        """The codes (n,) of parts with these contexts, or None if the model has no segments."""
+        return self.schema.segments.codes(contexts) if self.schema.segments else None
 
     def uncovered_columns(self, x: Floats) -> Bools:
         """(n, d) the cells of encoded rows for which a row is `uncovered`."""

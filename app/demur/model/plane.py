@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from demur.arrays import Floats
+from demur.arrays import Floats, Ints
 from demur.model.model import Model
 from demur.model.sources.networks import Networks
 
@@ -31,3 +31,9 @@ def points(model: Model, across: Floats, up: Floats) -> Floats:
     categorical = [feature.kind == "category" for feature in model.schema.features]
     x[:, categorical] = x[:, categorical].round()
     return x
+
+
+def first_segment(model: Model, count: int) -> Ints | None:
+    """The codes of so many points of a map, which shows the model's first segment."""
+    segment = model.segment_of([model.schema.segments.first])
+    return None if segment is None else segment.repeat(count)

@@ -72,7 +72,10 @@ class Watch:
     @cached_property
     def baselines(self) -> dict[str, Baseline]:
         constraints = self._problem.policy.constraints
-        is_limited = any(each.rate == "review" and is_blind(each) for each in constraints)
+        is_limited = any(
+            each.rate == "review" and is_blind(each) and not (each.per or each.where)
+            for each in constraints
+        )
         baselines = measure_baselines(self._problem, self._rule, BASELINES_ALPHA / len(SIGNALS))
         return {
             name: each for name, each in baselines.items() if name != "review" or not is_limited
@@ -136,7 +139,7 @@ class Watch:
         summands = []
         for mean in rate.means:
             labels = with_stand_ins(menu, mean, choice, rows.labels[is_known])
-            counts = mean.among[labels]
+            counts = mean.among[labels] & self._problem.inside(rate, rows.scores)
             if rate.per is not None:
                 counts = counts & (menu.losses(rate.per.charges, choice, labels) > 0.5)
             lowest, highest = menu.extremes(mean.charges)

@@ -4,6 +4,8 @@ The other rows with an outcome were inspected because the model doubted them, or
 complained. They say nothing of how often a part that shipped was wrong.
 """
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from demur.errors import InvalidInput
@@ -11,7 +13,9 @@ from demur.tables.export_checks import check_audits
 from demur.tables.exports import find_audits, read_export
 
 
-def answered_audits(export: pd.DataFrame, name: str, target: str) -> tuple[pd.DataFrame, list[str]]:
+def answered_audits(
+    export: pd.DataFrame, name: str, target: str, segments: Sequence[str] = ()
+) -> tuple[pd.DataFrame, list[str]]:
     """Their features as sent with the outcome in `target`, and what may make them unfair."""
     audited, answered = find_audits(export)
     if not (audited & answered).any():
@@ -29,5 +33,5 @@ def answered_audits(export: pd.DataFrame, name: str, target: str) -> tuple[pd.Da
             "or export with an `until` by which all were answered."
         )
     warnings += check_audits(export, name)
-    read = read_export(export, target)
+    read = read_export(export, target, segments)
     return read.table[read.audited], warnings

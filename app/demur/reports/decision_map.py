@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from scipy.ndimage import distance_transform_edt, label, maximum_filter, minimum_filter
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.plane import MOST_CATEGORIES, axis, has_plane, points
+from demur.model.plane import MOST_CATEGORIES, axis, first_segment, has_plane, points
 from demur.reports import figures
 from demur.reports.subject import Subject
 from demur.rules.rule.answers import decide
@@ -57,7 +57,7 @@ def _answer(subject: Subject, across: Floats, up: Floats) -> Ints:
     """The region of each point, in the shape of its coordinates."""
     model, rule = subject.model, subject.rule
     x = points(model, across, up)
-    answers = decide(rule, model.score(x, rule.criteria))
+    answers = decide(rule, model.score(x, rule.criteria, first_segment(model, len(x))))
     return np.select(
         [answers.kind == LABEL, answers.kind == SUBSET, answers.novel],
         [answers.members.argmax(axis=1), IN_SUBSET, NOVEL],

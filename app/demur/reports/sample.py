@@ -23,6 +23,7 @@ from demur.tables.export_columns import OUTCOME
 from demur.tables.exports import is_export, require_outcome_target
 from demur.tables.options import DEFAULTS, ReadOptions
 from demur.tables.reader import Source, notices_of, read_chunks, read_table
+from demur.tables.segment_columns import table_segments
 
 
 def score_table(
@@ -44,7 +45,9 @@ def score_table(
     require_outcome_target(head, target or OUTCOME)
     export = read_table(source, options, target=OUTCOME, text=list(head.columns))
     # The outcomes take the name of the fitted column, which no feature can have.
-    audits, warnings = answered_audits(export, name, model.card["target"])
+    audits, warnings = answered_audits(
+        export, name, model.card["target"], list(model.schema.segments.values)
+    )
     as_cells = replace(options, separator=None, encoding=None, sheet=None)
     sample = _score(model, audits, name, model.card["target"], as_cells, allows_new=True)
     return replace(
@@ -102,14 +105,15 @@ def _score(
             f"{name} holds a row that the model was trained on. If it is the table that the model "
             "was fitted to, every figure from it is too good: use rows that the model never saw."
         )
-    whole = HeldOut(model.score(x, CRITERIA), labels)
+    segment = table_segments(table, model.schema.segments)
+    whole = HeldOut(model.score(x, CRITERIA, segment), labels)
     if not is_new.any():
         return Sample(f"rows of {name}", whole, x, tuple(warnings))
     warnings.append(
         f"Audits of a class that the model lacks ({quote_all(new)}): {is_new.sum():,}. They count "
         "in this summary, where any label or subset for them is wrong, and in no later section."
     )
-    rows = HeldOut(model.score(x[~is_new], CRITERIA), labels[~is_new])
+    rows = HeldOut(whole.scores.take(np.flatnonzero(~is_new)), labels[~is_new])
     return Sample(f"rows of {name}", rows, x[~is_new], tuple(warnings), with_new=whole)
 
 

@@ -71,7 +71,8 @@ def summarise(subject: Subject) -> Summary:
     def standing(result: ConstraintResult, rate: Rate) -> Standing:
         if shared is None and len(rate.means) > 1:  # Each mean has stand-ins of its own.
             parts = [
-                _trial(problem, rule, rows, mean).observed(Rate((mean,))) for mean in rate.means
+                _trial(problem, rule, rows, mean).observed(Rate((mean,)).within(rate.scope))
+                for mean in rate.means
             ]
             total = None if None in parts else sum(each or 0.0 for each in parts)
             return Standing(result, total, rate.is_share, None)
@@ -86,10 +87,15 @@ def summarise(subject: Subject) -> Summary:
         novel=int(answers.novel.sum()),
         wrong=int((~holds & (answers.kind != REJECT)).sum()),
         wrong_alone=int((answers.probabilities.argmax(axis=1) != rows.labels).sum()),
-        standings=[
-            standing(*pair) for pair in zip(subject.result.constraints, problem.rates, strict=True)
-        ],
+        standings=_worst_first(list(map(standing, subject.result.constraints, problem.rates))),
     )
+
+
+def _worst_first(standings: list[Standing]) -> list[Standing]:
+    """The limits keep their order, and the segments of each go from the highest rate down."""
+    if standings and standings[0].result.constraint is None:  # The policy names no segment.
+        return standings
+    return sorted(standings, key=lambda each: (each.result.constraint, -(each.observed or 0)))
 
 
 def _trial(problem: Problem, rule: Rule, rows: HeldOut, mean: Mean) -> Trial:

@@ -4,6 +4,7 @@ The log's own columns say what the old model thought, and must not become featur
 context, which no request sends as one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -53,8 +54,13 @@ def find_audits(table: pd.DataFrame) -> tuple[Bools, Bools]:
     return audited, (as_text(table[OUTCOME]) != "").to_numpy()
 
 
-def read_export(table: pd.DataFrame, target: str | None = None) -> Export:
-    """The rows that have an outcome. `target` renames its column, to match another table's."""
+def read_export(
+    table: pd.DataFrame, target: str | None = None, segments: Sequence[str] = ()
+) -> Export:
+    """The rows that have an outcome. `target` renames its column, to match another table's.
+
+    Of the context, only the `segments` are kept.
+    """
     table = number_rows(table)
     audited, answered = find_audits(table)
     if not (audited & answered).any():
@@ -75,6 +81,10 @@ def read_export(table: pd.DataFrame, target: str | None = None) -> Export:
         for name in table.columns
         if name not in own and not is_score(name) and not name.startswith(CONTEXT)
     }
+    for name in segments:
+        if CONTEXT + name in table.columns:
+            logged = table[CONTEXT + name][answered].map(_as_sent)
+            columns[name] = logged.where(as_text(logged) != "", columns.get(name, ""))
     target = target or (f"true {OUTCOME}" if OUTCOME in columns else OUTCOME)
     columns[target] = table[OUTCOME][answered].map(_as_sent)
     unsent = tuple(name for name, cells in columns.items() if (as_text(cells) == "").all())

@@ -27,6 +27,7 @@ from demur.tables.frames import number_rows
 from demur.tables.header import find_columns, require_distinct, respell_columns
 from demur.tables.missing import NONE_DECLARED, MissingValues
 from demur.tables.schema import UNSEEN, Feature, Kind, Schema
+from demur.tables.segment_columns import learn_segments
 
 MAX_FEATURES = 5_000
 TABLE, CERTIFY_FILE = "the table", "the certify file"
@@ -45,6 +46,7 @@ class LabelledRows:
     reserved   (n,) whether the row came from the certify file
     positions  (n,) each row's place in its own table, from 0; `row_numbers` are for messages
     audited    (n,) in an export of decisions, the rows that were drawn at random, or else None
+    segment    (n,) each row's code among the schema's segments, if it has any
     """
 
     schema: Schema
@@ -58,6 +60,10 @@ class LabelledRows:
     row_numbers: Ints
     warnings: tuple[str, ...]
     audited: Bools | None = None
+    segment: Ints | None = None
+
+    def segment_of(self, rows: Ints) -> Ints | None:
+        return None if self.segment is None else self.segment[rows]
 
     def with_categories_of(self, rows: Ints) -> "LabelledRows":
         """Keep only the categories that these rows show, coded from the commonest down.
@@ -96,6 +102,7 @@ def label_rows(
     categories: Sequence[str] = (),
     numbers: Sequence[str] = (),
     group: str | None = None,
+    segments: Sequence[str] = (),
     certify: pd.DataFrame | None = None,
     keep_case: bool = False,
     missing: MissingValues = NONE_DECLARED,
@@ -109,6 +116,12 @@ def label_rows(
         raise InvalidInput(option("group") + " must name the column of lots, not the target.")
     target, left_out = roles[0], {*roles, *find_columns(header, ignore, TABLE)}
     stated = _stated_kinds(header, categories, numbers)
+    segments = list(dict.fromkeys(find_columns(header, segments, TABLE)))
+    if target in segments:
+        raise InvalidInput(
+            option("segment") + " must name a column such as the machine's, not the target."
+        )
+    left_out |= set(segments) - stated.keys()
     lot_column = None if group is None else roles[1]
     table = missing.blank(table, keep=lot_column)
 
@@ -123,7 +136,7 @@ def label_rows(
     if certify is not None:
         certify = _numbered(certify)
         certify.columns = pd.Index(respell_columns(list(certify.columns), header))
-        find_columns(list(certify.columns), [*roles, *kinds], CERTIFY_FILE)
+        find_columns(list(certify.columns), [*roles, *kinds, *segments], CERTIFY_FILE)
         certify = missing.blank(certify, keep=lot_column)
         positions.append(_labelled_positions(certify, target, CERTIFY_FILE, warnings))
         tables[CERTIFY_FILE] = certify.iloc[positions[1]]
@@ -133,8 +146,10 @@ def label_rows(
     read = [_read_feature(tables, name, kind, merged) for name, kind in kinds.items()]
     features, columns = zip(*read, strict=True)
     headers = dict.fromkeys(name for each in tables.values() for name in each.columns)
+    ignored = tuple(name for name in headers if name not in kinds)
+    known, codes, notes = learn_segments({name: _joined_text(tables, name) for name in segments})
     return LabelledRows(
-        schema=Schema(features, tuple(name for name in headers if name not in kinds), (), missing),
+        schema=Schema(features, ignored, (), missing, segments=known),
         target=target,
         classes=classes,
         x=np.column_stack(columns),
@@ -143,7 +158,8 @@ def label_rows(
         reserved=np.arange(len(columns[0])) >= len(tables[TABLE]),
         positions=np.concatenate(positions),
         row_numbers=np.concatenate([each.index for each in tables.values()]),
-        warnings=tuple(map(str, warnings)),
+        warnings=(*map(str, warnings), *notes),
+        segment=codes if known else None,
     )
 
 

@@ -34,6 +34,7 @@ def keep_probabilities(rows: LabelledRows) -> LabelledRows:
         (*rows.schema.ignored, *others),
         tuple(tuple(places[columns[name]] for name in classes) for columns in members.values()),
         rows.schema.missing,
+        segments=rows.schema.segments,
     )
     x = rows.x[:, kept]
     for row, number, reserved in zip(x, rows.row_numbers, rows.reserved, strict=True):

@@ -12,6 +12,7 @@ import numpy as np
 from demur.arrays import Bools, Floats
 from demur.errors import InvalidInput
 from demur.tables.cells import MISSING_TEXT, Values, parse_number, quote, quote_all, spell
+from demur.tables.context import Context
 from demur.tables.missing import NONE_DECLARED, MissingValues
 from demur.tables.segments import NO_SEGMENTS, Segments
 
@@ -76,6 +77,17 @@ class Schema:
         if self.members:
             self.check_probabilities(row)
         return row, warnings
+
+    def with_segments(self, features: Any, context: Context | None) -> tuple[Any, Context | None]:
+        """A part's features and context, each with the segments that only the other one gives."""
+        if not self.segments:
+            return features, context
+        if not isinstance(features, Mapping):
+            named = dict(zip(self.names, features, strict=False))
+            return features, self.segments.located(context, named)
+        context = self.segments.located(context, features)
+        wanted = (self.segments.values.keys() & self.names) - features.keys()
+        return {**features, **{name: (context or {}).get(name) for name in wanted}}, context
 
     def _encode_plain(self, values: Sequence[Any]) -> list[float] | None:
         """The quick way, for a row of finite numbers and of categories spelt as the model does."""

@@ -9,7 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from demur.arrays import Ints
-from demur.tables.cells import Values
+from demur.errors import InvalidInput
+from demur.tables.cells import Names, Values, fold, quote
+from demur.tables.context import PREFIX, Context, read_context
 
 MOST_COLUMNS, MOST_VALUES, LONGEST_VALUE = 4, 500, 100
 
@@ -50,8 +52,34 @@ class Segments:
             codes += place * np.array(digits, np.int64)
         return codes
 
+    @property
+    def first(self) -> Context:
+        """The context of a part that has each column's first value."""
+        return {name: values[0] for name, values in self.columns}
+
+    def located(self, context: Context | None, features: Mapping[str, Any]) -> Context | None:
+        """The context with the part's segments in it, under the model's names for them.
+
+        A part may give them there or among its features. The log keeps this context, so whatever
+        reads the log looks in one place.
+        """
+        located = {self._names.find(name) or name: text for name, text in (context or {}).items()}
+        given = read_context({name: features[name] for name in self.values if name in features})
+        for name, text in (given or {}).items():
+            if fold(located.setdefault(name, text)) != fold(text):
+                raise InvalidInput(
+                    f"The segment {quote(name)} is {quote(located[name])} in `context` and "
+                    f"{quote(text)} in `features`. Give it once.",
+                    field=PREFIX + name,
+                )
+        return located or None
+
     def digits(self, codes: Ints, column: str) -> Ints:
         return codes // self._places[column] % (len(self.values[column]) + 1)
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self.values)
 
     @cached_property
     def _places(self) -> dict[str, int]:

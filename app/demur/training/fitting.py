@@ -183,7 +183,8 @@ def _gather_evidence(
 ) -> Evidence:
     def scored(held_out: Ints) -> HeldOut:
         lots = None if rows.lots is None else rows.lots[held_out]
-        return hold_out(scorer, rows.x[held_out], rows.labels[held_out], lots)
+        x, labels = rows.x[held_out], rows.labels[held_out]
+        return hold_out(scorer, x, labels, lots, rows.segment_of(held_out))
 
     table_rows = None if rows.reserved.any() else len(split.kept)
     if isinstance(scorer, FoldScorer):

@@ -1,6 +1,7 @@
 """The held-out rows that a bundle keeps, scored alike in a fit and in a recalibration."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,9 +14,11 @@ from demur.training.folding import with_unseen_categories
 from demur.training.splitting import Split
 
 
-def hold_out(scorer: Scorer, x: Floats, labels: Ints, lots: Ints | None) -> HeldOut:
+def hold_out(
+    scorer: Scorer, x: Floats, labels: Ints, lots: Ints | None, segment: Ints | None = None
+) -> HeldOut:
     """The rows x (n, d) with every score, and their lots (n,) numbered afresh."""
-    return HeldOut(scorer.score(x, CRITERIA), labels, _renumbered(lots))
+    return HeldOut(replace(scorer.score(x, CRITERIA), segment=segment), labels, _renumbered(lots))
 
 
 def hold_out_folds(scorers: Sequence[Scorer], rows: LabelledRows, split: Split) -> HeldOut:
@@ -26,7 +29,8 @@ def hold_out_folds(scorers: Sequence[Scorer], rows: LabelledRows, split: Split) 
     ]
     scored = split.out_of_fold
     lots = None if rows.lots is None else rows.lots[scored]
-    return HeldOut(join_scores(scores), rows.labels[scored], _renumbered(lots))
+    joined = replace(join_scores(scores), segment=rows.segment_of(scored))
+    return HeldOut(joined, rows.labels[scored], _renumbered(lots))
 
 
 def _renumbered(lots: Ints | None) -> Ints | None:

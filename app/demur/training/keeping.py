@@ -20,5 +20,7 @@ def keep_rows(rows: LabelledRows, split: Split, seed: int) -> dict[str, bytes]:
         kept[np.flatnonzero(rows.labels[order] == label)[:CLASS_ROWS]] = True
     order = order[kept]
     tune = (split.folds[0] if split.folds else split).tune
-    table = FirstTable(rows.x[order], rows.labels[order], np.isin(order, tune))
+    table = FirstTable(
+        rows.x[order], rows.labels[order], np.isin(order, tune), rows.segment_of(order)
+    )
     return {FIRST_TABLE: dump_fields(table)}

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 
 from demur.errors import InvalidInput
 from demur.messages import Message, option
+from demur.tables.segments import MOST_COLUMNS
 
 Resample = Literal["none", "bootstrap", "subsample"]
 Progress = Callable[[str, float], None]
@@ -44,6 +45,7 @@ class FitOptions:
     categories   columns that hold categories, whatever their cells look like
     numbers      columns that hold numbers to learn from, though they look like identifiers
     missing      values that mean missing in a feature, and no class in the target
+    segments     columns, such as the machine, by which a policy may split its limits
     keep_case    whether classes or categories that differ only by case or spacing stay apart
     keep_rows    whether the bundle holds the table's rows, so that its line can learn
     reject_cost  the cost of a reject, an error costing 1, for which to weight the learned rejector
@@ -65,6 +67,7 @@ class FitOptions:
     scores: bool = False
     reject_cost: float | None = None
     keep_rows: bool = False
+    segments: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not 1 <= self.members <= MAX_MEMBERS:
@@ -75,6 +78,11 @@ class FitOptions:
             isinstance(self.folds, Integral) and 2 <= self.folds <= MAX_FOLDS
         ):
             raise InvalidInput(_FOLDS + f" must be from 2 to {MAX_FOLDS}, not {self.folds!r}.")
+        if len(self.segments) > MOST_COLUMNS:
+            raise InvalidInput(
+                option("segment")
+                + f" takes up to {MOST_COLUMNS} columns, not {len(self.segments)}."
+            )
         if not 0 <= self.seed <= MAX_SEED:
             raise InvalidInput(option("seed") + f" must be from 0 to {MAX_SEED}, not {self.seed}.")
         if self.reject_cost is not None and not MIN_COST <= self.reject_cost <= 1 - MIN_COST:
@@ -116,7 +124,8 @@ class FitOptions:
     @property
     def text_columns(self) -> tuple[str, ...]:
         """The columns that are not to be read as numbers."""
-        return (*self.ignore, *self.categories, *([] if self.group is None else [self.group]))
+        lots = [] if self.group is None else [self.group]
+        return (*self.ignore, *self.categories, *self.segments, *lots)
 
     def shares(self, certify_file: bool) -> tuple[float, ...]:
         """The share of the table that goes to each split."""

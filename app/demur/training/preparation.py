@@ -28,12 +28,12 @@ def prepare_rows(
     certifying, name = (table, "The table") if certify is None else (certify, "The certify file")
     if is_export(table):
         require_outcome_target(table, target)
-        exports.append(export := read_export(table))
+        exports.append(export := read_export(table, segments=options.segments))
         table, target = export.table, export.target
         options = replace(options, ignore=options.ignore + export.unsent)
     audited = exports[0].audited if exports else None
     if certify is not None and is_export(certify):
-        exports.append(export := read_export(certify, target))
+        exports.append(export := read_export(certify, target, options.segments))
         certify = export.table[export.audited]
     doubts = check_audits(certifying, name) if is_export(certifying) else []
     rows = label_rows(
@@ -45,6 +45,7 @@ def prepare_rows(
         keep_case=options.keep_case,
         missing=MissingValues(options.missing),
         group=options.group,
+        segments=options.segments,
         certify=certify,
     )
     if exports:

@@ -29,11 +29,12 @@ EARLIER_MIX_ROWS = 20.0  # What the earlier class mix is worth, so that no class
 
 
 class Sample(NamedTuple):
-    """Encoded rows (n, d), their classes (n,), and their lots (n,) if they come in lots."""
+    """Encoded rows (n, d), their classes (n,), and any lots (n,) and segments (n,)."""
 
     x: Floats
     labels: Ints
     lots: Ints | None = None
+    segment: Ints | None = None
 
     def joined(self, other: "Sample") -> "Sample":
         pairs = zip(self, other, strict=True)
@@ -86,7 +87,7 @@ def recalibrate_model(
 def _adapted(scorer: Scorer, densities: Densities, adapt: Sample, tune: Sample) -> Scorer:
     scaler, projection = scorer.scaler, densities.projection
     assert scaler
-    new, check = ((projection.project(scaler.standardise(x))[0], y) for x, y, _ in (adapt, tune))
+    new, check = ((projection.project(scaler.standardise(x))[0], y) for x, y, *_ in (adapt, tune))
     adapted = Densities(projection, adapt_mixtures(densities.mixtures, new, check))
     sources = tuple(adapted if source is densities else source for source in scorer.sources)
     return replace(scorer, sources=sources)

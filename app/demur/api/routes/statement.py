@@ -7,17 +7,16 @@ from fastapi.responses import HTMLResponse
 from pydantic import Field
 
 from demur.api.answers import PAGE_HEADERS, answer
-from demur.api.parameters import CurrentLine
+from demur.api.parameters import CurrentLine, InContext
 from demur.api.roles import READ
 from demur.api.routing import new_router
-from demur.api.schemas import Shape
 from demur.api.schemas.statement import Statement
 from demur.service.statement.document import parse_period
 
 router = new_router("monitor")
 
 
-class StatementQuery(Shape):
+class StatementQuery(InContext):
     """Unknown parameters are refused, lest a misspelt time give the whole log."""
 
     since: str | None = Field(
@@ -40,6 +39,7 @@ async def get_statement(line: CurrentLine, query: Annotated[StatementQuery, Quer
 
     `format=html` gives one self-contained page, to print or to send.
     """
-    wanted, as_page = parse_period(query.since, query.until, "`{}`"), query.format == "html"
+    wanted = parse_period(query.since, query.until, "`{}`", query.context)
+    as_page = query.format == "html"
     body = await line.statements.write(wanted, as_page=as_page)
     return HTMLResponse(body, headers=PAGE_HEADERS) if as_page else answer(body)

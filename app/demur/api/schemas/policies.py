@@ -118,6 +118,9 @@ class MapAnswer(Shape):
 
 class DecisionMap(Shape):
     model: str
+    context: dict[str, str] | None = Field(
+        default=None, description="The segment that is shown, if the policy tells them apart."
+    )
     axes: list[MapAxis] = Field(description="Across, and up.")
     answers: list[MapAnswer]
     cells: list[list[int]] = Field(description="Indices into `answers`, from the bottom row up.")

@@ -77,6 +77,7 @@ class Statement(_Volume):
     issued_at: datetime
     since: datetime | None
     until: datetime | None
+    context: dict[str, str] | None = Field(description="What its parts have in common, if asked.")
     first: DecisionStamp | None
     last: DecisionStamp | None
     last_outcome: int = Field(description="The id of the last outcome that was taken into account.")

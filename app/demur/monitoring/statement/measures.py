@@ -1,6 +1,7 @@
 """How one revision's limit counts each answer."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,8 @@ from demur.arrays import Floats
 from demur.monitoring.statement.sums import Draw, Term
 from demur.rules.policy.policy import Policy
 from demur.rules.problem.problem import compile_rates
-from demur.rules.problem.rates import Rate
 from demur.rules.running.limit import Answer, PartwiseLimit
+from demur.tables.segments import NO_SEGMENTS, Segments
 
 
 class Parts(NamedTuple):
@@ -44,12 +45,14 @@ Measure = tuple[PartwiseLimit, ...]
 """A limit's rate as a sum of ratios. Only `terms` on different classes have more than one."""
 
 
-def measures_of(policy: Policy, classes: Sequence[str]) -> list[Measure]:
+def measures_of(
+    policy: Policy, classes: Sequence[str], segments: Segments = NO_SEGMENTS
+) -> list[Measure]:
     """One for each constraint. Parts count as they came, whatever the policy's `priors`."""
-    menu, rates = compile_rates(policy, classes)
+    menu, rates = compile_rates(policy, classes, segments)
     return [
         tuple(
-            PartwiseLimit(constraint, Rate((mean,), rate.per, rate.is_share), menu, classes)
+            PartwiseLimit(constraint, replace(rate, means=(mean,)), menu, classes)
             for mean in rate.means
         )
         for constraint, rate in zip(policy.constraints, rates, strict=True)

@@ -1,7 +1,7 @@
 """A policy with `per` or `where`, spread out into one limit for each segment."""
 
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 from demur.errors import InvalidInput, TooLarge
 from demur.rules.policy.constraint import Constraint
@@ -78,7 +78,8 @@ def spread_policy(policy: Policy, segments: Segments) -> Policy:
             "constraints: one has the name that another gets for a segment. Rename it.",
             field="constraints",
         )
-    return SpreadPolicy.model_construct(**dict(policy) | {"constraints": limits}, stated=policy)
+    fields: dict[str, Any] = dict(policy) | {"constraints": limits, "stated": policy}
+    return SpreadPolicy.model_construct(**fields)
 
 
 def _spread(policy: Policy, origin: int, segments: Segments) -> Iterator[SegmentLimit]:
@@ -86,7 +87,8 @@ def _spread(policy: Policy, origin: int, segments: Segments) -> Iterator[Segment
     name = str(constraint.name)
 
     def limit(name: str, values: dict[str, list[str]], unknown: bool = False) -> SegmentLimit:
-        fields = dict(constraint) | {"name": name, "values": values or None, "unknown": unknown}
+        fields: dict[str, Any] = {"name": name, "values": values or None, "unknown": unknown}
+        fields = dict(constraint) | fields
         return SegmentLimit.model_construct(**fields, origin=origin)
 
     values: dict[str, list[str]] = {}

@@ -10,6 +10,7 @@ import numpy as np
 from demur.arrays import Bools, Floats
 from demur.errors import InvalidInput, TooLarge
 from demur.model.evidence import Evidence
+from demur.model.scores import Scores
 from demur.rules.policy.class_index import ClassIndex
 from demur.rules.policy.constraint import Constraint, LinearRate, Term
 from demur.rules.policy.fields import listed
@@ -43,6 +44,12 @@ class Problem:
     counted: dict[LinearRate, Rate]
     priors: Floats | None
     cells: Cells | None = None
+
+    def inside(self, rate: Rate, scores: Scores) -> Bools:
+        """(n,) the rows that are in the segments which the rate is on."""
+        if rate.scope is None or self.cells is None:
+            return np.ones(len(next(iter(scores.posteriors.values()))), bool)
+        return rate.scope[self.cells.of(scores)]
 
     @cached_property
     def names(self) -> list[str]:

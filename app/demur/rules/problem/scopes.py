@@ -30,7 +30,7 @@ def find_scopes(policy: Policy, segments: Segments) -> tuple[Cells | None, list[
         if limit.values and any(len(listed(each.of)) != 1 for each in rates):
             raise InvalidInput(
                 f"priors: they give the class mix of the whole line, and {limit.name} is on "
-                "several classes in one segment. Give that limit one `class`, or leave `priors` out.",
+                "several classes in one segment. Give it one `class`, or leave `priors` out.",
                 field="priors",
             )
     named = {column for each in policy.limits for column in each.values or ()}

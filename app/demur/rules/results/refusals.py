@@ -193,8 +193,8 @@ def _insufficient(
     )
     rate = problem.rates[index]
     among = min((mean.among for mean in rate.means), key=certify.units)
-    among = None if rate.per or rate.scope is not None else among
-    refusal = in_source_terms(refusal, problem.evidence, among)
+    is_narrower = rate.per or rate.scope is not None
+    refusal = in_source_terms(refusal, problem.evidence, None if is_narrower else among)
     # Another rule may give more labels than this one did.
     most = max(have, _likely_labelled(certify, index)) if rate.per else have
     if most and rate.is_share:

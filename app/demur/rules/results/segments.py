@@ -1,5 +1,7 @@
 """What the totals of a result would hide of single segments."""
 
+import numpy as np
+
 from demur.rules.certify.trial import Trial
 from demur.rules.policy.wording import series
 from demur.rules.problem.rates import Rate
@@ -11,7 +13,7 @@ _MOST_NAMED = 6
 
 def warn_of_segments(reference: Reference, trial: Trial) -> list[str]:
     problem = reference.problem
-    counted = Rate.overall(sum(rate.means[0].charges for rate in problem.counted.values()))
+    counted = Rate.overall(np.sum([rate.means[0].charges for rate in problem.counted.values()], 0))
     guessed, dear = [], []
     for constraint, rate in zip(problem.policy.constraints, problem.rates, strict=True):
         if rate.scope is None or not rate.scope.any():

@@ -221,7 +221,7 @@ class RankedMenu(Menu):
         return gain
 
     def _subset_charges(self, weights: Floats) -> Floats:
-        """(sizes from 2, [holds, misses], N), with an axis of rows before N if `weights` has one."""
+        """(sizes from 2, [holds, misses], N), with rows before N if `weights` has them."""
         sizes = self._sizes if weights.ndim == 2 else self._sizes[..., None]
         return weights[HOLDS : MISSES + 1] + sizes * weights[HOLDS_EACH : MISSES_EACH + 1]
 

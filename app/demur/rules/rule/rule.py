@@ -12,6 +12,7 @@ from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.menu import Choice
 from demur.rules.rule.ranked_menu import RankedMenu
 from demur.rules.rule.steering import Steering
+from demur.tables.segments import NO_SEGMENTS, Segments
 
 FORMAT = 2
 NEVER, ALWAYS = -1e300, 1e300  # Thresholds that reject no row and every row; JSON has no infinity.
@@ -48,6 +49,11 @@ class Rule:
     def criteria(self) -> tuple[Criterion, ...]:
         """What to ask of `Model.score`, beyond what it always gives."""
         return (self.criterion,) if self.criterion else ()
+
+    @property
+    def segments(self) -> Segments:
+        """Its model's, if it treats them differently."""
+        return self.cells.segments if self.cells else NO_SEGMENTS
 
     def novel(self, scores: Scores) -> Bools:
         if self.novel_above is None or scores.novelty is None:

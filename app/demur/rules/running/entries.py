@@ -39,6 +39,7 @@ class Case(NamedTuple):
     answer    None will do for one that was not audited and has no outcome
     truth     a class's index, or NEW_CLASS
     withheld  while screening, the answer that the solved rule would have given
+    cell      that of the rule, if it has cells
     """
 
     kind: int
@@ -46,6 +47,7 @@ class Case(NamedTuple):
     audit: bool = False
     truth: int | None = None
     withheld: Answer | None = None
+    cell: int = 0
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Tariff:
     def entry(self, case: Case) -> Floats:
         """One row of a table of entries."""
         limit, entry = self.limit, np.zeros(len(Column))
+        if not limit.covers(case.cell):
+            return entry
         entry[: Column.AWAITED], entry[Column.PARTS] = limit.known[case.kind], 1
         if not limit.needs_audits:
             entry[Column.FAULTS :] = limit.known[case.kind] + limit.limit, 1

@@ -11,6 +11,7 @@ from demur.rules.search.reference import Found, Reference
 
 GAP = 1e-4  # In units of the typical cost.
 _MOST_ITERATIONS = 12
+_MANY_SEGMENTS = 8
 
 
 class DualSearch:
@@ -20,6 +21,8 @@ class DualSearch:
         self.reference = reference
         self.dual = Dual(reference, deadline)
         self._count = len(reference.numerators)
+        self._is_separable = bool(reference.problem.cells) and self._count >= _MANY_SEGMENTS
+        self._balanced: Floats | None = None
 
     def is_possible(self, limits: Floats) -> bool:
         dual = self.dual
@@ -39,13 +42,33 @@ class DualSearch:
     def find(self, limits: Floats, leeway: Floats | None = None) -> Found | None:
         """Without `leeway` the dual is solved in full, and the rule stepped off its ties."""
         point = None
-        if leeway is not None:
+        if leeway is not None and self._is_separable:
+            point = self._balance(limits, leeway)
+        elif leeway is not None:
             point = self._within_limits(leeway) if self.is_possible(limits) else None
         elif self.maximise(limits) is not None and (
             tied := self._within_limits(np.zeros(self._count))
         ):
             point = self._step_off_ties(tied)
         return None if point is None else self.reference.found(point.rule, point.tally)
+
+    def _balance(self, limits: Floats, leeway: Floats) -> Point | None:
+        """A rough solve with no master LP, which would take thousands of planes for 50 segments.
+
+        Segments barely interact, so each multiplier is moved on its own. Only the first solve has
+        the LP confirm a failure: a later one merely leaves a stop off the path.
+        """
+        dual, start = self.dual, self._balanced
+        dual.set_limits(limits)
+        mu = np.zeros(self._count) if start is None else start
+        step = 0.3 * mu + 0.5 / (self.reference.rows * dual.row_weights)
+        dual.balance(mu, step, np.maximum(self._grain(mu) * (mu > 0), leeway), 30)
+        point = dual.cheapest()
+        if point is None and start is None and self.is_possible(limits):
+            point = self._within_limits(leeway)
+        if point is not None and point.mu.any():
+            self._balanced = point.mu
+        return point
 
     def _approach(self) -> None:
         """With many constraints, get near the optimum before the first master LP."""

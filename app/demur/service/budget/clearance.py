@@ -29,9 +29,15 @@ def without_skipped(
 ) -> Account:
     """The account, with no more clearance than its best run of parts gives."""
     window = Window(schedules)
-    ids = range(1, settled + 1)[-min(max(account.screened, 1), _MOST_PARTS) :]
-    codes = window.read(connection, ids, outcome)
-    entries = window.entries(key)[codes]
+    length = min(max(account.screened, 1), _MOST_PARTS)
+    while True:  # Other segments' parts come between those of this account.
+        codes = window.read(connection, range(1, settled + 1)[-length:], outcome)
+        entries = window.entries(key)[codes]
+        own = np.flatnonzero(entries[:, Column.PARTS])[-max(account.screened, 1) :]
+        if len(own) >= account.screened or length >= min(settled, _MOST_PARTS):
+            break
+        length = min(4 * length, _MOST_PARTS)
+    codes, entries = codes[own], entries[own]
     facts = [(case.kind == REJECT and case.truth is None, case.audit) for _, case in window.cases]
     unanswered, audited = np.array(facts, bool).reshape(-1, 2)[codes].T
     answered = entries[:, Column.CLEARANCE]

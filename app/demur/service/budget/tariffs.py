@@ -1,6 +1,6 @@
 """The terms on which each logged decision is charged, from its revision and its step."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -9,17 +9,19 @@ import numpy as np
 import orjson
 import sqlalchemy as sa
 
-from demur.arrays import Floats
+from demur.arrays import Floats, Ints
 from demur.deciding.rule_inputs import RuleInputs, unpack_rows
 from demur.ledger.audits import read_rows
 from demur.ledger.outcomes import in_chunks, outcomes_of
 from demur.ledger.revisions import read_revision
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.problem.stand_ins import NEW_CLASS
+from demur.rules.rule.cells import Cells
 from demur.rules.rule.rule import Rule
 from demur.rules.running.entries import Case, Column, Tariff
 from demur.rules.running.limit import Answer, PartwiseLimit, kind_of, partwise_limits
 from demur.service.steps import StepState
+from demur.tables.context import Context
 
 _MOST_KEPT = 256
 _ROWS_AT_ONCE = 2000
@@ -36,6 +38,16 @@ class Schedule:
     @property
     def is_screening(self) -> bool:
         return any(each.screening for each in self.tariffs.values())
+
+    @property
+    def cells(self) -> Cells | None:
+        return self.rule.cells if self.rule else None
+
+    def cells_of(self, contexts: Sequence[Context | None]) -> Ints:
+        """(n,) the cells of parts that were logged with these contexts."""
+        if self.cells is None:
+            return np.zeros(len(contexts), np.int64)
+        return self.cells.of_codes(self.cells.segments.codes(contexts))
 
     def entry(self, account: str, case: Case) -> Floats:
         tariff = self.tariffs.get(account)
@@ -113,7 +125,7 @@ class Schedules:
             revision = read_revision(connection, number)
             rule, policy = Rule.from_dict(revision.rule), parse_policy(revision.policy)
             assert rule.steering
-            limits = partwise_limits(policy, rule.steering.classes).values()
+            limits = partwise_limits(policy, rule.steering.classes, rule.segments).values()
             named = {str(each.constraint.name): each for each in limits}
             self._revisions[number] = rule, policy.audit, named
         return self._revisions[number]
@@ -125,13 +137,14 @@ def _cases(
     index = schedule.classes
     tested = [each for each in run if each.number in truths[-1]] if schedule.is_screening else []
     withheld = _solved_answers(schedule, tested) if tested else {}
-    for number, decision, _ in run:
+    cells = schedule.cells_of([each.decision.get("context") for each in run]).tolist()
+    for (number, decision, _), cell in zip(run, cells, strict=True):
         answer = tuple(sorted(index[name] for name in decision["classes"]))
         found = [
             index.get(known[number], NEW_CLASS) if number in known else None for known in truths
         ]
         kind, audit, solved = kind_of(answer), decision["audit"], withheld.get(number)
-        yield number, [(schedule, Case(kind, answer, audit, each, solved)) for each in found]
+        yield number, [(schedule, Case(kind, answer, audit, each, solved, cell)) for each in found]
 
 
 def _solved_answers(schedule: Schedule, run: list[_Logged]) -> dict[int, Answer]:

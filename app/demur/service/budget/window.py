@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from demur.arrays import Floats, Ints
 from demur.ledger.budget import read_answered, read_notable
+from demur.ledger.contexts import read_contexts
 from demur.ledger.steps import steps_over
 from demur.rules.rule.menu import KINDS, LABEL
 from demur.rules.running.entries import Case, Column
@@ -65,8 +66,14 @@ class Window:
     def _as_labels(self, connection: sa.Connection, ids: range) -> Ints:
         codes = np.empty(len(ids), np.int64)
         for (first, step), (stop, _) in pairwise([*steps_over(connection, ids), (ids.stop, 0)]):
-            code = self._code((self._schedules.at(connection, step), Case(LABEL)))
-            codes[first - ids.start : stop - ids.start] = code
+            schedule, run = self._schedules.at(connection, step), range(first, stop)
+            cells = np.zeros(len(run), np.int64)
+            if schedule.cells:
+                found = read_contexts(connection, run, schedule.cells.used)
+                cells = schedule.cells_of(list(map(found.get, run)))
+            distinct, inverse = np.unique(cells, return_inverse=True)
+            cases = [self._code((schedule, Case(LABEL, cell=each))) for each in distinct.tolist()]
+            codes[first - ids.start : stop - ids.start] = np.array(cases, np.int64)[inverse]
         return codes
 
     def _add_kinds(self, connection: sa.Connection, ids: range, codes: Ints) -> set[int]:
@@ -82,9 +89,9 @@ class Window:
         return inspected
 
     def _recoded(self, labels: Iterable[int], kind: int) -> Ints:
-        return np.array(
-            [self._code((self.cases[each][0], Case(kind))) for each in labels], np.int64
-        )
+        cases = (self.cases[each] for each in labels)
+        recoded = [self._code((schedule, case._replace(kind=kind))) for schedule, case in cases]
+        return np.array(recoded, np.int64)
 
     def _code(self, charged: Charged) -> int:
         if charged not in self._numbers:

@@ -17,6 +17,7 @@ from demur.ledger.search import Filter, find_ids, ids_after
 from demur.model.array_files import load_fields
 from demur.model.kept_rows import CARRIED, CarriedRows
 from demur.model.model import Model
+from demur.service.log.segments import logged_segments
 from demur.tables.cells import spell
 from demur.tables.schema import Schema
 from demur.training.learning.lesson import Lesson, Parts, is_held_out, with_new_categories
@@ -52,7 +53,7 @@ def read_lesson(
     latest = np.array(log[-min(_RECENT_DECISIONS, 5 * most) :], np.int64)
     recent = _read(connection, latest[is_held_out(latest)].tolist())
     recent = [row for row in recent if not is_reserved(row)]
-    inspected, sample = (_encode(schema, each, held_out) for each in (rows, recent))
+    inspected, sample = (_encode(connection, schema, each, held_out) for each in (rows, recent))
     truths = [found[number].truth for number in inspected.decisions.tolist()]
     return Lesson(
         schema, inspected, truths, sample, _carried_truths(connection, model, is_reserved)
@@ -74,7 +75,12 @@ def _holding_out(group: str | None, rows: Sequence[Logged]) -> Callable[[Logged]
     return lambda row: firsts.get(spell(row.features.get(group)), row.id)
 
 
-def _encode(schema: Schema, rows: Sequence[Logged], held_out_by: Callable[[Logged], int]) -> Parts:
+def _encode(
+    connection: sa.Connection,
+    schema: Schema,
+    rows: Sequence[Logged],
+    held_out_by: Callable[[Logged], int],
+) -> Parts:
     """A row that was sent to a model of other features is left out."""
     kept, x = [], []
     for row in rows:
@@ -82,11 +88,14 @@ def _encode(schema: Schema, rows: Sequence[Logged], held_out_by: Callable[[Logge
             x.append(np.array(schema.encode([row.features[name] for name in schema.names])[0]))
             kept.append(row)
     held_out: Bools = is_held_out(np.array(list(map(held_out_by, kept)), np.int64))
+    numbers = [row.id for row in kept]
+    segment = logged_segments(connection, schema.segments, numbers)
     return Parts(
-        np.array([row.id for row in kept], np.int64),
+        np.array(numbers, np.int64),
         np.array(x).reshape(len(kept), len(schema.features)),
         np.array([row.kind != "label" for row in kept], bool),
         held_out,
+        np.zeros(len(kept), np.int64) if segment is None else segment,
     )
 
 

@@ -28,6 +28,7 @@ from demur.monitoring.columns import OddCells, find_odd_cells
 from demur.monitoring.watch import UNKNOWN, Check, Rows
 from demur.rules.problem.stand_ins import NEW_CLASS
 from demur.rules.rule.rule import Rule
+from demur.service.log.segments import logged_segments
 from demur.tables.context import Context
 
 AUDIT_ROWS, DECISION_ROWS = 10_000, 4_000
@@ -118,7 +119,8 @@ class _ScoreCache:
         rows = audits.read_rows(connection, set(numbers) - stored.keys(), "features")
         while some := list(islice(rows, _ROWS_AT_ONCE)):
             x = encode_logged(model, [row.features for row in some])
-            tables.append(inputs.table(model.score(x, inputs.criteria)))
+            segment = logged_segments(connection, model.schema.segments, [row.id for row in some])
+            tables.append(inputs.table(model.score(x, inputs.criteria, segment)))
             ids += [row.id for row in some]
         return ids, tables
 

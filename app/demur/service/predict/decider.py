@@ -126,19 +126,26 @@ def _score(
     for position, request in enumerate(requests):
         try:
             for item in request.items:
+                if model.schema.segments:
+                    item = _with_segments(model, item)
                 features.append(_as_sent(model, item))
                 rows.append(model.schema.encode(item.features))
+                contexts.append(item.context)
         except DemurError as error:
             errors[position] = locate(
                 error, request.form, len(rows) - len(refs), request.row_numbers
             )
-            del rows[len(refs) :], features[len(refs) :]
+            del rows[len(refs) :], features[len(refs) :], contexts[len(refs) :]
         else:
             refs += [item.ref for item in request.items]
-            contexts += [item.context for item in request.items]
     batch = Batch.of(model.schema, rows, contexts, ref=refs)
     scored = ScoredBatch.of(model, batch, criteria) if rows else None
     return _Group(model, criteria, scored, features, errors)
+
+
+def _with_segments(model: Model, item: Item) -> Item:
+    features, context = model.schema.with_segments(item.features, item.context)
+    return item._replace(features=features, context=context)
 
 
 def _as_sent(model: Model, item: Item) -> bytes:

@@ -16,6 +16,7 @@ from demur.ledger import audits, outcomes
 from demur.ledger.search import Filter, narrow
 from demur.model.kept_rows import NEW_CLASS_ROWS
 from demur.model.model import Model
+from demur.service.log.segments import logged_segments
 from demur.tables.cells import quote, quote_all, spell
 
 ADAPT, TUNE, CERTIFY = range(3)
@@ -130,14 +131,15 @@ def encode_decisions(connection: sa.Connection, model: Model, numbers: Sequence[
 
 def encode_audits(
     connection: sa.Connection, model: Model, rows: Sequence[Audit]
-) -> tuple[Floats, Ints, Ints | None]:
-    """Their features (n, d), their classes (n,), and their lots (n,) if the model counts lots."""
+) -> tuple[Floats, Ints, Ints | None, Ints | None]:
+    """Their features (n, d), their classes (n,), and any lots (n,) and segments (n,)."""
     index = {name: label for label, name in enumerate(model.classes)}
-    units = [each.unit for each in rows]
+    units, numbers = [each.unit for each in rows], [each.decision for each in rows]
     return (
-        encode_decisions(connection, model, [each.decision for each in rows]),
+        encode_decisions(connection, model, numbers),
         np.array([index[each.truth] for each in rows], np.int64),
         np.unique(units, return_inverse=True)[1] if model.card.get("group") else None,
+        logged_segments(connection, model.schema.segments, numbers),
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from demur.arrays import Ints
+from demur.arrays import Bools, Ints
 from demur.ledger.outcomes import latest_outcomes
 from demur.ledger.revisions import read_revision
 from demur.model.model import Model
@@ -19,6 +19,7 @@ from demur.rules.results.results import Solution
 from demur.rules.rule.menu import Choice, Menu
 from demur.rules.rule.rule import Rule
 from demur.service.active import Snapshot
+from demur.service.log.segments import logged_segments
 from demur.service.recalibrate.audit_rows import encode_decisions
 
 
@@ -54,11 +55,13 @@ def _try(
     index = {name: label for label, name in enumerate(model.classes)}
     labels = np.array([index.get(truth, NEW_CLASS) for truth in truths.values()], np.int64)
     x = encode_decisions(connection, model, list(truths))
-    choice = rule.choose(model.score(x, rule.criteria))
+    segment = logged_segments(connection, model.schema.segments, list(truths))
+    scores = model.score(x, rule.criteria, segment)
+    choice = rule.choose(scores)
     problem = compile_policy(policy, model.evidence)
 
     def observe(rate: Rate) -> tuple[float | None, int]:
-        return _observe(rule.menu, rate, choice, labels)
+        return _observe(rule.menu, rate, choice, labels, problem.inside(rate, scores))
 
     error, subset, reject = (observe(rate)[0] or 0.0 for rate in problem.counted.values())
     label = max(0.0, 1 - subset - reject)
@@ -75,12 +78,14 @@ def _try(
     }
 
 
-def _observe(menu: Menu, rate: Rate, choice: Choice, labels: Ints) -> tuple[float | None, int]:
+def _observe(
+    menu: Menu, rate: Rate, choice: Choice, labels: Ints, inside: Bools
+) -> tuple[float | None, int]:
     """The rate, or None if no row stands behind it, and those rows."""
 
     def charged(mean: Mean) -> tuple[float, int]:
         truths = with_stand_ins(menu, mean, choice, labels)
-        counted = mean.among[truths]
+        counted = mean.among[truths] & inside
         return float(menu.losses(mean.charges, choice, truths)[counted].sum()), int(counted.sum())
 
     sums = list(map(charged, rate.means))

@@ -75,7 +75,8 @@ def _least_audits(problem: Problem, index: int) -> float:
     if constraint.rate == "label_error" and constraint.said:
         among = ClassIndex(evidence.classes).mask(constraint.said, "as")
     rows = rows_needed(constraint.max, problem.policy.confidence) or 0
-    return rows / float(evidence.class_shares @ among) / CERTIFYING_AUDITS
+    inside = max(problem.inside(problem.rates[index], evidence.tune.scores).mean(), 1e-3)
+    return rows / float(inside * evidence.class_shares @ among) / CERTIFYING_AUDITS
 
 
 def _with_remedy(refusal: Refusal, model: Model, audit: float, warnings: list[str]) -> Refusal:

@@ -6,7 +6,7 @@ import numpy as np
 
 from demur.errors import InvalidInput
 from demur.model.model import Model
-from demur.model.plane import MOST_CATEGORIES, axis, has_plane, points
+from demur.model.plane import MOST_CATEGORIES, axis, first_segment, has_plane, points
 from demur.model.scores import Criterion, Scores
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import raise_if_refused
@@ -37,6 +37,7 @@ class Mapper:
         distinct, indices = np.unique(described, axis=0, return_inverse=True)
         return {
             "model": model.id,
+            "context": rule.segments.first or None,
             "axes": [_describe_axis(model, column) for column in (0, 1)],
             "answers": [_describe_answer(model, *each) for each in distinct.tolist()],
             "cells": indices.reshape(cells, cells).tolist(),
@@ -46,7 +47,7 @@ class Mapper:
         scored = self._scored
         if scored is None or scored[0] != (model.id, criteria):
             x = points(model, *np.meshgrid(axis(model, 0, cells), axis(model, 1, cells)))
-            scores = model.score(x, criteria)
+            scores = model.score(x, criteria, first_segment(model, len(x)))
             scored = self._scored = (model.id, criteria), scores
         return scored[1]
 

@@ -8,7 +8,9 @@ import numpy as np
 
 from demur.monitoring.paired import Losses, Paired, compare, losses_of
 from demur.monitoring.watch import is_blind
+from demur.rules.policy.segmenting import origin_of, spread_policy
 from demur.rules.problem.problem import compile_rates
+from demur.rules.problem.scopes import find_scopes
 from demur.rules.problem.stand_ins import NEW_CLASS
 from demur.rules.results.results import Solution
 from demur.service.shadow.replays import Answer, Answered, Contender
@@ -39,12 +41,16 @@ def compare_models(active: Contender, shadow: Contender, solved: Solution, sampl
         _Side(active, solved, [each.active for each in latest], [each.active for each in audits]),
         _Side(shadow, solved, [each.shadow for each in latest], [each.shadow for each in audits]),
     )
+    spread = spread_policy(solved.policy, shadow.rule.segments)
+    _, scopes = find_scopes(spread, shadow.rule.segments)
     wrong = [np.array(list(map(_is_wrong, side.audits, truths)), bool) for side in sides]
     held = [np.array([each.decision != "label" for each in side.latest], bool) for side in sides]
     limits = []
     for index, stated in enumerate(solved.result.constraints):
-        known = None if is_blind(solved.policy.constraints[index]) else truths
-        paired = compare(*(side.losses(index, known) for side in sides))
+        known, scope = None if is_blind(spread.constraints[index]) else truths, scopes[index]
+        rows = latest if known is None else audits
+        inside = [row for row, each in enumerate(rows) if scope is None or scope[each.cell]]
+        paired = compare(*(side.losses(origin_of(spread, index), known, inside) for side in sides))
         is_over = paired.second is not None and paired.second.interval[0] > stated.max
         about = {"name": stated.name, "says": stated.says, "max": stated.max}
         limits.append(about | _document(paired) | {"contradicted": is_over})
@@ -84,18 +90,19 @@ class _Side:
     ) -> None:
         self.latest, self.audits = latest, audits
         self._index = {name: index for index, name in enumerate(who.model.classes)}
-        self._menu, self._rates = compile_rates(solved.policy, who.model.classes)
-        self._on_latest, self._on_audits = who.choice(latest), who.choice(audits)
+        whole = [
+            each.model_copy(update={"per": None, "where": None})
+            for each in solved.policy.constraints
+        ]
+        policy = solved.policy.model_copy(update={"constraints": whole})
+        self._who, (self._menu, self._rates) = who, compile_rates(policy, who.model.classes)
 
-    def losses(self, index: int, truths: Sequence[str] | None) -> list[Losses]:
-        """On the audits with these `truths`, or else on the latest decisions."""
-        rate = self._rates[index]
-        if truths is None:
-            return losses_of(
-                rate, self._menu, self._on_latest, np.zeros(len(self.latest), np.int64)
-            )
-        labels = np.array([self._index.get(truth, NEW_CLASS) for truth in truths], np.int64)
-        return losses_of(rate, self._menu, self._on_audits, labels)
+    def losses(self, index: int, truths: Sequence[str] | None, rows: list[int]) -> list[Losses]:
+        """On these rows of the audits with those `truths`, or else of the latest decisions."""
+        answers = self.latest if truths is None else self.audits
+        labels = [self._index.get(truths[row], NEW_CLASS) if truths else 0 for row in rows]
+        choice = self._who.choice([answers[row] for row in rows])
+        return losses_of(self._rates[index], self._menu, choice, np.array(labels, np.int64))
 
 
 def _is_wrong(answer: Answer, truth: str) -> bool:

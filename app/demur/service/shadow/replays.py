@@ -13,6 +13,7 @@ import numpy as np
 import orjson
 import sqlalchemy as sa
 
+from demur.arrays import Ints
 from demur.deciding.batch import Batch
 from demur.deciding.rule_inputs import RuleInputs, unpack_rows
 from demur.errors import InvalidInput
@@ -25,6 +26,7 @@ from demur.model.scores import Scores
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.rule.menu import KINDS, SUBSET, Choice
 from demur.rules.rule.rule import Rule
+from demur.service.log.segments import segments_in
 from demur.tables.schema import EncodedRow
 
 _ROWS_AT_ONCE = 250
@@ -46,6 +48,7 @@ class Answered(NamedTuple):
     audit: bool
     active: Answer
     shadow: Answer
+    cell: int = 0  # Of the shadow's rule.
 
     @property
     def differs(self) -> bool:
@@ -62,11 +65,14 @@ class Contender:
         sent, schema = orjson.loads(logged), self.model.schema
         return schema.encode({name: sent[name] for name in schema.names if name in sent})
 
-    def answer(self, rows: Sequence[EncodedRow]) -> list[Answer]:
+    def answer(self, rows: Sequence[EncodedRow], segment: Ints | None) -> list[Answer]:
         if not rows:
             return []
-        scores = self.model.score(Batch.of(self.model.schema, rows).x, self.rule.criteria)
+        scores = self.model.score(Batch.of(self.model.schema, rows).x, self.rule.criteria, segment)
         return _answers(self.rule, scores, self.model.classes)
+
+    def segment_of(self, rows: Sequence[Row]) -> Ints | None:
+        return segments_in(self.model.schema.segments, rows)
 
     def choice(self, answers: Sequence[Answer]) -> Choice:
         """The answers again, as the rule's menu charges them."""
@@ -110,7 +116,8 @@ class Replays:
     def _answer(self, revision: Revision, rows: list[Row]) -> Iterator[tuple[int, Answered | str]]:
         model = self.active.model
         if revision.model == model.id:
-            firsts = self.active.answer([self.active.encode(row.features) for row in rows])
+            own = [self.active.encode(row.features) for row in rows]
+            firsts = self.active.answer(own, self.active.segment_of(rows))
         elif self._is_comparable(revision, rows):
             rule = Rule.from_dict(revision.rule)
             table = unpack_rows([row.scores for row in rows], len(model.classes))
@@ -128,8 +135,14 @@ class Replays:
                 yield row.id, f"The shadow cannot read them. {error.detail}"
             else:
                 readable.append((row, first))
-        for (row, first), second in zip(readable, self.shadow.answer(encoded), strict=True):
-            yield row.id, Answered(row.ref, row.audit, first, second)
+        segment, cells = (
+            self.shadow.segment_of([row for row, _ in readable]),
+            self.shadow.rule.cells,
+        )
+        places = [0] * len(encoded) if cells is None or segment is None else cells.of_codes(segment)
+        seconds = self.shadow.answer(encoded, segment)
+        for (row, first), second, cell in zip(readable, seconds, places, strict=True):
+            yield row.id, Answered(row.ref, row.audit, first, second, int(cell))
 
     def _is_comparable(self, revision: Revision, rows: list[Row]) -> bool:
         classes = tuple(orjson.loads(rows[0].answer)["probabilities"])

@@ -1,5 +1,6 @@
 """Counts a period's decisions in short reads, and enters them in each limit's record."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,16 +11,27 @@ import sqlalchemy as sa
 
 from demur.ledger.database import Database
 from demur.ledger.head import read_head
-from demur.ledger.periods import Group, Selection, classes_of, count_groups, select_period
+from demur.ledger.periods import (
+    Group,
+    Selection,
+    classes_of,
+    count_groups,
+    segment_names,
+    select_period,
+)
 from demur.ledger.revisions import read_revision
 from demur.ledger.search import Filter
 from demur.ledger.steps import read_steps, steps_over
 from demur.monitoring.statement.limits import LimitRecord
 from demur.monitoring.statement.measures import Parts, measures_of
 from demur.rules.policy.parsing import parse_policy
+from demur.rules.policy.policy import Policy
+from demur.rules.policy.segmenting import spread_policy
 from demur.rules.problem.stand_ins import NEW_CLASS
+from demur.rules.rule.cells import Cells
 from demur.rules.running.limit import kind_of
 from demur.service.steps import StepState
+from demur.tables.segments import NO_SEGMENTS
 
 _ROWS_AT_ONCE = 10_000
 _MOST_GROUPS = 50_000
@@ -51,12 +63,18 @@ class Volume:
 
 @dataclass
 class Census:
-    """`limits` is by name, and `revisions` has only those that decided a part."""
+    """`limits` is by name, and `revisions` has only those that decided a part.
+
+    policies  those revisions' own, with a limit for each segment
+    covered   by revision and name, the parts that a limit was on
+    """
 
     selection: Selection
     total: Volume = field(default_factory=Volume)
     revisions: dict[int, Volume] = field(default_factory=lambda: defaultdict(Volume))
     limits: dict[str, LimitRecord] = field(default_factory=lambda: defaultdict(LimitRecord))
+    policies: dict[int, Policy] = field(default_factory=dict)
+    covered: Counter[tuple[int, str]] = field(default_factory=Counter)
 
 
 def take_census(database: Database, wanted: Filter) -> Census:
@@ -74,10 +92,12 @@ def take_census(database: Database, wanted: Filter) -> Census:
 
 def _read(connection: sa.Connection, selection: Selection) -> Iterator[_Groups]:
     groups = _Groups()
-    for start in range(0, len(selection.ids), _ROWS_AT_ONCE):
-        ids = selection.ids[start : start + _ROWS_AT_ONCE]
-        for run, state in _runs(connection, ids):
-            for group, count in count_groups(connection, selection, run):
+    for ids in selection.chunks(connection, _ROWS_AT_ONCE):
+        span = range(ids[0], ids[-1] + 1)
+        names = segment_names(connection, span)
+        for run, state in _runs(connection, span):
+            some = ids[bisect_left(ids, run.start) : bisect_left(ids, run.stop)]
+            for group, count in count_groups(connection, selection, some, names) if some else ():
                 groups[group, state] += count
         if read_head(connection).last_pruned >= selection.ids.start:
             raise _Pruned
@@ -108,11 +128,15 @@ def _enter(connection: sa.Connection, census: Census, groups: _Groups) -> None:
         classes = classes_of(connection, revision, census.selection.ids)
         if classes is None:
             raise _Pruned
-        if last != (revision.policy, classes):  # A learned model seldom changes either.
-            last, policy = (revision.policy, classes), parse_policy(revision.policy)
+        terms = revision.policy, classes, revision.rule.get("cells")
+        if last != terms:  # A learned model seldom changes them.
+            last, cells = terms, Cells.from_dict(terms[2]) if terms[2] else None
+            segments = cells.segments if cells else NO_SEGMENTS
+            policy = spread_policy(parse_policy(revision.policy), segments)
             records = [census.limits[str(each.name)] for each in policy.constraints]
-            measures = measures_of(policy, classes)
+            measures = measures_of(policy, classes, segments)
             index = {name: place for place, name in enumerate(classes)}
+        census.policies[number] = policy
         for group, state in keys:
             answer = tuple(sorted(index[name] for name in group.classes))
             chance, count = state.audit_share(policy.audit), groups[group, state]
@@ -120,5 +144,8 @@ def _enter(connection: sa.Connection, census: Census, groups: _Groups) -> None:
             parts = Parts(answer, chance, group.audit, truth, count)
             census.total.add(parts)
             census.revisions[number].add(parts)
+            cell = cells.of_codes(segments.codes([dict(group.context)])).item() if cells else 0
             for record, measure in zip(records, measures, strict=True):
-                record.add(measure, parts)
+                if measure[0].covers(cell):
+                    record.add(measure, parts)
+                    census.covered[number, str(measure[0].constraint.name)] += count

@@ -16,10 +16,12 @@ from demur.monitoring.statement.limits import LimitRecord
 from demur.rules.policy.constraint import Constraint
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
+from demur.rules.policy.segmenting import SegmentLimit
 from demur.rules.policy.wording import says
 from demur.rules.rule.menu import KINDS
 from demur.service.statement.census import Census, Volume, take_census
 from demur.service.statement.wording import limit_notes, period_notices, reason
+from demur.tables.context import Context
 
 Json = dict[str, Any]
 
@@ -32,6 +34,7 @@ class _History:
     latest: tuple[str, float, str, bool] = ("", 0.0, "", False)
     confidence: float = 0.0
     has_priors: bool = False
+    is_on_all: bool = True
 
     def add(self, policy: Policy, constraint: Constraint, parts: int) -> None:
         is_share = constraint.rate not in (None, "set_size")
@@ -40,9 +43,12 @@ class _History:
         self.versions[self.latest] = self.versions.get(self.latest, 0) + parts
         self.confidence = max(self.confidence, policy.confidence)
         self.has_priors |= policy.priors is not None
+        self.is_on_all &= not (constraint.per or constraint.where)
 
 
-def parse_period(since: str | None, until: str | None, spelling: str) -> Filter:
+def parse_period(
+    since: str | None, until: str | None, spelling: str, context: Context | None = None
+) -> Filter:
     """`spelling` is how the interface writes an option's name, such as `--{}`."""
     names = spelling.format("since"), spelling.format("until")
     start = parse_time(since, names[0]) if since else None
@@ -51,7 +57,7 @@ def parse_period(since: str | None, until: str | None, spelling: str) -> Filter:
         raise InvalidInput(
             f"{names[0]} is later than {names[1]}: {stamp(start)} and {stamp(end)}.", field="since"
         )
-    return Filter(since=start, until=end)
+    return Filter(since=start, until=end, context=context)
 
 
 def write_statement(database: Database, wanted: Filter) -> Json:
@@ -71,6 +77,7 @@ def write_statement(database: Database, wanted: Filter) -> Json:
         "issued_at": stamp(issued),
         "since": _stamp(wanted.since),
         "until": _stamp(wanted.until),
+        "context": wanted.context and dict(wanted.context),
         "first": {"id": selection.ids[0], "at": stamp(times[0])} if times else None,
         "last": {"id": selection.ids[-1], "at": stamp(times[-1])} if times else None,
         "last_outcome": selection.last_outcome,
@@ -101,8 +108,10 @@ def _revision(
     """Describe a revision, and add its limits to their histories if they applied to anything."""
     policy, volume = parse_policy(row.policy), census.revisions.get(row.revision, Volume())
     if volume.decisions or not census.total.decisions:
-        for constraint in policy.constraints:
-            histories[str(constraint.name)].add(policy, constraint, volume.decisions)
+        for constraint in census.policies.get(row.revision, policy).constraints:
+            name = str(constraint.name)
+            if (parts := census.covered[row.revision, name]) or not _is_idle(census, constraint):
+                histories[name].add(policy, constraint, parts)
     return {
         "revision": row.revision,
         "at": stamp(row.at),
@@ -114,6 +123,13 @@ def _revision(
         "limits": {str(each.name): each.max for each in policy.constraints},
         **_volume(volume),
     }
+
+
+def _is_idle(census: Census, constraint: Constraint) -> bool:
+    """Whether it is on a segment that the statement has no call to list while that has no parts."""
+    if not isinstance(constraint, SegmentLimit) or not constraint.values:
+        return False
+    return constraint.unknown or bool(census.selection.wanted.context)
 
 
 def _volume(volume: Volume) -> Json:
@@ -146,7 +162,10 @@ def _limit(
         ],
     }
     notes = limit_notes(
-        entry, decisions, changed_subject=record.changed_subject, has_priors=history.has_priors
+        entry,
+        decisions * history.is_on_all,
+        changed_subject=record.changed_subject,
+        has_priors=history.has_priors,
     )
     return entry | {"reason": reason(entry, finding.verdict, is_whole=is_whole), "notes": notes}
 

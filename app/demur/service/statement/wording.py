@@ -35,6 +35,11 @@ def period_notices(statement: Json, *, is_over: bool) -> list[str]:
             f"The outcome is missing for {missing:,} of the {statement['audits']:,} audits. Each "
             "counts at its worst until it is answered."
         )
+    if statement["context"]:
+        notices.append(
+            "This statement is about the parts of one context. A limit without `per` or `where` "
+            "was set for the whole line, and promised nothing for these parts alone."
+        )
     if not is_over:
         notices.append("The period is not over yet. This statement covers it so far.")
     return notices

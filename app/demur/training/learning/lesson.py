@@ -26,12 +26,14 @@ class Parts:
     x          (n, d)
     withheld   (n,) whether the answer was a subset or a reject
     held_out   (n,) whether the row is kept from training, for as long as it is recent
+    segment    (n,) their codes, which are 0 if the model has no segments
     """
 
     decisions: Ints
     x: Floats
     withheld: Bools
     held_out: Bools
+    segment: Ints
 
     def take(self, rows: Ints | Bools) -> "Parts":
         return Parts(*(values[rows] for values in vars(self).values()))

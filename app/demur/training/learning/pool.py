@@ -27,6 +27,7 @@ class Pool:
     labels: Ints
     withheld: Bools
     held_out: Bools
+    segment: Ints
 
     @property
     def from_line(self) -> Bools:
@@ -68,17 +69,19 @@ def gather_pool(parent: Model, lesson: Lesson, *, adds_classes: bool) -> Pool:
     classes = _classes(parent.classes, truths, adds_classes) if has_rows else parent.classes
     index = {name: label for label, name in enumerate(classes)}
     labels = np.array([index.get(truth, -1) for truth in truths], np.int64)
+    in_table = np.zeros_like(first.labels) if first.segment is None else first.segment
     columns: tuple[Any, ...] = (
         np.concatenate([parts.decisions, carried.decisions[older], np.zeros_like(first.labels)]),
         np.concatenate([parts.x, carried.x[older], first.x]),
         labels,
         np.concatenate([parts.withheld, np.zeros(len(older) + len(first.labels), bool)]),
         np.concatenate([parts.held_out, np.zeros(len(older), bool), first.tunes]),
+        np.concatenate([parts.segment, np.zeros_like(older), in_table]),
     )
-    decisions, x, labels, withheld, held_out = (each[labels >= 0] for each in columns)
+    decisions, x, labels, withheld, held_out, segment = (each[labels >= 0] for each in columns)
     if has_rows:
         held_out &= np.bincount(labels, ~held_out)[labels] >= FEWEST_TRAIN_ROWS
-    return Pool(classes, decisions, x, labels, withheld, held_out)
+    return Pool(classes, decisions, x, labels, withheld, held_out, segment)
 
 
 def class_ranks(labels: Ints) -> Ints:

@@ -60,6 +60,9 @@ def learn_model(parent: Model, lesson: Lesson, *, adds_classes: bool = True) -> 
     train = np.setdiff1d(np.flatnonzero(remembered(pool, memory, seed)), tune)
     scorer = _train(parent, lesson.schema, pool, train, tune)
 
+    def coded(segment: Ints) -> Ints | None:
+        return segment if lesson.schema.segments else None
+
     oldest = pool.decisions[tune].min()
     recent = lesson.recent.take(lesson.recent.decisions >= oldest)
     weights = _weights(pool, tune, recent.withheld)
@@ -70,14 +73,18 @@ def learn_model(parent: Model, lesson: Lesson, *, adds_classes: bool = True) -> 
     shares = len(tune) * np.bincount(pool.labels[tune], weights, len(pool.classes)) + 0.5
     with threadpool_limits(1, user_api="blas"):  # As in a server, so that the scores are its own.
         scorer = _with_novelty(scorer, pool.x[tune[_resample(weights, 2 * len(tune))]])
-        rows = hold_out(scorer, *pool.rows(fair), None)
+        rows = hold_out(scorer, *pool.rows(fair), None, coded(pool.segment[fair]))
+        sample = None
+        if len(reference) > len(fair):
+            segment = coded(np.append(recent.segment, pool.segment[in_table]))
+            sample = replace(scorer.score(reference), segment=segment)
         evidence = Evidence(
             pool.classes,
             shares / shares.sum(),
             rows,
             rows,
             out_of_fold=("tune", "certify"),
-            recent=scorer.score(reference) if len(reference) > len(fair) else None,
+            recent=sample,
         )
         compared = _compare(parent, scorer, pool, tune[pool.from_line[tune]][:MOST_COMPARED])
     card = {name: value for name, value in parent.card.items() if name != "recalibration"} | {

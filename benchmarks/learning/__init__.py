@@ -1,0 +1,1 @@
+"""What a line gains by learning from its inspectors."""
