@@ -161,16 +161,34 @@ class Client:
         by: str | None = None,
         note: str | None = None,
         new_class: bool = False,
+        if_outcomes: Mapping[int, int | None] | None = None,
+        recheck: bool = False,
     ) -> list[Json]:
         """`classes` holds the true class for each of some decisions' ids.
 
         With `new_class`, any of them may be one that the model lacks. `note` goes with each.
+        `if_outcomes` holds, by decision, the outcome that the sender saw there, or None for none.
         """
-        extras = {
-            name: value for name, value in (("note", note), ("new_class", new_class)) if value
-        }
-        outcomes = [{"id": id, "class": truth, "by": by, **extras} for id, truth in classes.items()]
+        given = {"note": note, "new_class": new_class, "recheck": recheck}
+        extras = {name: value for name, value in given.items() if value}
+        outcomes: list[Json] = [
+            {"id": id, "class": truth, "by": by, **extras} for id, truth in classes.items()
+        ]
+        for outcome in outcomes:
+            if if_outcomes and outcome["id"] in if_outcomes:
+                outcome["if_outcome"] = if_outcomes[outcome["id"]]
         return list(self.request("POST", "/outcomes", {"outcomes": outcomes})["outcomes"])
+
+    def claim(self, by: str | None = None, limit: int = 1) -> list[Json]:
+        """Held parts that nobody else has, for a while. Call it again to keep them."""
+        return list(self.request("POST", "/reviews/claim", {"by": by, "limit": limit})["decisions"])
+
+    def review_queue(self) -> Json:
+        return dict(self.request("GET", "/reviews"))
+
+    def agreement(self) -> Json:
+        """How well the inspectors agree, on the parts that two of them saw."""
+        return dict(self.request("GET", "/reviews/agreement"))
 
     def new_classes(self) -> list[Json]:
         """The classes that inspectors have found and a model lacked, with their counts."""

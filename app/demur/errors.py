@@ -76,6 +76,12 @@ class StaleRevision(DemurError):
     code = "stale_revision"
 
 
+class StaleOutcome(DemurError):
+    """An outcome that would replace one which its sender has not seen."""
+
+    code = "stale_outcome"
+
+
 class StaleDryRun(DemurError):
     """A dry run that has expired, or that no longer shows what applying it would do."""
 

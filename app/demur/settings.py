@@ -29,9 +29,14 @@ class Settings(BaseSettings):
     idempotency_hours: float = Field(default=24.0, ge=24, le=24 * 366)
     audit_hours: float = Field(default=24.0, ge=0, le=24 * 366)
     audit_parts: int = Field(default=10_000, ge=1, le=10_000_000)
+    claim_seconds: float = Field(default=120.0, gt=0, le=24 * 3600)
     train: bool = True
+    keep_images: Literal["held", "all", "none"] = "held"
+    cache: Path | None = None
 
     max_body_bytes: int = Field(default=32 * 2**20, ge=1)
+    max_image_bytes: int = Field(default=20 * 2**20, ge=1)
+    max_image_pixels: int = Field(default=50_000_000, ge=1, le=80_000_000)
     max_batch_rows: int = Field(default=10_000, ge=1)
     max_constraints: int = Field(default=256, ge=1)
     # PostgreSQL cannot index more than about 2,700 bytes, and a character takes up to four.

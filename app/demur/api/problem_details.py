@@ -34,6 +34,7 @@ STATUSES = {
     "idempotency_conflict": 409,
     "cursor_pruned": 410,
     "stale_revision": 412,
+    "stale_outcome": 412,
     "too_large": 413,
     "invalid_request": 422,
     # Not a 5xx, which tells a client to try again: the same policy would take as long again.

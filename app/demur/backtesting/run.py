@@ -131,7 +131,7 @@ def _measure(
         constraint.max,
         policy.guarantee_of(constraint),
         rate.overall(),
-        is_share=constraint.rate not in (None, "set_size"),
+        is_share=constraint.is_share,
         over_time=rate,
         excess=None if allowance is None else rate.worst_excess(constraint.max),
         allowance=allowance,

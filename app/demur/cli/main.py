@@ -19,6 +19,7 @@ from demur.cli.serve import serve
 from demur.cli.solve import solve
 from demur.cli.statement import statement
 from demur.cli.terminal import warn
+from demur.cli.webhooks import webhooks
 from demur.errors import DemurError
 from demur.version import __version__
 
@@ -39,6 +40,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(keys, name="keys")
+app.add_typer(webhooks, name="webhooks")
 
 
 def _show_version(asked: bool) -> None:

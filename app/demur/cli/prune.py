@@ -43,5 +43,5 @@ def prune(
     if kept:
         say(
             f"Kept {len(kept):,} decisions from id {kept[0]} on, since a running limit awaits "
-            "audits among them. Prune again once those are answered or overdue."
+            "audits among them, or a webhook has yet to deliver them. Prune again later."
         )

@@ -2,14 +2,16 @@
 
 from typing import Any
 
-from demur.deciding.decisions import ScoredBatch
+from demur.deciding.causes import find_causes
+from demur.deciding.decisions import Decisions
 from demur.model.scores import CRITERIA
 from demur.rules.rule.answers import best_options
 from demur.rules.rule.rule import Rule
 
 
-def explain(scored: ScoredBatch, rule: Rule) -> list[dict[str, Any]]:
-    """For each row, every criterion and the cheapest few answers."""
+def explain(decisions: Decisions, rule: Rule) -> list[dict[str, Any]]:
+    """For each row, every criterion, the cheapest few answers, and why it was held."""
+    scored, documents = decisions.scored, decisions.documents()
     classes, criteria = scored.model.classes, scored.scores.criteria
     return [
         {
@@ -24,6 +26,7 @@ def explain(scored: ScoredBatch, rule: Rule) -> list[dict[str, Any]]:
                 }
                 for option in options
             ],
+            "why": find_causes(scored.model, scored.batch.x[row], documents[row]),
         }
         for row, options in enumerate(best_options(rule, scored.scores))
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
@@ -12,7 +12,9 @@ from demur.ledger.head import Head, next_id
 from demur.ledger.schema import alarms, revisions
 from demur.ledger.times import now
 
-Kind = Literal["constraint", "signal", "schedule", "budget", "new_class", "learning"]
+Kind = Literal[
+    "constraint", "signal", "schedule", "budget", "new_class", "learning", "queue", "webhook"
+]
 
 CLOSED_BY = "demur"  # For an alarm that the line closed itself.
 
@@ -21,7 +23,10 @@ _OPEN = alarms.c.acknowledged_at.is_(None)
 
 @dataclass(frozen=True)
 class Alarm:
-    """After it is acknowledged, its test restarts on the decisions after `resume_after`."""
+    """After it is acknowledged, its test restarts on the decisions after `resume_after`.
+
+    `facts` are the figures in its `detail`, from which a client can write its own words.
+    """
 
     id: int
     at: datetime
@@ -33,6 +38,7 @@ class Alarm:
     acknowledged_at: datetime | None = None
     acknowledged_by: str | None = None
     resume_after: int | None = None
+    facts: dict[str, Any] | None = None
 
     @property
     def is_open(self) -> bool:
@@ -40,12 +46,37 @@ class Alarm:
 
 
 def add_alarm(
-    connection: sa.Connection, kind: Kind, name: str, revision: int, model: str, detail: str
+    connection: sa.Connection,
+    kind: Kind,
+    name: str,
+    revision: int,
+    model: str,
+    detail: str,
+    **facts: Any,
 ) -> Alarm:
     """The head must be locked."""
-    alarm = Alarm(next_id(connection, alarms), now(), kind, name, revision, model, detail)
+    number = next_id(connection, alarms)
+    alarm = Alarm(number, now(), kind, name, revision, model, detail, facts=facts or None)
     connection.execute(alarms.insert(), vars(alarm))
     return alarm
+
+
+def raise_once(
+    connection: sa.Connection, locked: Head, kind: Kind, name: str, detail: str, **facts: Any
+) -> Alarm | None:
+    """Add an alarm under the active revision, unless the same one is open."""
+    if any((each.kind, each.name) == (kind, name) for each in open_alarms(connection)):
+        return None
+    active = sa.select(revisions.c.model).where(revisions.c.revision == locked.revision)
+    model = connection.execute(active).scalar_one()
+    return add_alarm(connection, kind, name, locked.revision, model, detail, **facts)
+
+
+def close_alarms(connection: sa.Connection, locked: Head, kind: Kind, name: str) -> None:
+    """For a cause that has passed."""
+    for each in open_alarms(connection):
+        if (each.kind, each.name) == (kind, name):
+            acknowledge_alarm(connection, locked, each.id, CLOSED_BY)
 
 
 def reword_alarm(connection: sa.Connection, number: int, detail: str) -> None:

@@ -97,3 +97,8 @@ def list_balances(connection: sa.Connection, since: datetime, points: int) -> li
     picked = {first, *range(last, first, -((last - first) // points + 1))}
     query = balances.select().where(number.in_(picked)).order_by(number)
     return [Balances(*row) for row in connection.execute(query)]
+
+
+def balances_after(connection: sa.Connection, number: int, limit: int) -> list[Balances]:
+    query = balances.select().where(balances.c.id > number).order_by(balances.c.id).limit(limit)
+    return [Balances(*row) for row in connection.execute(query)]

@@ -17,6 +17,7 @@ from demur.ledger.schema import (
     decisions,
     head,
     outcomes,
+    rechecks,
     revisions,
     shadows,
     steps,
@@ -24,6 +25,7 @@ from demur.ledger.schema import (
 )
 from demur.ledger.search import Filter, ids_after, narrow
 from demur.ledger.steps import steps_over
+from demur.ledger.webhooks import last_delivered
 
 _ROWS_AT_ONCE, _MODELS_AT_ONCE = 2000, 5
 # SQLite's blocked writers poll for the lock, so leave it free between transactions.
@@ -38,18 +40,20 @@ def ids_before(database: Database, moment: datetime) -> range:
 def prune_through(database: Database, last: int) -> int:
     """Delete all decisions up to `last`, in short transactions that do not delay predictions.
 
-    It stops short of any that a running limit's account still needs, and gives the last deleted.
+    It stops short of any that an account or a webhook still needs, and gives the last deleted.
     """
     while True:
         with database.write() as connection:
             done = lock_head(connection).last_pruned
             through = last_posted(connection, min(done + _ROWS_AT_ONCE, last))
+            through = last_delivered(connection, through)
             if through <= done:
                 return done
             made = sa.select(decisions.c.at).where(decisions.c.id == through)
             at = connection.execute(made).scalar_one()
             connection.execute(tallies.delete().where(tallies.c.slot < slot_of(at)))
             connection.execute(outcomes.delete().where(outcomes.c.decision <= through))
+            connection.execute(rechecks.delete().where(rechecks.c.decision <= through))
             connection.execute(decisions.delete().where(decisions.c.id.between(done, through)))
             connection.execute(contexts.delete().where(contexts.c.id.between(done, through)))
             connection.execute(balances.delete().where(balances.c.id.in_(_points(through))))

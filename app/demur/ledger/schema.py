@@ -261,6 +261,43 @@ outcomes = sa.Table(
     sa.Index(None, "decision", "id"),
 )
 
+# Who is looking at which part, and the second inspections: see reviews.py.
+claims = sa.Table(
+    "claims",
+    metadata,
+    sa.Column("decision", Id, primary_key=True, autoincrement=False),
+    sa.Column("inspector", sa.Text, nullable=False),
+    sa.Column("until", Moment, nullable=False),
+)
+
+rechecks = sa.Table(
+    "rechecks",
+    metadata,
+    sa.Column("decision", Id, primary_key=True, autoincrement=False),
+    sa.Column("done", sa.Boolean, nullable=False),
+    sa.Column("first_by", sa.Text, nullable=False),
+    sa.Column("first_class", sa.Text, nullable=False),
+    sa.Column("second_by", sa.Text),
+    sa.Column("second_class", sa.Text),
+    sa.Index(None, "done", "decision"),
+)
+
+# The receivers of events, each with its place in the ledger: see webhooks.py.
+webhooks = sa.Table(
+    "webhooks",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("url", sa.Text, nullable=False),
+    sa.Column("secret", sa.Text, nullable=False),
+    sa.Column("events", Document, nullable=False),
+    sa.Column("cursor", Document, nullable=False),
+    sa.Column("failures", Id, nullable=False),
+    sa.Column("error", sa.Text),
+    sa.Column("gone", sa.Boolean, nullable=False),
+    sa.Column("holder", sa.Text),
+    sa.Column("until", Moment),
+)
+
 new_classes = sa.Table(
     "new_classes",
     metadata,
@@ -281,6 +318,7 @@ alarms = sa.Table(
     sa.Column("acknowledged_at", Moment),
     sa.Column("acknowledged_by", sa.Text),
     sa.Column("resume_after", Id),
+    sa.Column("facts", Document),
     sa.Index(None, "model", "kind", "name", "id"),
     sa.Index(None, "id", sqlite_where=_IS_OPEN, postgresql_where=_IS_OPEN),
 )

@@ -38,6 +38,7 @@ class Filter:
     since: datetime | None = None
     until: datetime | None = None
     context: Mapping[str, str] | None = None
+    hold: bool | None = None
 
     def groups(self) -> list[tuple[str, bool, bool]]:
         return [
@@ -46,6 +47,7 @@ class Filter:
             if self.decision in (None, decision)
             and self.audit in (None, audit)
             and self.answered in (None, answered)
+            and self.hold in (None, audit or decision != "label")
             and self.pending in (None, (audit or decision != "label") and not answered)
         ]
 

@@ -18,13 +18,13 @@ from demur.errors import DemurError
 END_OF_TREES = "end of trees\n"
 FLOAT64 = 1  # C_API_DTYPE_FLOAT64
 ROW_MAJOR = 1
-PROBABILITIES, LEAVES = 0, 2  # C_API_PREDICT_NORMAL, C_API_PREDICT_LEAF_INDEX
+PROBABILITIES, LEAVES, CONTRIBUTIONS = 0, 2, 3  # C_API_PREDICT_NORMAL, _LEAF_INDEX and _CONTRIB
 ALL_ROUNDS = (0, -1)
 SETTINGS = b"num_threads=1"
 
 
 class Booster:
-    """Gives each row's PROBABILITIES, or its LEAVES, one in each tree. Thread-safe, on one thread.
+    """Gives each row's PROBABILITIES, LEAVES or CONTRIBUTIONS. Thread-safe, on one thread.
 
     outputs  how many values a row gets
     """

@@ -31,7 +31,7 @@ UNKNOWN = -1
 # of the columns, and from certify rows that happened to give a signal too low a baseline.
 CONSTRAINTS_ALPHA, SIGNALS_ALPHA, COLUMNS_ALPHA, BASELINES_ALPHA = 0.03, 0.009, 0.001, 0.01
 
-_BLIND_RATES = ("subset", "reject", "review", "set_size")
+_BLIND_RATES = ("subset", "reject", "review", "set_size", "workload")
 
 
 class Check(NamedTuple):
@@ -73,7 +73,7 @@ class Watch:
     def baselines(self) -> dict[str, Baseline]:
         constraints = self._problem.policy.constraints
         is_limited = any(
-            each.rate == "review" and is_blind(each) and not (each.per or each.where)
+            each.rate in ("review", "workload") and is_blind(each) and not (each.per or each.where)
             for each in constraints
         )
         baselines = measure_baselines(self._problem, self._rule, BASELINES_ALPHA / len(SIGNALS))

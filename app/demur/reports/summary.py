@@ -8,6 +8,7 @@ from demur.model.evidence import HeldOut
 from demur.reports.intervals import Interval, rate_interval, share_interval
 from demur.reports.subject import Subject
 from demur.rules.certify.trial import LabelledSample, Trial
+from demur.rules.policy.constraint import Constraint
 from demur.rules.problem.problem import Problem, compile_policy
 from demur.rules.problem.rates import Mean, Rate
 from demur.rules.problem.stand_ins import NEW_CLASS, with_stand_ins
@@ -68,17 +69,17 @@ def summarise(subject: Subject) -> Summary:
     holds = answers.members[np.arange(len(is_new)), rows.labels] & ~is_new
     shared = None if is_new.any() else Trial(LabelledSample(problem, rows), rule)
 
-    def standing(result: ConstraintResult, rate: Rate) -> Standing:
+    def standing(result: ConstraintResult, rate: Rate, stated: Constraint) -> Standing:
         if shared is None and len(rate.means) > 1:  # Each mean has stand-ins of its own.
             parts = [
                 _trial(problem, rule, rows, mean).observed(Rate((mean,)).within(rate.scope))
                 for mean in rate.means
             ]
             total = None if None in parts else sum(each or 0.0 for each in parts)
-            return Standing(result, total, rate.is_share, None)
+            return Standing(result, total, stated.is_share, None)
         trial = shared or _trial(problem, rule, rows, rate.means[0])
         interval = rate_interval(trial, rate) if subject.table else None
-        return Standing(result, trial.observed(rate), rate.is_share, interval)
+        return Standing(result, trial.observed(rate), stated.is_share, interval)
 
     return Summary(
         labels=int((answers.kind == LABEL).sum()),
@@ -87,7 +88,11 @@ def summarise(subject: Subject) -> Summary:
         novel=int(answers.novel.sum()),
         wrong=int((~holds & (answers.kind != REJECT)).sum()),
         wrong_alone=int((answers.probabilities.argmax(axis=1) != rows.labels).sum()),
-        standings=_worst_first(list(map(standing, subject.result.constraints, problem.rates))),
+        standings=_worst_first(
+            list(
+                map(standing, subject.result.constraints, problem.rates, problem.policy.constraints)
+            )
+        ),
     )
 
 

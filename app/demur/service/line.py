@@ -24,6 +24,7 @@ from demur.service.predict.requests import DecisionRequest
 from demur.service.readiness import check_ready
 from demur.service.recalibrate.recalibrator import Recalibrator
 from demur.service.report.reporter import Reporter
+from demur.service.reviews.reviews import Reviews
 from demur.service.revisions.history import History
 from demur.service.revisions.maps import Mapper
 from demur.service.revisions.policies import Policies
@@ -33,6 +34,7 @@ from demur.service.runtime.processes import ProcessPool
 from demur.service.runtime.serial import SerialExecutor
 from demur.service.shadow.shadows import Shadows
 from demur.service.statement.statements import Statements
+from demur.service.webhooks.delivery import keep_delivering
 from demur.settings import Settings
 
 _BULK_ROWS = 128
@@ -53,6 +55,7 @@ class Line:
         contradictions = Contradictions(database)
         self.history = History(database, self.active, contradictions)
         self.alarms = Alarms(database, settings.max_waiting_polls)
+        self.reviews = Reviews(settings, database, self.active)
         self.reporter = Reporter(self.history, pool)
         self.monitor = Monitor(database, self.active, settings.audit_hours)
         self.budgets = Budgets(database, settings)
@@ -83,12 +86,15 @@ class Line:
             asyncio.create_task(self.monitor.keep_watch()),
             asyncio.create_task(self.budgets.keep_accounts()),
             asyncio.create_task(self.learning.keep_learning()),
+            asyncio.create_task(self.reviews.keep_watch()),
+            asyncio.create_task(keep_delivering(database)),
         ]
         self._watch = asyncio.create_task(watch_storage(database))
 
     def decide(self, request: DecisionRequest) -> asyncio.Future[list[bytes]]:
         """The request's decisions as JSON, once they are committed."""
-        return (self._bulk if len(request.items) > _BULK_ROWS else self._small).submit(request)
+        is_slow = len(request.items) > _BULK_ROWS or request.explain
+        return (self._bulk if is_slow else self._small).submit(request)
 
     async def ready(self) -> Snapshot:
         """The active snapshot, if a decision could be logged now. It answers promptly."""

@@ -28,6 +28,7 @@ class Filters(InContext):
     pending: bool | None = Field(
         default=None, description="The review queue: subsets, rejects and audits with no outcome."
     )
+    hold: bool | None = Field(default=None, description="Subsets, rejects and audits.")
     answered: bool | None = Field(default=None, description="Those that have an outcome.")
     since: AwareDatetime | None = Field(default=None, description="At this time or later.")
     until: AwareDatetime | None = Field(default=None, description="Before this time.")

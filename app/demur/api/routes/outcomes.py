@@ -22,7 +22,7 @@ router = new_router("outcomes")
     "/outcomes",
     REVIEW,
     response_model=Outcomes,
-    responses=documented(404, 409, 413),
+    responses=documented(404, 409, 412, 413),
     openapi_extra=own_body("Inspections", "text/csv"),
 )
 async def post_outcomes(
@@ -31,7 +31,7 @@ async def post_outcomes(
     """Record the true class of some decisions: all of them, or none.
 
     Another class for the same decision is a correction. A table has the columns `id` or `ref`,
-    `class`, and perhaps `by`, `note` and `new_class`.
+    `class`, and perhaps `by`, `note`, `new_class` and `if_outcome`.
     """
     record = partial(line.log.record_outcomes, is_table=is_table(request))
     return answer(await asyncio.to_thread(record, await request.body(), author, idempotency_key))

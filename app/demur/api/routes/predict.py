@@ -25,7 +25,7 @@ from demur.tables.options import ReadOptions
 
 router = new_router("predict")
 
-Explain = Annotated[bool, Query(description="Add every criterion, and the best few answers.")]
+Explain = Annotated[bool, Query(description="Add every criterion, the best answers, and `why`.")]
 Separator = Annotated[str | None, Query(description="Of a table's cells, if it is unusual.")]
 Decimal = Annotated[str | None, Query(description="A table's decimal mark: `point` or `comma`.")]
 Encoding = Annotated[str | None, Query(description="Of a table. By default its charset, or UTF-8.")]

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from demur.api.schemas import Shape
 from demur.api.schemas.outcomes import PresentOutcome
+from demur.deciding.causes import Cause
 from demur.model.scores import Criterion
 from demur.tables.context import MAX_NAME_LENGTH, MAX_NAMES, MAX_VALUE_LENGTH
 
@@ -56,6 +57,14 @@ class CostedOption(Shape):
     cost: float | None = Field(description="The Lagrangian cost: the rule takes the lowest.")
 
 
+class Why(Shape):
+    feature: str
+    cause: Cause = Field(description="A value with no evidence, an unusual one, or one in doubt.")
+    value: float | str | None
+    usual: tuple[float | None, float | None] | None = Field(description="Null for a category.")
+    towards: str | None = Field(description="In doubt: the class that it leaves open.")
+
+
 class Decision(Shape):
     id: int
     ref: str | None
@@ -77,10 +86,11 @@ class Decision(Shape):
 
 
 class ExplainedDecision(Decision):
-    """`criteria` and `options` come with `?explain=true`."""
+    """`criteria`, `options` and `why` come with `?explain=true`."""
 
     criteria: dict[Criterion, float | None] = Field(default_factory=dict)
     options: list[CostedOption] = Field(default_factory=list)
+    why: list[Why] = Field(default_factory=list)
 
 
 class BatchAnswer(Shape):
@@ -96,6 +106,7 @@ class BatchAnswer(Shape):
 class LoggedDecision(Decision):
     features: dict[str, Any] = Field(description="The values as they were sent, by name.")
     outcome: PresentOutcome | None = Field(description="The true class, once it is known.")
+    why: list[Why] = Field(default_factory=list, description="The features that got it held.")
 
 
 class DecisionPage(Shape):

@@ -1,6 +1,7 @@
 """The shapes of outcomes and alarms."""
 
 from datetime import datetime
+from typing import Any
 
 from pydantic import Field
 
@@ -19,6 +20,9 @@ class Outcome(Shape):
     by: str | None = Field(description="Who said so, as the request put it.")
     author: str | None = Field(description="The name of the key that sent it.")
     replaces: int | None = Field(description="The outcome that this one corrects.")
+    recheck: bool = Field(
+        default=False, description="A second inspection of the outcome `id`, which still stands."
+    )
 
 
 class PresentOutcome(Outcome):
@@ -50,17 +54,16 @@ class NewClasses(Shape):
 class Alarm(Shape):
     id: int
     at: datetime
-    kind: Kind = Field(
-        description="A limit broken, drift, a refused schedule, a budget spent, or a new class."
-    )
+    kind: Kind
     name: str = Field(
-        description="Of the constraint, signal or class, or the scheduled change's id."
+        description="Of the constraint, signal, class or webhook, or the scheduled change's id."
     )
     revision: int
     model: str
     detail: str
     acknowledged_at: datetime | None = Field(description="Null while the alarm is open.")
     acknowledged_by: str | None
+    facts: dict[str, Any] | None = Field(default=None, description="The figures in `detail`.")
 
 
 class AlarmPage(Shape):

@@ -1,12 +1,13 @@
 """Gradient-boosted trees."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 
 from demur.arrays import Floats
-from demur.model.booster import PROBABILITIES, Booster
+from demur.model.booster import CONTRIBUTIONS, PROBABILITIES, Booster
 from demur.model.sources.protocol import Chunk, Output
 
 TREES = "trees.txt"
@@ -48,3 +49,12 @@ class Trees:
         out = self._booster.predict(x)
         # A booster for two classes gives the second one's probability alone.
         return np.concatenate([1 - out, out], axis=1) if out.shape[1] == 1 else out
+
+    def contributions(self, row: Floats) -> Floats:
+        """(N, d) what each feature of a row (d,) adds to each class's logit, by TreeSHAP."""
+        out = self._explainer.predict(row[None]).reshape(-1, len(row) + 1)[:, :-1]
+        return np.concatenate([0 * out, out]) if len(out) == 1 else out
+
+    @cached_property
+    def _explainer(self) -> Booster:
+        return Booster(self.text, CONTRIBUTIONS)

@@ -20,7 +20,9 @@ from demur.rules.policy.fields import (
 Guarantee = Literal["certified", "cross-validated", "estimated", "running"]
 TESTED: tuple[Guarantee, ...] = ("certified", "cross-validated")
 """The guarantees under which a rule must pass a test on labelled rows before it is issued."""
-LinearRate = Literal["error", "indecision", "subset", "reject", "review", "confusion", "set_size"]
+LinearRate = Literal[
+    "error", "indecision", "subset", "reject", "review", "confusion", "set_size", "workload"
+]
 RateName = Literal[LinearRate, "label_error"]
 
 
@@ -112,6 +114,11 @@ class Constraint(_Selection):
         if sum(form is not None for form in (self.rate, self.terms, self.matrix)) != 1:
             raise mistake("give exactly one of `rate`, `terms` and `matrix`")
         return self
+
+    @property
+    def is_share(self) -> bool:
+        """Whether its rate lies from 0 to 1, and is shown as a percentage."""
+        return self.rate not in (None, "set_size")
 
     def default_name(self) -> str:
         """Such as `error[crack]`, `error[supplier=B]` or `error per press`."""

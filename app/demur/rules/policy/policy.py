@@ -92,6 +92,9 @@ class Policy(Document):
     priors: Priors | None = Field(None, description="The class mix on the line, if not as trained.")
     novelty: Share = Field(0.005, description="The share of ordinary rows that may count as novel.")
     audit: Share = Field(0.02, description="The share of decisions drawn for inspection.")
+    recheck: Share = Field(
+        0.0, description="The share of inspected parts that a second inspector sees, blind."
+    )
     on_alarm: Literal["warn", "hold"] = Field(
         "warn",
         description="While a limit's alarm is open: warn on each decision, or hold them all.",

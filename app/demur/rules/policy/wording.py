@@ -10,6 +10,7 @@ _PREDICATES = {
     "subset": "get a subset",
     "reject": "are rejected",
     "review": "go to review, as a subset or a reject",
+    "workload": "go to a person, audits included",
 }
 
 

@@ -28,8 +28,12 @@ _COUNTED = {
 }
 
 
-def rate_charges(menu: RankedMenu, rate: LinearRate, said: Bools | None = None) -> Floats:
-    """`said` (N,) marks the labels that a `confusion` counts."""
+def rate_charges(
+    menu: RankedMenu, rate: LinearRate, said: Bools | None = None, audit: float = 0.0
+) -> Floats:
+    """`said` (N,) marks the labels that a `confusion` counts. `audit` is for `workload`."""
+    if rate == "workload":
+        return rate_charges(menu, "review") + audit * label_charges(menu, None)
     if rate == "confusion":
         return label_charges(menu, said)
     charges = menu.blank()

@@ -197,16 +197,18 @@ class _Compiler:
             return Rate(
                 (Mean(wrong, among, counts_errors=True),), Mean(given, among), is_share=True
             )
-        charges = self._on_menu(rate_charges(self.ranked, constraint.rate, said))
+        charges = self._on_menu(rate_charges(self.ranked, constraint.rate, said, self.policy.audit))
         mean = Mean(charges, among, constraint.rate in _OF_ERRORS)
-        return Rate((mean,), is_share=constraint.rate != "set_size")
+        return Rate((mean,), is_share=constraint.rate not in ("set_size", "workload"))
 
     def _sum(self, terms: list[Term], field: str) -> Rate:
         """Terms on the same rows become one part, so that they are bounded as one mean."""
         means: dict[bytes, Mean] = {}
         for index, term in enumerate(terms):
             among, said = self._classes_of(term, f"{field}.{index}")
-            charges = term.weight * self._on_menu(rate_charges(self.ranked, term.rate, said))
+            charges = term.weight * self._on_menu(
+                rate_charges(self.ranked, term.rate, said, self.policy.audit)
+            )
             earlier = means.get(among.tobytes())
             errors = term.rate in _OF_ERRORS or bool(earlier and earlier.counts_errors)
             means[among.tobytes()] = Mean(

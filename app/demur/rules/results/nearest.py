@@ -36,7 +36,7 @@ def propose(search: Search, builder: PathBuilder) -> Policy | None:
     policy, scale = problem.policy, _strides(problem.limits)
     least = min(needs, key=lambda need: float((need / scale).sum()))
     for index in np.flatnonzero(least > problem.limits).tolist():
-        most = 1 if problem.rates[index].is_share else LARGEST
+        most = 1 if policy.constraints[index].is_share else LARGEST
         policy = policy.with_limit(index, min(_rounded_up(least[index]), most))
     return None if policy == problem.policy else policy
 

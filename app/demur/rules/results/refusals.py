@@ -37,7 +37,9 @@ def infeasible(search: Search, limits: Floats) -> Refusal:
         )
     rates = {problem.policy.constraints[index].rate for index in indices}
     share = search.reference.unconstrained.novel(search.reference.scores).mean()
-    if share and rates & {"reject", "review"}:
+    if "workload" in rates and problem.policy.audit:
+        detail += f" The audits alone take {percent(problem.policy.audit)} of rows."
+    if share and rates & {"reject", "review", "workload"}:
         detail += f" The novelty gate alone rejects {percent(round(share, 4))} of rows."
     return Refusal(
         code="infeasible", detail=detail, conflict=[problem.names[index] for index in indices]

@@ -14,7 +14,7 @@ from demur.rules.rule.rule import Rule
 from demur.rules.search.reference import Found, Reference
 
 _NOTABLE_ERROR = 0.05
-_ON_REVIEW = ("review", "reject", "subset", "indecision", "set_size")
+_ON_REVIEW = ("review", "workload", "reject", "subset", "indecision", "set_size")
 
 
 def summarise(

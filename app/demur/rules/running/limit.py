@@ -30,7 +30,7 @@ from demur.tables.segments import NO_SEGMENTS, Segments
 Answer = tuple[int, ...]
 """The indices of an answer's classes, rising. A reject has none."""
 
-_KNOWN_FROM_THE_KIND = ("subset", "reject", "review")
+_KNOWN_FROM_THE_KIND = ("subset", "reject", "review", "workload")
 _MOST_CACHED = 4096
 
 

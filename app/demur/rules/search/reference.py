@@ -20,7 +20,7 @@ LEAST_SHARE = 1e-7
 # Above the relative error of a posterior that float32 networks gave.
 NOISE = 2e-5
 _DOUBT_CHARGE = 1e-3
-_ALIKE_FOR_SUBSET_AND_REJECT = {"error", "confusion", "label_error", "review"}
+_ALIKE_FOR_SUBSET_AND_REJECT = {"error", "confusion", "label_error", "review", "workload"}
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,17 @@ from typing import Any
 
 import orjson
 
+from demur.deciding.batch import Batch
+from demur.deciding.causes import find_causes
+from demur.errors import NotFound
 from demur.ledger import outcomes, paging, search
 from demur.ledger.database import Database
 from demur.ledger.decisions import read_decision
 from demur.ledger.head import last_decision
 from demur.ledger.new_classes import read_new_classes
 from demur.ledger.receipts import IdempotencyKey
-from demur.service.active import Active
+from demur.model.model import Model
+from demur.service.active import Active, load_model
 from demur.service.log.counts import recent_counts
 from demur.service.log.export import export_csv
 from demur.service.log.feed import Feed, PageRequest
@@ -26,6 +30,7 @@ class Log:
 
     def __init__(self, settings: Settings, database: Database, active: Active) -> None:
         self._settings, self._database, self._active = settings, database, active
+        self._earlier: Model | None = None
         self._decisions = Feed(database, last_decision, settings.max_waiting_polls)
         self._outcomes = Feed(database, outcomes.last_outcome, settings.max_waiting_polls)
 
@@ -45,7 +50,19 @@ class Log:
         with self._database.read() as connection:
             decision, features = read_decision(connection, number)
             outcome = describe_outcome(connection, number)
-        return {**orjson.loads(decision), "features": orjson.Fragment(features), "outcome": outcome}
+        logged: dict[str, Any] = orjson.loads(decision)
+        why = self._explain(logged, features) if logged["decision"] != "label" else []
+        return logged | {"features": orjson.Fragment(features), "outcome": outcome, "why": why}
+
+    def _explain(self, decision: dict[str, Any], features: bytes) -> list[dict[str, Any]]:
+        model = self._active.snapshot.model
+        if model.id != decision["model"]:
+            try:
+                model = self._earlier = load_model(self._database, decision["model"], self._earlier)
+            except NotFound:  # It was a learned model, and has been pruned.
+                return []
+        [row] = Batch.encode(model.schema, [orjson.loads(features)]).x
+        return find_causes(model, row, decision)
 
     def export(self, after: int | None, wanted: search.Filter) -> Iterator[bytes]:
         return export_csv(self._database, self._active.snapshot.model, after, wanted)

@@ -13,7 +13,7 @@ from demur.service.predict.requests import read_rows
 from demur.settings import Settings
 from demur.tables.cells import fold, quote_all
 
-_COLUMNS = ("id", "ref", "class", "by", "note", "new_class")
+_COLUMNS = ("id", "ref", "class", "by", "note", "new_class", "if_outcome")
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -27,6 +27,12 @@ class Inspection(Document):
     note: Annotated[Text, Field(max_length=2000)] | None = None
     new_class: bool = Field(
         False, strict=True, description="To record a class that the model lacks."
+    )
+    if_outcome: Annotated[int, Field(strict=True, ge=0, le=MAX_ID)] | None = Field(
+        None, description="The outcome that the sender saw, or null for none. Without it, any."
+    )
+    recheck: bool = Field(
+        False, strict=True, description="A second inspection, which replaces nothing."
     )
 
     @field_validator("ref", mode="before", json_schema_input_type=str | int | None)
@@ -85,9 +91,12 @@ def _read_table(content: bytes, settings: Settings) -> OutcomeRequest:
         for row in rows
     ]
     for item in items:
-        digits = fold(item.get("id", ""))  # A spreadsheet may save 7 as 7.0.
-        if digits.isdecimal() and len(digits) < 20:
-            item["id"] = int(digits)
+        for column in ("id", "if_outcome"):
+            digits = fold(item.get(column, ""))  # A spreadsheet may save 7 as 7.0.
+            if digits.isdecimal() and len(digits) < 20:
+                item[column] = int(digits)
+        if "if_outcome" in known:
+            item.setdefault("if_outcome", None)
         if "new_class" in item:
             item["new_class"] = _FLAGS.get(fold(item["new_class"]), item["new_class"])
     inspections = _check({"outcomes": items}, settings, numbers)

@@ -1,30 +1,32 @@
 """Records what inspections found: all of a request's outcomes, or none."""
 
-import logging
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
 from functools import cache
 from typing import Any
 
 import orjson
 import sqlalchemy as sa
 
-from demur.errors import AmbiguousRef, InvalidInput, NotFound
+from demur.errors import AmbiguousRef, InvalidInput, NotFound, StaleOutcome
 from demur.ledger import outcomes
 from demur.ledger.database import Database
 from demur.ledger.decisions import absent_decision, read_decision
 from demur.ledger.head import lock_head
 from demur.ledger.outcomes import Finding, Outcome
 from demur.ledger.receipts import IdempotencyKey, recall, remember
-from demur.ledger.times import stamp
+from demur.ledger.reviews import end_claims
+from demur.ledger.times import now, stamp
 from demur.rules.policy.class_index import ClassIndex
 from demur.service.log.new_classes import Register, spell_class
 from demur.service.log.outcome_requests import Inspection, located, read_outcomes
+from demur.service.log.rechecks import Rechecks
+from demur.service.steps import log_alarm
 from demur.settings import Settings
 from demur.tables.cells import quote
 
 _IDS_SHOWN = 10
-
-logger = logging.getLogger("demur")
 
 
 def record_outcomes(
@@ -51,22 +53,66 @@ def record_outcomes(
             return first
         if findings and (oldest := min(each.decision for each in findings)) <= locked.last_pruned:
             raise absent_decision(connection, oldest)
-        register = Register(connection, findings, active)
-        for index, finding in enumerate(findings):
+        rechecks = Rechecks(connection, findings, timedelta(seconds=settings.claim_seconds))
+        standing = outcomes.latest_outcomes(connection, {each.decision for each in findings})
+        seconds = {
+            index
+            for index, (sent, finding) in enumerate(zip(inspections, findings, strict=True))
+            if sent.recheck or rechecks.is_claimed_by(finding.decision, sent.by or author)
+        }
+        firsts = [finding for index, finding in enumerate(findings) if index not in seconds]
+        register = Register(connection, firsts, active)
+        for index, (sent, finding) in enumerate(zip(inspections, findings, strict=True)):
             try:
-                register.admit(finding)
-            except InvalidInput as error:
+                if index in seconds:
+                    rechecks.record(finding, sent.by or author)
+                else:
+                    _require_seen(sent, finding, standing.get(finding.decision))
+                    register.admit(finding)
+            except (InvalidInput, StaleOutcome) as error:
                 raise located(error, index, row_numbers) from None
-        stored = outcomes.add_outcomes(connection, findings, author)
-        raised = register.update_alarms(locked)
-        more = {"notices": notices} if notices else {}
-        answer = orjson.dumps({"outcomes": list(map(outcome_document, stored)), **more})
+        last, stored = (
+            outcomes.last_outcome(connection),
+            outcomes.add_outcomes(connection, firsts, author),
+        )
+        rechecks.draw(locked, list({each.id: each for each in stored if each.id > last}.values()))
+        end_claims(connection, {each.decision for each in findings})
+        raised, became = register.update_alarms(locked), iter(stored)
+        documents = [
+            _recheck_document(standing[finding.decision], finding, author)
+            if index in seconds
+            else outcome_document(next(became))
+            for index, finding in enumerate(findings)
+        ]
+        answer = orjson.dumps({"outcomes": documents, **({"notices": notices} if notices else {})})
         remember(connection, idempotency_key, answer)
     for alarm in raised:
-        logger.warning(
-            "alarm", extra={"alarm": alarm.id, "kind": alarm.kind, "detail": alarm.detail}
-        )
+        log_alarm(alarm)
     return answer
+
+
+def _require_seen(sent: Inspection, finding: Finding, standing: Outcome | None) -> None:
+    """A sender who repeats an outcome whose answer was lost is not in anybody's way."""
+    if "if_outcome" not in sent.model_fields_set or sent.if_outcome == (standing and standing.id):
+        return
+    if standing is None:
+        detail = f"Decision {finding.decision} has no outcome. Send `if_outcome` as null."
+        raise StaleOutcome(detail, field="if_outcome", outcome=None)
+    as_sent = finding.truth, finding.inspector, sent.if_outcome
+    if finding.inspector and (standing.truth, standing.inspector, standing.replaces) == as_sent:
+        return
+    who = standing.inspector or standing.author or "Somebody"
+    raise StaleOutcome(
+        f"{who} has recorded decision {finding.decision} as {quote(standing.truth)}, and nothing "
+        f"was changed. To replace that, send `if_outcome` as {standing.id}.",
+        field="if_outcome",
+        outcome=outcome_document(standing),
+    )
+
+
+def _recheck_document(standing: Outcome, finding: Finding, author: str | None) -> dict[str, Any]:
+    second = replace(standing, at=now(), author=author, replaces=None, **finding._asdict())
+    return outcome_document(second) | {"recheck": True}
 
 
 def outcome_document(outcome: Outcome) -> dict[str, Any]:

@@ -23,8 +23,10 @@ from demur.ledger.head import read_head
 from demur.ledger.learning import LearningState, read_learning
 from demur.ledger.new_classes import read_new_classes
 from demur.ledger.outcomes import last_outcome
+from demur.ledger.reviews import count_pending
 from demur.ledger.revisions import read_revision
 from demur.ledger.shadows import find_shadow
+from demur.ledger.webhooks import list_webhooks
 from demur.rules.rule.menu import KINDS
 from demur.rules.rule.rule import Rule
 from demur.rules.running.account import State
@@ -118,6 +120,7 @@ class _Ledger(Collector):
                 shadow = find_shadow(connection)
                 settings = StepState.read(connection, head.step).settings
                 learning = read_learning(connection)
+                waiting, webhooks = count_pending(connection), list_webhooks(connection)
         except StorageUnavailable:
             yield GaugeMetricFamily(*readable, 0)
             return
@@ -141,6 +144,13 @@ class _Ledger(Collector):
         yield limits
         yield from _budget_gauges(standing)
         yield from _learning_gauges(learning)
+        yield GaugeMetricFamily("demur_review_waiting", "Held parts with no outcome.", waiting)
+        failing = GaugeMetricFamily(
+            "demur_webhook_failures", "The tries in a row that failed.", labels=["webhook"]
+        )
+        for webhook in webhooks:
+            failing.add_metric([webhook.name], webhook.failures)
+        yield failing
         yield GaugeMetricFamily("demur_last_outcome", "The last outcome's id.", outcomes)
         found = GaugeMetricFamily(
             "demur_new_class_parts", "Parts of a class that their model lacked.", labels=["class"]

@@ -91,7 +91,7 @@ class Decider:
             decisions = snapshot.stamp(decisions, audit)
             entries = _entries(decisions, RuleInputs.of(snapshot.rule), group.features)
             if explains:
-                explanations = explain(group.scored, snapshot.steered)
+                explanations = explain(decisions, snapshot.steered)
         drafts, end = [], 0
         for position, request in enumerate(requests):
             error = group.errors.get(position)

@@ -37,9 +37,8 @@ class _History:
     is_on_all: bool = True
 
     def add(self, policy: Policy, constraint: Constraint, parts: int) -> None:
-        is_share = constraint.rate not in (None, "set_size")
         guarantee = policy.guarantee_of(constraint)
-        self.latest = says(constraint, by_lot=False), constraint.max, guarantee, is_share
+        self.latest = says(constraint, by_lot=False), constraint.max, guarantee, constraint.is_share
         self.versions[self.latest] = self.versions.get(self.latest, 0) + parts
         self.confidence = max(self.confidence, policy.confidence)
         self.has_priors |= policy.priors is not None

@@ -1,0 +1,92 @@
+"""The review queue: its length, who has claimed what, and the second inspections."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from demur.ledger.outcomes import in_chunks
+from demur.ledger.schema import claims, decisions, rechecks
+from demur.ledger.search import Filter
+from demur.ledger.times import now
+
+MOST_COUNTED = 100_000
+
+
+class Recheck(NamedTuple):
+    """An inspected part that was drawn for a second inspector."""
+
+    decision: int
+    done: bool
+    first_by: str
+    first_class: str
+    second_by: str | None = None
+    second_class: str | None = None
+
+
+def count_pending(connection: sa.Connection, *, audit: bool | None = None) -> int:
+    """The held parts with no outcome, counted in the index up to MOST_COUNTED of each kind."""
+    row, total = decisions.c, 0
+    for kind, is_audit, _ in Filter(pending=True, audit=audit).groups():
+        run = sa.select(row.id).where(row.decision == kind, row.audit == is_audit, ~row.answered)
+        counted = sa.select(sa.func.count()).select_from(run.limit(MOST_COUNTED).subquery())
+        total += connection.execute(counted).scalar_one()
+    return total
+
+
+def live_claims(connection: sa.Connection, longest: timedelta) -> dict[int, str]:
+    """By decision, who holds it. One that ends too far off was made by a wrong clock."""
+    is_live = claims.c.until.between(now(), now() + 2 * longest)
+    return dict(
+        connection.execute(sa.select(*claims.c["decision", "inspector"]).where(is_live)).all()
+    )
+
+
+def replace_claims(
+    connection: sa.Connection, inspector: str, numbers: Sequence[int], until: datetime
+) -> None:
+    """These become all that the inspector holds. The head must be locked."""
+    row = claims.c
+    ended = sa.or_(row.inspector == inspector, row.until < now(), row.decision.in_(numbers))
+    connection.execute(claims.delete().where(ended))
+    if numbers:
+        rows = [{"decision": each, "inspector": inspector, "until": until} for each in numbers]
+        connection.execute(claims.insert(), rows)
+
+
+def end_claims(connection: sa.Connection, numbers: Collection[int]) -> None:
+    for some in in_chunks(numbers):
+        connection.execute(claims.delete().where(claims.c.decision.in_(some)))
+
+
+def add_rechecks(connection: sa.Connection, drawn: Sequence[Recheck]) -> None:
+    if drawn:
+        connection.execute(rechecks.insert(), [each._asdict() for each in drawn])
+
+
+def update_recheck(connection: sa.Connection, recheck: Recheck) -> None:
+    is_it = rechecks.c.decision == recheck.decision
+    connection.execute(rechecks.update().where(is_it).values(recheck._asdict()))
+
+
+def rechecks_of(connection: sa.Connection, numbers: Collection[int]) -> dict[int, Recheck]:
+    return {
+        row.decision: Recheck(*row)
+        for some in in_chunks(numbers)
+        for row in connection.execute(rechecks.select().where(rechecks.c.decision.in_(some)))
+    }
+
+
+def open_rechecks(connection: sa.Connection, limit: int, but: str | None = None) -> list[int]:
+    """The oldest that are waiting, apart from those which `but` inspected first."""
+    query = sa.select(rechecks.c.decision).where(
+        ~rechecks.c.done, rechecks.c.first_by != (but or "")
+    )
+    return list(connection.scalars(query.order_by(rechecks.c.decision).limit(limit)))
+
+
+def done_rechecks(connection: sa.Connection, limit: int) -> list[Recheck]:
+    """The newest first."""
+    query = rechecks.select().where(rechecks.c.done).order_by(rechecks.c.decision.desc())
+    return [Recheck(*row) for row in connection.execute(query.limit(limit))]

@@ -1,0 +1,1 @@
+"""A team of inspectors at one queue."""

@@ -1,0 +1,75 @@
+"""A worker's access to the review queue."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from demur.errors import DemurError, InvalidInput
+from demur.ledger.database import Database
+from demur.ledger.outcomes import origins_of
+from demur.ledger.reviews import done_rechecks
+from demur.monitoring.agreement import measure_agreement
+from demur.service.active import Active
+from demur.service.reviews.claims import ClaimRequest, claim_parts
+from demur.service.reviews.queue import QueueWatch, describe_queue
+from demur.settings import Settings
+
+_WATCH_SECONDS = 10.0
+_MOST_PAIRS, _MOST_LISTED = 10_000, 50
+
+logger = logging.getLogger("demur")
+
+
+class Reviews:
+    """Its methods block, apart from the background task."""
+
+    def __init__(self, settings: Settings, database: Database, active: Active) -> None:
+        self._seconds, self._database, self._active = settings.claim_seconds, database, active
+
+    def claim(self, asked: ClaimRequest, author: str | None) -> dict[str, Any]:
+        if (who := asked.by or author) is None:
+            raise InvalidInput("Give `by`, the name of the inspector who asks.", field="by")
+        return claim_parts(self._database, asked, who, self._active.refresh().model, self._seconds)
+
+    def queue(self) -> dict[str, Any]:
+        with self._database.read() as connection:
+            return describe_queue(connection, timedelta(seconds=self._seconds))
+
+    def agreement(self) -> dict[str, Any]:
+        """The body of GET /reviews/agreement. Each inspector is set against all the others."""
+        with self._database.read() as connection:
+            done = done_rechecks(connection, _MOST_PAIRS)
+            split = [each for each in done if each.first_class != each.second_class][:_MOST_LISTED]
+            origins = origins_of(connection, [each.decision for each in split])
+        pairs = [(each.first_class, str(each.second_class)) for each in done]
+        own = defaultdict(list)
+        for each, pair in zip(done, pairs, strict=True):
+            own[each.first_by].append(pair)
+            own[str(each.second_by)].append(pair[::-1])
+        inspectors = [{"by": name, **measure_agreement(own[name])._asdict()} for name in own]
+        return {
+            "all": measure_agreement(pairs)._asdict() if pairs else None,
+            "inspectors": sorted(inspectors, key=lambda each: each["agreement"]),
+            "disagreements": [
+                {
+                    "decision": each.decision,
+                    "ref": origins.get(each.decision, [None])[0],
+                    "first": {"by": each.first_by, "class": each.first_class},
+                    "second": {"by": each.second_by, "class": each.second_class},
+                }
+                for each in split
+            ],
+        }
+
+    async def keep_watch(self) -> None:
+        watch = QueueWatch(self._database)
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            try:
+                with suppress(DemurError):  # An outage is logged elsewhere.
+                    await asyncio.to_thread(watch.check)
+            except Exception:  # Later alarms depend on this task, so it must go on.
+                logger.exception("queue watch failed")
