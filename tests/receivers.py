@@ -38,7 +38,9 @@ def receiving():
         def do_POST(self):
             body = self.rfile.read(int(self.headers["content-length"]))
             receiver.gate.wait(60)
-            receiver.requests.append((status := receiver.status, self.path, dict(self.headers), body))
+            receiver.requests.append(
+                (status := receiver.status, self.path, dict(self.headers), body)
+            )
             self.send_response(status)
             self.send_header("location", "/elsewhere")
             self.end_headers()

@@ -1,20 +1,22 @@
 """A client of the service, which retries safely and can follow the log."""
 
+import base64
 import json
 import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from itertools import takewhile
+from pathlib import Path
 from typing import Any, Literal, NotRequired, Self, TypedDict
 from urllib.parse import quote
 from uuid import uuid4
 
 import httpx
 from tenacity import (
+    RetryCallState,
     Retrying,
     retry_if_exception_type,
-    stop_after_delay,
     wait_random_exponential,
 )
 
@@ -30,6 +32,7 @@ from demur.errors import (
 
 Json = dict[str, Any]
 Context = Mapping[str, Any]
+Image = Path | str | bytes
 Features = Mapping[str, Any] | Sequence[Any]
 Time = datetime | date | str
 
@@ -100,29 +103,37 @@ class Client:
 
     def predict(
         self,
-        features: Features,
+        features: Features | None = None,
         ref: str | int | None = None,
         *,
         model: str | None = None,
         context: Context | None = None,
+        image: Image | None = None,
     ) -> Decision:
-        """None or NaN is a missing value. With `model`, fail unless that model is active."""
-        decision: Decision = self.request("POST", "/predict", _item(features, ref, model, context))
+        """None or NaN is a missing value. With `model`, fail unless that model is active.
+
+        `image` is the path of a picture, or its bytes.
+        """
+        decision: Decision = self.request(
+            "POST", "/predict", _item(features, ref, model, context, image)
+        )
         return decision
 
     def predict_batch(
         self,
-        rows: Any,
+        rows: Any = None,
         refs: Iterable[str | int | None] | None = None,
         *,
         model: str | None = None,
         context: Any = None,
+        images: Iterable[Image | None] | None = None,
     ) -> list[Decision]:
         """`rows` is a DataFrame, an array, or the features of each row. All or none are decided.
 
         `context` is one mapping for all of them, or a DataFrame or list with one for each.
         """
-        rows = _widened(rows)
+        images = None if images is None else list(images)
+        rows = [None] * len(images or ()) if rows is None else _widened(rows)
         rows = rows.to_dict("records") if hasattr(rows, "to_dict") else list(rows)
         refs = [None] * len(rows) if refs is None else list(refs)
         if len(refs) != len(rows):
@@ -136,9 +147,17 @@ class Client:
             raise InvalidInput(
                 f"There are {len(rows):,} rows and {len(context):,} contexts.", field="context"
             )
-        sent = zip(rows, refs, context, strict=True)
-        items = [_item(row, ref, model, own) for row, ref, own in sent]
+        if images is not None and len(images) != len(rows):
+            raise InvalidInput(
+                f"There are {len(rows):,} rows and {len(images):,} images.", field="images"
+            )
+        sent = zip(rows, refs, context, images or [None] * len(rows), strict=True)
+        items = [_item(row, ref, model, own, image) for row, ref, own, image in sent]
         return list(self.request("POST", "/predict/batch", {"items": items})["decisions"])
+
+    def image(self, decision: int) -> bytes:
+        """A decision's picture, as it was sent."""
+        return bytes(self.request("GET", f"/decisions/{decision}/image"))
 
     def constraints(self) -> Json:
         """The active revision."""
@@ -328,10 +347,17 @@ class Client:
             after, ledger = page["next"], page["ledger"]
 
     def _send(self, request: httpx.Request, seconds: float) -> Any:
+        """The time to retry in counts from the first failure, which may itself take longer."""
+        failures: list[float] = []
+
+        def is_over(state: RetryCallState) -> bool:
+            failures.append(state.seconds_since_start or 0)
+            return failures[-1] - failures[0] >= seconds
+
         retrying = Retrying(
             retry=retry_if_exception_type(_PASSING),
             wait=wait_random_exponential(0.1, max=2),
-            stop=stop_after_delay(seconds),
+            stop=is_over,
             reraise=True,
         )
         return retrying(self._attempt, request)
@@ -347,6 +373,8 @@ class Client:
             return response.json()
         if response.is_success and request.url.params.get("format") == "html":
             return response.text
+        if response.is_success and response.headers.get("Content-Type", "").startswith("image/"):
+            return response.content
         if response.headers.get("Content-Type") == "application/problem+json":
             refusal = error_of(response.json())
             if isinstance(refusal, _PASSING) or not response.is_server_error:
@@ -355,13 +383,22 @@ class Client:
         raise failure(f"{request.url} answered {response.status_code}: {response.text[:300]}")
 
 
-def _item(features: Any, ref: str | int | None, model: str | None, context: Context | None) -> Json:
-    features = _widened(features)
+def _item(
+    features: Any,
+    ref: str | int | None,
+    model: str | None,
+    context: Context | None,
+    image: Image | None,
+) -> Json:
+    features = {} if features is None else _widened(features)
     if hasattr(features, "items"):
         features = {str(name): _value(value) for name, value in features.items()}
     else:
         features = [_value(value) for value in features]
     item = {"features": features, "ref": _value(ref), "model": model}
+    if image is not None:
+        content = Path(image).read_bytes() if isinstance(image, str | Path) else image
+        item["image"] = base64.b64encode(content).decode()
     return item if context is None else item | {"context": _context(context)}
 
 

@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_limits
 from demur.arrays import Floats
 from demur.deciding.batch import Batch
 from demur.deciding.decisions import decide_batch
-from demur.deciding.tables import TableDecider, chunk_rows
+from demur.deciding.reading import read_parts
+from demur.deciding.tables import TableDecider
 from demur.errors import DemurError
 from demur.messages import Option
 from demur.model import model as models
@@ -26,16 +27,17 @@ from demur.rules.rule import rule as rules
 from demur.rules.running.wording import offline_notices
 from demur.rules.solver import forecast_policy, solve_policy
 from demur.tables.context import read_context
-from demur.tables.missing import MissingValues
 from demur.tables.narrow_floats import widen_any
 from demur.tables.notices import Notices
-from demur.tables.reader import read_chunks, read_table
 from demur.tables.writing import flat_columns
 from demur.training.options import FitOptions, Resample
+from demur.training.pictures.options import PictureOptions
+from demur.training.sources import fit_data
 
 Table = pd.DataFrame | Path | str
 
-_PLURALS = {"category": "categories", "number": "numbers"}  # A repeated flag is one list here.
+# A repeated flag is one list here.
+_PLURALS = {"category": "categories", "number": "numbers", "segment": "segments"}
 
 
 @contextmanager
@@ -120,9 +122,7 @@ class Rule:
         """The columns that `demur predict` writes. A DataFrame's index is kept."""
         model, rows = self._model, []
         notices = Notices()
-        chunks = list(
-            read_chunks(table, schema=model.schema, rows=chunk_rows(model), notices=notices)
-        )
+        chunks = list(read_parts(table, model, notices=notices))
         for notice in (*offline_notices(self.result), *notices.messages()):
             warnings.warn(notice, stacklevel=3)
         decider = TableDecider(model, self._rule, chunks[0])
@@ -156,10 +156,14 @@ class Rule:
         return {"context": context, **decision} if context else decision
 
 
-@as_arguments("target", "certify", *(each.name for each in fields(FitOptions)))
+@as_arguments(
+    "target",
+    "certify",
+    *(each.name for kind in (FitOptions, PictureOptions) for each in fields(kind)),
+)
 def fit(
     table: Table,
-    target: str,
+    target: str | None = None,
     *,
     ignore: str | Sequence[str] = (),
     categories: str | Sequence[str] = (),
@@ -179,10 +183,12 @@ def fit(
     reject_cost: float | None = None,
     seed: int = 0,
     device: str = "auto",
+    image: str | None = None,
+    encoder: Path | str = PictureOptions.encoder,
+    image_size: int = PictureOptions.image_size,
+    good: str | None = None,
 ) -> Model:
     """What `demur fit` does, with the same options. Read the model's `warnings`."""
-    from demur.training.fitting import fit_model  # `load` has no use for the training libraries.
-
     options = as_fit_options(
         ignore=ignore,
         categories=categories,
@@ -202,13 +208,8 @@ def fit(
         seed=seed,
         device=device,
     )
-
-    def read(source: Table) -> pd.DataFrame:
-        declared = MissingValues(options.missing)
-        return read_table(source, target=target, text=options.text_columns, missing=declared)
-
-    reserved = None if certify is None else read(certify)
-    return Model(fit_model(read(table), target, options, certify=reserved))
+    pictures = PictureOptions(image, str(encoder), image_size, good)
+    return Model(fit_data(table, target, options, pictures, certify=certify))
 
 
 def load(path: Path | str) -> Model:

@@ -41,7 +41,11 @@ def of(events, kind):
 
 
 def open_alarms(client):
-    return [each for each in client.get("/alarms?open=true").json()["alarms"] if each["kind"] == "webhook"]
+    return [
+        each
+        for each in client.get("/alarms?open=true").json()["alarms"]
+        if each["kind"] == "webhook"
+    ]
 
 
 def is_up_to_date(database):
@@ -58,7 +62,10 @@ def test_every_kind_arrives_once_in_order_and_as_its_route_gives_it(connect, dat
     alarms = client.get("/alarms").json()["alarms"]
     wait_until(lambda: is_up_to_date(database))
 
-    events, logged = receiver.events(secret), client.get("/decisions?limit=1000").json()["decisions"]
+    events, logged = (
+        receiver.events(secret),
+        client.get("/decisions?limit=1000").json()["decisions"],
+    )
     assert len(events) == len(receiver.requests)
     assert of(events, "revision") == [revision] == [events[0]["data"]]
     assert of(events, "decision") == logged
@@ -66,7 +73,11 @@ def test_every_kind_arrives_once_in_order_and_as_its_route_gives_it(connect, dat
     assert of(events, "outcome") == client.get("/outcomes?limit=1000").json()["outcomes"]
     assert of(events, "alarm")[: len(alarms)] == alarms != []
     assert all(each["data"]["detail"] in each["text"] for each in events if each["type"] == "alarm")
-    assert of(events, "budget")[-1]["limits"][0]["state"] == budget["limits"][0]["state"] == "screening"
+    assert (
+        of(events, "budget")[-1]["limits"][0]["state"]
+        == budget["limits"][0]["state"]
+        == "screening"
+    )
     places = {(each["type"], each["data"].get("id")): at for at, each in enumerate(events)}
     assert all(places["decision", n] < places["outcome", n] for n in range(1, 181))
 
@@ -111,7 +122,9 @@ def test_a_receiver_that_is_gone_waits_for_a_test(client, database, receiver):
     assert describe_webhooks(database) == []
 
 
-@pytest.mark.parametrize("url", ["ftp://127.0.0.1", "127.0.0.1/a", "http://127.0.0.1:x", "mqtt://127.0.0.1/a/#"])
+@pytest.mark.parametrize(
+    "url", ["ftp://127.0.0.1", "127.0.0.1/a", "http://127.0.0.1:x", "mqtt://127.0.0.1/a/#"]
+)
 def test_a_wrong_address_is_refused(database, url):
     with pytest.raises(InvalidInput):
         add_webhook(database, "mes", url, ["alarm"])
@@ -151,7 +164,9 @@ def test_killed_workers_lose_no_event(database, database_url, bundle_dir, receiv
     serve, port = ("serve", bundle_dir, "--db", database_url, "--workers", 2), free_port()
     with mosquitto(tmp_path, port), subscribed(port) as messages:
         secret = add_webhook(database, "mes", receiver.url, ["decision"])
-        signer = Webhook(add_webhook(database, "bus", f"mqtt://127.0.0.1:{port}/plant", ["decision"]))
+        signer = Webhook(
+            add_webhook(database, "bus", f"mqtt://127.0.0.1:{port}/plant", ["decision"])
+        )
         with running(*serve) as server:
             send(server.client, parts(1500, seed=0))
             wait_until(lambda: len(receiver.requests) > 20 and len(messages) > 20)

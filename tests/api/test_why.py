@@ -25,7 +25,9 @@ def bundle_dir(shared_fit, tmp_path_factory):
 
 
 def why(client, **changes):
-    answer = checked(client, client.post("/predict?explain=true", json={"features": USUAL | changes}))
+    answer = checked(
+        client, client.post("/predict?explain=true", json={"features": USUAL | changes})
+    )
     logged = checked(client, client.get(f"/decisions/{answer['id']}"), path="/decisions/{id}")
     assert logged["why"] == answer["why"]
     return answer["why"]

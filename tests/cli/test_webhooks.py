@@ -3,7 +3,9 @@ from tests.receivers import receiving
 
 def test_a_webhook_is_added_tried_listed_and_removed(demur):
     with receiving() as receiver:
-        status, secret, _ = demur("webhooks", "add", "mes", receiver.url, "--event", "alarm", "hold")
+        status, secret, _ = demur(
+            "webhooks", "add", "mes", receiver.url, "--event", "alarm", "hold"
+        )
         assert status == 0 and secret.startswith("whsec_") and len(secret.split()) == 1
         assert demur("webhooks", "test", "mes")[0] == 0
         assert [each["type"] for each in receiver.events(secret.strip())] == ["test"]

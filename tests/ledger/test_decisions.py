@@ -37,7 +37,7 @@ def test_each_column_is_stored_as_it_was_given(database):
     ]
     at = datetime.fromisoformat(json.loads(log_decisions(database, 0, given).documents[0])["at"])
     assert log_decisions(database, 0, []) == ([], len(refs))
-    stored = tuple(name for name in Entry._fields if name != "context")  # That has its own table.
+    stored = Entry._fields[:-2]  # The context and the picture have tables of their own.
     query = sa.select(*decisions.c[stored]).where(decisions.c.at == at)
     with database.read() as connection:
         assert [Entry(*row) for row in connection.execute(query.order_by(decisions.c.id))] == given

@@ -19,7 +19,9 @@ def test_kappa_is_cohen_s_and_its_interval_covers_the_truth(slip):
     many = inspected_twice(rng, 50_000, slip)
     truth = cohen_kappa_score(*zip(*many, strict=True))
     assert measure_agreement(many).kappa == pytest.approx(truth)
-    intervals = [measure_agreement(inspected_twice(rng, 60, slip)).kappa_interval for _ in range(200)]
+    intervals = [
+        measure_agreement(inspected_twice(rng, 60, slip)).kappa_interval for _ in range(200)
+    ]
     assert np.mean([low <= truth <= high for low, high in intervals]) >= 0.92
 
 

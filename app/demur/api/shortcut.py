@@ -4,8 +4,8 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from demur.api.idempotency import idempotency_key_of
+from demur.api.multipart import read_prediction
 from demur.api.problem_details import internal_error, problem_response
-from demur.documents import parse_json
 from demur.errors import DemurError
 from demur.service.line import Line
 from demur.service.predict.requests import single_request
@@ -33,8 +33,9 @@ class PredictShortcut:
         line: Line = scope["state"]["line"]
         try:
             body = await _read_body(receive)
+            document = await read_prediction(scope, body)
             wanted = single_request(
-                parse_json(body), line.settings, idempotency_key=idempotency_key_of(scope, body)
+                document, line.settings, idempotency_key=idempotency_key_of(scope, body)
             )
             [decision] = await line.decide(wanted)
         except ClientDisconnect:

@@ -54,7 +54,7 @@ def backtest(
     reading = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)
     missing = MissingValues(options.missing)
     rows = read_table(table, reading, target=target, text=options.text_columns, missing=missing)
-    with stage_bars(long_stage=PLAYING) as progress:
+    with stage_bars(PLAYING, "Played") as progress:
         found = compare_lines(rows, target, policy, pace, options, progress)
     write_page(out, render_page(found, table.name), "backtest")
     for warning in found.warnings:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from demur.cli.progress import stage_bars
 from demur.cli.serve import announce
 from demur.cli.terminal import say, warn
 from demur.errors import DemurError, InvalidInput
@@ -24,18 +25,23 @@ if TYPE_CHECKING:
 class Demo(StrEnum):
     THREE_CLASSES = "three-classes"
     DIGITS = "digits"
+    PICTURES = "pictures"
 
 
 # The error limit that each demo starts on, and the one that it suggests trying.
-_ERROR_LIMITS = {Demo.THREE_CLASSES: (0.05, 0.02), Demo.DIGITS: (0.02, 0.01)}
+_ERROR_LIMITS = {
+    Demo.THREE_CLASSES: (0.05, 0.02),
+    Demo.DIGITS: (0.02, 0.01),
+    Demo.PICTURES: (0.06, 0.04),
+}
 _MEMBERS = 4
-_ROWS = 6000
+_ROWS, _PICTURES = 6000, 400
 _AUDIT = 0.1  # Far more than a line would inspect, so that the rates show soon.
 
 
 def demo(
     problem: Annotated[
-        Demo, typer.Argument(help="Three overlapping classes in a plane, or handwritten digits.")
+        Demo, typer.Argument(help="Three classes in a plane, handwritten digits, or drawn parts.")
     ] = Demo.THREE_CLASSES,
     port: Annotated[int | None, typer.Option(show_default="8000", help="Port.")] = None,
     traffic: Annotated[bool, typer.Option(help="Send simulated parts, and inspect them.")] = True,
@@ -46,6 +52,8 @@ def demo(
     """Fit a small model and serve it, with limits set, on a temporary database."""
     if drift and not traffic:
         raise InvalidInput("--drift needs the simulated parts, so leave out --no-traffic.")
+    if drift and problem is Demo.PICTURES:
+        raise InvalidInput("--drift goes with the demos on tables.")
 
     from demur.api.server import check_address, run
     from demur.demos.drift import POLICY
@@ -63,14 +71,17 @@ def demo(
         )
         url = check_address(settings)
         say(f"Fitting a small model on {problem}...")
-        model = _fit(problem)
+        model = _fit(problem, Path(name, "parts"))
         save_bundle(model, bundle)
         policy.write_text(json.dumps(POLICY if drift else _policy(first)))
         announce(prepare(settings), url)
         if drift:
             say(f"\nWatch the budget at {url}. The line drifts and recovers every three minutes.\n")
         else:
-            _suggest(url, model.describe()["example"], tighter)
+            sent = f"-H 'Content-Type: application/json' -d {_quoted(model.card['example'])}"
+            if model.vision:
+                sent = "-F " + shlex.quote(f"image=@{min(Path(name, 'parts', 'crack').iterdir())}")
+            _suggest(url, sent, tighter)
             if traffic:
                 say("Simulated parts are on their way. --no-traffic leaves the line empty.")
             say("`demur demo --drift` shows a limit that holds while the line goes wrong.\n")
@@ -79,10 +90,18 @@ def demo(
         run(settings)
 
 
-def _fit(problem: Demo) -> "Model":
-    from demur.demos import digits, three_classes
+def _fit(problem: Demo, folder: Path) -> "Model":
+    from demur.demos import digits, pictures, three_classes
     from demur.training.fitting import FitOptions, fit_model
+    from demur.training.pictures.options import PictureOptions
+    from demur.training.sources import fit_data
 
+    if problem is Demo.PICTURES:
+        options = FitOptions(members=_MEMBERS), PictureOptions(image_size=140)
+        with stage_bars("pictures", "Encoded") as progress:
+            return fit_data(
+                pictures.write_folder(folder, _PICTURES), None, *options, progress=progress
+            )
     table = digits.table() if problem is Demo.DIGITS else three_classes.sample(_ROWS, seed=0)
     return fit_model(table, "label", FitOptions(members=_MEMBERS, seed=0))
 
@@ -91,7 +110,7 @@ def _feed(problem: Demo, url: str, drift: bool) -> None:
     import numpy as np
 
     from demur.client import Client
-    from demur.demos import digits, three_classes
+    from demur.demos import digits, pictures, three_classes
     from demur.demos.drift import DriftingLine
     from demur.demos.traffic import Traffic
     from demur.training.fitting import FitOptions
@@ -106,7 +125,10 @@ def _feed(problem: Demo, url: str, drift: bool) -> None:
     draw = partial(parts.sample, replace=True, random_state=rng)
     with Client(url, trust_env=False) as client:
         try:
-            (DriftingLine(client, draw, say) if drift else Traffic(client, draw)).run()
+            if problem is Demo.PICTURES:
+                Traffic(client, partial(pictures.sample, rng=rng)).run(first=40, a_second=1)
+            else:
+                (DriftingLine(client, draw, say) if drift else Traffic(client, draw)).run()
         except DemurError as error:
             warn(f"The simulated parts have stopped. {error.detail}")
 
@@ -115,13 +137,18 @@ def _policy(error: float) -> dict[str, Any]:
     return {"constraints": [{"rate": "error", "max": error}], "audit": _AUDIT}
 
 
-def _suggest(url: str, example: dict[str, Any], tighter: float) -> None:
+def _quoted(body: dict[str, Any]) -> str:
+    return shlex.quote(json.dumps(body))
+
+
+def _suggest(url: str, part: str, tighter: float) -> None:
     def curl(method: str, path: str, body: dict[str, Any]) -> str:
-        data = shlex.quote(json.dumps(body))
-        return f"curl -X {method} {url}{path} -H 'Content-Type: application/json' -d {data}"
+        return (
+            f"curl -X {method} {url}{path} -H 'Content-Type: application/json' -d {_quoted(body)}"
+        )
 
     requests = {
-        "Decide a row": curl("POST", "/predict", example),
+        "Decide a row": f"curl -X POST {url}/predict {part}",
         "Tighten the error limit; nothing is refitted": curl(
             "PUT", "/constraints", _policy(tighter)
         ),

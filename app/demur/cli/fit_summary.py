@@ -33,8 +33,12 @@ def _print_data(console: Console, model: Model) -> None:
     console.print(f"Rows: {sizes}. Classes: {len(model.classes)}.")
     numbers = "Probabilities" if model.schema.members else "Numbers"
     for kind, title in (("number", numbers), ("category", "Categories")):
-        if names := [feature.name for feature in model.schema.features if feature.kind == kind]:
+        own = model.describe()["features"]
+        if names := [feature["name"] for feature in own if feature["kind"] == kind]:
             console.print(f"{title} ({len(names)}): {quote_all(names, most=12)}", soft_wrap=True)
+    if pictures := model.card.get("pictures"):
+        seen = f"{pictures['encoder']} at {pictures['size']} pixels"
+        console.print(f"Pictures: by {seen}, with {quote(pictures['good'])} as the good class.")
     if others := [name for name in model.schema.ignored if name != model.card["target"]]:
         console.print(f"Left out ({len(others)}): {quote_all(others, most=12)}", soft_wrap=True)
     for warning in model.card["warnings"]:

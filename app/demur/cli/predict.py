@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def predict(
     model: Annotated[Path, typer.Argument(help="A bundle.")],
-    data: Annotated[Path, typer.Argument(help=TABLE_HELP)],
+    data: Annotated[Path, typer.Argument(help=f"{TABLE_HELP} Or a folder of pictures.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv, .jsonl or .parquet file.")],
     constraints: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A policy, as JSON.")
@@ -33,11 +33,11 @@ def predict(
     """Decide every row of a table as the service would, and write the decisions to a file."""
     from threadpoolctl import threadpool_limits
 
-    from demur.deciding.tables import TableDecider, chunk_rows
+    from demur.deciding.reading import read_parts
+    from demur.deciding.tables import TableDecider
     from demur.model.bundle import load_bundle
     from demur.tables.notices import Notices
     from demur.tables.options import ReadOptions
-    from demur.tables.reader import read_chunks
     from demur.tables.writing import find_writer, write_rows
 
     options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)
@@ -49,10 +49,7 @@ def predict(
     counts, notices = DecisionCounts(), Notices()
     # One thread, as in a server, so that the scores are its own.
     with progress_bar("Deciding") as progress, threadpool_limits(1, user_api="blas"):
-        rows = chunk_rows(fitted)
-        chunks = read_chunks(
-            data, options, schema=fitted.schema, rows=rows, progress=progress, notices=notices
-        )
+        chunks = read_parts(data, fitted, options, progress=progress, notices=notices)
         first = next(chunks)
         decider = TableDecider(fitted, rule, first)
         decided = map(decider.decide, chain([first], chunks))

@@ -29,11 +29,11 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
 
 
 @contextmanager
-def stage_bars(long_stage: str | None = None) -> Iterator[Callable[[str, float], None]]:
+def stage_bars(long_stage: str, verb: str) -> Iterator[Callable[[str, float], None]]:
     """A bar for each stage. A log gets a line as each starts, or for each tenth of a long one."""
     console = Console(stderr=True, highlight=False)
     columns = [TextColumn("{task.description:12}"), BarColumn(), TimeElapsedColumn()]
-    bars = Progress(*columns, *([TaskProgressColumn()] if long_stage else []), console=console)
+    bars = Progress(*columns, TaskProgressColumn(), console=console)
     tasks: dict[str, TaskID] = {}
 
     def report(stage: str, share: float) -> None:
@@ -43,7 +43,7 @@ def stage_bars(long_stage: str | None = None) -> Iterator[Callable[[str, float],
                 tell(f"Fitting the {stage}")
         is_further = int(10 * share) > int(10 * bars.tasks[tasks[stage]].completed)
         if not console.is_terminal and stage == long_stage and is_further:
-            tell(f"Played {share:.0%} of the {stage}")
+            tell(f"{verb} {share:.0%} of the {stage}")
         bars.update(tasks[stage], completed=share)
 
     if console.is_terminal:

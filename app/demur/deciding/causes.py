@@ -58,6 +58,7 @@ def find_causes(model: Model, row: Floats, decision: dict[str, Any]) -> list[dic
             "towards": towards,
         }
         for column in columns[:_MOST_NAMED]
+        if column < len(values) - model.schema.from_picture  # The heat map speaks for the others.
     ]
 
 

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import pandas as pd
 
 from demur.client import Client
+from demur.errors import StaleOutcome
 
 MARK = "simulated"
 """Starts each ref, and names the inspector. The console knows the simulation by it."""
@@ -24,24 +26,32 @@ class Traffic:
         self._serials = count(1)
         self._truths: dict[int, str] = {}
 
-    def run(self) -> None:
+    def run(self, first: int = _FIRST_PARTS, a_second: int = _PARTS_A_SECOND) -> None:
         """Without end. The first parts come at once, so that there are rates to show."""
-        self.send(_FIRST_PARTS)
+        self.send(first)
         self.inspect(datetime.now(UTC))
         while True:
-            self.send(_PARTS_A_SECOND)
+            self.send(a_second)
             self.inspect(datetime.now(UTC) - _LEFT_FOR_PEOPLE)
             time.sleep(1)
 
     def send(self, parts: int) -> None:
         table = self._draw(parts)
         refs = [f"{MARK}-{next(self._serials)}" for _ in range(parts)]
-        decisions = self._client.predict_batch(table.drop(columns="label"), refs)
+        if "image" in table:
+            decisions = self._client.predict_batch(None, refs, images=table["image"])
+        else:
+            decisions = self._client.predict_batch(table.drop(columns="label"), refs)
         pairs = zip(decisions, table["label"], strict=True)
         self._truths |= {each["id"]: truth for each, truth in pairs if each["hold"]}
 
     def inspect(self, until: datetime) -> None:
         """Answer the simulated parts that were held back before then, and that nobody has."""
         waiting = [each["id"] for each in self._client.decisions(pending=True, until=until)]
-        if found := {id: self._truths.pop(id) for id in waiting if id in self._truths}:
-            self._client.record_outcomes(found, by=MARK)
+        taken = {each["decision"] for each in self._client.review_queue()["claims"]}
+        if found := {
+            id: self._truths[id] for id in waiting if id in self._truths and id not in taken
+        }:
+            with suppress(StaleOutcome):  # Somebody was quicker. The rest go with the next round.
+                self._client.record_outcomes(found, by=MARK, if_outcomes=dict.fromkeys(found))
+                self._truths = {id: truth for id, truth in self._truths.items() if id not in found}

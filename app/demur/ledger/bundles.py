@@ -18,6 +18,7 @@ from demur.errors import NotFound
 from demur.ledger.schema import bundle_files, bundles, files
 from demur.ledger.times import now
 from demur.model.manifest import MANIFEST, damaged
+from demur.model.picture_files import ENCODER
 
 
 def has_bundle(connection: sa.Connection, model: str) -> bool:
@@ -36,7 +37,7 @@ def add_bundle(connection: sa.Connection, model: str, content: bytes) -> None:
         stored = set(connection.scalars(query))
         for digest, name in {digest: name for name, digest in digests.items()}.items():
             if digest not in stored:
-                packed = zlib.compress(archive.read(name), 1)
+                packed = zlib.compress(archive.read(name), 0 if name == ENCODER else 1)
                 connection.execute(files.insert(), {"digest": digest, "content": packed})
     row = {"content": _archive({MANIFEST: manifest})}
     if is_known:

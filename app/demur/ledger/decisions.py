@@ -16,6 +16,7 @@ from demur.errors import NotFound
 from demur.ledger.contexts import add_contexts
 from demur.ledger.database import Database
 from demur.ledger.head import lock_head, read_head
+from demur.ledger.pictures import StoredPicture, add_pictures
 from demur.ledger.schema import decisions
 from demur.ledger.times import from_milliseconds, milliseconds_now, now, stamp
 
@@ -62,9 +63,10 @@ class Entry(NamedTuple):
     features: bytes
     scores: bytes | None = None
     context: Mapping[str, str] | None = None  # To be indexed. `answer` holds it too.
+    picture: StoredPicture | None = None
 
 
-_FIELDS = Entry._fields[:-1]  # Those that are columns of `decisions`.
+_FIELDS = Entry._fields[:-2]  # Those that are columns of `decisions`.
 _cells = itemgetter(slice(len(_FIELDS)))
 
 
@@ -92,6 +94,8 @@ def add_decisions(
         for name, value in entry.context.items()
     ]:
         add_contexts(connection, indexed)
+    if kept := {number: entry.picture for number, entry in numbered if entry.picture}:
+        add_pictures(connection, kept)
     return Logged([document(number, when, entry.answer) for number, entry in numbered], last)
 
 

@@ -17,6 +17,7 @@ from demur.ledger.schema import (
     decisions,
     head,
     outcomes,
+    pictures,
     rechecks,
     revisions,
     shadows,
@@ -27,7 +28,7 @@ from demur.ledger.search import Filter, ids_after, narrow
 from demur.ledger.steps import steps_over
 from demur.ledger.webhooks import last_delivered
 
-_ROWS_AT_ONCE, _MODELS_AT_ONCE = 2000, 5
+_ROWS_AT_ONCE, _PICTURES_AT_ONCE, _MODELS_AT_ONCE = 2000, 50, 5
 # SQLite's blocked writers poll for the lock, so leave it free between transactions.
 _PAUSE_SECONDS = 0.02
 
@@ -42,6 +43,9 @@ def prune_through(database: Database, last: int) -> int:
 
     It stops short of any that an account or a webhook still needs, and gives the last deleted.
     """
+    with database.read() as connection:
+        unneeded = last_delivered(connection, last_posted(connection, last))
+    prune_pictures(database, unneeded)
     while True:
         with database.write() as connection:
             done = lock_head(connection).last_pruned
@@ -53,6 +57,7 @@ def prune_through(database: Database, last: int) -> int:
             at = connection.execute(made).scalar_one()
             connection.execute(tallies.delete().where(tallies.c.slot < slot_of(at)))
             connection.execute(outcomes.delete().where(outcomes.c.decision <= through))
+            connection.execute(pictures.delete().where(pictures.c.decision <= through))
             connection.execute(rechecks.delete().where(rechecks.c.decision <= through))
             connection.execute(decisions.delete().where(decisions.c.id.between(done, through)))
             connection.execute(contexts.delete().where(contexts.c.id.between(done, through)))
@@ -60,6 +65,26 @@ def prune_through(database: Database, last: int) -> int:
             [(_, step)] = steps_over(connection, range(through, through + 1))
             connection.execute(steps.delete().where(steps.c.id < step))
             connection.execute(head.update().values(last_pruned=through, pruned_at=at))
+        time.sleep(_PAUSE_SECONDS)
+
+
+def prune_pictures(database: Database, last: int, *, spare_waiting: bool = False) -> int:
+    """Delete the pictures of the decisions up to `last`, a few at a time. Counts them."""
+    number, row, deleted, done = pictures.c.decision, decisions.c, 0, 0
+    query = sa.select(number).where(number > sa.bindparam("done"), number <= last)
+    if spare_waiting:
+        waits = sa.and_(~row.answered, sa.or_(row.audit, row.decision != "label"))
+        query = query.where(~sa.exists().where(row.id == number, waits))
+    while True:
+        with database.read() as connection:
+            some = connection.scalars(
+                query.order_by(number).limit(_PICTURES_AT_ONCE), {"done": done}
+            ).all()
+        if not some:
+            return deleted
+        with database.write() as connection:
+            deleted += connection.execute(pictures.delete().where(number.in_(some))).rowcount
+        done = some[-1]
         time.sleep(_PAUSE_SECONDS)
 
 

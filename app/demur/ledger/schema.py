@@ -245,6 +245,16 @@ contexts = sa.Table(
     sqlite_with_rowid=False,
 )
 
+# Apart from the decisions, so that no reading of the log passes over them: see pictures.py.
+pictures = sa.Table(
+    "pictures",
+    metadata,
+    sa.Column("decision", Id, primary_key=True, autoincrement=False),
+    sa.Column("media_type", sa.Text, nullable=False),
+    sa.Column("heat", Document),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
 outcomes = sa.Table(
     "outcomes",
     metadata,

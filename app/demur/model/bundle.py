@@ -13,6 +13,7 @@ from demur.errors import InvalidInput
 from demur.model.files import is_bundle_file
 from demur.model.manifest import MANIFEST, damaged, parse_manifest, read_model
 from demur.model.model import Model
+from demur.model.picture_files import ENCODER
 from demur.tables.cells import quote_all
 
 ALSO_REPLACEABLE = {MANIFEST, ".DS_Store"}
@@ -80,7 +81,8 @@ def pack_bundle(model: Model) -> bytes:
     with zipfile.ZipFile(buffer, "w") as archive:
         for name in sorted(model.files):
             # A bare ZipInfo has a fixed date, so that equal models give equal bytes.
-            archive.writestr(zipfile.ZipInfo(name), model.files[name], zipfile.ZIP_DEFLATED, 1)
+            packing = zipfile.ZIP_STORED if name == ENCODER else zipfile.ZIP_DEFLATED
+            archive.writestr(zipfile.ZipInfo(name), model.files[name], packing, 1)
     return buffer.getvalue()
 
 

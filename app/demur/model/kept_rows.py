@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from demur.arrays import Bools, Floats, Ints
+from demur.model.picture_files import PICTURE_FILES
 
 FIRST_TABLE, CARRIED = "rows.safetensors", "carried.safetensors"
 NEW_CLASS_ROWS = 10  # The outcomes that it takes to learn a class.
@@ -42,6 +43,6 @@ class CarriedRows:
     labels: Ints
 
 
-def row_files(files: Mapping[str, bytes]) -> dict[str, bytes]:
-    """Those of a bundle's files that hold rows."""
-    return {name: files[name] for name in (FIRST_TABLE, CARRIED) if name in files}
+def inherited_files(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Those of a bundle's files that a later model keeps: its rows, and all that reads pictures."""
+    return {name: files[name] for name in (FIRST_TABLE, CARRIED, *PICTURE_FILES) if name in files}

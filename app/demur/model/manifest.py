@@ -37,7 +37,7 @@ def build_model(
 ) -> Model:
     """Write these as a bundle in memory and read it back: a new model is as a loaded one is.
 
-    `rows` are the files of `kept_rows`, if it is to have any.
+    `rows` are its further files: kept rows, and those that read pictures.
     """
     files = bundle_files.write_scorer(scorer) | bundle_files.write_evidence(evidence)
     files |= rows or {}
@@ -57,6 +57,7 @@ def build_model(
         "ignored": schema.ignored,
         "missing": schema.missing.values,
         "segments": schema.segments.columns,
+        "from_picture": schema.from_picture,
         "card": dict(card),
         "files": {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)},
     }
@@ -117,6 +118,7 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
     members = tuple(map(tuple, external.columns.tolist())) if external else ()
     missing = MissingValues(tuple(manifest.get("missing", ())))  # Format 1 declares none.
     schema = Schema(features, tuple(manifest["ignored"]), members, missing, segments=segments)
+    schema = replace(schema, from_picture=manifest.get("from_picture", 0))
     if evidence.folds:
         schema = replace(schema, promise="The guarantee")
     return Model(manifest["id"], schema, scorer, evidence, manifest["card"], files)

@@ -1,19 +1,25 @@
 """A fitted model: its features, its scorer and its evidence, under one id."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput
 from demur.model.evidence import Evidence
+from demur.model.picture_files import ENCODER
 from demur.model.scorer import Scorer
 from demur.model.scores import Criterion, Scores
 from demur.tables.context import Context
 from demur.tables.schema import Schema
+
+if TYPE_CHECKING:
+    from demur.model.vision import Vision
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +41,15 @@ class Model:
     @property
     def classes(self) -> tuple[str, ...]:
         return self.evidence.classes
+
+    @cached_property
+    def vision(self) -> "Vision | None":
+        """None unless some of its features come from a picture."""
+        if ENCODER not in self.files:
+            return None
+        from demur.model.vision import Vision  # A table's model has no use for Pillow.
+
+        return Vision(self.files, json.loads(self.files["manifest.json"]))
 
     def score(
         self, x: Floats, criteria: Collection[Criterion] = (), segment: Ints | None = None
@@ -69,6 +84,7 @@ class Model:
             {"name": feature.name, "kind": feature.kind}
             | ({"categories": list(feature.categories)} if feature.kind == "category" else {})
             for feature in self.schema.features
+            if feature.name not in self.schema.picture_names
         ]
         return {
             "id": self.id,
@@ -81,5 +97,6 @@ class Model:
             "folds": self.evidence.folds,
             "guarantees": list(self.evidence.guarantees),
             "can_learn": self.evidence.can_learn,
+            "pictures": None,
             **deepcopy(dict(self.card)),
         }

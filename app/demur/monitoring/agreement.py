@@ -25,8 +25,8 @@ class Agreement(NamedTuple):
 def measure_agreement(pairs: Sequence[tuple[str, str]]) -> Agreement:
     """Cohen's kappa, with the interval of a Bayesian bootstrap.
 
-    The usual normal interval has no width when the two always agree. So, as in Clopper and Pearson's,
-    each end counts one imagined part: one on which they differ, or a rare one on which they agree.
+    The usual normal interval has no width when the two always agree. So each end counts one
+    imagined part: one on which they differ, or a rare one on which they agree.
     """
     parts, agreed = len(pairs), sum(one == other for one, other in pairs)
     interval = 1 - upper_bound(parts - agreed, parts, 0.975), upper_bound(agreed, parts, 0.975)
@@ -47,4 +47,6 @@ def measure_agreement(pairs: Sequence[tuple[str, str]]) -> Agreement:
     rng = np.random.default_rng(0)
     low = float(np.quantile(kappa(rng.dirichlet(np.append(counts, [1, 0]), _DRAWS)), 0.025))
     high = float(np.quantile(kappa(rng.dirichlet(np.append(counts, [0, 1]), _DRAWS)), 0.975))
-    return Agreement(parts, agreed, agreed / parts, interval, value, (min(low, value), max(high, value)))
+    return Agreement(
+        parts, agreed, agreed / parts, interval, value, (min(low, value), max(high, value))
+    )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from demur.arrays import Floats
+from demur.deciding.reading import read_parts
 from demur.errors import InvalidInput
 from demur.model.evidence import HeldOut
 from demur.model.model import Model
@@ -21,6 +22,7 @@ from demur.tables.columns import as_text
 from demur.tables.encoding import encode_table
 from demur.tables.export_columns import OUTCOME
 from demur.tables.exports import is_export, require_outcome_target
+from demur.tables.notices import Notices
 from demur.tables.options import DEFAULTS, ReadOptions
 from demur.tables.reader import Source, notices_of, read_chunks, read_table
 from demur.tables.segment_columns import table_segments
@@ -39,7 +41,7 @@ def score_table(
     """
     if isinstance(source, Path) and source.is_fifo():  # It can be read only once.
         source = source.read_bytes()
-    head = _export_head(source, options)
+    head = None if isinstance(source, Path) and source.is_dir() else _export_head(source, options)
     if head is None:
         return _score(model, source, name, target or model.card["target"], options)
     require_outcome_target(head, target or OUTCOME)
@@ -80,9 +82,14 @@ def _score(
     *,
     allows_new: bool = False,
 ) -> Sample:
-    table = read_table(source, options, target=target, schema=model.schema)
+    if model.vision:
+        notices = Notices()
+        table = pd.concat(read_parts(source, model, options, notices=notices, target=target))
+        warnings = notices.messages()
+    else:
+        table = read_table(source, options, target=target, schema=model.schema)
+        warnings = notices_of(table)
     has_class = rows_with_class(table, target, name, model.schema.missing)
-    warnings = notices_of(table)
     if blank := int((~has_class).sum()):
         warnings.append(f"Rows of {name} with no class were left out: {blank:,}.")
     table = table[has_class]

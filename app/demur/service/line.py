@@ -14,12 +14,14 @@ from demur.service.budget.budgets import Budgets
 from demur.service.keys import Keyring
 from demur.service.learning.learning import Learning
 from demur.service.log.log import Log
+from demur.service.log.pictures import Pictures
 from demur.service.monitor.alarms import Alarms
 from demur.service.monitor.contradictions import Contradictions
 from demur.service.monitor.metrics import Metrics
 from demur.service.monitor.monitor import Monitor
 from demur.service.predict.batcher import Batcher
 from demur.service.predict.decider import Decider
+from demur.service.predict.pictures import PictureChecker
 from demur.service.predict.requests import DecisionRequest
 from demur.service.readiness import check_ready
 from demur.service.recalibrate.recalibrator import Recalibrator
@@ -74,7 +76,10 @@ class Line:
         self.recalibrations = SerialExecutor("recalibrate", _QUEUED_RECALIBRATIONS)
         self.changes = SerialExecutor("change", settings.max_queued_solves)
         self.previews = SerialExecutor("preview", settings.max_queued_solves)
-        decide = Decider(database, self.active, self.metrics.count_commit).decide
+        self.pictures = Pictures(database, self.active)
+        self._checker = PictureChecker(settings, self.active)
+        counting, keeping = self.metrics.count_commit, settings.keep_images
+        decide = Decider(database, self.active, counting, keep_images=keeping).decide
         self._small = Batcher(decide, self.log.announce, settings.max_queued_rows)
         # Two threads, so that one batch is scored while another is written.
         self._bulk = Batcher(decide, self.log.announce, settings.max_queued_rows, threads=2)
@@ -91,10 +96,12 @@ class Line:
         ]
         self._watch = asyncio.create_task(watch_storage(database))
 
-    def decide(self, request: DecisionRequest) -> asyncio.Future[list[bytes]]:
+    async def decide(self, request: DecisionRequest) -> list[bytes]:
         """The request's decisions as JSON, once they are committed."""
         is_slow = len(request.items) > _BULK_ROWS or request.explain
-        return (self._bulk if is_slow else self._small).submit(request)
+        if any(item.image is not None for item in request.items):
+            request, is_slow = await self._checker.check(request), True
+        return await (self._bulk if is_slow else self._small).submit(request)
 
     async def ready(self) -> Snapshot:
         """The active snapshot, if a decision could be logged now. It answers promptly."""
@@ -121,6 +128,7 @@ class Line:
             task.cancel()
         await asyncio.wait(self._background)
         for component in (
+            self._checker,
             self._small,
             self._bulk,
             self.changes,

@@ -23,6 +23,7 @@ class Notices:
 
     first_skipped  the number of the first row below the header that was left out
     all_plausible  whether each such row has numbers wherever a part has them
+    others         whole sentences, from a source that is no table
     """
 
     def __init__(self) -> None:
@@ -30,6 +31,7 @@ class Notices:
         self._shown = defaultdict[Kind, list[str]](list)
         self.first_skipped: int | None = None
         self.all_plausible = True
+        self.others: list[str] = []
 
     def add(self, kind: Kind, number: int, cells: Cells) -> None:
         self._counts[kind] += 1
@@ -40,7 +42,7 @@ class Notices:
             self.first_skipped = number
 
     def messages(self) -> list[str]:
-        messages = []
+        messages = list(self.others)
         for kind, count in self._counts.items():
             rest = f" and {count - _SHOWN:,} more" if count > _SHOWN else ""
             messages.append(_SENTENCES[kind].format(", ".join(self._shown[kind]) + rest))

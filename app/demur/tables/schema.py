@@ -54,6 +54,7 @@ class Schema:
     missing  the values that the fit declared to mean missing, in any feature
     promise  what warnings call the model's guarantee
     segments the columns whose values are read from a row's context, or else from its features
+    from_picture  how many of the features an encoder gives
     """
 
     features: tuple[Feature, ...]
@@ -62,10 +63,16 @@ class Schema:
     missing: MissingValues = NONE_DECLARED
     promise: str = field(default="The certificate", compare=False)
     segments: Segments = NO_SEGMENTS
+    from_picture: int = 0
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(feature.name for feature in self.features)
+
+    @cached_property
+    def picture_names(self) -> tuple[str, ...]:
+        """The features that come from a picture. They are the last."""
+        return self.names[len(self.names) - self.from_picture :]
 
     def encode(self, features: Mapping[str, Any] | Sequence[Any]) -> EncodedRow:
         """Missing values become NaN, and unseen categories the NaN that is `UNSEEN`."""

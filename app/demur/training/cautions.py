@@ -29,7 +29,9 @@ SHIFT_LEVEL = 1e-3
 def find_cautions(rows: LabelledRows, split: Split) -> list[str]:
     """Everything that the user should know about this split of these rows."""
     # Probabilities are meant to tell the class, and those of different rows may well be equal.
-    spared = (_leaks, _shared_copies, _near_copies) if rows.schema.members else ()
+    # The same goes for what an encoder makes of a picture, whose copies have been sought already.
+    is_derived = rows.schema.members or rows.schema.picture_names
+    spared = (_leaks, _shared_copies, _near_copies) if is_derived else ()
     checks = (
         _swapped_columns,
         _leaks,

@@ -1,5 +1,6 @@
 """From a table to a model: split, train, calibrate on the tune rows, score the held-out rows."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -56,16 +57,34 @@ def fit_model(
     Cells may be text, as `read_table` gives them, or typed. `certify` holds the certify rows, if
     they are not to be split from the table.
     """
-    if not options.scores and find_spec("torch") is None:
-        raise DemurError(
-            'Fitting needs PyTorch, which is not installed. Run: pip install "demur[train]"'
-        )
-    report = progress or (lambda stage, done: None)
+    if not options.scores:
+        require_torch()
     rows, split = prepare_rows(table, target, options, certify=certify)
     notices = notices_of(table)
     if certify is not None:
         notices += [f"In the certify file: {notice}" for notice in notices_of(certify)]
+    return fit_rows(rows, split, options, notices, progress or (lambda stage, done: None))
+
+
+def require_torch() -> None:
+    if find_spec("torch") is None:
+        raise DemurError(
+            'Fitting needs PyTorch, which is not installed. Run: pip install "demur[train]"'
+        )
+
+
+def fit_rows(
+    rows: LabelledRows,
+    split: Split,
+    options: FitOptions,
+    notices: Sequence[str],
+    report: Progress,
+    facts: Mapping[str, Any] | None = None,
+    more_files: Callable[[Evidence], dict[str, bytes]] = lambda evidence: {},
+) -> Model:
+    """`facts` go into the card, and `more_files` into the bundle."""
     provenance = {
+        **(facts or {}),
         "target": rows.target,
         "data_hash": rows.digest(),
         "warnings": [*notices, *rows.warnings, *find_cautions(rows, split)],
@@ -79,8 +98,8 @@ def fit_model(
     with threadpool_limits(1, user_api="blas"):  # As in a server, so that the scores are its own.
         evidence = _gather_evidence(scorer, rows, split, shares, options.seed)
     card = _write_card(scorer, evidence, rows, split, options) | provenance
-    kept = keep_rows(rows, split, options.seed) if options.keep_rows else None
-    model = build_model(rows.schema, scorer, evidence, card, kept)
+    kept = keep_rows(rows, split, options.seed) if options.keep_rows else {}
+    model = build_model(rows.schema, scorer, evidence, card, kept | more_files(evidence))
     report("folds" if split.folds else "calibration", 1.0)
     return model
 

@@ -24,6 +24,21 @@ def prepare_rows(
     certify: pd.DataFrame | None = None,
 ) -> tuple[LabelledRows, Split]:
     """The typed rows and the split that `fit_model` uses, given the same arguments."""
+    rows = type_rows(table, target, options, certify=certify)
+    split = split_labelled(rows, options)
+    if not options.scores:
+        rows = replace(rows, warnings=(*rows.warnings, *warn_of_columns(rows, split.train)))
+    return rows, split
+
+
+def split_labelled(rows: LabelledRows, options: FitOptions) -> Split:
+    split = split_rows(rows, options)
+    return fold_rows(rows, split, options) if options.folds else split
+
+
+def type_rows(
+    table: pd.DataFrame, target: str, options: FitOptions, *, certify: pd.DataFrame | None = None
+) -> LabelledRows:
     exports = []
     certifying, name = (table, "The table") if certify is None else (certify, "The certify file")
     if is_export(table):
@@ -54,11 +69,4 @@ def prepare_rows(
     if audited is not None:
         own = audited[rows.positions[~rows.reserved]]
         rows = replace(rows, audited=np.append(own, rows.reserved[rows.reserved]))
-    if options.scores:
-        rows = keep_probabilities(rows)
-    split = split_rows(rows, options)
-    if options.folds:
-        split = fold_rows(rows, split, options)
-    if not options.scores:
-        rows = replace(rows, warnings=(*rows.warnings, *warn_of_columns(rows, split.train)))
-    return rows, split
+    return keep_probabilities(rows) if options.scores else rows

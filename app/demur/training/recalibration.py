@@ -11,7 +11,7 @@ from demur.arrays import Floats, Ints
 from demur.model.calibration import Calibration
 from demur.model.evidence import Evidence
 from demur.model.fold_scorer import FoldScorer, folds_of
-from demur.model.kept_rows import row_files
+from demur.model.kept_rows import inherited_files
 from demur.model.manifest import build_model
 from demur.model.model import Model
 from demur.model.prior_shift import PriorShift
@@ -81,7 +81,7 @@ def recalibrate_model(
         "version": __version__,
         "recalibration": {**facts, "rows": rows, "before": before, "after": quality["blend"]},
     }
-    return build_model(model.schema, scorer, evidence, card, row_files(model.files))
+    return build_model(model.schema, scorer, evidence, card, inherited_files(model.files))
 
 
 def _adapted(scorer: Scorer, densities: Densities, adapt: Sample, tune: Sample) -> Scorer:

@@ -15,7 +15,7 @@ from demur.tables.cells import quote, quote_all
 from demur.tables.context import context_columns, read_context
 from demur.tables.schema import Schema
 
-FEATURES, REF = "features", "ref"
+FEATURES, REF, IMAGE = "features", "ref", "image"
 
 
 def decision_request(
@@ -31,7 +31,12 @@ def decision_request(
         raise InvalidInput(f"More than one input is named {quote_all(repeated)}.")
     has_refs = REF in names and REF not in schema.names
     in_context = context_columns(names, {*schema.names, *schema.ignored})
-    beside = {*in_context.values(), *[REF] * has_refs}
+    has_images = (
+        IMAGE in names
+        and IMAGE not in schema.names
+        and (IMAGE not in schema.ignored or bool(schema.from_picture))
+    )
+    beside = {*in_context.values(), *[REF] * has_refs, *[IMAGE] * has_images}
     others = [name for name in names if name not in beside]
     # Clients number their inputs as they please, so a lone one is the matrix whatever its name.
     matrix = others[0] if len(others) == 1 and others[0] not in schema.names else None
@@ -45,7 +50,11 @@ def decision_request(
             f"`id` becomes each row's ref, so it may have {settings.max_ref_length} characters."
         )
 
-    columns = dict(zip(names, map(values_of, request.inputs, contents), strict=True))
+    columns = {
+        tensor.name: values_of(tensor, content, as_bytes=has_images and tensor.name == IMAGE)
+        for tensor, content in zip(request.inputs, contents, strict=True)
+    }
+    images = columns.pop(IMAGE) if has_images else [None] * count
     refs = columns.pop(REF) if has_refs else [request.id] * count
     parameters = request.parameters or {}
     shared = {name: parameters[key] for name, key in context_columns(parameters, ()).items()}
@@ -57,7 +66,8 @@ def decision_request(
     if matrix is not None:
         values = columns[matrix]
         width = len(values) // max(count, 1)
-        for place, feature in enumerate(schema.features if width == len(schema.features) else ()):
+        sent_features = schema.features[: len(schema.features) - has_images * schema.from_picture]
+        for place, feature in enumerate(sent_features if width == len(sent_features) else ()):
             if feature.categories:
                 sent = values[place::width]
                 values[place::width] = restore_categories(sent, feature, datatypes[matrix])
@@ -68,8 +78,14 @@ def decision_request(
                 columns[name] = restore_categories(columns[name], feature, datatypes[name])
         rows = [{name: values[row] for name, values in columns.items()} for row in range(count)]
     items = [
-        {"features": row, "ref": None if ref == "" else ref, "model": version, "context": context}
-        for row, ref, context in zip(rows, refs, contexts, strict=True)
+        {
+            "features": row,
+            "ref": None if ref == "" else ref,
+            "model": version,
+            "context": context,
+            "image": image or None,
+        }
+        for row, ref, context, image in zip(rows, refs, contexts, images, strict=True)
     ]
     return batch_request({"items": items}, settings)
 

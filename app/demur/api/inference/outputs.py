@@ -7,7 +7,7 @@ from uuid import NAMESPACE_OID, uuid5
 import orjson
 
 from demur.api.inference import MODEL_NAME
-from demur.api.inference.inputs import FEATURES
+from demur.api.inference.inputs import FEATURES, IMAGE
 from demur.api.inference.schemas import Datatype, InferenceRequest, OutputName
 from demur.model.model import Model
 from demur.service.active import Snapshot
@@ -33,15 +33,19 @@ _OUTPUTS: dict[OutputName, _Output] = {
 
 
 def describe_model(model: Model) -> dict[str, Any]:
-    features = model.schema.features
+    features = model.schema.features[: len(model.schema.features) - model.schema.from_picture]
     datatype = "FP64" if all(feature.kind == "number" for feature in features) else "BYTES"
+    inputs = [{"name": FEATURES, "datatype": datatype, "shape": [-1, len(features)]}] * bool(
+        features
+    )
+    inputs += [{"name": IMAGE, "datatype": "BYTES", "shape": [-1]}] * bool(model.vision)
     return {
         "name": MODEL_NAME,
         "versions": [model.id],
         "platform": MODEL_NAME,
-        "inputs": [{"name": FEATURES, "datatype": datatype, "shape": [-1, len(features)]}],
+        "inputs": inputs,
         "outputs": [_metadata(name, -1, len(model.classes)) for name in _OUTPUTS],
-        "features": model.schema.names,
+        "features": [each.name for each in features],
         "classes": model.classes,
     }
 

@@ -28,7 +28,9 @@ class InputParameters(BaseModel):
 
 
 class InputTensor(BaseModel):
-    name: str = Field(description="`features`, one feature's name, `ref` or `context.NAME`.")
+    name: str = Field(
+        description="`features`, one feature's name, `ref`, `image` or `context.NAME`."
+    )
     shape: list[Count] = Field(min_length=1, max_length=2)
     datatype: Datatype
     parameters: InputParameters | None = None

@@ -39,7 +39,7 @@ def split_body(body: bytes, header_length: int | None) -> tuple[InferenceRequest
     return request, shares
 
 
-def values_of(tensor: InputTensor, content: memoryview) -> list[Any]:
+def values_of(tensor: InputTensor, content: memoryview, *, as_bytes: bool = False) -> list[Any]:
     """Row by row, with None for NaN, and narrow floats as the decimals that they stand for."""
     size = math.prod(tensor.shape)
     if _binary_size(tensor) is None:
@@ -47,7 +47,7 @@ def values_of(tensor: InputTensor, content: memoryview) -> list[Any]:
         if tensor.datatype in NARROW_TYPES:
             values = _widen_written(values, NARROW_TYPES[tensor.datatype])
     elif tensor.datatype == "BYTES":
-        values = _texts(tensor, content, size)
+        values = _elements(tensor, content, size, as_bytes)
     else:
         dtype = np.dtype(tensor.datatype.lower().replace("fp", "float")).newbyteorder("<")
         if len(content) != size * dtype.itemsize:
@@ -97,14 +97,16 @@ def _widen_written(values: list[Any], narrow: Any) -> list[Any]:
     return [wide if is_narrow else value for value, wide, is_narrow in triples]
 
 
-def _texts(tensor: InputTensor, content: memoryview, size: int) -> list[str]:
-    texts: list[str] = []
+def _elements(tensor: InputTensor, content: memoryview, size: int, as_bytes: bool) -> list[Any]:
+    texts: list[str | bytes] = []
     end = 0
     while end < len(content) and len(texts) < size:
         start = end + _LENGTH_BYTES
         end = start + int.from_bytes(content[end:start], "little")
         try:
-            texts.append(str(content[start:end], "utf-8"))
+            texts.append(
+                bytes(content[start:end]) if as_bytes else str(content[start:end], "utf-8")
+            )
         except UnicodeDecodeError:
             raise _fault(tensor, f"has text that is not UTF-8, at element {len(texts)}") from None
     if end != len(content):

@@ -8,6 +8,7 @@ from fastapi import Query, Request, Response
 
 from demur.api.answers import answer, listing
 from demur.api.idempotency import Idempotent
+from demur.api.multipart import read_prediction
 from demur.api.parameters import CurrentLine
 from demur.api.problem_details import documented
 from demur.api.roles import PREDICT
@@ -43,9 +44,10 @@ async def predict(
 ) -> Response:
     """Decide one row. The decision is in the log before it is sent.
 
-    Act on `label` only if `hold` is false. `GET /model` has a request to try.
+    Act on `label` only if `hold` is false. `GET /model` has a request to try. A picture may also
+    come as `multipart/form-data`, with the same fields.
     """
-    document = parse_json(await request.body())
+    document = await read_prediction(request.scope, await request.body())
     wanted = single_request(
         document, line.settings, explain=explain, idempotency_key=idempotency_key
     )

@@ -36,6 +36,10 @@ class ModelDescription(BaseModel):
     folds: int | None = Field(description="How many folds it was fitted with, if any.")
     guarantees: list[Guarantee] = Field(description="Those that it can test, the firmest first.")
     can_learn: bool = Field(description="Whether a policy may set `learn`.")
+    segments: dict[str, list[str]] = Field(default={}, description="Each column's values.")
+    pictures: dict[str, Any] | None = Field(
+        default=None, description="Its encoder, if it needs an `image`."
+    )
     example: dict[str, Any] = Field(description="A body that `POST /predict` accepts.")
 
 

@@ -6,7 +6,7 @@ No prediction passes through these classes. Tests hold the routes to them.
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from demur.api.schemas import Shape
 from demur.api.schemas.outcomes import PresentOutcome
@@ -21,9 +21,20 @@ ContextValue = Annotated[str, Field(max_length=MAX_VALUE_LENGTH)] | float | bool
 
 
 class PredictRequest(Shape):
-    features: dict[str, Value] | list[Value] = Field(
-        description="Values by name, or in the model's column order. null is a missing value."
+    """`features` may be left out only beside an `image`."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "if": {"required": ["features"]},
+            "else": {"required": ["image"], "properties": {"image": {"type": "string"}}},
+        }
     )
+
+    features: dict[str, Value] | list[Value] = Field(
+        default_factory=dict,
+        description="Values by name, or in the model's column order. null is a missing value.",
+    )
+    image: str | None = Field(default=None, description="JPEG, PNG, BMP, TIFF or WebP, in base64.")
     ref: str | int | None = Field(
         default=None, description="The caller's own name for the row. It need not be unique."
     )
@@ -103,10 +114,27 @@ class BatchAnswer(Shape):
     notices: list[str] = Field(default_factory=list)
 
 
+class KeptImage(Shape):
+    media_type: str
+    heat: list[list[float]] | None = Field(
+        description="How odd each patch is, from 0 to 1, from the top row down."
+    )
+
+
+class ReferencePicture(Shape):
+    decision: int | None = Field(description="Null for one from the fit.")
+    image: str = Field(description="A small JPEG, as a data URL.")
+
+
+class References(Shape):
+    references: dict[str, list[ReferencePicture]]
+
+
 class LoggedDecision(Decision):
     features: dict[str, Any] = Field(description="The values as they were sent, by name.")
     outcome: PresentOutcome | None = Field(description="The true class, once it is known.")
     why: list[Why] = Field(default_factory=list, description="The features that got it held.")
+    image: KeptImage | None = Field(default=None, description="Null unless a picture is kept.")
 
 
 class DecisionPage(Shape):

@@ -14,6 +14,7 @@ from demur.ledger.database import Database
 from demur.ledger.decisions import read_decision
 from demur.ledger.head import last_decision
 from demur.ledger.new_classes import read_new_classes
+from demur.ledger.pictures import describe_picture
 from demur.ledger.receipts import IdempotencyKey
 from demur.model.model import Model
 from demur.service.active import Active, load_model
@@ -49,10 +50,18 @@ class Log:
         """A decision, with the features that it was made on and its outcome."""
         with self._database.read() as connection:
             decision, features = read_decision(connection, number)
-            outcome = describe_outcome(connection, number)
+            outcome, image = (
+                describe_outcome(connection, number),
+                describe_picture(connection, number),
+            )
         logged: dict[str, Any] = orjson.loads(decision)
         why = self._explain(logged, features) if logged["decision"] != "label" else []
-        return logged | {"features": orjson.Fragment(features), "outcome": outcome, "why": why}
+        return logged | {
+            "features": orjson.Fragment(features),
+            "outcome": outcome,
+            "why": why,
+            "image": image,
+        }
 
     def _explain(self, decision: dict[str, Any], features: bytes) -> list[dict[str, Any]]:
         model = self._active.snapshot.model

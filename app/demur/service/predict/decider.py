@@ -14,11 +14,13 @@ from demur.deciding.rule_inputs import RuleInputs, pack_rows
 from demur.errors import DemurError, InvalidInput, ModelMismatch
 from demur.ledger.database import Database
 from demur.ledger.decisions import Entry
+from demur.ledger.pictures import StoredPicture
 from demur.model.model import Model
 from demur.model.scores import CRITERIA, Criterion
 from demur.service.active import Active, Snapshot
 from demur.service.predict.group_commit import Draft, GroupResult, commit_group
-from demur.service.predict.requests import DecisionRequest, Item, locate
+from demur.service.predict.pictures import with_sight
+from demur.service.predict.requests import Checked, DecisionRequest, Item, locate
 from demur.tables.context import Context
 from demur.tables.schema import EncodedRow
 
@@ -36,6 +38,7 @@ class _Group:
     criteria: tuple[Criterion, ...]
     scored: ScoredBatch | None
     features: list[bytes]
+    pictures: list[Checked | None]
     errors: dict[int, DemurError]
 
 
@@ -48,8 +51,10 @@ class Decider:
         active: Active,
         on_logged: Callable[[Sequence[Entry]], None] = lambda _entries: None,
         *,
+        keep_images: str = "held",
         audit_seed: int | None = None,
     ) -> None:
+        self._keep_images = keep_images
         self._on_logged = on_logged
         self._database = database
         self._active = active
@@ -89,7 +94,8 @@ class Decider:
             decisions = group.scored.decide(snapshot.steered)
             audit = self._random.random(len(decisions)) < snapshot.audit
             decisions = snapshot.stamp(decisions, audit)
-            entries = _entries(decisions, RuleInputs.of(snapshot.rule), group.features)
+            pictures = self._kept(decisions, group.pictures)
+            entries = _entries(decisions, RuleInputs.of(snapshot.rule), group.features, pictures)
             if explains:
                 explanations = explain(decisions, snapshot.steered)
         drafts, end = [], 0
@@ -100,8 +106,25 @@ class Decider:
             drafts.append(Draft(entries[start:end], wanted, error, request.idempotency_key))
         return drafts
 
+    def _kept(
+        self, decisions: Decisions, sent: list[Checked | None]
+    ) -> Sequence[StoredPicture | None]:
+        if self._keep_images == "none" or not any(sent):
+            return [None] * len(sent)
+        return [
+            StoredPicture(each.media_type, each.sight.heat if each.sight else None, each.content)
+            if each and (is_held or self._keep_images == "all")
+            else None
+            for each, is_held in zip(sent, decisions.hold.tolist(), strict=True)
+        ]
 
-def _entries(decisions: Decisions, inputs: RuleInputs, features: list[bytes]) -> list[Entry]:
+
+def _entries(
+    decisions: Decisions,
+    inputs: RuleInputs,
+    features: list[bytes],
+    pictures: Sequence[StoredPicture | None],
+) -> list[Entry]:
     assert decisions.audit is not None
     columns = (
         decisions.kinds,
@@ -111,6 +134,7 @@ def _entries(decisions: Decisions, inputs: RuleInputs, features: list[bytes]) ->
         features,
         pack_rows(inputs.table(decisions.scored.scores)),
         decisions.scored.batch.context,
+        pictures,
     )
     return list(map(Entry._make, zip(*columns, strict=True)))
 
@@ -122,25 +146,30 @@ def _score(
     features: list[bytes] = []
     refs: list[str | None] = []
     contexts: list[Context | None] = []
+    pictures: list[Checked | None] = []
     errors = {}
     for position, request in enumerate(requests):
         try:
             for item in request.items:
+                if model.vision:
+                    item = with_sight(model, item)
                 if model.schema.segments:
                     item = _with_segments(model, item)
                 features.append(_as_sent(model, item))
                 rows.append(model.schema.encode(item.features))
                 contexts.append(item.context)
+                pictures.append(item.picture)
         except DemurError as error:
             errors[position] = locate(
                 error, request.form, len(rows) - len(refs), request.row_numbers
             )
-            del rows[len(refs) :], features[len(refs) :], contexts[len(refs) :]
+            for column in (rows, features, contexts, pictures):
+                del column[len(refs) :]
         else:
             refs += [item.ref for item in request.items]
     batch = Batch.of(model.schema, rows, contexts, ref=refs)
     scored = ScoredBatch.of(model, batch, criteria) if rows else None
-    return _Group(model, criteria, scored, features, errors)
+    return _Group(model, criteria, scored, features, pictures, errors)
 
 
 def _with_segments(model: Model, item: Item) -> Item:

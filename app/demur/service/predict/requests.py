@@ -5,7 +5,7 @@ test holds them to the schema in the OpenAPI document.
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from demur.errors import DemurError, InvalidInput, TooLarge
 from demur.ledger.receipts import IdempotencyKey
@@ -15,17 +15,30 @@ from demur.tables.notices import Notices
 from demur.tables.options import DEFAULTS, ReadOptions
 from demur.tables.schema import Schema
 
-_FIELDS = frozenset({"features", "ref", "model", "context"})
+if TYPE_CHECKING:
+    from demur.model.vision import Sight
+
+_FIELDS = frozenset({"features", "ref", "model", "context", "image"})
 _NO_FEATURES = Schema(())
 
 
+class Checked(NamedTuple):
+    """A picture that can be read, with what the active model saw in it, if that looks at any."""
+
+    content: bytes
+    media_type: str
+    sight: "Sight | None"
+
+
 class Item(NamedTuple):
-    """One row to decide."""
+    """One row to decide. Its `image`, in base64 or not, becomes `picture` once it is checked."""
 
     features: dict[str, Any] | list[Any]
     ref: str | None = None
     model: str | None = None
     context: Context | None = None
+    image: bytes | str | None = None
+    picture: Checked | None = None
 
 
 class DecisionRequest(NamedTuple):
@@ -174,6 +187,10 @@ def _item(document: Any, settings: Settings) -> Item:
     if not isinstance(document, dict):
         raise InvalidInput('A request is an object, such as {"features": {...}}.', field="body")
     features, ref, model = document.get("features"), document.get("ref"), document.get("model")
+    if (image := document.get("image")) is not None:
+        if not isinstance(image, str | bytes):
+            raise InvalidInput("`image` must be a picture's bytes in base64.", field="image")
+        features = {} if features is None else features
     if not isinstance(features, dict | list):
         raise InvalidInput(
             "`features` must be an object of values by name, or a list in the model's column "
@@ -183,7 +200,7 @@ def _item(document: Any, settings: Settings) -> Item:
     if not document.keys() <= _FIELDS:
         unknown = next(name for name in document if name not in _FIELDS)
         raise InvalidInput(
-            f"A request has `features`, `ref`, `context` and `model`, and no {unknown!r}.",
+            f"A request has `features`, `ref`, `context`, `image` and `model`, and no {unknown!r}.",
             field=unknown,
         )
     if model is not None and not isinstance(model, str):
@@ -191,7 +208,7 @@ def _item(document: Any, settings: Settings) -> Item:
     if (context := document.get("context")) is not None:
         context = read_context(context)
     ref = None if ref is None else _ref(ref, settings.max_ref_length)
-    return Item(features, ref, model, context)
+    return Item(features, ref, model, context, image)
 
 
 def _ref(ref: Any, limit: int) -> str:

@@ -108,8 +108,12 @@ def deploy_model(
 
 def find_differences(database: Database, old: Model, new: Model) -> list[str]:
     """What would break a request, or change the meaning of one or of its answer."""
-    before, after = old.schema.names, new.schema.names
+    before, after = (
+        each.names[: len(each.names) - each.from_picture] for each in (old.schema, new.schema)
+    )
     found = _changes("features", before, after) + _changes("classes", old.classes, new.classes)
+    if new.vision and not old.vision:
+        found.append("It needs a picture of each part.")
     if set(before) == set(after) and before != after:
         found.append("It takes its features in another order.")
     kinds = {feature.name: feature.kind for feature in old.schema.features}

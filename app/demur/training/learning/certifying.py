@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from demur.arrays import Floats
 from demur.model.evidence import Evidence
-from demur.model.kept_rows import row_files
+from demur.model.kept_rows import inherited_files
 from demur.model.manifest import build_model
 from demur.model.model import Model
 from demur.model.quality import measure_quality
@@ -34,11 +34,15 @@ def with_audits(
     evidence = Evidence(learned.classes, own.class_shares, tuned, tested)
     split = {**card["split"], "tune": len(tuned.labels), "certify": len(tested.labels)}
     card = {**card, "split": split, "quality": tested.quality()}
-    return build_model(learned.schema, learned.scorer, evidence, card, row_files(learned.files))
+    return build_model(
+        learned.schema, learned.scorer, evidence, card, inherited_files(learned.files)
+    )
 
 
 def with_card(model: Model, card: Mapping[str, Any]) -> Model:
-    return build_model(model.schema, model.scorer, model.evidence, card, row_files(model.files))
+    return build_model(
+        model.schema, model.scorer, model.evidence, card, inherited_files(model.files)
+    )
 
 
 def qualities(parent: Model, learned: Model, rows: Sample) -> dict[str, dict[str, float]]:

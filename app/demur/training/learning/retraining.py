@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from demur.arrays import Bools, Floats, Ints
 from demur.model.evidence import Evidence
-from demur.model.kept_rows import FIRST_TABLE
+from demur.model.kept_rows import CARRIED, FIRST_TABLE, inherited_files
 from demur.model.manifest import build_model
 from demur.model.model import Model
 from demur.model.scorer import Scorer
@@ -101,9 +101,10 @@ def learn_model(parent: Model, lesson: Lesson, *, adds_classes: bool = True) -> 
             **compared,
         },
     }
-    files = {}
-    if FIRST_TABLE in parent.files:
-        files = {FIRST_TABLE: parent.files[FIRST_TABLE]} | pool.carried_file()
+    files = inherited_files(parent.files)
+    files.pop(CARRIED, None)
+    if FIRST_TABLE in files:
+        files |= pool.carried_file()
     return Successor(
         build_model(lesson.schema, scorer, evidence, card, files), pool.decisions[train]
     )

@@ -1,0 +1,1 @@
+"""From folders of pictures to the rows that a fit takes."""

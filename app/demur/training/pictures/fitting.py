@@ -1,0 +1,170 @@
+"""From pictures to a model: encode, split, describe, and then fit as on any table."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from demur.arrays import Ints
+from demur.errors import InvalidInput
+from demur.messages import option
+from demur.model.array_files import dump_fields
+from demur.model.evidence import Evidence
+from demur.model.model import Model
+from demur.model.picture_files import DESCRIBER, ENCODER, GALLERY
+from demur.pictures.describer import PREFIX
+from demur.pictures.encoder import has_gpu, require_runtime
+from demur.pictures.folders import paths_in
+from demur.tables.cells import Values, quote, quote_all
+from demur.tables.frames import number_rows
+from demur.tables.header import find_columns
+from demur.tables.labelled import LabelledRows
+from demur.tables.schema import Feature
+from demur.training.fitting import fit_rows, require_torch
+from demur.training.options import FitOptions, Progress
+from demur.training.pictures.cache import Encodings, cache_folder
+from demur.training.pictures.copies import group_copies, merge_lots
+from demur.training.pictures.describing import fit_describer
+from demur.training.pictures.exporting import load_encoder
+from demur.training.pictures.gallery import draw_gallery
+from demur.training.pictures.options import PictureOptions
+from demur.training.preparation import split_labelled, type_rows
+from demur.training.splitting import Split
+
+_STAND_IN = f"{PREFIX}0"  # Until the split is known, one number stands for the picture.
+
+
+@dataclass(frozen=True)
+class PictureTable:
+    """Rows whose `column` names files, from the folder `home`."""
+
+    table: pd.DataFrame
+    column: str
+    home: Path
+    notices: list[str]
+
+
+def fit_pictures(
+    source: PictureTable,
+    target: str,
+    options: FitOptions,
+    pictures: PictureOptions,
+    *,
+    certify: PictureTable | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    if options.scores:
+        raise InvalidInput(option("scores") + " takes a table of probabilities, and no pictures.")
+    require_runtime()
+    require_torch()
+    report = progress or (lambda stage, done: None)
+    rows, paths, column = _read_rows(source, certify, target, options)
+    good = _good_class(rows, pictures.good)
+
+    report("encoder", 0.0)
+    onnx = load_encoder(pictures.encoder, pictures.image_size, cache_folder())
+    gpu = options.device != "cpu" and has_gpu()
+    encodings, keys = Encodings(onnx, pictures.image_size, cache_folder(), gpu=gpu), []
+    report("encoder", 1.0)
+    for path in paths:
+        keys.append(encodings.add(path))
+        report("pictures", len(keys) / len(paths))
+
+    wholes = np.array([encodings.read(key).whole for key in keys])
+    parts = group_copies(wholes, np.array(list(map(encodings.sketch, keys))))
+    rows.x[:, -1] = pd.factorize(np.array(keys))[0]
+    rows, split, notices = _split(rows, parts, options)
+    good_rows = split.train[rows.labels[split.train] == good]
+    describer, x = fit_describer(
+        lambda row: encodings.read(keys[row]),
+        parts if rows.lots is None else rows.lots,
+        split.train,
+        good_rows,
+        options.seed,
+        partial(report, "patches"),
+    )
+    added = tuple(Feature(f"{PREFIX}{j}", "number") for j in range(x.shape[1]))
+    schema = replace(
+        rows.schema, features=rows.schema.features[:-1] + added, from_picture=len(added)
+    )
+    rows = replace(rows, schema=schema, x=np.column_stack([rows.x[:, :-1], x]))
+    if options.device.startswith("cuda") and not gpu:
+        notices.append("The encoder ran on the CPU. For a GPU, install onnxruntime-gpu.")
+
+    def files(evidence: Evidence) -> dict[str, bytes]:
+        gallery = draw_gallery(paths, rows, split, evidence)
+        return {ENCODER: onnx, DESCRIBER: dump_fields(describer), GALLERY: gallery}
+
+    facts = {
+        "encoder": Path(pictures.encoder).name
+        if Path(pictures.encoder).exists()
+        else pictures.encoder,
+        "size": pictures.image_size,
+        "good": rows.classes[good],
+        "column": column,
+    }
+    notices = [*source.notices, *(certify.notices if certify else ()), *notices]
+    return fit_rows(rows, split, options, notices, report, {"pictures": facts}, files)
+
+
+def _read_rows(
+    source: PictureTable, certify: PictureTable | None, target: str, options: FitOptions
+) -> tuple[LabelledRows, list[Path], str]:
+    """The rows that have a class, with the stand-in as their last feature, and their files."""
+    sources = [source, certify] if certify else [source]
+    tables = [number_rows(each.table) for each in sources]
+    [column] = find_columns(list(tables[0].columns), [source.column], "the table")
+    if taken := [name for name in tables[0].columns if name.startswith(PREFIX)]:
+        raise InvalidInput(f"The names {quote_all(taken)} are kept for the picture's own features.")
+    marked = [each.assign(**{_STAND_IN: np.arange(len(each))}) for each in tables]
+    options = replace(
+        options, ignore=(*options.ignore, column), numbers=(*options.numbers, _STAND_IN)
+    )
+    rows = type_rows(marked[0], target, options, certify=marked[1] if certify else None)
+    paths = []
+    for is_reserved, (each, table) in enumerate(zip(sources, tables, strict=True)):
+        [named] = find_columns(list(table.columns), [column], "the certify file")
+        paths += paths_in(
+            table[named].iloc[rows.positions[rows.reserved == is_reserved]], each.home
+        )
+    return rows, paths, column
+
+
+def _good_class(rows: LabelledRows, name: str | None) -> int:
+    if name is None:
+        return int(np.bincount(rows.labels).argmax())
+    if (found := Values(rows.classes).find(name)) is None:
+        known = quote_all(list(rows.classes))
+        raise InvalidInput(option("good") + f" must be one of {known}, not {quote(name)}.")
+    return rows.classes.index(found)
+
+
+def _split(
+    rows: LabelledRows, parts: Ints, options: FitOptions
+) -> tuple[LabelledRows, Split, list[str]]:
+    """All shots of a part go to one split. Without lots, a held-out part then counts once."""
+    copies = int((np.bincount(parts)[parts] > 1).sum())
+    if not copies:
+        return rows, split_labelled(rows, options), []
+    found = (
+        f"{copies:,} pictures are near-duplicates: they show {(np.bincount(parts) > 1).sum():,} "
+        "parts, each shot more than once. The shots of a part were kept in one split"
+    )
+    if rows.lots is not None:
+        rows = replace(rows, lots=merge_lots(parts, rows.lots))
+        return rows, split_labelled(rows, options), [f"{found}, with their lots."]
+    split = split_labelled(replace(rows, lots=parts), options)
+    order = np.random.default_rng(options.seed).permutation(len(parts))
+    order = order[np.isin(order, split.kept)]
+    order = order[np.argsort(~rows.reserved[order], kind="stable")]
+    one_each = order[np.unique(parts[order], return_index=True)[1]]
+
+    def thinned(split: Split) -> Split:
+        train = split.train[~np.isin(parts[split.train], parts[rows.reserved])]
+        tune, certify = (np.intersect1d(each, one_each) for each in (split.tune, split.certify))
+        return Split(train, tune, certify, tuple(map(thinned, split.folds)))
+
+    advice = "If a column names the part, give it as " + option("group") + " to be sure of all."
+    return rows, thinned(split), [f"{found}, and a held-out part counts once. {advice}"]
