@@ -56,10 +56,10 @@ def test_a_claim_lapses_is_skipped_or_given_back_and_blocks_no_outcome(connect):
     audit_all(client)
     send(client, parts(3, seed=0))
     assert ids(claim(hasty, "gone")) == [1]
-    wait_until(lambda: ids(claim(client, "day", first=1)) == [1])
+    wait_until(lambda: ids(claim(client, "day", id=1)) == [1])
     assert ids(claim(client, "day", skip=[1])) == [2]
     assert ids(claim(client, "night", 5)) == [1, 3]
-    assert claim(client, "night", 0) == [] and ids(claim(client, "day", first=3)) == [3]
+    assert claim(client, "night", 0) == [] and ids(claim(client, "day", id=3)) == [3]
     assert record(client, 3, "w1", "gauge").is_success and ids(claim(client, "day")) == [1]
     assert_problem(client.post("/reviews/claim", json={}), 422, "invalid_request", "by")
 

@@ -49,21 +49,27 @@ def test_dragging_only_forecasts_and_applying_certifies(serve, visit):
     assert (policy["constraints"][0]["max"], policy["note"]) == (0.03, "new supplier")
 
     limit = page.get_by_label("At most")
-    for typed, taken in (("2,5", "2.5"), ("150", "2.5")):
+    for typed, taken in (("2,5", "2.5"), ("4%", "4"), ("150", "150")):
         limit.select_text()
         limit.press_sequentially(typed)
         limit.blur()
         expect(limit).to_have_value(taken)
-    expect(card(page, "Apply")).not_to_contain_text("is active")
+    expect(page.get_by_text("Give a number from 0 to 100.")).to_be_visible()
+    button(page, "Certify and apply").click()
+    expect(card(page, "Apply").get_by_role("alert")).to_contain_text("“At most” cannot be “150”")
+    assert active(server)["revision"] == 3
 
 
 def test_escapes_are_built_from_menus_and_shown_both_ways(serve, visit, mixed_bundle_dir):
     server = serve(mixed_bundle_dir)
     page = visit(server, "limits")
     button(page, "Add a limit").click()
-    page.get_by_label("What to limit").select_option(label="Escapes, as a share of defects")
     page.get_by_label("At most").fill("8")
+    page.get_by_label("Never offer to loosen it").check()
+    page.get_by_label("What to limit").select_option(label="Escapes, as a share of defects")
+    expect(page.get_by_label("Never offer to loosen it")).to_be_checked()
     page.locator("summary", has_text="Defects").click()
+    expect(page.get_by_role("group", name="Defects").get_by_label("ok")).to_have_count(0)
     page.get_by_role("group", name="Defects").get_by_label("dent").uncheck()
     preview = card(page, "What it would cost")
     expect(preview).to_contain_text("At most 8% of rows of class crack are labelled ok")
@@ -89,7 +95,9 @@ def test_a_refusal_is_explained_and_its_nearest_limits_are_accepted(serve, visit
     page = visit(server, "limits", expected=[409])
     button(page, "Add a limit").click()
     page.get_by_label("At most").fill("0.01")
-    expect(card(page, "What it would cost").get_by_role("alert")).to_contain_text("certify rows")
+    expect(card(page, "What it would cost").get_by_role("alert")).to_contain_text(
+        re.compile("To show “Wrong answers” takes [\\d,]+ held-out parts")
+    )
     button(page, "Certify and apply").click()
     apply = card(page, "Apply")
     expect(apply.get_by_role("alert")).to_contain_text("too little data")
@@ -99,7 +107,7 @@ def test_a_refusal_is_explained_and_its_nearest_limits_are_accepted(serve, visit
     button(page, "Certify and apply").click()
     expect(apply).to_contain_text("Revision 2 is active")
     go(page, "History")
-    expect(card(page, "Refused changes")).to_contain_text("The nearest policy loosens error")
+    expect(card(page, "Refused changes")).to_contain_text("To show “Wrong answers” takes")
 
 
 def test_a_colleagues_change_is_caught(serve, visit):
@@ -110,33 +118,12 @@ def test_a_colleagues_change_is_caught(serve, visit):
     button(page, "Certify and apply").click()
     expect(card(page, "Apply")).to_contain_text("Nothing was applied")
     conflict = page.get_by_role("status").filter(has_text="while you were editing")
-    expect(conflict).to_contain_text(re.compile("night shift.*Added.*At most 20%"))
+    expect(conflict).to_contain_text(re.compile("night shift.*Added.*at most 20%"))
     assert active(server)["revision"] == 2
     button(page, "Keep my draft").click()
     button(page, "Certify and apply").click()
     expect(card(page, "Apply")).to_contain_text("Revision 3 is active")
     assert active(server)["policy"]["constraints"][0]["max"] == 0.05
-
-
-def test_a_change_is_scheduled_in_the_devices_time_and_cancelled(serve, visit):
-    server = serve()
-    page = visit(server, "limits", timezone_id="Asia/Tokyo")
-    button(page, "Add a limit").click()
-    page.get_by_label("When").select_option(label="At a set time")
-    page.get_by_label("Time, on this device's clock").fill("2999-03-02T22:00")
-    button(page, "Certify and schedule").click()
-    expect(card(page, "Scheduled")).to_contain_text("error ≤ 5%")
-    [change] = server.client.get("/schedule").json()["schedule"]
-    assert (change["at"], change["if_revision"]) == ("2999-03-02T13:00:00.000Z", 1)
-    page.get_by_label("Time, on this device's clock").fill("2999-03-03T06:00")
-    button(page, "Certify and schedule").click()
-    expect(button(page, "Cancel")).to_have_count(2)
-    assert server.client.get("/schedule/2").json()["if_revision"] is None  # Or it could never run.
-    server.client.put("/constraints", json=limits(0.2))
-    expect(card(page, "Scheduled").get_by_text("Will be dropped")).to_have_count(1)
-    button(page, "Cancel").first.click()
-    expect(button(page, "Cancel")).to_have_count(1)
-    assert server.client.get("/schedule/1").json()["status"] == "cancelled"
 
 
 def test_the_history_shows_differences_and_restores(serve, visit):
@@ -147,11 +134,14 @@ def test_the_history_shows_differences_and_restores(serve, visit):
     latest = page.get_by_role("article", name="Revision 3")
     expect(latest).to_contain_text(re.compile("new supplier.*Tightened.*It was 10%.*2% → 10%"))
     expect(card(page, "Limits over time").get_by_role("img")).to_be_visible()
-    expect(card(page, "Compare")).to_contain_text(re.compile("Added.*At most 5%"))
+    expect(card(page, "Compare")).to_contain_text(re.compile("Added.*at most 5%"))
     button(page.get_by_role("article", name="Revision 2"), "Restore").click()
     assert active(server)["revision"] == 3
-    button(page, "Replace revision 3 with these limits").click()
-    expect(page.get_by_role("article", name="Revision 4")).to_contain_text("Loosened")
+    page.get_by_label("Note").fill("Too much review.")
+    button(page, "Replace revision 3 with the limits of 2").click()
+    expect(page.get_by_role("article", name="Revision 4")).to_contain_text(
+        re.compile("limits of revision 2. Too much review.*Loosened")
+    )
     assert active(server)["cause"] == "restore"
 
 

@@ -29,6 +29,7 @@ def test_now_goes_from_empty_to_an_alarm_and_says_when_the_service_is_gone(serve
     expect(card(page, "Latest decisions")).to_contain_text("Decision 400")
     alarm = page.get_by_role("alert").filter(has_text="A limit is broken")
     expect(card(page, "Active limits")).to_contain_text("contradicted by the line's own parts")
+    expect(alarm).to_contain_text(re.compile(r"Wrong answers: [\d.]+% of the last.*limit of 5%"))
     expect(alarm.get_by_role("button").first).to_have_text("Hold every part")
     button(alarm, "Hold every part").click()
     expect(alarm).to_contain_text("Every part is held")
@@ -36,9 +37,11 @@ def test_now_goes_from_empty_to_an_alarm_and_says_when_the_service_is_gone(serve
     button(alarm, "Acknowledge and release").click()
     expect(alarm).to_have_count(0)
     assert server.client.get("/alarms").json()["alarms"][0]["acknowledged_at"]
+    expect(card(page, "Closed alarms")).to_contain_text("A limit is broken")
 
     server.kill()
     expect(page.get_by_role("alert").first).to_contain_text("This is out of date")
+    expect(card(page, "Signs of drift")).to_contain_text("As of")
 
 
 def test_the_queue_is_worked_by_keyboard_and_an_audit_is_blind(serve, visit):
@@ -50,28 +53,29 @@ def test_the_queue_is_worked_by_keyboard_and_an_audit_is_blind(serve, visit):
     server.client.put("/constraints", json=limits(0.1, audit=1))
     label = post("/predict", json=ROW | {"ref": "drawn"}).json()["classes"][0]
 
-    page = visit(server, "review")
-    expect(card(page, "far")).to_contain_text(re.compile("unlike those the model.*x1900"))
-    ready_part(page, "far")
-    page.keyboard.press("2")
-    expect(card(page, "passed over")).to_be_visible()
-    page.keyboard.press("ArrowRight")
+    page = visit(server, "review/0")
     audit = card(page, "drawn")
     expect(audit).to_contain_text("stays hidden")
     expect(audit.get_by_role("table")).to_have_count(0)
     assert "%" not in audit.inner_text()
-    ready_part(page, "drawn")
+    place = ready_part(page, "drawn").bounding_box()
     page.keyboard.press("3")
     expect(page.get_by_role("main")).to_contain_text(f"recorded as w3. The model said: {label}")
-    outcomes = server.client.get("/outcomes").json()["outcomes"]
-    assert [(each["ref"], each["class"]) for each in outcomes] == [("far", "w2"), ("drawn", "w3")]
-
+    expect(card(page, "far")).to_contain_text(re.compile("unlike those the model.*x1 is 900; "))
+    assert ready_part(page, "far").bounding_box() == place
+    page.keyboard.press("ArrowRight")
+    ready_part(page, "passed over")
+    page.keyboard.press("ArrowLeft")
+    ready_part(page, "far")
+    page.keyboard.press("2")
     expect(card(page, "passed over")).to_be_visible()
+    outcomes = server.client.get("/outcomes").json()["outcomes"]
+    assert [(each["ref"], each["class"]) for each in outcomes] == [("drawn", "w3"), ("far", "w2")]
+
     page.keyboard.press("/")
     page.keyboard.type("drawn 1\n")  # What is typed is no class.
     expect(card(page, "Find a part")).to_contain_text("No decision has")
-    page.get_by_role("searchbox").fill("drawn")
-    page.keyboard.press("Enter")
+    page.keyboard.type(" DRAWN\n")  # It replaces the miss.
     expect(audit.get_by_role("table", name="Probabilities")).to_be_visible()
     ready_part(page, "drawn")
     page.keyboard.press("1")
@@ -109,15 +113,24 @@ def test_the_model_shows_its_report_and_recalibrates_after_a_dry_run(serve, visi
     audit_all(server.client)
     page = visit(server, expected=[409])
     go(page, "Model")
-    report = page.frame_locator("iframe")
+    report, pages = page.frame_locator("iframe"), page.evaluate("history.length")
     report.get_by_role("link", name="Calibration").first.click()
     expect(report.get_by_role("heading", name="Calibration").first).to_be_in_viewport()
+    assert page.evaluate("history.length") == pages
+    audit_all(server.client)
+    expect(page.get_by_role("link", name="Download").last).to_have_attribute(
+        "download", re.compile("revision-3")
+    )
+    expect(report.get_by_text(re.compile(r"Revision 3 of the line, of 2\d+"))).to_be_visible()
     button(page, "Dry run").click()
     expect(card(page, "Recalibrate").get_by_role("alert")).to_contain_text("Record more outcomes")
     inspect(server.client, parts(1200, seed=1))
-    button(page, "Dry run").click()
+    with page.expect_request("**/recalibrate"):
+        button(page, "Dry run").click()
+    go(page, "Now")
+    go(page, "Model")  # It has gone on meanwhile.
     expect(card(page, "Recalibrate")).to_contain_text(re.compile(r"log loss goes from 0\.\d+"))
-    assert server.client.get("/constraints").json()["revision"] == 2
-    button(page, "Recalibrate and apply").click()
-    expect(card(page, "Recalibrate")).to_contain_text("as revision 3")
+    assert server.client.get("/constraints").json()["revision"] == 3
+    button(page, "Apply this model").click()
+    expect(card(page, "Recalibrate")).to_contain_text(re.compile("as revision 4.*log loss goes"))
     expect(card(page, f"Model {server.client.get('/model').json()['id']}")).to_be_visible()

@@ -7,11 +7,14 @@ from contextlib import asynccontextmanager
 from functools import cache
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
+from starlette.routing import Route
 from starlette.types import ASGIApp, Lifespan
 
+from demur.api.answers import answer
+from demur.api.examples import with_examples
 from demur.api.guard import Guard
 from demur.api.inference.schemas import InferenceRequest
 from demur.api.observer import Observer
@@ -40,7 +43,7 @@ from demur.api.routes import (
     status,
 )
 from demur.api.schemas.decisions import BatchRequest
-from demur.api.schemas.policies import RollbackRequest
+from demur.api.schemas.policies import RestoreRequest, RollbackRequest
 from demur.api.schemas.recalibration import RecalibrationRequest
 from demur.api.schemas.shadow import PromotionRequest
 from demur.api.shortcut import PredictShortcut
@@ -134,9 +137,16 @@ def _routes(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         route for module in _ROUTES for route in module.router.api.routes
     )
     api.mount(f"{STATIC_FILES}/console", console.files())
+    api.router.routes.insert(0, Route("/openapi.json", _describe_line, include_in_schema=False))
     handle_errors(api)
     _complete_openapi(api)
     return api
+
+
+def _describe_line(request: Request) -> Response:
+    """Anybody may read the document, so on a line with keys it says nothing of the model."""
+    document, line = request.app.openapi(), request.state.line
+    return answer(document if line.keys.required else with_examples(document, line))
 
 
 def _complete_openapi(api: FastAPI) -> None:
@@ -154,6 +164,7 @@ def _complete_openapi(api: FastAPI) -> None:
                     Inspections,
                     RecalibrationRequest,
                     PromotionRequest,
+                    RestoreRequest,
                     RollbackRequest,
                     Problem,
                 )

@@ -37,6 +37,8 @@ def deploy(
 ) -> None:
     """Switch a line to another model, running or not, with its limits solved anew."""
     from demur.ledger.head import read_head
+    from demur.ledger.schedule import list_due
+    from demur.ledger.times import stamp
     from demur.model.bundle import load_bundle
     from demur.rules.policy.parsing import read_policy
     from demur.service.active import load_model
@@ -64,6 +66,11 @@ def deploy(
             )
             _report_shadow(fitted.id, placed)
             return
+        with database.read() as connection:
+            for change in list_due(connection) if policy else ():
+                if change.if_revision is not None:
+                    due = stamp(change.at)
+                    warn(f"New limits drop scheduled change {change.id}, which is due {due}.")
         done = deploy_model(
             database,
             fitted,

@@ -35,7 +35,7 @@ function Console() {
   }
   return html`<${Loaded} state=${caller}>${(who) => html`
     <${Session.Provider} value=${who}>
-      <${Shell} pages=${pagesFor(who.role)} onSignOut=${again} />
+      <${Shell} pages=${pagesFor(who.role)} />
     <//>`}
   <//>`;
 }

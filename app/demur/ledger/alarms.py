@@ -79,8 +79,10 @@ def close_alarms(connection: sa.Connection, locked: Head, kind: Kind, name: str)
             acknowledge_alarm(connection, locked, each.id, CLOSED_BY)
 
 
-def reword_alarm(connection: sa.Connection, number: int, detail: str) -> None:
-    connection.execute(alarms.update().where(alarms.c.id == number).values(detail=detail))
+def reword_alarm(connection: sa.Connection, number: int, detail: str, **facts: Any) -> None:
+    connection.execute(
+        alarms.update().where(alarms.c.id == number).values(detail=detail, facts=facts)
+    )
 
 
 def acknowledge_alarm(

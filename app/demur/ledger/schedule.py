@@ -29,6 +29,10 @@ class ScheduledChange:
     status: Status = "pending"
     revision: int | None = None
     detail: str | None = None
+    keep_newer: bool = False
+    known: list[dict[str, Any]] | None = None
+    settled_at: datetime | None = None
+    settled_by: str | None = None
 
 
 def add_scheduled(
@@ -37,9 +41,20 @@ def add_scheduled(
     author: str | None,
     policy: dict[str, Any],
     if_revision: int | None,
+    keep_newer: bool,
+    known: list[dict[str, Any]],
 ) -> ScheduledChange:
     """The head must be locked."""
-    change = ScheduledChange(next_id(connection, schedule), at, now(), author, policy, if_revision)
+    change = ScheduledChange(
+        next_id(connection, schedule),
+        at,
+        now(),
+        author,
+        policy,
+        if_revision,
+        keep_newer=keep_newer,
+        known=known,
+    )
     connection.execute(schedule.insert(), vars(change))
     return change
 
@@ -51,10 +66,15 @@ def settle(
     *,
     revision: int | None = None,
     detail: str | None = None,
+    by: str | None = None,
 ) -> None:
     """Give a change its final status, if it is still pending. The head must be locked."""
     update = schedule.update().where(schedule.c.id == number, _PENDING)
-    connection.execute(update.values(status=status, revision=revision, detail=detail))
+    connection.execute(
+        update.values(
+            status=status, revision=revision, detail=detail, settled_at=now(), settled_by=by
+        )
+    )
 
 
 def read_scheduled(connection: sa.Connection, number: int) -> ScheduledChange:
@@ -74,9 +94,9 @@ def list_scheduled(
     return [ScheduledChange(**row._asdict()) for row in rows]
 
 
-def list_due(connection: sa.Connection, by: datetime) -> list[ScheduledChange]:
-    """The pending changes that are due `by` then, the latest last."""
-    query = schedule.select().where(_PENDING, schedule.c.at <= by)
+def list_due(connection: sa.Connection, by: datetime | None = None) -> list[ScheduledChange]:
+    """The pending changes that are due `by` then, or all of them. The latest is last."""
+    query = schedule.select().where(_PENDING, schedule.c.at <= by if by else sa.true())
     rows = connection.execute(query.order_by(schedule.c.at, schedule.c.id))
     return [ScheduledChange(**row._asdict()) for row in rows]
 

@@ -209,6 +209,10 @@ schedule = sa.Table(
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("revision", Id),  # The revision that applied it.
     sa.Column("detail", Document),  # Why it was not applied.
+    sa.Column("keep_newer", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("known", Document),  # The policies that were active or pending when it was made.
+    sa.Column("settled_at", Moment),
+    sa.Column("settled_by", sa.Text),
     sa.Index(None, "status", "at"),
 )
 

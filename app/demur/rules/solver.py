@@ -12,11 +12,11 @@ from demur.model.evidence import Evidence
 from demur.rules.ladder import Ladder, for_ladder
 from demur.rules.learn_then_test import LearnThenTest
 from demur.rules.policy.policy import Policy
-from demur.rules.policy.segmenting import as_written, spread_policy
+from demur.rules.policy.segmenting import as_written, origin_of, spread_policy
 from demur.rules.problem.problem import Problem, compile_policy
 from demur.rules.results.nearest import propose
 from demur.rules.results.offer import with_offer, without_offer
-from demur.rules.results.results import Accepted, Forecast, Refusal, Solution
+from demur.rules.results.results import Accepted, Forecast, LimitPlace, Refusal, Solution
 from demur.rules.running.giving_way import given_way, without_limits
 from demur.rules.running.limit import limits_of
 from demur.rules.running.planning import aim_lower, as_stated, check_running, with_accounts
@@ -65,10 +65,22 @@ def _run(
     deadline: Deadline,
 ) -> Accepted | Refusal:
     run = _run_with_accounts if any(map(policy.is_running, policy.constraints)) else _run_once
-    output = run(method, evidence, spread_policy(policy, evidence.segments), deadline)
+    spread = spread_policy(policy, evidence.segments)
+    output = run(method, evidence, spread, deadline)
     if isinstance(output, Refusal):
-        return output.model_copy(update={"nearest": output.nearest and as_written(output.nearest)})
+        nearest = output.nearest and as_written(output.nearest)
+        return output.model_copy(update={"nearest": nearest, "at_fault": _places(spread, output)})
     return replace(output, policy=policy)
+
+
+def _places(spread: Policy, refusal: Refusal) -> list[LimitPlace]:
+    places = {
+        each.name: LimitPlace(
+            constraint=origin_of(spread, index), segment=getattr(each, "segment", None)
+        )
+        for index, each in enumerate(spread.constraints)
+    }
+    return [places[name] for name in refusal.conflict]
 
 
 def _run_with_accounts(

@@ -106,8 +106,12 @@ def label_rows(
     certify: pd.DataFrame | None = None,
     keep_case: bool = False,
     missing: MissingValues = NONE_DECLARED,
+    scores: bool = False,
 ) -> LabelledRows:
-    """Type every column of `table`, and read `certify` in the same way."""
+    """Type every column of `table`, and read `certify` in the same way.
+
+    Beside `scores`, no other column can be a feature, so none is said to have been left out.
+    """
     warnings: _Warnings = []
     table = _numbered(table)
     header = list(table.columns)
@@ -132,7 +136,7 @@ def label_rows(
     classes = order_classes(names.unique().tolist(), target)
     labels = [match_classes(names, classes)]
     warnings += doubtful_classes(classes)
-    kinds = _find_features(tables[TABLE], left_out, stated, warnings)
+    kinds = _find_features(tables[TABLE], left_out, stated, [] if scores else warnings)
     if certify is not None:
         certify = _numbered(certify)
         certify.columns = pd.Index(respell_columns(list(certify.columns), header))

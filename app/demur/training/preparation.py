@@ -62,6 +62,7 @@ def type_rows(
         group=options.group,
         segments=options.segments,
         certify=certify,
+        scores=options.scores,
     )
     if exports:
         warnings = (*rows.warnings, *(each for export in exports for each in export.warnings))

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Query, Request, Response
 
 from demur.api.answers import (
     answer,
@@ -16,7 +16,7 @@ from demur.api.answers import (
 from demur.api.parameters import CurrentLine, HistoryCursor, PathId, RevisionPreconditions
 from demur.api.problem_details import documented
 from demur.api.roles import OPERATE, READ
-from demur.api.routing import new_router, under
+from demur.api.routing import new_router, own_body, under
 from demur.api.schemas.policies import (
     DecisionMap,
     Frontier,
@@ -25,8 +25,10 @@ from demur.api.schemas.policies import (
     Preview,
     Refusals,
     RefusedPolicy,
+    RestoreRequest,
     Revision,
 )
+from demur.documents import parse_json, validate
 from demur.errors import InvalidInput
 from demur.rules.policy.policy import Policy
 
@@ -52,7 +54,7 @@ async def put_constraints(
     stored = await line.changes.run(line.policies.put, policy, preconditions)
     revision, notices = await asyncio.to_thread(line.history.as_served, stored)
     learning = await asyncio.to_thread(line.learning.notices) if policy.learn else []
-    return tagged(revision, [*notices, *learning])
+    return tagged(revision, [*notices, *learning, *await asyncio.to_thread(line.scheduler.notices)])
 
 
 @router.post("/constraints/preview", READ, response_model=Preview, responses=documented(409, 413))
@@ -122,10 +124,15 @@ def get_revision(revision: PathId, line: CurrentLine) -> Response:
     OPERATE,
     response_model=Revision,
     responses=documented(404, 409, 412),
+    openapi_extra=own_body("RestoreRequest", required=False),
 )
 async def restore_revision(
-    revision: PathId, line: CurrentLine, preconditions: RevisionPreconditions
+    revision: PathId, request: Request, line: CurrentLine, preconditions: RevisionPreconditions
 ) -> Response:
     """An earlier revision's policy, solved on the active model, as a new revision."""
-    stored = await line.changes.run(line.policies.restore, revision, preconditions)
-    return tagged(*await asyncio.to_thread(line.history.as_served, stored))
+    content = await request.body()  # demur 0.1 ignored any body, so only a `note` is read.
+    sent = parse_json(content) if b'"note"' in content else {}
+    note = validate(RestoreRequest, sent).note
+    stored = await line.changes.run(line.policies.restore, revision, preconditions, note)
+    served, notices = await asyncio.to_thread(line.history.as_served, stored)
+    return tagged(served, [*notices, *await asyncio.to_thread(line.scheduler.notices)])

@@ -1,6 +1,8 @@
 """Limits that take effect later."""
 
-from typing import Annotated
+import asyncio
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 from fastapi import Query, Response
 from pydantic import Field
@@ -12,7 +14,9 @@ from demur.api.problem_details import documented
 from demur.api.roles import OPERATE, READ
 from demur.api.routing import new_router, under
 from demur.api.schemas.policies import Schedule, ScheduledChange, ScheduleRequest
+from demur.ledger import schedule
 from demur.ledger.schedule import Status
+from demur.service.line import Line
 
 router = new_router("schedule")
 
@@ -34,26 +38,40 @@ async def schedule_change(
     """Check a policy now. When it is due, it is solved again and applied once."""
     with under("policy", beside={"at"}):
         change = await line.changes.run(
-            line.scheduler.add, body.at, body.policy, author, body.if_revision, idempotency_key
+            line.scheduler.add,
+            body.at,
+            body.policy,
+            author,
+            body.if_revision,
+            idempotency_key,
+            keep_newer=body.keep_newer,
         )
-    return answer(as_document(ScheduledChange, change), 201, {"Location": f"/schedule/{change.id}"})
+    [document] = await asyncio.to_thread(_documents, line, [change])
+    return answer(document, 201, {"Location": f"/schedule/{change.id}"})
 
 
 @router.get("/schedule", READ, response_model=Schedule)
 def list_changes(line: CurrentLine, cursor: Annotated[ScheduleCursor, Query()]) -> Response:
     """Scheduled changes and what became of them, in the order in which they were made."""
     page = line.scheduler.changes(cursor.after, cursor.limit, cursor.status)
-    documents = [as_document(ScheduledChange, change) for change in page]
+    documents = _documents(line, page)
     return answer({"schedule": documents, "next": page[-1].id if page else cursor.after})
 
 
 @router.get("/schedule/{id}", READ, response_model=ScheduledChange, responses=documented(404))
 def get_change(id: PathId, line: CurrentLine) -> Response:
     """One scheduled change."""
-    return answer(as_document(ScheduledChange, line.scheduler.change(id)))
+    return answer(_documents(line, [line.scheduler.change(id)])[0])
 
 
 @router.delete("/schedule/{id}", OPERATE, status_code=204, responses=documented(404, 409))
-def cancel_change(id: PathId, line: CurrentLine, idempotency_key: Idempotent) -> None:
+def cancel_change(
+    id: PathId, line: CurrentLine, author: Author, idempotency_key: Idempotent
+) -> None:
     """Cancel a change that is still pending."""
-    line.scheduler.cancel(id, idempotency_key)
+    line.scheduler.cancel(id, idempotency_key, author)
+
+
+def _documents(line: Line, changes: Sequence[schedule.ScheduledChange]) -> list[dict[str, Any]]:
+    outlooks = line.scheduler.outlooks()
+    return [as_document(ScheduledChange, each, outlook=outlooks.get(each.id)) for each in changes]

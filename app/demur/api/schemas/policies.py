@@ -1,7 +1,7 @@
 """The shapes of revisions, refusals and scheduled changes."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AwareDatetime, Field
 
@@ -134,8 +134,22 @@ class ScheduleRequest(Shape):
         ge=1,
         le=MAX_ID,
         strict=True,
-        description="Apply it only if this revision is the active one by then.",
+        description="Apply it only if nothing but the model has changed since this revision.",
     )
+    keep_newer: bool = Field(
+        default=False, strict=True, description="Keep each limit that somebody changes meanwhile."
+    )
+
+
+class Outlook(Shape):
+    """What a pending change will do, if nothing else is changed before its time."""
+
+    before: dict[str, Any] = Field(description="The policy at that time.")
+    after: dict[str, Any] = Field(description="What it makes of that.")
+    kept: list[str] = Field(description="The newer limits and fields that it keeps.")
+    undone: list[str] = Field(description="Those that it overwrites.")
+    dropped: Literal["same_time", "earlier_change", "revision"] | None
+    other: int | None = Field(description="The change or the revision that it gives way to.")
 
 
 class ScheduledChange(Shape):
@@ -147,9 +161,19 @@ class ScheduledChange(Shape):
     if_revision: int | None
     status: schedule.Status
     revision: int | None = Field(description="The revision that it became.")
-    detail: str | None = Field(description="Why it was refused or superseded.")
+    detail: str | None = Field(description="Why it was refused or superseded, or what it kept.")
+    keep_newer: bool = False
+    settled_at: datetime | None = None
+    settled_by: str | None = Field(default=None, description="Who cancelled it.")
+    outlook: Outlook | None = Field(default=None, description="While it is pending.")
 
 
 class Schedule(Shape):
     schedule: list[ScheduledChange]
     next: int
+
+
+class RestoreRequest(Shape):
+    note: Annotated[Text, Field(max_length=2000)] | None = Field(
+        default=None, description="By default, that of the earlier revision."
+    )

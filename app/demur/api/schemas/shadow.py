@@ -61,6 +61,7 @@ class PairedRate(Shape):
 class PairedLimit(PairedRate):
     name: str
     says: str
+    constraint: int | None = Field(default=None, description="Under `per` or `where`: its place.")
     max: float
     contradicted: bool = Field(description="The shadow's whole interval is over the limit.")
 

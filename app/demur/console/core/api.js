@@ -1,17 +1,18 @@
 // Requests to the service. Paths are relative, so that a proxy may put it under a prefix.
 
 const KEY = "demur.key";
-const PAUSES_MS = [300, 1200];
 // Without a time-out, a hung connection would leave old figures looking current.
-const READ_MS = 15_000;
-const WORK_MS = 660_000; // A recalibration may take ten minutes.
+export const READ_MS = 15_000;
+export const WORK_MS = 660_000; // A recalibration may take ten minutes.
 const SLOW_READS = ["model/report", "statement"];
 
 let keyRefused = () => {};
 
 export const hasKey = () => sessionStorage.getItem(KEY) !== null;
 export const keepKey = (key) => sessionStorage.setItem(KEY, key);
-export const forgetKey = () => sessionStorage.removeItem(KEY);
+
+/** With the key go its owner's name and draft. */
+export const forgetSession = () => sessionStorage.clear();
 
 /** `listener` hears when a key that was good stops being so. */
 export function onKeyRefused(listener) {
@@ -31,20 +32,8 @@ export const get = (path, params) => send("GET", path, { params });
 /** A POST that stores nothing. */
 export const ask = (path, body, params) => send("POST", path, { body, params });
 
-/** A write. It is tried again after an outage, and its key keeps it from landing twice. */
-export async function write(method, path, { body, ifRevision } = {}) {
-  const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
-  if (ifRevision) headers["If-Match"] = `"${ifRevision}"`;
-  for (const pause of PAUSES_MS) {
-    try {
-      return await send(method, path, { body, headers });
-    } catch (problem) {
-      if (problem.status < 500) throw problem;
-      await new Promise((resume) => setTimeout(resume, pause));
-    }
-  }
-  return send(method, path, { body, headers });
-}
+/** A picture, as an address that an <img> can use. An <img> cannot send a key itself. */
+export const getPicture = async (path) => URL.createObjectURL(await send("GET", path, {}));
 
 /** Every item of a list that pages by `after` and `next`. */
 export async function getAll(path, member, params = {}) {
@@ -57,13 +46,14 @@ export async function getAll(path, member, params = {}) {
   }
 }
 
-async function send(method, path, { body, params, headers = {} }) {
+export async function send(method, path, { body, params, headers = {}, signal }) {
   const url = params ? `${path}?${new URLSearchParams(params)}` : path;
   if (hasKey()) headers = { ...headers, Authorization: `Bearer ${sessionStorage.getItem(KEY)}` };
-  const signal = AbortSignal.timeout(method === "GET" && !SLOW_READS.includes(path) ? READ_MS : WORK_MS);
+  signal ??= AbortSignal.timeout(method === "GET" && !SLOW_READS.includes(path) ? READ_MS : WORK_MS);
   let response, text;
   try {
     response = await fetch(url, { method, headers, signal, body: JSON.stringify(body), cache: "no-store" });
+    if (response.ok && response.headers.get("Content-Type")?.startsWith("image/")) return await response.blob();
     text = await response.text();
   } catch {
     throw new Problem({ code: "unreachable", detail: "The service does not answer." });

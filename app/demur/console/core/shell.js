@@ -1,7 +1,8 @@
 // The bar above every page, and the choice of page by the address's fragment.
 
-import { forgetKey, get } from "./api.js";
+import { forgetSession, get } from "./api.js";
 import { useLoad } from "./loading.js";
+import { Saves } from "./saving.js";
 import { useSession } from "./session.js";
 import { html, useEffect, useState } from "./ui.js";
 
@@ -23,15 +24,15 @@ async function isSimulated() {
   return decisions.some(({ ref }) => ref?.startsWith(SIMULATED));
 }
 
-export function Shell({ pages, onSignOut }) {
+export function Shell({ pages }) {
   const { name, role } = useSession();
   const [path, argument] = useFragment();
   const simulated = useLoad(isSimulated, "", 5);
   const { title, Page } = pages.find((page) => page.path === path) ?? pages[0];
   useEffect(() => void (document.title = `${title} · demur`), [title]);
   function signOut() {
-    forgetKey();
-    onSignOut();
+    forgetSession();
+    location.reload(); // So that nothing of this person's stays in memory either.
   }
   return html`
     <header class="bar">
@@ -44,5 +45,6 @@ export function Shell({ pages, onSignOut }) {
       <a href="docs">API</a>
       ${name && html`<span class="quiet">${name} (${role})</span><button onClick=${signOut}>Sign out</button>`}
     </header>
-    <main><h1 class="unseen">${title}</h1><${Page} argument=${argument} /></main>`;
+    <main><h1 class="unseen">${title}</h1><${Page} argument=${argument} /></main>
+    <${Saves} />`;
 }

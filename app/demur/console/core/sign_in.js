@@ -1,6 +1,6 @@
 // Asks for a key, which is kept until the tab closes.
 
-import { hasKey, keepKey } from "./api.js";
+import { forgetSession, hasKey, keepKey } from "./api.js";
 import { Form, Notice, TextField } from "./components.js";
 import { html, useState } from "./ui.js";
 
@@ -8,6 +8,7 @@ export function SignIn({ onKey, refusal }) {
   const [key, setKey] = useState("");
   const fault = refusal ?? (hasKey() && "This key is unknown, or has been revoked.");
   function submit() {
+    forgetSession();
     keepKey(key.trim());
     onKey();
   }

@@ -11,7 +11,9 @@ export const percent = (share) => (share == null ? "–" : (share < 0.1 ? coarse
 export const exactPercent = (share) => whole.format(share);
 export const number = (value) => (value == null ? "–" : numbers.format(value));
 export const count = (value) => value.toLocaleString("en");
+export const perHour = (parts) => `${number(parts)} parts an hour`;
 export const clock = (at) => new Date(at).toLocaleTimeString([], { hourCycle: "h23" });
+export const dayAndClock = (at) => `${new Date(at).toLocaleDateString([], { day: "numeric", month: "short" })}, ${clock(at)}`;
 export const listed = (classes) => [classes ?? []].flat();
 
 /** How far back a chart may go, in seconds and in words. */
@@ -19,6 +21,15 @@ export const SPANS = [[600, "10 minutes"], [3600, "hour"], [86400, "day"], [6048
 
 export const moment = (at) =>
   new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" });
+
+/** With its zone, for a time that somebody chose. */
+export const zonedMoment = (at) =>
+  `${moment(at)} ${new Intl.DateTimeFormat([], { timeZoneName: "short" }).formatToParts(new Date(at)).at(-1).value}`;
+
+export function duration(seconds) {
+  const [size, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([each]) => seconds >= 2 * each) ?? [1, "second"];
+  return new Intl.NumberFormat("en", { style: "unit", unit, unitDisplay: "long" }).format(Math.floor(seconds / size));
+}
 
 /** Sums, matrices and set sizes are plain numbers. */
 export const isShare = (constraint) => Boolean(constraint.rate) && constraint.rate !== "set_size";

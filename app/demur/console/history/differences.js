@@ -1,8 +1,9 @@
-// What differs between two revisions.
+// What differs between two revisions, or between two policies.
 
 import { html } from "../core/ui.js";
-import { exactPercent, limit, percent } from "../core/words.js";
+import { exactPercent, guaranteeOf, limit, percent } from "../core/words.js";
 import { subjectOf } from "../limits/kinds.js";
+import { limitName, limitWords } from "../limits/names.js";
 
 const plain = (value) => (value === null ? "none" : typeof value === "object" ? JSON.stringify(value) : `${value}`);
 
@@ -10,6 +11,7 @@ const FIELDS = {
   Model: ({ model }) => model,
   Confidence: ({ policy }) => exactPercent(policy.confidence),
   "Drawn for audit": ({ policy }) => exactPercent(policy.audit),
+  "Inspected twice": ({ policy }) => exactPercent(policy.recheck ?? 0),
   "On an alarm": ({ policy }) => policy.on_alarm ?? "warn",
   Learning: ({ policy }) => (policy.learn ? "on" : "off"),
   "Ordinary parts taken for novel": ({ policy }) => exactPercent(policy.novelty),
@@ -26,25 +28,25 @@ const FIELDS = {
 };
 
 /** A revision's limits, by what they measure and, among those alike, by their order. */
-function limitsOf({ policy, result }) {
+function limitsOf({ policy }) {
   const limits = new Map();
-  policy.constraints.forEach((constraint, index) => {
+  policy.constraints.forEach((constraint) => {
     let key = subjectOf(constraint);
     while (limits.has(key)) key += "+";
-    limits.set(key, { ...constraint, ...result.constraints[index] });
+    limits.set(key, { ...constraint, guarantee: guaranteeOf(constraint, policy) });
   });
   return limits;
 }
 
 function limitChanges(was, is) {
-  if (!was) return [["Added", is.says]];
-  if (!is) return [["Removed", was.says]];
+  if (!was) return [["Added", limitWords(is)]];
+  if (!is) return [["Removed", limitWords(was)]];
   const sense = is.max < was.max ? "Tightened" : "Loosened";
   return [
-    was.max !== is.max && [sense, `${is.says} It was ${limit(was)}.`],
-    was.guarantee !== is.guarantee && ["Changed", `${is.name}: ${was.guarantee} → ${is.guarantee}`],
-    was.fixed !== is.fixed && ["Changed", `${is.name}: ${is.fixed ? "never" : "may be"} offered looser`],
-    was.name !== is.name && ["Renamed", `${was.name} → ${is.name}`],
+    was.max !== is.max && [sense, `${limitWords(is)}. It was ${limit(was)}.`],
+    was.guarantee !== is.guarantee && ["Changed", `${limitName(is)}: ${was.guarantee} → ${is.guarantee}`],
+    was.fixed !== is.fixed && ["Changed", `${limitName(is)}: ${is.fixed ? "never" : "may be"} offered looser`],
+    limitName(was) !== limitName(is) && ["Renamed", `${limitName(was)} → ${limitName(is)}`],
   ].filter(Boolean);
 }
 
@@ -56,7 +58,7 @@ export function Differences({ before, after }) {
     const [was, is] = [before, after].map((revision) => plain(read(revision) ?? null));
     if (was !== is) changes.push(["Changed", `${words}: ${was} → ${is}`]);
   }
-  if (!changes.length) return html`<p class="quiet">The policy and the model are the same.</p>`;
-  changes.push(["Workload", `${percent(before.result.workload)} → ${percent(after.result.workload)} of parts`]);
+  if (!changes.length) return html`<p class="quiet">${after.model ? "The policy and the model are the same." : "It changes nothing."}</p>`;
+  if (after.result) changes.push(["Workload", `${percent(before.result.workload)} → ${percent(after.result.workload)} of parts`]);
   return html`<dl class="differences">${changes.map(([how, what]) => html`<dt>${how}</dt><dd>${what}</dd>`)}</dl>`;
 }

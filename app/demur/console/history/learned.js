@@ -5,7 +5,7 @@ import { Loaded, useLoad } from "../core/loading.js";
 import { Badge, Warnings } from "../core/components.js";
 import { html, useState } from "../core/ui.js";
 import { count, moment, percent } from "../core/words.js";
-import { inPlainWords } from "../limits/refusal.js";
+import { inFormWords } from "../limits/names.js";
 import { PutBack } from "./put_back.js";
 
 const PAGE = 10;
@@ -38,7 +38,7 @@ function LearnedModel({ revision, active, onChange }) {
       </span>
       <${PutBack} model=${model} active=${active} onChange=${onChange} />
     </div>
-    <${Warnings} warnings=${result.warnings.filter(isNews).map(inPlainWords)} />
+    <${Warnings} warnings=${result.warnings.filter(isNews).map((each) => inFormWords(each, revision))} />
   </div>`;
 }
 

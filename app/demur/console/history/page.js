@@ -4,6 +4,8 @@ import { get } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
 import { Card } from "../core/components.js";
 import { html, useState } from "../core/ui.js";
+import { Scheduled, useSchedule } from "../limits/scheduled.js";
+import { PastAlarms } from "../now/alarms.js";
 import { Compare } from "./compare.js";
 import { Refusals } from "./refusals.js";
 import { Revisions } from "./revisions.js";
@@ -35,6 +37,7 @@ function asItStands(stored, active) {
 export function HistoryPage() {
   const [count, setCount] = useState(PAGE);
   const history = useLoad(() => loadLatest(count), count, 10);
+  const schedule = useSchedule(true);
   return html`<${Loaded} state=${history}>${(revisions) => html`<div class="columns even">
     <div>
       <${Statement} />
@@ -45,8 +48,10 @@ export function HistoryPage() {
     </div>
     <div>
       <${Timeline} revisions=${revisions} />
-      ${revisions.length > 2 && html`<${Compare} revisions=${revisions} />`}
+      ${revisions.length > 1 && html`<${Compare} revisions=${revisions} />`}
+      <${Scheduled} schedule=${schedule} />
       <${Refusals} />
+      <${PastAlarms} />
     </div>
   </div>`}<//>`;
 }

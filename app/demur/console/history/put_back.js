@@ -1,6 +1,6 @@
 // Puts an earlier model back on the line, under the active limits.
 
-import { write } from "../core/api.js";
+import { write } from "../core/saving.js";
 import { useAction, useSettled } from "../core/loading.js";
 import { Check, Notice } from "../core/components.js";
 import { useSession } from "../core/session.js";
@@ -33,8 +33,7 @@ export function PutBack({ model, active, onChange }) {
     <p>The model ${model} takes over, under the active limits.</p>
     ${replacing.policy.learn && html`<${Check} checked=${pauses} onCheck=${setPauses}>Pause learning, so that it stays<//>`}
     ${differences && html`<${Notice} tone="bad" title="It differs from the active model"><p>${differences.join(" ")}</p><//>`}
-    ${isStale && html`<${Notice} tone="bad"><p>Nothing was put back, because somebody changed the line meanwhile.</p><//>`}
-    ${!differences && !isStale && html`<${Refusal} error=${action.error} />`}
+    ${!differences && html`<${Refusal} error=${action.error} policy=${replacing.policy} deed="put back" />`}
     <div class="row">
       ${!isStale && html`<button class="main" disabled=${action.busy || !isAsked} onClick=${({ detail: clicks }) => clicks < 2 && putBack()}>
         ${differences ? "Put it back all the same" : "Put it back"}

@@ -6,7 +6,7 @@ import { Card, Empty } from "../core/components.js";
 import { isLearned } from "../core/revisions.js";
 import { html } from "../core/ui.js";
 import { by, moment } from "../core/words.js";
-import { inPlainWords } from "../limits/refusal.js";
+import { Reason } from "../limits/refusal.js";
 import { Earlier } from "./learned.js";
 
 const SHOWN = 10;
@@ -32,8 +32,8 @@ export function Refusals() {
 }
 
 function refused(record) {
-  const { at, author, refusal } = record;
+  const { at, author, policy, refusal } = record;
   return html`
     <p class="quiet">${isLearned(record) ? "Learned on the line" : `Asked for${by(author)}`}, ${moment(at)}</p>
-    <p>${inPlainWords(refusal.detail)}</p>`;
+    <${Reason} refusal=${refusal} policy=${policy} />`;
 }

@@ -1,13 +1,14 @@
 // The revisions, newest first, each with what it changed.
 
-import { write } from "../core/api.js";
+import { write } from "../core/saving.js";
 import { useAction, useSettled } from "../core/loading.js";
-import { Badge, Notice } from "../core/components.js";
+import { Badge, TextField } from "../core/components.js";
 import { isLearned } from "../core/revisions.js";
 import { useSession } from "../core/session.js";
 import { html, useState } from "../core/ui.js";
 import { by, moment, percent, promise } from "../core/words.js";
 import { Refusal } from "../limits/refusal.js";
+import { Pending } from "../limits/scheduled.js";
 import { Differences } from "./differences.js";
 import { Learned } from "./learned.js";
 import { PutBack } from "./put_back.js";
@@ -50,30 +51,32 @@ function Entry({ revision, before, active, onChange }) {
       ? html`<${Differences} before=${before} after=${revision} /><details><summary>All its limits</summary>${limits}</details>`
       : limits}
     ${mayOperate && number !== active.revision && html`
-      <${Restore} number=${number} active=${active.revision} onChange=${onChange}>
+      <${Restore} revision=${revision} active=${active.revision} onChange=${onChange}>
         ${revision.model !== before?.model && html`<${PutBack} model=${revision.model} active=${active} onChange=${onChange} />`}
       <//>`}
   </article>`;
 }
 
-function Restore({ number, active, onChange, children }) {
+function Restore({ revision, active, onChange, children }) {
   const [replacing, setReplacing] = useState(null); // The revision that was active at the first press.
+  const [note, setNote] = useState("");
   const action = useAction();
   const isAsked = useSettled(replacing);
+  const number = revision.revision;
   const restore = () =>
     action.run(async () => {
       setReplacing(null);
-      await write("POST", `constraints/${number}/restore`, { ifRevision: replacing }).finally(onChange);
+      const body = { note: `The limits of revision ${number}. ${note}`.trim() };
+      await write("POST", `constraints/${number}/restore`, { body, ifRevision: replacing }).finally(onChange);
     });
   return html`
     <div class="row">
       <button class=${replacing && "main"} disabled=${action.busy || (replacing && !isAsked)}
         onClick=${replacing ? restore : () => setReplacing(active)}>
-        ${replacing ? `Replace revision ${replacing} with these limits` : "Restore"}
+        ${replacing ? `Replace revision ${replacing} with the limits of ${number}` : "Restore"}
       </button>
       ${replacing ? html`<button onClick=${() => setReplacing(null)}>Leave it</button>` : children}
     </div>
-    ${action.error?.code === "stale_revision"
-      ? html`<${Notice} tone="bad"><p>Nothing was restored, because the limits had changed meanwhile.</p><//>`
-      : html`<${Refusal} error=${action.error} />`}`;
+    ${replacing && html`<${TextField} label="Note" value=${note} onText=${setNote} maxlength="1900" /><${Pending} />`}
+    <${Refusal} error=${action.error} policy=${revision.policy} deed="restored" />`;
 }

@@ -2,7 +2,7 @@
 
 import { get } from "../core/api.js";
 import { Failure, useAction } from "../core/loading.js";
-import { Card, Form, Menu, TextField } from "../core/components.js";
+import { Card, Form, Menu, TimeField, timeOf } from "../core/components.js";
 import { html, useEffect, useState } from "../core/ui.js";
 
 const DAY_MS = 86_400_000;
@@ -14,7 +14,7 @@ const PERIODS = {
   "This month": () => ({ since: monthStart(0) }),
   "Last month": () => ({ since: monthStart(1), until: monthStart(0) }),
   "The whole log": () => ({}),
-  "Between two times": ({ since, until }) => ({ since: since && new Date(since), until: until && new Date(until) }),
+  "Between two times": ({ since, until }) => ({ since: since && timeOf(since), until: until && timeOf(until) }),
 };
 const OPTIONS = Object.keys(PERIODS).map((words) => [words, words]);
 
@@ -43,8 +43,8 @@ export function Statement() {
       <fieldset class="row" disabled=${busy}>
         <${Menu} label="Period" value=${wish.period} options=${OPTIONS} onPick=${set("period")} />
         ${wish.period === "Between two times" && html`
-          <${TextField} label="From" type="datetime-local" value=${wish.since} onText=${set("since")} />
-          <${TextField} label="Until" type="datetime-local" value=${wish.until} onText=${set("until")} />`}
+          <${TimeField} label="From" value=${wish.since} onText=${set("since")} />
+          <${TimeField} label="Until" value=${wish.until} onText=${set("until")} />`}
         <button>Write the statement</button>
       </fieldset>
     <//>

@@ -4,7 +4,8 @@ import { Chart } from "../charts/chart.js";
 import { COLOURS } from "../charts/palette.js";
 import { Card, Empty } from "../core/components.js";
 import { html } from "../core/ui.js";
-import { clock, isShare, moment, percent } from "../core/words.js";
+import { dayAndClock, isShare, moment, percent } from "../core/words.js";
+import { limitName } from "../limits/names.js";
 
 const MARKS = ["circle", "rect", "triangle", "rectRot", "crossRot", "star"];
 const DASHES = [[], [7, 4], [2, 3]];
@@ -12,7 +13,7 @@ const HOUR_MS = 3_600_000;
 
 export function Timeline({ revisions }) {
   const latestFirst = revisions.toReversed().flatMap(({ policy }) => policy.constraints.filter(isShare));
-  const names = [...new Set(latestFirst.map(({ name }) => name))];
+  const names = [...new Set(latestFirst.map((each) => limitName(each)))];
   return html`<${Card} title="Limits over time">
     ${names.length
       ? html`<${Steps} revisions=${revisions} names=${names.slice(0, MARKS.length)} />`
@@ -27,7 +28,7 @@ function Steps({ revisions, names }) {
   const datasets = names.map((name, index) => {
     const limits = revisions.map(({ at, policy }) => ({
       x: Date.parse(at),
-      y: policy.constraints.find((each) => each.name === name && isShare(each))?.max ?? null,
+      y: policy.constraints.find((each) => limitName(each) === name && isShare(each))?.max ?? null,
     }));
     // Each limit lasts until the next revision, even one that removes it.
     const data = limits.flatMap((point, at) => [point, { x: limits[at + 1]?.x ?? end, y: point.y }]);
@@ -44,10 +45,10 @@ function Steps({ revisions, names }) {
       clip: false,
     };
   });
-  const when = end - start < 12 * HOUR_MS ? clock : moment;
+  const when = end - start < 12 * HOUR_MS ? dayAndClock : moment;
   const options = {
     scales: {
-      x: { min: start, max: end, ticks: { callback: (at) => when(at), count: 4, maxRotation: 0 } },
+      x: { min: start, max: end, ticks: { callback: (at) => when(at), count: 3, maxRotation: 0 } },
       y: { min: 0, grace: "10%", ticks: { callback: percent, maxTicksLimit: 6 } },
     },
     plugins: {

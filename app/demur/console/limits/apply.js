@@ -1,55 +1,63 @@
 // Makes the draft the active policy, now or at a set time.
 
-import { Problem, write } from "../core/api.js";
+import { Problem } from "../core/api.js";
+import { write } from "../core/saving.js";
 import { useAction } from "../core/loading.js";
-import { Card, Check, Form, Menu, Notice, TextField } from "../core/components.js";
+import { Card, Form, Menu, Notice, TextField, TimeField, requireValidNumbers, timeOf } from "../core/components.js";
 import { isCurrent, loadActive } from "../core/revisions.js";
 import { html, useState } from "../core/ui.js";
-import { capitalised, hasGuarantee, isContradicted, isCrossValidated, isUntested, moment } from "../core/words.js";
-import { Refusal, inPlainWords } from "./refusal.js";
+import { by, capitalised, hasGuarantee, isContradicted, isCrossValidated, isUntested, zonedMoment } from "../core/words.js";
+import { inFormWords } from "./names.js";
+import { Refusal } from "./refusal.js";
+import { PendingWarning } from "./scheduled.js";
 
 const WHEN = [[false, "Now"], [true, "At a set time"]];
+const IF_CHANGED = [["keep", "Keep the newer limits"], ["drop", "Drop this change"], ["replace", "Replace them all the same"]];
 
-export function Apply({ draft, isQueued, onSettled }) {
+export function Apply({ draft, active, pending, onSettled }) {
   const [note, setNote] = useState("");
   const [isLater, setLater] = useState(false);
   const [at, setAt] = useState("");
-  const [yields, setYields] = useState(null);
-  const [subject, setSubject] = useState(null); // The policy that the last answer was about.
-  // One that yields would be dropped as soon as an earlier scheduled change had been applied.
-  const willYield = yields ?? !isQueued;
+  const [ifChanged, setIfChanged] = useState("keep");
+  const [subject, setSubject] = useState(null); // The policy that the last answer is about.
   const action = useAction();
 
   async function applyNow(policy) {
     const revision = await write("PUT", "constraints", { body: policy, ifRevision: draft.base.revision });
-    draft.startFrom(revision);
+    draft.applied(draft.policy, revision);
     setSubject({ ...revision.policy, note: null });
     // No forecast knows of the debt that a running limit takes over or leaves.
     const hasAccounts = [draft.base.policy, policy].some((each) => hasGuarantee(each, "running"));
     const isBad = isContradicted(revision.result);
-    const warnings = isBad || hasAccounts ? revision.result.warnings.map(inPlainWords) : [];
+    const warnings = isBad || hasAccounts ? revision.result.warnings.map((each) => inFormWords(each, revision)) : [];
     return { words: `Revision ${revision.revision} is active.`, warnings, isBad };
   }
   async function applyLater(policy) {
+    const body = { at: timeOf(at), policy, keep_newer: ifChanged === "keep" };
     if (!isCurrent(draft.base.revision, await loadActive())) throw new Problem({ code: "stale_revision" });
-    const body = { at: new Date(at), policy, if_revision: willYield ? draft.base.revision : null };
-    return { words: `It is scheduled for ${moment((await write("POST", "schedule", { body })).at)}.`, warnings: [] };
+    if (ifChanged === "drop") body.if_revision = draft.base.revision;
+    const change = await write("POST", "schedule", { body });
+    draft.applied(draft.policy, active);
+    return { change: change.id };
   }
   async function apply() {
     setSubject(draft.policy);
+    requireValidNumbers();
     try {
       const done = await (isLater ? applyLater : applyNow)({ ...draft.policy, note: note.trim() || null });
-      setNote("");
+      setNote((typed) => (typed === note ? "" : typed));
       return done;
     } finally {
       onSettled();
     }
   }
 
-  const { result, error } = JSON.stringify(subject) === JSON.stringify(draft.policy) ? action : {};
+  const { result, error } = action;
+  const isAbout = JSON.stringify(subject) === JSON.stringify(draft.policy);
+  const scheduled = pending.find(({ id, outlook }) => id === result?.change && !outlook?.dropped);
+  const rival = isLater && pending.findLast((each) => each !== scheduled && Date.parse(each.at) === Date.parse(at));
   const verb = isCrossValidated(draft.policy) ? "Cross-validate" : "Certify";
   const deed = isLater ? "schedule" : "apply";
-  const isStale = error?.code === "stale_revision";
   return html`<${Card} title="Apply">
     <${Form} onSubmit=${() => action.run(apply)}>
       <div class="row">
@@ -57,18 +65,24 @@ export function Apply({ draft, isQueued, onSettled }) {
         <${Menu} label="When" value=${isLater} options=${WHEN} onPick=${setLater} />
       </div>
       ${isLater && html`<div class="row">
-        <${TextField} label="Time, on this device's clock" type="datetime-local" value=${at} onText=${setAt} required />
-        <${Check} checked=${willYield} onCheck=${setYields}>Drop it if the limits change first<//>
+        <${TimeField} label="Time, on this device's clock" value=${at} onText=${setAt} required />
+        <${Menu} label="If somebody changes the limits first" value=${ifChanged} options=${IF_CHANGED} onPick=${setIfChanged} />
       </div>`}
+      ${rival && html`<${Notice} tone="unsure"><p>
+        Another change is scheduled for that minute${by(rival.author)}. Only the one that is scheduled last is applied.
+      </p><//>`}
+      ${!isLater && draft.isChanged && html`<${PendingWarning} pending=${pending} />`}
       <div class="row">
-        <button class="main" disabled=${action.busy}>${isUntested(draft.policy) ? capitalised(deed) : `${verb} and ${deed}`}</button>
+        <button class="main" disabled=${action.busy || (isLater && scheduled && !draft.isChanged && Date.parse(scheduled.at) === Date.parse(at))}>
+          ${isUntested(draft.policy) ? capitalised(deed) : `${verb} and ${deed}`}
+        </button>
       </div>
     <//>
-    ${result && html`<${Notice} tone=${result.isBad ? "bad" : result.warnings.length ? "unsure" : "good"}>
+    ${scheduled && html`<${Notice} tone="good"><p>It is scheduled for ${zonedMoment(scheduled.at)}.</p><//>`}
+    ${result?.words && isAbout && html`<${Notice} tone=${result.isBad ? "bad" : result.warnings.length ? "unsure" : "good"}>
       ${[result.words, ...result.warnings].map((words) => html`<p>${words}</p>`)}
     <//>`}
-    ${isStale
-      ? html`<${Notice} tone="bad"><p>Nothing was applied, because the limits had changed meanwhile.</p><//>`
-      : html`<${Refusal} error=${error} onNearest=${draft.setPolicy} />`}
+    ${(isAbout || error?.code === "unknown") && html`
+      <${Refusal} error=${error} policy=${draft.policy} deed=${isLater ? "scheduled" : "applied"} onNearest=${draft.setPolicy} />`}
   <//>`;
 }

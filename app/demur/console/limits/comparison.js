@@ -1,8 +1,9 @@
 // The figures of a draft beside those of the active revision.
 
 import { html } from "../core/ui.js";
-import { capitalised, listed, percent, rate } from "../core/words.js";
+import { capitalised, listed, number, percent, rate } from "../core/words.js";
 import { subjectOf } from "./kinds.js";
+import { statedOf } from "./names.js";
 
 const OVERALL = {
   "Get a label": (result) => result.shares.label,
@@ -11,9 +12,11 @@ const OVERALL = {
   "Get a wrong answer": (result) => result.error,
 };
 
-export function Comparison({ active, draft: { policy, result, others = [] } }) {
-  const subjects = active.policy.constraints.map(subjectOf);
-  const before = (constraint) => active.result.constraints[subjects.indexOf(subjectOf(constraint))];
+/** `speed` is the line's, in parts an hour. */
+export function Comparison({ active, draft: { policy, result, others = [] }, speed }) {
+  const keyOf = (constraint, segment) => JSON.stringify([subjectOf(constraint), segment ?? null]);
+  const before = (constraint, segment) =>
+    active.result.constraints.find((each, index) => keyOf(statedOf(active.policy, each, index), each.segment) === keyOf(constraint, segment));
   const unlimited = others.filter((each) => !policy.constraints.map(subjectOf).includes(subjectOf(each)));
   return html`<table class="comparison">
     <thead>
@@ -25,14 +28,17 @@ export function Comparison({ active, draft: { policy, result, others = [] } }) {
         <td class="value">${percent(active.result.workload)}</td>
         <td class="value">${percent(result.workload)}</td>
       </tr>
+      ${speed && html`<${Row} words="That is, in parts an hour at the present speed"
+        was=${number(active.result.workload * speed)} is=${number(result.workload * speed)} />`}
       ${Object.entries(OVERALL).map(([words, read]) => html`
         <${Row} words=${words} was=${percent(read(active.result))} is=${percent(read(result))} />`)}
     </tbody>
     <tbody>
-      ${policy.constraints.map((constraint, index) => {
-        const { says, observed, bound, guarantee } = result.constraints[index];
+      ${result.constraints.map((entry, index) => {
+        const { says, observed, bound, guarantee, segment } = entry;
+        const constraint = statedOf(policy, entry, index);
         const words = html`${says}${(bound !== null || guarantee === "running") && html` <b>${capitalised(guarantee)}.</b>`}`;
-        const was = rate(constraint, before(constraint)?.observed);
+        const was = rate(constraint, before(constraint, segment)?.observed);
         return html`<${Row} words=${words} was=${was} is=${rate(constraint, observed)} />`;
       })}
       ${unlimited.map((each) => html`

@@ -1,16 +1,22 @@
-// A change that somebody made while the draft was being edited.
+// The changes that others made while the draft was being edited, each with its author.
 
+import { getAll } from "../core/api.js";
+import { Loaded, useLoad } from "../core/loading.js";
 import { Notice } from "../core/components.js";
+import { isLearned } from "../core/revisions.js";
 import { html } from "../core/ui.js";
 import { by, moment } from "../core/words.js";
 import { Differences } from "../history/differences.js";
 
 export function Conflict({ active, draft }) {
-  const { revision, at, author } = active.made;
+  const load = () => getAll("constraints/history", "revisions", { after: draft.base.revision, condensed: true });
+  const since = useLoad(load, `${draft.base.revision} ${active.revision}`);
   return html`<${Notice} tone="unsure" title="The limits changed while you were editing">
-    <p>Revision ${revision} was set ${moment(at)}${by(author)}.</p>
-    ${active.policy.note && html`<blockquote>${active.policy.note}</blockquote>`}
-    <${Differences} before=${draft.base} after=${active} />
+    <${Loaded} state=${since}>${(revisions) => revisions.map((each, index) => !isLearned(each) && html`
+      <p>Revision ${each.revision} was set ${moment(each.at)}${by(each.author)}.</p>
+      ${each.policy.note && html`<blockquote>${each.policy.note}</blockquote>`}
+      <${Differences} before=${revisions[index - 1] ?? draft.base} after=${each} />`)}
+    <//>
     <div class="row">
       <button onClick=${() => draft.startFrom(active)}>Start from theirs</button>
       <button onClick=${() => draft.rebase(active)}>Keep my draft</button>

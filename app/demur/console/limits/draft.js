@@ -27,6 +27,8 @@ export function useDraft(active) {
     isChanged,
     startFrom,
     setPolicy: (policy) => setDraft(({ base }) => ({ base, policy: { ...policy, note: null } })),
+    /** After `sent` has become this revision. What was edited meanwhile stays in the draft. */
+    applied: (sent, revision) => setDraft(({ policy }) => (policy === sent ? startingFrom(revision) : { base: revision, policy })),
     rebase: (base) => setDraft(({ policy }) => ({ base, policy })),
   };
 }

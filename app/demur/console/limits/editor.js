@@ -2,16 +2,16 @@
 
 import { Check, Menu, NumberField } from "../core/components.js";
 import { html } from "../core/ui.js";
-import { guaranteeOf, isShare, limit, listed } from "../core/words.js";
+import { guaranteeOf, isShare, limit, listed, perHour } from "../core/words.js";
 import { ClassPicker } from "./class_picker.js";
 import { Guarantee } from "./guarantees.js";
-import { KINDS, newConstraint, sliderSteps } from "./kinds.js";
+import { KINDS, sliderSteps, withRate } from "./kinds.js";
 
 const KIND_OPTIONS = Object.entries(KINDS).map(([name, { words }]) => [name, words]);
 
-export function Editor({ place, constraint, policy, classes, guarantees, onChange, onRemove, onFocus }) {
+export function Editor({ place, constraint, policy, model: { classes, guarantees, segments }, speed, onChange, onRemove, onFocus }) {
   const set = (fields) => onChange({ ...constraint, ...fields });
-  const setKind = (kind) => onChange({ ...newConstraint(kind, classes, constraint.as), guarantee: constraint.guarantee });
+  const setKind = (kind) => onChange(withRate(constraint, kind, classes));
   return html`<div class="editor" role="group" aria-label="Limit ${place}" onFocusIn=${onFocus}>
     <div class="row">
       ${constraint.rate
@@ -21,7 +21,10 @@ export function Editor({ place, constraint, policy, classes, guarantees, onChang
     </div>
     <p class="quiet">${KINDS[constraint.rate]?.means ?? "A sum or a matrix, whose parts only the API can change."}</p>
     ${constraint.rate && html`<${Scope} constraint=${constraint} classes=${classes} set=${set} />`}
+    ${Object.keys(segments).length > 0 && html`<${Segment} constraint=${constraint} segments=${segments} set=${set} />`}
     <${Limit} constraint=${constraint} classes=${classes} onLimit=${(max) => set({ max })} />
+    ${speed && constraint.rate === "workload" && !(constraint.class || constraint.per || constraint.where) && html`
+      <p class="quiet">At the line's present speed, that is ${perHour(constraint.max * speed)}.</p>`}
     <${Guarantee} value=${guaranteeOf(constraint, policy)} tested=${guarantees}
       onPick=${(guarantee) => set({ guarantee })} />
     <${Check} checked=${Boolean(constraint.fixed)} onCheck=${(fixed) => set({ fixed })}>
@@ -37,16 +40,30 @@ function Scope({ constraint, classes, set }) {
   function pickGood(good) {
     const others = (names) => names.filter((name) => !good.includes(name));
     const defects = others(listed(constraint.class));
+    if (!others(classes).length) good = listed(constraint.as); // Some class must be left to be the defect.
     set({ as: good, class: defects.length ? defects : others(classes), name: undefined });
   }
   return html`<div class="row">
     ${(constraint.rate !== "label_error" || constraint.class) && html`
       <${ClassPicker} label=${isConfusion ? "Defects" : "Among"} none=${!isConfusion && "All parts"}
-        classes=${classes} picked=${listed(constraint.class)} onPick=${pick("class")} />`}
+        classes=${isConfusion ? classes.filter((name) => !listed(constraint.as).includes(name)) : classes} picked=${listed(constraint.class)} onPick=${pick("class")} />`}
     ${(isConfusion || constraint.rate === "label_error") && html`
       <${ClassPicker} label="Passed as" none=${!isConfusion && "Any label"} classes=${classes}
         picked=${listed(constraint.as)} onPick=${isConfusion ? pickGood : pick("as")} />`}
   </div>`;
+}
+
+function Segment({ constraint, segments, set }) {
+  const choices = [{}, ...Object.keys(segments).map((per) => ({ per }))];
+  for (const [column, values] of Object.entries(segments)) choices.push(...values.map((value) => ({ where: { [column]: value } })));
+  const present = JSON.stringify({ per: constraint.per, where: constraint.where });
+  const options = [...new Set([...choices.map((each) => JSON.stringify(each)), present])].map((text) => {
+    const { per, where = {} } = JSON.parse(text);
+    const places = Object.entries(where).map(([column, values]) => `${column} ${listed(values).join(" or ")}`);
+    return [text, [...(per ? [`Each ${per}`] : []), ...places].join(", ") || "All parts together"];
+  });
+  const pick = (text) => set({ per: undefined, where: undefined, name: undefined, ...JSON.parse(text) });
+  return html`<div class="row"><${Menu} label="For" value=${present} options=${options} onPick=${pick} /></div>`;
 }
 
 function Limit({ constraint, classes, onLimit }) {

@@ -3,7 +3,9 @@
 import { Menu, NumberField } from "../core/components.js";
 import { html } from "../core/ui.js";
 import { allowanceOf } from "../core/words.js";
+import { nameOf } from "./names.js";
 
+const MOST_SHOWN = 8;
 const GUARANTEES = {
   running: {
     words: "Running: for a drifting line",
@@ -38,7 +40,7 @@ export function Guarantee({ value, tested, onPick }) {
 export function Allowances({ policy, result, onChange }) {
   const running = result?.constraints.filter(({ allowance }) => allowance !== null) ?? [];
   return html`<div class="allowances" role="group" aria-label="Allowances">
-    ${running.map((each) => html`<p><b>${each.name}:</b> ${allowanceOf(each)}</p>`)}
+    ${running.slice(0, MOST_SHOWN).map((each) => html`<p><b>${nameOf({ policy, result }, each.name)}:</b> ${allowanceOf(each)}</p>`)}
     <div class="row">
       <${NumberField} label="Drawn for audit" value=${policy.audit} scale=${100} unit="%" min="0" max="100"
         onNumber=${(audit) => onChange({ ...policy, audit })} />

@@ -13,6 +13,7 @@ export const KINDS = {
     means: "Of the parts that pass as good, those that are not.",
   },
   review: { words: "Parts sent to a person", means: "Subsets and rejects together." },
+  workload: { words: "Workload, audits included", means: "All the parts that people see." },
   reject: { words: "Rejects", means: "Parts that get no answer." },
   subset: { words: "Subsets", means: "Parts that get a short list of classes." },
   indecision: { words: "Subsets that are right", means: "Short lists that hold the true class." },
@@ -32,9 +33,16 @@ export function newConstraint(rate, classes, good) {
   return constraint;
 }
 
+/** The same limit on another rate. What was typed stays, wherever it still makes sense. */
+export function withRate(constraint, rate, classes) {
+  const { max, guarantee, fixed, per, where } = constraint;
+  const fresh = newConstraint(rate, classes, constraint.as);
+  return { ...fresh, max: isShare(fresh) === isShare(constraint) ? max : fresh.max, guarantee, fixed, per, where };
+}
+
 /** What a constraint measures, whatever its name and limit. */
 export const subjectOf = (each) =>
-  JSON.stringify([each.rate, listed(each.class).toSorted(), listed(each.as).toSorted(), each.terms, each.matrix]);
+  JSON.stringify([each.rate, listed(each.class).toSorted(), listed(each.as).toSorted(), each.terms, each.matrix, each.per, each.where]);
 
 /** The other meaning of "escapes", as a limit that cannot bind, so that its rate can be shown. */
 function otherMeaning({ rate, as }, classes) {

@@ -45,6 +45,7 @@ function Plane({ map, classes }) {
     <${Chart} type="scatter" shape="square" data=${{ datasets: [] }} plugins=${PLUGINS}
       options=${{ scales: { x, y }, events: [], plugins: { legend: { display: false }, regions } }}
       label="The answer at each pair of values of ${map.axes[0].name} and ${map.axes[1].name}" />
+    ${map.context && html`<p class="quiet">For ${Object.entries(map.context).map((each) => each.join(" ")).join(", ")}.</p>`}
     <p class="legend quiet">
       <span><i class="swatch subset" />Subset</span>
       <span><i class="swatch reject" />Reject</span>

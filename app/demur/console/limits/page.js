@@ -20,7 +20,8 @@ import { Settings } from "./settings.js";
 
 async function loadLine() {
   const active = await loadActive();
-  return { active, model: await get(`models/${active.model}`) };
+  const [model, queue] = await Promise.all([get(`models/${active.model}`), get("reviews")]);
+  return { active, model, speed: queue.parts_per_hour };
 }
 
 export function LimitsPage() {
@@ -28,7 +29,7 @@ export function LimitsPage() {
   return html`<${Loaded} state=${line}>${(data) => html`<${Workbench} ...${data} reload=${line.reload} />`}<//>`;
 }
 
-function Workbench({ active, model, reload }) {
+function Workbench({ active, model, speed, reload }) {
   const { mayOperate } = useSession();
   const draft = useDraft(active);
   const { policy, setPolicy } = draft;
@@ -55,15 +56,14 @@ function Workbench({ active, model, reload }) {
     schedule.reload();
   }
   const reset = draft.isChanged && html`<button onClick=${() => draft.startFrom(active)}>Discard changes</button>`;
-  const hasMap = model.features.length === 2 && !model.scores;
+  const hasMap = model.features.length === 2 && !model.scores && !model.pictures;
 
   return html`<div class="columns even workbench">
     <div>
       <${Card} title="Limits" aside=${reset}>
         ${!constraints.length && html`<${Empty}>With no limit, every part gets its likeliest class.<//>`}
         ${constraints.map((constraint, index) => html`
-          <${Editor} place=${index + 1} constraint=${constraint} policy=${policy} classes=${model.classes}
-            guarantees=${model.guarantees}
+          <${Editor} place=${index + 1} constraint=${constraint} policy=${policy} model=${model} speed=${speed}
             onChange=${(changed) => change(index, changed)} onRemove=${() => change(index)}
             onFocus=${() => setTouched(index)} />`)}
         <p><button onClick=${add}>Add a limit</button></p>
@@ -72,7 +72,7 @@ function Workbench({ active, model, reload }) {
       <//>
     </div>
     <div>
-      <${Preview} active=${active} policy=${policy} forecast=${forecast} onChange=${setPolicy} />
+      <${Preview} active=${active} policy=${policy} forecast=${forecast} speed=${speed} onChange=${setPolicy} />
       <div class="pair">
         ${constraints[focus]?.rate && html`
           <${Frontier} active=${active} policy=${policy} index=${focus} model=${model} forecast=${forecast} />`}
@@ -81,8 +81,8 @@ function Workbench({ active, model, reload }) {
     </div>
     <div>
       ${!isCurrent(draft.base.revision, active) && html`<${Conflict} active=${active} draft=${draft} />`}
-      ${mayOperate && html`<${Apply} draft=${draft} isQueued=${schedule.pending.length > 0} onSettled=${settle} />`}
-      <${Scheduled} schedule=${schedule} active=${active} />
+      ${mayOperate && html`<${Apply} draft=${draft} active=${active} pending=${schedule.pending} onSettled=${settle} />`}
+      <${Scheduled} schedule=${schedule} />
     </div>
   </div>`;
 }

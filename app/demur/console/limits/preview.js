@@ -8,18 +8,20 @@ import { hasGuarantee, isContradicted, isCrossValidated, isUntested, percent } f
 import { Comparison } from "./comparison.js";
 import { Allowances } from "./guarantees.js";
 import { withOtherMeanings } from "./kinds.js";
-import { Refusal, inPlainWords } from "./refusal.js";
+import { inFormWords } from "./names.js";
+import { Refusal } from "./refusal.js";
 
 /** A forecast from the tune rows. Its `others` are the rates of the other meanings of "escapes". */
 export function useForecast(policy, model) {
   const own = policy.constraints.length;
   const asked = withOtherMeanings(policy, model.classes);
   const others = asked.constraints.slice(own);
-  const trim = (whole) => whole && { ...whole, constraints: whole.constraints.slice(0, own) };
+  const isOwn = (each, index) => (each.constraint ?? index) < own;
+  const trim = (whole) => whole && { ...whole, constraints: whole.constraints.filter(isOwn) };
   async function load() {
     try {
       const { result } = await ask("constraints/preview", asked, { certify: false });
-      const rates = result.constraints.slice(own);
+      const rates = result.constraints.filter((each, index) => !isOwn(each, index));
       const measured = others.map((each, index) => ({ ...each, observed: rates[index].observed }));
       return { policy, asked, result: trim(result), others: measured };
     } catch (problem) {
@@ -29,7 +31,7 @@ export function useForecast(policy, model) {
   return useLoad(load, JSON.stringify([policy, model.id]));
 }
 
-export function Preview({ active, policy, forecast, onChange }) {
+export function Preview({ active, policy, forecast, speed, onChange }) {
   const key = JSON.stringify([policy, active.model]);
   const certificate = useAction();
   useEffect(certificate.clear, [key]);
@@ -42,12 +44,12 @@ export function Preview({ active, policy, forecast, onChange }) {
   return html`<${Card} title="What it would cost" aside=${data && html`<${Standing} result=${data.result} />`}>
     <div aria-busy=${!checked && !forecast.fresh}>
       ${!data && !error && html`<p class="waiting" role="status">Solving…</p>`}
-      <${Refusal} error=${error} onNearest=${onChange} />
+      <${Refusal} error=${error} policy=${policy} deed="forecast" onNearest=${onChange} />
       ${data && html`
-        <${Comparison} active=${active} draft=${data} />
+        <${Comparison} active=${active} draft=${data} speed=${speed} />
         <${Range} range=${data.result.range} />`}
       ${isRunning && html`<${Allowances} policy=${policy} result=${data?.result} onChange=${onChange} />`}
-      ${data && html`<${Warnings} warnings=${data.result.warnings.map(inPlainWords)} />`}
+      ${data && html`<${Warnings} warnings=${data.result.warnings.map((each) => inFormWords(each, data))} />`}
     </div>
     ${isRunning && data && html`<p class="quiet">These figures are for parts like the table's. After a drift, the line holds more.</p>`}
     ${!checked && data && !(isRunning && isUntested(policy)) && html`<div class="row">

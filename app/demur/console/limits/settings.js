@@ -14,6 +14,8 @@ export function Settings({ policy, classes, onChange }) {
         onNumber=${(confidence) => set({ confidence })} />
       <${NumberField} label="Drawn for audit" value=${policy.audit} scale=${100} unit="%" min="0" max="100"
         onNumber=${(audit) => set({ audit })} />
+      <${NumberField} label="Inspected twice" value=${policy.recheck ?? 0} scale=${100} unit="%" min="0" max="100"
+        onNumber=${(recheck) => set({ recheck })} />
       <${NumberField} label="Most classes in a subset" value=${policy.max_subset} min="1" whole
         max=${Math.max(classes.length, policy.max_subset)} onNumber=${(most) => set({ max_subset: most })} />
     </div>

@@ -1,6 +1,7 @@
 // Where the line's learning stands, with a way to pause and resume it.
 
-import { get, write } from "../core/api.js";
+import { get } from "../core/api.js";
+import { write } from "../core/saving.js";
 import { Loaded, useAction, useLoad } from "../core/loading.js";
 import { Badge, Card, Notice } from "../core/components.js";
 import { useSession } from "../core/session.js";
@@ -77,7 +78,5 @@ function Switch({ learning, active, onChange }) {
       <button key=${verb} disabled=${action.busy} onClick=${({ detail: clicks }) => clicks < 2 && flip()}>${verb} learning</button>
       ${learning.model && html`<a class="quiet grow" href="#/history">Put an earlier model back</a>`}
     </div>
-    ${action.error?.code === "stale_revision"
-      ? html`<${Notice} tone="bad"><p>Nothing was changed, because the limits had changed meanwhile.</p><//>`
-      : html`<${Refusal} error=${action.error} />`}`;
+    <${Refusal} error=${action.error} policy=${body} />`;
 }

@@ -6,21 +6,27 @@ import { Card, Warnings } from "../core/components.js";
 import { useSession } from "../core/session.js";
 import { html } from "../core/ui.js";
 import { count } from "../core/words.js";
+import { inFormWords } from "../limits/names.js";
 import { Learning } from "./learning.js";
 import { Recalibration } from "./recalibration.js";
 import { Report } from "./report.js";
 import { Shadow } from "./shadow.js";
 
+async function loadLine() {
+  const revision = await get("constraints");
+  return { revision, model: await get(`models/${revision.model}`) };
+}
+
 export function ModelPage() {
   const { mayOperate } = useSession();
-  const active = useLoad(() => get("model"), "", 10);
-  return html`<${Loaded} state=${active}>${(model) => html`
+  const active = useLoad(loadLine, "", 5);
+  return html`<${Loaded} state=${active}>${({ model, revision }) => html`
     <div class=${mayOperate ? "columns even" : null}>
       <div><${Facts} model=${model} /><${Learning} onChange=${active.reload} /></div>
-      ${mayOperate && html`<div><${Recalibration} onChange=${active.reload} /></div>`}
+      ${mayOperate && html`<div><${Recalibration} model=${model} onChange=${active.reload} /></div>`}
     </div>
     <${Shadow} onChange=${active.reload} />
-    <${Report} model=${model.id} />`}
+    <${Report} revision=${revision} />`}
   <//>`;
 }
 
@@ -40,6 +46,7 @@ function Facts({ model }) {
           ? `Learned on the line, after the model ${model.learning.parent}.`
           : `Fitted to the column “${model.target}”, with demur ${model.version}.`}
     </p>
-    <${Warnings} warnings=${model.warnings} />
+    ${model.pictures && html`<p class="quiet">It looks at pictures, with ${model.pictures.encoder} at ${model.pictures.size} pixels.</p>`}
+    <${Warnings} warnings=${model.warnings.map((each) => inFormWords(each))} />
   <//>`;
 }

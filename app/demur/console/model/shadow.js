@@ -1,12 +1,14 @@
 // The shadow model beside the active one, on the same parts, and its promotion.
 
-import { get, write } from "../core/api.js";
+import { get } from "../core/api.js";
+import { write } from "../core/saving.js";
 import { Loaded, useAction, useLoad, useSettled } from "../core/loading.js";
 import { Badge, Card, Check, Form, Notice, TextField, Warnings } from "../core/components.js";
 import { useSession } from "../core/session.js";
 import { html, useState } from "../core/ui.js";
 import { count, isShare, moment, number, partName, percent } from "../core/words.js";
-import { Refusal, inPlainWords } from "../limits/refusal.js";
+import { statedOf } from "../limits/names.js";
+import { Reason, Refusal } from "../limits/refusal.js";
 
 const EVER = "1970-01-01T00:00:00Z";
 const LISTED = 10;
@@ -39,11 +41,9 @@ export function Shadow({ onChange }) {
           </div>`
         : html`<${NoShadow} last=${last} />`}
     <//>
-    <${Refusal} error=${action.error?.code === "stale_revision" ? STALE : action.error} />
+    <${Refusal} error=${action.error} policy=${state.data?.policy} />
   <//>`;
 }
-
-const STALE = { message: "The limits or the model changed while you were looking, so nothing was done. Check the new figures." };
 
 function NoShadow({ last }) {
   return html`
@@ -62,7 +62,7 @@ function Findings({ report, policy }) {
     ${note && html`<blockquote>${note}</blockquote>`}
     ${refusal
       ? html`<${Notice} tone="bad" title="It cannot keep the active limits, so it cannot be promoted">
-          <p>${inPlainWords(refusal.detail)}</p>
+          <${Reason} refusal=${refusal} policy=${policy} />
         <//>`
       : html`
         <div class="sideways"><table class="paired">
@@ -74,7 +74,7 @@ function Findings({ report, policy }) {
             <${Rate} words="Parts that are held, audits aside" rate=${report.held} show=${percent} />
             <${Rate} words="Parts that get a wrong answer" rate=${report.error} show=${percent} />
             ${limits.map((each, index) => html`
-              <${Rate} words=${each.says} rate=${each} show=${isShare(policy.constraints[index]) ? percent : number} />`)}
+              <${Rate} words=${each.says} rate=${each} show=${isShare(statedOf(policy, each, index)) ? percent : number} />`)}
           </tbody>
         </table></div>
         <${Warnings} warnings=${report.notices} />

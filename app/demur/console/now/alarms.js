@@ -1,20 +1,17 @@
-// The open alarms.
+// The open alarms, and the latest that were closed.
 
-import { write } from "../core/api.js";
-import { Failure, useAction } from "../core/loading.js";
-import { Notice } from "../core/components.js";
+import { write } from "../core/saving.js";
+import { get } from "../core/api.js";
+import { Aging, Failure, useAction, useLoad } from "../core/loading.js";
+import { Card, Notice } from "../core/components.js";
 import { useSession } from "../core/session.js";
 import { html } from "../core/ui.js";
-import { moment } from "../core/words.js";
+import { by, moment } from "../core/words.js";
+import { nameOf } from "../limits/names.js";
+import { TITLES, alarmWords } from "./alarm_words.js";
 
-const TITLES = {
-  new_class: "A new class was found",
-  constraint: "A limit is broken",
-  signal: "The line has drifted",
-  schedule: "A scheduled change was refused",
-  learning: "Learning has stopped",
-  budget: "A running limit has spent its budget",
-};
+const SHOWN = 5;
+const LATELY_MS = 8 * 3_600_000;
 
 export function Alarms({ monitor: { alarms, holding }, budget, revision, onChange }) {
   const { mayOperate } = useSession();
@@ -26,12 +23,13 @@ export function Alarms({ monitor: { alarms, holding }, budget, revision, onChang
     send("PUT", "constraints", { body, ifRevision: revision.revision });
   }
   return html`
-    ${alarms.map(({ id, at, kind, name, detail }) => {
+    ${alarms.map((alarm) => {
+      const { id, at, kind, name } = alarm;
       const isLimit = kind === "constraint";
       return html`<${Notice} key=${id} tone="bad" title="${TITLES[kind]} · ${moment(at)}">
         ${kind === "budget"
-          ? html`<${BudgetAdvice} account=${budget.limits.find((each) => each.name === name)} detail=${detail} />`
-          : html`<p>${detail}</p>`}
+          ? html`<${BudgetAdvice} account=${budget.limits.find((each) => each.name === name)} name=${`“${nameOf(revision, name)}”`} />`
+          : html`<p>${alarmWords(alarm, revision)}</p>`}
         ${isLimit && html`<p>${holding ? "Every part is held for inspection." : "Parts still ship, with a warning."}</p>`}
         ${mayOperate && html`<div class="row">
           ${isLimit && !holding && html`<button class="main" disabled=${action.busy} onClick=${hold}>Hold every part</button>`}
@@ -39,13 +37,13 @@ export function Alarms({ monitor: { alarms, holding }, budget, revision, onChang
         </div>`}
       <//>`;
     })}
-    <${Failure} error=${action.error} title="This did not work" />`;
+    <${Failure} error=${action.error} title="Nothing was changed" />`;
 }
 
 /** By the limit's state now, since its alarm stays open while it recovers. */
-function BudgetAdvice({ account, detail }) {
-  if (!account) return html`<p>${detail}</p>`;
-  const { name, state, gave_way: gaveWay } = account;
+function BudgetAdvice({ account, name }) {
+  if (!account) return html`<p>${name} is no longer a running limit.</p>`;
+  const { state, gave_way: gaveWay } = account;
   let advice = html`The worst is over for ${name}: the line is repaying its debt, and needs nothing from you.`;
   if (state === "screening") {
     advice = html`The line is screening for ${name}: every part that could break it goes to a person. Either faults were found,
@@ -57,4 +55,23 @@ function BudgetAdvice({ account, detail }) {
   }
   return html`<p>${advice}</p>
     <p class="quiet">This alarm closes by itself. Acknowledging it changes nothing on the line.</p>`;
+}
+
+async function loadClosed() {
+  const { alarms } = await get("alarms", { open: false, order: "desc", limit: SHOWN });
+  return Promise.all(alarms.map(async (alarm) => [alarm, await get(`constraints/${alarm.revision}`)]));
+}
+
+/** With `lately`, only those of about the last shift. They are loaded again when `open` changes. */
+export function PastAlarms({ lately, open }) {
+  const state = useLoad(loadClosed, open, 15);
+  const shown = state.data?.filter(([alarm]) => !lately || Date.now() - Date.parse(alarm.acknowledged_at) < LATELY_MS);
+  if (!shown?.length) return null;
+  return html`<${Aging} state=${state}><${Card} title="Closed alarms">
+    ${shown.map(([alarm, revision]) => html`<article class="entry" key=${alarm.id}>
+      <h3>${TITLES[alarm.kind]} <span class="quiet">${moment(alarm.at)}</span></h3>
+      <p>${alarmWords(alarm, revision)}</p>
+      <p class="quiet">${alarm.acknowledged_by === "demur" ? "It closed by itself" : `Acknowledged${by(alarm.acknowledged_by)}`}, ${moment(alarm.acknowledged_at)}.</p>
+    </article>`)}
+  <//><//>`;
 }

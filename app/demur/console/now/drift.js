@@ -3,8 +3,8 @@
 import { Badge, Card } from "../core/components.js";
 import { html } from "../core/ui.js";
 import { number, percent } from "../core/words.js";
+import { SIGNALS } from "./alarm_words.js";
 
-const NAMES = { review: "Sent to review", novelty: "Unlike any seen", expected_error: "Expected errors" };
 const STATUSES = { ok: ["good", "Steady"], unknown: ["unsure", "Unclear"], alarm: ["bad", "Drifted"] };
 const NOTABLE_SHIFT = 0.25; // Standard deviations.
 
@@ -12,11 +12,11 @@ export function Drift({ monitor: { signals, features }, budget }) {
   const moved = features.filter(({ shift }) => shift === null || Math.abs(shift) >= NOTABLE_SHIFT);
   return html`<${Card} title="Signs of drift">
     <table>
-      <thead><tr><th>Parts</th><th class="value">Usual</th><th class="value">Now</th><th class="value">Status</th></tr></thead>
-      <tbody>${signals.map(({ name, says, baseline, observed, status }) => html`<tr>
-        <th title=${says}>${NAMES[name]}</th>
+      <thead><tr><th>Parts</th><th class="value">Usual</th><th class="value">Lately</th><th class="value">Status</th></tr></thead>
+      <tbody>${signals.map(({ name, says, baseline, observed, recent, status }) => html`<tr>
+        <th title=${says}>${SIGNALS[name]}</th>
         <td class="value">${percent(baseline)}</td>
-        <td class="value">${percent(observed)}</td>
+        <td class="value">${percent(recent ?? observed)}</td>
         <td class="value"><${Badge} tone=${STATUSES[status][0]}>${STATUSES[status][1]}<//></td>
       </tr>`)}</tbody>
     </table>

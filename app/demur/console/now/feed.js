@@ -2,9 +2,9 @@
 
 import { get } from "../core/api.js";
 import { Loaded, useLoad } from "../core/loading.js";
-import { Card, Check, Empty } from "../core/components.js";
+import { Card, Check, Empty, Ref } from "../core/components.js";
 import { html, useState } from "../core/ui.js";
-import { answer, clock, partName } from "../core/words.js";
+import { answer, dayAndClock } from "../core/words.js";
 
 export function Feed() {
   const [paused, setPaused] = useState(false);
@@ -26,8 +26,8 @@ export function Feed() {
 function Row({ decision }) {
   const [kind, words] = decision.audit ? ["audit", "Drawn for audit"] : [decision.decision, answer(decision)];
   return html`<tr>
-    <td class="quiet">${clock(decision.at)}</td>
-    <td><a href="#/review/${decision.id}">${partName(decision)}</a></td>
+    <td class="quiet">${dayAndClock(decision.at)}</td>
+    <td><a href="#/review/${decision.id}"><${Ref} part=${decision} /></a></td>
     <td><i class="swatch ${kind}" />${words}</td>
   </tr>`;
 }

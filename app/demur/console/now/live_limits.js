@@ -4,7 +4,8 @@ import { Badge, Card, Empty, Notice, Warnings } from "../core/components.js";
 import { isLearned } from "../core/revisions.js";
 import { html } from "../core/ui.js";
 import { by, count, exactPercent, isShare, moment, partName, promise, rate } from "../core/words.js";
-import { ClosedAccounts, RunningLimit } from "./running_limit.js";
+import { inFormWords, limitName, statedOf } from "../limits/names.js";
+import { ClosedAccounts, RunningLimit, STATES } from "./running_limit.js";
 
 const STATUSES = {
   ok: ["good", "No sign of a breach"],
@@ -20,18 +21,28 @@ export function LiveLimits({ monitor, budget, revision }) {
   const aside = html`<span class="quiet">
     Revision ${revision.revision}, ${isLearned(revision) ? "learned" : "set"} ${moment(revision.at)}${by(revision.author)}
   </span>`;
+  const liveOf = ({ name }) => ({ ...monitor.constraints.find((each) => each.name === name), ...accounts.find((each) => each.name === name) });
+  function trouble(stated) {
+    const { status, state, observed } = liveOf(stated);
+    return 1e6 * (status === "alarm" || state === "screening") + 1e3 * (state === "tightened") + (observed ?? -1);
+  }
   function show(stated, index) {
     const [live, account] = [monitor.constraints, accounts].map((each) => each.find(({ name }) => name === stated.name));
-    const facts = { key: stated.name, constraint: policy.constraints[index], policy };
+    const facts = { key: stated.name, constraint: statedOf(policy, stated, index), policy };
     if (account) return html`<${RunningLimit} stated=${stated} account=${account} budget=${budget} ...${facts} />`;
     if (!live || live.source === "account") return null; // The limits changed between two requests.
     return html`<${LiveLimit} live=${{ ...stated, ...live }} ...${facts} />`;
   }
   return html`<${Card} title="Active limits" aside=${aside}>
     ${!result.constraints.length && html`<${Empty}>No limits are set, so nothing is promised.<//>`}
-    ${result.constraints.map(show)}
+    ${policy.constraints.map((constraint, place) => {
+      const entries = result.constraints.map((each, index) => [each, index]).filter(([each, index]) => (each.constraint ?? index) === place);
+      const [worst, ...others] = entries.toSorted(([one], [other]) => trouble(other) - trouble(one));
+      return html`${show(...worst)}${others.length > 0 && html`
+        <${Segments} constraint=${constraint} entries=${others.map(([each]) => ({ ...each, ...liveOf(each) }))} />`}`;
+    })}
     <${ClosedAccounts} closed=${budget.closed} />
-    <${Warnings} warnings=${revision.notices} />
+    <${Warnings} warnings=${revision.notices.map((each) => inFormWords(each, revision))} />
     ${needsAudits && !policy.audit && html`
       <${Notice} tone="unsure"><p>No part is drawn for audit, so errors cannot be watched.</p><//>`}
     ${overdue > 0 && html`
@@ -44,20 +55,36 @@ export function LiveLimits({ monitor, budget, revision }) {
   <//>`;
 }
 
+/** The other segments of a limit, from the worst down. */
+function Segments({ constraint, entries }) {
+  return html`<table class="segments" aria-label="The other segments"><tbody>
+    ${entries.map(({ name, segment, observed, rows, status, state }) => {
+      const [tone, words] = STATES[state] ?? STATUSES[status] ?? STATUSES.unknown;
+      return html`<tr key=${name}>
+        <th>${limitName(constraint, segment)}</th>
+        <td class="value">${rate(constraint, rows ? observed : null)}</td>
+        <td class="value"><${Badge} tone=${tone}>${words}<//></td>
+      </tr>`;
+    })}
+  </tbody></table>`;
+}
+
 function LiveLimit({ live, constraint, policy }) {
   const [tone, words] = STATUSES[live.contradicted ? "alarm" : live.status];
   const [low, high] = live.interval.map((end) => rate(constraint, Number(end.toFixed(4))));
-  // After a long healthy past, an alarm may rest on the latest rows alone.
-  const lately = tone === "bad" && live.recent !== null ? `; lately ${rate(constraint, live.recent)}` : "";
-  const basis = `on ${count(live.rows)} ${live.source}; between ${low} and ${high}${lately}`;
+  // After a long healthy past, an alarm may rest on the latest rows alone. Those then lead.
+  const isRecent = tone === "bad" && live.recent > Math.max(live.max, live.observed ?? 0);
+  const overall = `on ${count(live.rows)} ${live.source}; between ${low} and ${high}`;
+  const basis = isRecent ? `lately, and ${rate(constraint, live.observed)} ${overall}` : overall;
+  const shown = isRecent ? { ...live, observed: live.recent, interval: [live.recent, live.recent] } : live;
   return html`<article class="live-limit">
     <h3>${promise(live, policy)}</h3>
     <div class="reading">
-      <strong class="figure">${rate(constraint, live.observed)}</strong>
-      <span class="quiet">${live.rows ? basis : `no ${live.source} counted yet${lately}`}</span>
+      <strong class="figure">${rate(constraint, shown.observed)}</strong>
+      <span class="quiet">${live.rows ? basis : isRecent ? "lately" : `no ${live.source} counted yet`}</span>
       <${Badge} tone=${tone}>${words}<//>
     </div>
-    ${isShare(constraint) && live.rows > 0 && html`<${Gauge} live=${live} />`}
+    ${isShare(constraint) && live.rows > 0 && html`<${Gauge} live=${shown} />`}
   </article>`;
 }
 

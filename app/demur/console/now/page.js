@@ -1,10 +1,12 @@
 // Whether the line keeps its limits, and what it is deciding.
 
 import { get } from "../core/api.js";
-import { Loaded, useLoad } from "../core/loading.js";
+import { Aging, Loaded, useLoad } from "../core/loading.js";
 import { html } from "../core/ui.js";
+import { Scheduled, useSchedule } from "../limits/scheduled.js";
 import { Learning } from "../model/learning.js";
-import { Alarms } from "./alarms.js";
+import { Alarms, PastAlarms } from "./alarms.js";
+import { Backlog } from "./backlog.js";
 import { Drift } from "./drift.js";
 import { Feed } from "./feed.js";
 import { LiveLimits } from "./live_limits.js";
@@ -18,6 +20,7 @@ async function loadWatch() {
 
 export function NowPage() {
   const watch = useLoad(loadWatch, "", 3);
+  const schedule = useSchedule();
   return html`<div class="columns">
     <div>
       <${Loaded} state=${watch}>${({ monitor, budget, revision }) => html`
@@ -25,11 +28,14 @@ export function NowPage() {
         <${LiveLimits} monitor=${monitor} budget=${budget} revision=${revision} />`}
       <//>
       <${Shares} />
+      <${Scheduled} schedule=${schedule} />
+      <${PastAlarms} lately open=${watch.data?.monitor.alarms.length} />
     </div>
     <div>
       <${Learning} onlyInUse onChange=${watch.reload} />
+      <${Backlog} />
       <${Feed} />
-      ${watch.data && html`<${Drift} monitor=${watch.data.monitor} budget=${watch.data.budget} />`}
+      ${watch.data && html`<${Aging} state=${watch}><${Drift} monitor=${watch.data.monitor} budget=${watch.data.budget} /><//>`}
     </div>
   </div>`;
 }

@@ -5,7 +5,7 @@ import { html } from "../core/ui.js";
 import { allowanceOf, count, faults, promise, rate } from "../core/words.js";
 import { BudgetChart } from "./budget_chart.js";
 
-const STATES = {
+export const STATES = {
   normal: ["good", "Normal"],
   tightened: ["unsure", "Tightened"],
   screening: ["bad", "Screening"],

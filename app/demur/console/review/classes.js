@@ -1,34 +1,43 @@
 // The choice of a part's true class: one of its model's, one that inspectors have added, or another.
 
 import { Form, TextField } from "../core/components.js";
-import { html, useEffect, useState } from "../core/ui.js";
-import { keysFor, unlessScanned, useKeys } from "./keys.js";
+import { html, useEffect, useLayoutEffect, useState } from "../core/ui.js";
+import { keysFor, useKeys } from "./keys.js";
 
-const leave = ({ key, target }) => ["Enter", "Escape"].includes(key) && target.blur();
+export const leave = ({ key, target }) => ["Enter", "Escape"].includes(key) && target.blur();
 
 /** `added` are the classes that the part's model lacks. They have no key, since their order changes. */
-export function Classes({ classes, added, isReady, onFinding }) {
+export function Classes({ part, isReady, onFinding, onTooSoon, onSkip }) {
+  const { order: classes, added } = part;
   const [note, setNote] = useState("");
   const [isNaming, setNaming] = useState(false);
+  useLayoutEffect(() => {
+    setNote("");
+    setNaming(false);
+  }, [part.id]);
   const keys = keysFor(classes);
-  const choose = (name, isNew = false) => isReady && onFinding({ class: name, new_class: isNew, note: note || null });
-  const keyed = classes.map((name, index) => [keys[index], unlessScanned(() => choose(name))]);
-  useKeys(isNaming ? {} : Object.fromEntries(keyed.filter(([key]) => key)));
+  function choose(name, isNew, isLate) {
+    if (!isReady || isLate) return onTooSoon(name);
+    document.activeElement.blur();
+    onFinding({ class: name, new_class: isNew, note: note || null });
+  }
+  const keyed = classes.map((name, index) => [keys[index], (isLate) => choose(name, false, isLate)]);
+  useKeys(isNaming ? {} : Object.fromEntries(keyed.filter(([key]) => key)), `${part.id} ${isReady}`);
   return html`
-    <h3>True class</h3>
     <div class="classes" role="group" aria-label="True class" aria-busy=${!isReady}>
-      ${classes.map((name, index) => html`<button aria-keyshortcuts=${keys[index]} onClick=${() => choose(name)}>
+      ${classes.map((name, index) => html`<button aria-keyshortcuts=${keys[index]} onClick=${() => choose(name, false)}>
         ${keys[index] && keys[index] !== name.toLowerCase() && html`<kbd aria-hidden="true">${keys[index]}</kbd>`}${name}
       </button>`)}
       ${added.map((name) => html`
         <button class="added" title="The model lacks this class." onClick=${() => choose(name, true)}>${name}</button>`)}
     </div>
-    <p class="quiet">Press a class's key. <kbd>←</kbd> <kbd>→</kbd> pass a part over, and <kbd>/</kbd> finds one.</p>
     <div class="row finding">
       <${TextField} label="Note, sent with the class" value=${note} onText=${setNote} maxlength="2000" onKeyDown=${leave} />
       <button aria-expanded=${isNaming} onClick=${() => setNaming(!isNaming)}>Another class…</button>
+      <button onClick=${onSkip}>Skip</button>
     </div>
-    ${isNaming && html`<${NewClass} onName=${(name) => choose(name, true)} onCancel=${() => setNaming(false)} />`}`;
+    ${isNaming && html`<${NewClass} onName=${(name) => choose(name, true)} onCancel=${() => setNaming(false)} />`}
+    <p class="quiet hint">Press the true class's key. <kbd>→</kbd> skips a part, <kbd>←</kbd> goes back, and a scan or <kbd>/</kbd> finds one.</p>`;
 }
 
 function NewClass({ onName, onCancel }) {

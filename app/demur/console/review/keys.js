@@ -1,15 +1,36 @@
-// Keys that act wherever the focus is, unless something is being typed.
+// Keys that act wherever the focus is, unless something is being typed or scanned.
 
-import { useLayoutEffect } from "../core/ui.js";
+import { useLayoutEffect, useRef } from "../core/ui.js";
 
 const KEYS = [..."1234567890abcdefghijklmnopqrstuvwxyz"];
 const BURST_MS = 60; // A barcode scanner types faster than this, and a person does not.
+const SHORTEST_SCAN = 2;
+const IDLE_MS = 120_000;
 
+let burst = "";
 let latest = -Infinity;
-let before = -Infinity;
-addEventListener("keydown", ({ key, timeStamp }) => {
-  if (key.length === 1 || key === "Enter") [before, latest] = [latest, timeStamp];
+let touched = performance.now();
+let onScan = null;
+
+const isTyping = ({ target }) => target.matches("input, select");
+
+addEventListener("pointerdown", () => (touched = performance.now()), { capture: true });
+addEventListener("keydown", (event) => {
+  const { key, timeStamp } = event;
+  const isInBurst = timeStamp - latest < BURST_MS;
+  touched = performance.now();
+  if (key.length === 1) [burst, latest] = [isInBurst ? burst + key : key, timeStamp];
+  if (!onScan || isTyping(event) || !isInBurst) return;
+  // These would press whichever button was tapped last.
+  if (["Enter", "Tab", " "].includes(key)) event.preventDefault();
+  if (["Enter", "Tab"].includes(key)) {
+    if (burst.length >= SHORTEST_SCAN) onScan(burst);
+    [burst, latest] = ["", timeStamp];
+  }
 }, { capture: true });
+
+/** Whether somebody is at this screen. */
+export const isAttended = () => !document.hidden && performance.now() - touched < IDLE_MS;
 
 /** One for each class, as far as they go. A class of one character is its own key. */
 export function keysFor(classes) {
@@ -19,23 +40,32 @@ export function keysFor(classes) {
   return own.map((key) => key || spare.shift());
 }
 
-/** For a key's action: it waits a moment, and is dropped if the key was one of a burst. */
-export const unlessScanned = (action) => () => {
-  const pressed = latest;
-  if (pressed - before > BURST_MS) setTimeout(() => latest === pressed && action(), BURST_MS);
-};
+export function useScans(listener) {
+  useLayoutEffect(() => {
+    onScan = listener;
+    return () => (onScan = null);
+  });
+}
 
-/** `actions` holds a function for each key. One that is held down acts once. */
-export function useKeys(actions) {
+/**
+ * `actions` holds a function for each key. One that is held down acts once. A character waits a
+ * moment, and is dropped if a scan follows. Its action is then told whether `subject` has changed.
+ */
+export function useKeys(actions, subject) {
+  const present = useRef();
+  present.current = { actions, subject };
   useLayoutEffect(() => {
     function press(event) {
-      const action = actions[event.key.length === 1 ? event.key.toLowerCase() : event.key];
+      const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
       const isCommand = event.ctrlKey || event.metaKey || event.altKey;
-      if (!action || isCommand || event.repeat || event.target.matches("input, select")) return;
+      if (!present.current.actions[key] || isCommand || event.repeat || isTyping(event)) return;
       event.preventDefault();
-      action();
+      const [pressed, shown] = [latest, present.current.subject];
+      const act = () => present.current.actions[key]?.(shown !== present.current.subject);
+      if (key.length > 1) act();
+      else if (burst.length === 1) setTimeout(() => latest === pressed && act(), BURST_MS);
     }
     addEventListener("keydown", press);
     return () => removeEventListener("keydown", press);
-  });
+  }, []);
 }

@@ -87,6 +87,11 @@ class Result(Document):
     warnings: list[str]
 
 
+class LimitPlace(Document):
+    constraint: int
+    segment: dict[str, list[str]] | None
+
+
 class Refusal(Document):
     """Why a well-formed policy gets no rule, and what would."""
 
@@ -95,6 +100,7 @@ class Refusal(Document):
     code: Literal["infeasible", "insufficient_data", "worse_model"]
     detail: str
     conflict: list[str] = Field(description="The names of the constraints at fault.")
+    at_fault: list[LimitPlace] = Field(default=[], description="Where each is in the policy.")
     of: str | list[str] | None = Field(
         None, alias="class", description="The class that is short of rows; null for all rows."
     )

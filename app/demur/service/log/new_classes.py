@@ -100,14 +100,18 @@ class Register:
             if name in opened and not parts:
                 alarms.acknowledge_alarm(connection, locked, opened[name].id, alarms.CLOSED_BY)
             elif name in opened:
-                alarms.reword_alarm(connection, opened[name].id, _word_alarm(name, parts))
+                alarms.reword_alarm(
+                    connection, opened[name].id, _word_alarm(name, parts), parts=parts
+                )
             elif name not in self._active and _digits(parts) > _digits(earlier):
                 model, detail = (
                     read_revision(connection, locked.revision).model,
                     _word_alarm(name, parts),
                 )
                 raised.append(
-                    alarms.add_alarm(connection, "new_class", name, locked.revision, model, detail)
+                    alarms.add_alarm(
+                        connection, "new_class", name, locked.revision, model, detail, parts=parts
+                    )
                 )
         return raised
 

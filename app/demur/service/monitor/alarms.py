@@ -1,16 +1,19 @@
 """Raises and acknowledges alarms."""
 
 from functools import partial
+from typing import Any
 
 import sqlalchemy as sa
 
 from demur.ledger import alarms
 from demur.ledger.alarms import Alarm
+from demur.ledger.audits import read_rows
 from demur.ledger.database import Database
 from demur.ledger.head import Head, lock_head
 from demur.ledger.paging import Page, Pager
 from demur.ledger.receipts import IdempotencyKey, recall_id, remember_id
 from demur.ledger.revisions import read_revision
+from demur.ledger.times import stamp
 from demur.monitoring.columns import column_of
 from demur.monitoring.readings import Reading
 from demur.monitoring.signals import SIGNALS
@@ -50,6 +53,22 @@ def add_schedule_alarm(connection: sa.Connection, locked: Head, change: int, why
     model = read_revision(connection, locked.revision).model
     detail = f"Scheduled change {change} was refused, and revision {locked.revision} stays. {why}"
     return alarms.add_alarm(connection, "schedule", str(change), locked.revision, model, detail)
+
+
+def breach_facts(
+    connection: sa.Connection, check: Check, reading: Reading, origin: int
+) -> dict[str, Any]:
+    """The figures of `word_breach`, with the part at which the breach began."""
+    breach = reading.breach
+    assert breach is not None
+    first = next(read_rows(connection, [origin + breach.first + 1], "ref", "at"), None)
+    return {
+        "limit": float(reading.limit),
+        "rate": None if breach.value is None else float(breach.value),
+        "rows": int(breach.rows),
+        "first": first and {"id": first.id, "ref": first.ref, "at": stamp(first.at)},
+        "column": column_of(check),
+    }
 
 
 def word_breach(check: Check, reading: Reading, origin: int) -> str:

@@ -26,7 +26,7 @@ from demur.monitoring.watch import Check, Rows, Watch
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.problem.problem import compile_policy
 from demur.service.active import Active, Snapshot
-from demur.service.monitor.alarms import word_breach
+from demur.service.monitor.alarms import breach_facts, word_breach
 from demur.service.monitor.assessment import Assessment, describe_assessment
 from demur.service.monitor.windows import (
     AuditWindow,
@@ -211,8 +211,9 @@ class Monitor:
             for check in due:
                 if present.get(check) == latest.get(check):  # Else another worker was first.
                     detail = word_breach(check, readings[check], watched.view.origin)
-                    facts = check.kind, check.name, revision.revision, revision.model, detail
-                    stored.append(alarms.add_alarm(connection, *facts))
+                    about = check.kind, check.name, revision.revision, revision.model, detail
+                    facts = breach_facts(connection, check, readings[check], watched.view.origin)
+                    stored.append(alarms.add_alarm(connection, *about, **facts))
             update_step(connection)
         for alarm in stored:
             log_alarm(alarm)

@@ -23,6 +23,6 @@ def draw_report(files: Mapping[str, bytes], revision: Revision) -> bytes:
         Policy.model_validate(revision.policy),
         Rule.from_dict(revision.rule),
         Result.model_validate(revision.result),
-        f"Revision {revision.revision} of the line",
+        f"Revision {revision.revision} of the line, of {revision.at:%Y-%m-%d %H:%M} UTC",
     )
     return render_report(subject).encode()

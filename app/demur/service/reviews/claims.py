@@ -32,7 +32,7 @@ class ClaimRequest(Document):
         None, description="Who asks. By default, the name of the key."
     )
     limit: int = Field(1, strict=True, ge=0, le=100, description="0 gives everything back.")
-    first: Id | None = Field(None, description="A part to start with, if it is free.")
+    id: Id | None = Field(None, description="Only this part, if it is free.")
     skip: list[Id] = Field([], max_length=1000, description="Parts to leave to the others.")
 
 
@@ -57,8 +57,8 @@ def _free_parts(
     """Audits come first, since the guarantees wait on them. Second inspections come next."""
     claims, log = reviews.live_claims(connection, length), ids_after(locked, None)
     passed = {number for number, holder in claims.items() if holder != who} | set(asked.skip)
-    own = [asked.first] if asked.first else []
-    own += sorted(number for number, holder in claims.items() if holder == who)
+    own = sorted(number for number, holder in claims.items() if holder == who)
+    own = own if asked.id is None else [asked.id]
     drawn, most = reviews.rechecks_of(connection, own), asked.limit + len(passed) + len(own)
     rows = {row.id: row for row in read_rows(connection, own, "decision", "audit", "answered")}
 
@@ -78,6 +78,8 @@ def _free_parts(
             if number not in passed:
                 passed.add(number)
                 yield number
+        if asked.id is not None:
+            return
 
 
 def _show(row: sa.Row[*tuple[Any, ...]], model: Model) -> dict[str, Any]:

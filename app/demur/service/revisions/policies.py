@@ -99,11 +99,14 @@ class Policies:
         """Make `policy` the active one."""
         return revise(self._database, RevisionRequest(cause, preconditions), self.solving(policy))
 
-    def restore(self, number: int, preconditions: Preconditions) -> Revision:
+    def restore(
+        self, number: int, preconditions: Preconditions, note: str | None = None
+    ) -> Revision:
         """An earlier revision's policy, solved on the active model, as a new revision."""
         with self._database.read() as connection:
             earlier = read_revision(connection, number)
-        return self.put(parse_policy(earlier.policy), preconditions, "restore")
+        policy = earlier.policy if note is None else earlier.policy | {"note": note}
+        return self.put(parse_policy(policy), preconditions, "restore")
 
     def _in_child(self, method: Method[T], model: Model, policy: Policy) -> T:
         limit = self._seconds + _GRACE_SECONDS

@@ -1,5 +1,6 @@
 """Limits that change at a set time. Every worker watches the clock; one of them commits."""
 
+from collections import Counter
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -18,18 +19,28 @@ from demur.ledger.alarms import Alarm
 from demur.ledger.database import Database
 from demur.ledger.head import Head, lock_head
 from demur.ledger.receipts import IdempotencyKey, recall_id, remember_id
-from demur.ledger.revisions import Revision, alike_revisions
+from demur.ledger.revisions import Revision
 from demur.ledger.schedule import ScheduledChange
 from demur.ledger.times import now
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Refusal
 from demur.service.monitor.alarms import add_schedule_alarm
+from demur.service.revisions.outlook import (
+    Outlook,
+    apply_to,
+    has_same_limits,
+    is_still_wanted,
+    known_policies,
+    look_ahead,
+    schedule_notices,
+)
 from demur.service.revisions.policies import Policies
 from demur.service.revisions.revising import ChangeRequest, SolveResult, revise
 from demur.service.steps import log_alarm
 
 _UNSOLVABLE = InvalidInput, SolveTimeout, TooLarge  # As when a new model lacks a class.
+_TRIES = 3
 
 
 class Scheduler:
@@ -38,6 +49,7 @@ class Scheduler:
     def __init__(self, database: Database, policies: Policies) -> None:
         self._database = database
         self._policies = policies
+        self._timeouts = Counter[int]()
 
     def add(
         self,
@@ -46,12 +58,16 @@ class Scheduler:
         author: str | None,
         if_revision: int | None = None,
         idempotency_key: IdempotencyKey | None = None,
+        *,
+        keep_newer: bool = False,
     ) -> ScheduledChange:
         """Schedule a policy that would be accepted today."""
-        request = _Booking(at, author, if_revision, idempotency_key)
+        request = _Booking(at, author, if_revision, idempotency_key, keep_newer)
         return revise(self._database, request, self._policies.solving(policy))
 
-    def cancel(self, number: int, idempotency_key: IdempotencyKey | None = None) -> None:
+    def cancel(
+        self, number: int, idempotency_key: IdempotencyKey | None = None, author: str | None = None
+    ) -> None:
         with self._database.write() as connection:
             lock_head(connection)
             if recall_id(connection, idempotency_key):
@@ -61,7 +77,7 @@ class Scheduler:
                 raise NotPending(
                     f"Change {number} is {change.status} already, so it cannot be cancelled."
                 )
-            schedule.settle(connection, number, "cancelled")
+            schedule.settle(connection, number, "cancelled", by=author)
             remember_id(connection, idempotency_key, number)
 
     def change(self, number: int) -> ScheduledChange:
@@ -74,6 +90,14 @@ class Scheduler:
         with self._database.read() as connection:
             return schedule.list_scheduled(connection, after, limit, status)
 
+    def outlooks(self) -> dict[int, Outlook]:
+        with self._database.read() as connection:
+            return look_ahead(connection)
+
+    def notices(self) -> list[str]:
+        with self._database.read() as connection:
+            return schedule_notices(connection)
+
     def next_due(self) -> datetime | None:
         with self._database.read() as connection:
             return schedule.next_due(connection)
@@ -84,12 +108,21 @@ class Scheduler:
             due = schedule.list_due(connection, by)
         if not due:
             return
-        request = _DueChange(due[-1])
+        change, request = due[-1], _DueChange(due[-1])
+
+        def solve(active: Revision) -> SolveResult:
+            outlook = apply_to(active.policy, change)
+            request.kept = outlook.kept
+            return self._policies.solving(parse_policy(outlook.after))(active)
+
         try:
-            revise(self._database, request, self._policies.solving(parse_policy(due[-1].policy)))
+            revise(self._database, request, solve, keeps_policy=change.keep_newer)
         except PolicyRefused:
             pass  # It is stored, with its alarm.
         except _UNSOLVABLE as error:
+            self._timeouts[change.id] += isinstance(error, SolveTimeout)
+            if isinstance(error, SolveTimeout) and self._timeouts[change.id] < _TRIES:
+                raise  # The machine may just have been busy, or paused.
             with self._database.write() as connection:
                 if not request.check_locked(connection, locked := lock_head(connection)):
                     request.give_up(connection, locked, error.detail)
@@ -101,10 +134,16 @@ class _Booking(ChangeRequest[ScheduledChange]):
     """Stores the policy for later, if it would be accepted today."""
 
     def __init__(
-        self, at: datetime, author: str | None, if_revision: int | None, key: IdempotencyKey | None
+        self,
+        at: datetime,
+        author: str | None,
+        if_revision: int | None,
+        key: IdempotencyKey | None,
+        keep_newer: bool,
     ) -> None:
         super().__init__("schedule", author)
         self._at, self._if_revision, self._key = at, if_revision, key
+        self._keep_newer = keep_newer
 
     def check(self, connection: sa.Connection) -> ScheduledChange | None:
         first = self._first_answer(connection)
@@ -117,8 +156,8 @@ class _Booking(ChangeRequest[ScheduledChange]):
 
     def check_locked(self, connection: sa.Connection, locked: Head) -> ScheduledChange | None:
         first = self._first_answer(connection)
-        oldest = alike_revisions(connection, locked.revision).start
-        if first is None and self._if_revision is not None and self._if_revision < oldest:
+        wanted = min(self._if_revision or locked.revision, locked.revision)
+        if first is None and not has_same_limits(connection, wanted, locked.revision):
             raise StaleRevision(
                 f"Revision {locked.revision} has replaced {self._if_revision} already. "
                 "GET /constraints to see what has changed.",
@@ -131,7 +170,13 @@ class _Booking(ChangeRequest[ScheduledChange]):
     ) -> ScheduledChange:
         policy = solved.policy.model_dump(mode="json")
         change = schedule.add_scheduled(
-            connection, self._at, self.author, policy, self._if_revision
+            connection,
+            self._at,
+            self.author,
+            policy,
+            self._if_revision,
+            self._keep_newer,
+            known_policies(connection),
         )
         remember_id(connection, self._key, change.id)
         return change
@@ -139,7 +184,14 @@ class _Booking(ChangeRequest[ScheduledChange]):
     def _first_answer(self, connection: sa.Connection) -> ScheduledChange | None:
         if number := recall_id(connection, self._key):
             change = schedule.read_scheduled(connection, number)
-            return replace(change, status="pending", revision=None, detail=None)
+            return replace(
+                change,
+                status="pending",
+                revision=None,
+                detail=None,
+                settled_at=None,
+                settled_by=None,
+            )
         return None
 
 
@@ -149,6 +201,7 @@ class _DueChange(ChangeRequest[Revision | ScheduledChange]):
     def __init__(self, change: ScheduledChange) -> None:
         super().__init__("schedule", change.author)
         self._change = change
+        self.kept: list[str] = []
         self.alarm: Alarm | None = None
 
     def check(self, connection: sa.Connection) -> ScheduledChange | None:
@@ -164,15 +217,17 @@ class _DueChange(ChangeRequest[Revision | ScheduledChange]):
             if (other.at, other.id) < (change.at, change.id):
                 detail = f"Change {change.id} was due as well, and is later."
                 schedule.settle(connection, other.id, "superseded", detail=detail)
-        alike = alike_revisions(connection, locked.revision)
-        if change.if_revision is not None and change.if_revision not in alike:
+        if not is_still_wanted(connection, change, locked.revision):
             detail = f"Revision {locked.revision} was active, and not {change.if_revision}."
             schedule.settle(connection, change.id, "superseded", detail=detail)
         return self.check(connection)
 
     def accept(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Revision:
         revision = self.activate(connection, locked, solved)
-        schedule.settle(connection, self._change.id, "applied", revision=revision.revision)
+        detail = f"It kept the newer {', '.join(self.kept)}." if self.kept else None
+        schedule.settle(
+            connection, self._change.id, "applied", revision=revision.revision, detail=detail
+        )
         return revision
 
     def refuse(

@@ -52,7 +52,12 @@ def compare_models(active: Contender, shadow: Contender, solved: Solution, sampl
         inside = [row for row, each in enumerate(rows) if scope is None or scope[each.cell]]
         paired = compare(*(side.losses(origin_of(spread, index), known, inside) for side in sides))
         is_over = paired.second is not None and paired.second.interval[0] > stated.max
-        about = {"name": stated.name, "says": stated.says, "max": stated.max}
+        about = {
+            "name": stated.name,
+            "says": stated.says,
+            "max": stated.max,
+            "constraint": stated.constraint,
+        }
         limits.append(about | _document(paired) | {"contradicted": is_over})
     differing = {n: each for n, each in {**sample.audits, **sample.latest}.items() if each.differs}
     return {
