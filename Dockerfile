@@ -37,6 +37,6 @@ COPY --from=build /opt/demur /opt/demur
 ENV DEMUR_HOST=0.0.0.0 DEMUR_PORT=8000
 EXPOSE 8000
 HEALTHCHECK --interval=5s --timeout=4s --start-period=30s \
-    CMD ["python", "-c", "import os, urllib.request as u; u.urlopen(f\"http://127.0.0.1:{os.environ['DEMUR_PORT']}/readyz\", timeout=3)"]
+    CMD ["python", "-c", "import os, urllib.request as u; u.build_opener(u.ProxyHandler({})).open(f\"http://127.0.0.1:{os.environ['DEMUR_PORT']}/readyz\", timeout=3)"]
 ENTRYPOINT ["demur"]
 CMD ["serve"]

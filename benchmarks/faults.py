@@ -1,7 +1,7 @@
 """A long run of the fault harness on PostgreSQL. The exit status is 1 if a promise was broken.
 
 python -m benchmarks.faults [--kills 100] [--decisions 100000] [--restarts 10] [--running]
-                            [--planted NAME]
+                            [--learning] [--planted NAME]
 """
 
 import argparse
@@ -28,12 +28,17 @@ def main() -> None:
     parser.add_argument("--replicas", type=int, default=3)
     parser.add_argument("--planted", choices=FAULTS, help="a bug for the harness to catch")
     parser.add_argument("--running", action="store_true", help="under running limits, with prunes")
+    parser.add_argument(
+        "--learning", action="store_true", help="the same, with refits and a webhook"
+    )
     parser.add_argument("--seed", type=int, default=0)
-    plan = Plan(**vars(parser.parse_args()), pause=0.05)
+    asked = parser.parse_args()
+    plan = Plan(**vars(asked) | {"running": asked.running or asked.learning}, pause=0.05)
 
     with TemporaryDirectory(prefix="demur-faults-") as folder, private_cluster() as cluster:
         bundle = Path(folder, "model")
-        save_bundle(fit_model(three_classes.sample(3000), "label", FitOptions(members=4)), bundle)
+        options = FitOptions(members=4, keep_rows=plan.learning)
+        save_bundle(fit_model(three_classes.sample(3000), "label", options), bundle)
         history = run(plan, bundle, cluster.url, cluster)
 
     writes = history.predictions + history.puts
@@ -45,10 +50,13 @@ def main() -> None:
         outcomes = len({each["id"] for each in history.outcomes})
         print(f"{outcomes:,} outcomes, {history.corrections:,} of them corrections;", end="")
         print(f" {history.log[-1]['step']:,} steps; {history.pruned:,} decisions pruned")
+    if plan.learning:
+        learned = sum(each["cause"] == "learn" for each in history.revisions)
+        print(f"{learned:,} learned models; {len(history.events):,} events sent")
     found = breaches(history)
     for name in (check.__name__ for check in CHECKS):
         lines = found.get(name)
-        print(f"{name:21} {f'{len(lines):,} breaches. {lines[0]}' if lines else 'holds'}")
+        print(f"{name:23} {f'{len(lines):,} breaches. {lines[0]}' if lines else 'holds'}")
     sys.exit(1 if found else 0)
 
 

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from mapie.risk_control import BinaryRisk, MultiClassificationLTTController, abstention_rate
 from scipy.stats import gmean
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import KFold, cross_val_predict, train_test_split
 
@@ -51,16 +52,15 @@ class Rows(NamedTuple):
 
 
 class Peer:
-    """The trees' probabilities: out of fold on their own rows, and on the certify and test rows."""
+    """A model's probabilities: out of fold on its own rows, and on the certify and test rows."""
 
-    def __init__(self, seen: Rows, certify: Rows, test: Rows, categorical: list[bool]) -> None:
-        trees = HistGradientBoostingClassifier(categorical_features=categorical, random_state=0)
+    def __init__(self, classifier: BaseEstimator, seen: Rows, certify: Rows, test: Rows) -> None:
         folds = KFold(3, shuffle=True, random_state=0)
-        out_of_fold = cross_val_predict(trees, *seen, cv=folds, method="predict_proba")
-        trees.fit(*seen)
+        out_of_fold = cross_val_predict(classifier, *seen, cv=folds, method="predict_proba")
+        classifier.fit(*seen)
         self.seen = Rows(out_of_fold, seen.labels)
-        self.certify = Rows(trees.predict_proba(certify.x), certify.labels)
-        self.test = trees.predict_proba(test.x)
+        self.certify = Rows(classifier.predict_proba(certify.x), certify.labels)
+        self.test = classifier.predict_proba(test.x)
 
         wrong = out_of_fold.argmax(axis=1) != seen.labels
         counts = np.bincount(seen.labels)
@@ -155,7 +155,8 @@ def draw(folder: Path, name: str, seed: int) -> tuple[Model, Peer, Rows]:
         for own in (np.append(split.train, split.tune), split.certify)
     )
     categorical = [feature.kind == "category" for feature in rows.schema.features]
-    return model, Peer(seen, certify, test, categorical), test
+    trees = HistGradientBoostingClassifier(categorical_features=categorical, random_state=0)
+    return model, Peer(trees, seen, certify, test), test
 
 
 def measure(model: Model, peer: Peer, test: Rows, count: int) -> Floats:

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from tests.servers import free_port
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -72,5 +74,6 @@ def copy_sources(stage, folder):
 def is_healthy(server):
     """By the serving image's own health check."""
     _python, *words = command(stages()["serve"], "HEALTHCHECK")
-    env = {"DEMUR_PORT": str(server.port)}
+    # Docker passes a company's proxy on to each container. Nothing listens at this one.
+    env = {"DEMUR_PORT": str(server.port), "http_proxy": f"http://127.0.0.1:{free_port()}"}
     return not subprocess.run([sys.executable, *words], env=env, capture_output=True).returncode

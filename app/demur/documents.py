@@ -1,5 +1,6 @@
 """Reads what users send: bytes to JSON, and JSON to a checked document."""
 
+from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -7,6 +8,7 @@ import orjson
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
+from demur.body_limits import MAX_VALUES, limit_sizes, limit_values
 from demur.errors import InvalidInput
 
 M = TypeVar("M", bound=BaseModel)
@@ -14,10 +16,18 @@ M = TypeVar("M", bound=BaseModel)
 _FAULTS_SHOWN = 5
 
 
-def parse_json(content: bytes, source: str = "The body") -> Any:
+def parse_document(content: bytes) -> Any:
+    """A body that holds no rows, such as a policy, within the bounds on its sizes."""
+    document = parse_json(content)
+    limit_sizes(document)
+    return document
+
+
+def parse_json(content: bytes, source: str = "The body", most_values: int = MAX_VALUES) -> Any:
     """Strict JSON: no NaN, no half of a surrogate pair, and no nesting without end."""
+    limit_values(content, most_values, source)
     try:
-        return orjson.loads(content)
+        return orjson.loads(content.removeprefix(BOM_UTF8))
     except orjson.JSONDecodeError as error:
         near = error.doc[error.pos : error.pos + 9]
         if near.startswith(("NaN", "Infinity")):

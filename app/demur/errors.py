@@ -136,6 +136,10 @@ class StorageUnavailable(DemurError):
     code = "storage_unavailable"
 
 
+class DamagedModel(StorageUnavailable):
+    """A model whose copy in the database cannot be loaded."""
+
+
 class Unreachable(DemurError):
     """A service that gave a client no usable answer. A write may have been stored all the same."""
 

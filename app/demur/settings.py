@@ -37,6 +37,7 @@ class Settings(BaseSettings):
     max_body_bytes: int = Field(default=32 * 2**20, ge=1)
     max_image_bytes: int = Field(default=20 * 2**20, ge=1)
     max_image_pixels: int = Field(default=50_000_000, ge=1, le=80_000_000)
+    max_ignored_bytes: int = Field(default=64 * 2**10, ge=1)
     max_batch_rows: int = Field(default=10_000, ge=1)
     max_constraints: int = Field(default=256, ge=1)
     # PostgreSQL cannot index more than about 2,700 bytes, and a character takes up to four.
@@ -46,6 +47,7 @@ class Settings(BaseSettings):
     max_open_requests: int = Field(default=4096, ge=1)
     max_open_bytes: int = Field(default=128 * 2**20, ge=1)
     max_waiting_polls: int = Field(default=1000, ge=1)
+    request_seconds: float = Field(default=30.0, gt=0, le=3600)
     solve_seconds: float = Field(default=10.0, gt=0)
     db_seconds: float = Field(default=10.0, gt=0, le=3600)
 

@@ -43,4 +43,4 @@ def test_a_new_class_gets_a_button_and_an_alarm(serve, visit):
     expect(card(page, "first")).to_contain_text("Note: 1 ring")
     go(page, "Now")
     alarm = page.get_by_role("alert").filter(has_text="A new class was found")
-    expect(alarm).to_contain_text(f"2 parts of a new class, '{BURN}'")
+    expect(alarm).to_contain_text(f"2 parts of the class “{BURN}”")

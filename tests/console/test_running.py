@@ -40,7 +40,7 @@ def test_a_limit_screens_and_comes_back_and_so_does_the_certificate_beside_it(se
     expect(running).to_contain_text(re.compile("Screening: the budget is spent.*Debt"))
     expect(running.get_by_role("img")).to_have_accessible_name(re.compile("normal.*screening$"))
     alarm = page.get_by_role("alert").filter(has_text="spent its budget")
-    expect(alarm).to_contain_text(f"screening for {ESCAPES['name']}")
+    expect(alarm).to_contain_text(f"screening for “{ESCAPES['name']}”")
     expect(certified).to_contain_text("no promise")
     assert fits_the_window(page)
     go(page, "History")

@@ -43,7 +43,8 @@ def no_gap(history):
 def no_duplicate(history):
     """Every request was answered in the end, so the ledger holds each once, and nothing else."""
     stored = Counter(decision["ref"] for decision in history.log)
-    stored.update(revision["policy"]["note"] for revision in history.revisions[1:])
+    asked = (each for each in history.revisions[1:] if each.get("cause") != "learn")
+    stored.update(revision["policy"]["note"] for revision in asked)
     stored.subtract(item["ref"] for exchange in history.predictions for item in exchange.items)
     stored.subtract(put.request["note"] for put in history.puts)
     for name, excess in stored.items():
@@ -117,6 +118,17 @@ def accounts_add_up(history):
             yield f"The balance of {rate} hides a debt."
 
 
+def webhook_misses_nothing(history):
+    """A revision may come again after a kill, and each comes first in its order."""
+    if history.events is not None:
+        sent = (each["data"]["revision"] for each in history.events if each["type"] == "revision")
+        stored = [each["revision"] for each in history.revisions[1:]]
+        for first, wanted in zip_longest(list(dict.fromkeys(sent))[: len(stored)], stored):
+            if first != wanted:
+                yield f"The webhook got revision {first} in place of {wanted}."
+                break
+
+
 def no_surprise(history):
     yield from history.surprises
 
@@ -130,6 +142,7 @@ CHECKS = (
     pollers_miss_nothing,
     replays,
     accounts_add_up,
+    webhook_misses_nothing,
     no_surprise,
 )
 

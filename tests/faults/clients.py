@@ -107,7 +107,7 @@ def put(client, history, stop, pause):
         history.puts.append(client.write("PUT", "/constraints", key, policy))
 
 
-def put_running(client, history, stop, pause):
+def put_running(client, history, stop, pause, **more):
     """Limits that are renamed, dropped and taken up again, under changing audit shares."""
     random = client.random
     for number in count():
@@ -119,6 +119,7 @@ def put_running(client, history, stop, pause):
         guarantee = "estimated" if number % 5 == 4 else "running"
         audit = random.choice((0.1, 0.3, 0.5))
         policy = {"constraints": limits, "guarantee": guarantee, "audit": audit, "note": key}
+        policy |= more
         history.puts.append(client.write("PUT", "/constraints", key, policy))
         if stop.wait(random.uniform(0, 2 * pause)):
             return

@@ -26,9 +26,11 @@ from demur.ledger.decisions import read_decision
 from demur.ledger.pruning import prune_through
 from demur.ledger.schema import decisions
 from demur.service.active import load_snapshot
+from demur.service.webhooks.registry import add_webhook, describe_webhooks
 from tests.faults import clients
 from tests.faults.history import History
 from tests.faults.replicas import Replica
+from tests.receivers import receiving
 from tests.servers import wait_until
 
 _AUDIT_PARTS = 300  # So that some outcomes come after their audits are overdue.
@@ -43,6 +45,7 @@ class Plan:
     planted   a name from `tests.faults.planted`: a bug for the replicas to have
     pause     the mean time between one predicting client's requests, in seconds
     running   the limits are running ones, parts are inspected, and the log is pruned
+    learning  as `running`, with `learn` on and a webhook. The bundle must keep its rows
     """
 
     kills: int
@@ -54,6 +57,7 @@ class Plan:
     pause: float = 0.02
     planted: str | None = None
     running: bool = False
+    learning: bool = False
     seed: int = 0
 
 
@@ -83,7 +87,12 @@ def run(plan, bundle, database_url, cluster=None):
 
         pollers = [start(clients.poll, n, writers_done, 0.03) for n in range(2)]
         put = clients.put_running if plan.running else clients.put
-        writers = [start(put, n, stop, 0.8 if plan.running else 0.4) for n in range(2)]
+        more = {"learn": True} if plan.learning else {}
+        if plan.learning:
+            receiver = stack.enter_context(receiving())
+            add_webhook(database, "harness", receiver.url, ["revision", "alarm"])
+        pause = 8 if plan.learning else 0.8 if plan.running else 0.4
+        writers = [start(put, n, stop, pause, **more) for n in range(2)]
         if plan.running:
             writers += [start(clients.inspect, 0, stop, 0.05)]
             writers += [start(_prune, 0, stop, 0.5, database=database)]
@@ -100,8 +109,13 @@ def run(plan, bundle, database_url, cluster=None):
             history.log[history.pruned :] = reader.read_all(
                 "/decisions", "decisions", history.pruned
             )
-            history.revisions = reader.read_all("/constraints/history", "revisions")
             reader.call("GET", "/budget", params={"wait": 30})
+            history.revisions = reader.read_all("/constraints/history", "revisions")
+        if plan.learning:
+            wait_until(lambda: describe_webhooks(database)[0][-1] == "up to date", seconds=180)
+            history.events = [
+                orjson.loads(body) for *_, body in receiver.requests if body.endswith(b"}")
+            ]
         with database.read() as connection:
             history.budget = read_budget(connection)
         _replay(database, history, history.log[history.pruned :])
@@ -164,6 +178,8 @@ def _break_things(plan, history, replicas, cluster):
             wait_until(replica.is_ready, seconds=180)
     let_traffic_flow()
     let_work(lambda: history.answered >= plan.decisions and len(history.puts) >= plan.revisions)
+    if plan.learning:
+        let_work(lambda: len({each.decisions[0]["model"] for each in history.predictions}) > 1)
     if plan.running:
         let_work(lambda: history.pruned and history.corrections >= _LEAST_CORRECTIONS)
         let_work(lambda: any(each["reason"] == "screening" for each in history.log))

@@ -53,6 +53,7 @@ class History:
     outcomes   every outcome that an inspector was told is stored
     budget     the stored accounts and their cursors at the end, if there are any
     pruned     the last decision that was pruned; `log` has a copy from before that
+    events     what a webhook was sent, repeats and all, if there was one
     """
 
     predictions: list[Exchange] = field(default_factory=list)
@@ -68,6 +69,7 @@ class History:
     outcomes: list[dict] = field(default_factory=list)
     budget: Budget | None = None
     pruned: int = 0
+    events: list[dict] | None = None
 
     @property
     def corrections(self):

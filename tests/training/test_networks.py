@@ -71,3 +71,15 @@ def test_resampled_members_differ_more_on_noisy_labels():
         return np.diff(ensemble.logits(x), axis=2).std(axis=0).mean()
 
     assert min(spread("bootstrap"), spread("subsample")) > 2 * spread("none")
+
+
+def test_auto_falls_back_where_cuda_is_reported_but_unusable(monkeypatch, caplog):
+    def fail(*_, device):
+        if device.type == "cuda":
+            raise RuntimeError("no kernel image is available")
+        return torch.zeros(2, 2)
+
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.ones", fail)
+    assert choose_device("auto").type == "cpu"
+    assert "no kernel image" in caplog.text

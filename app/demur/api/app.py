@@ -20,6 +20,7 @@ from demur.api.inference.schemas import InferenceRequest
 from demur.api.observer import Observer
 from demur.api.problem_details import Problem, handle_errors
 from demur.api.queries import meaningful_parameters
+from demur.api.reads import Reads
 from demur.api.roles import STATIC_FILES, AccessTable
 from demur.api.routes import (
     alarms,
@@ -83,30 +84,34 @@ def create_app(
     pool: ProcessPool,
     on_open: Callable[[Line], None] | None = None,
     on_close: Callable[[], None] | None = None,
+    *,
+    may_wait: Callable[[], bool] = lambda: False,
+    most_connections: int | None = None,
 ) -> ASGIApp:
     """The ASGI application, for a database that `demur.service.startup.prepare` has made ready.
 
     `on_open` is called on the event loop, once the line is ready and before the first request.
-    `on_close` is called on a thread, after the last request.
+    `on_close` is called on a thread, after the last request. The start waits for the database
+    while `may_wait()` is true.
     """
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, object]]:
-        async with open_line(settings, pool) as line:
+        async with open_line(settings, pool, may_wait) as line:
             if on_open:
                 on_open(line)
             snapshot = line.active.snapshot
             facts = {"revision": snapshot.revision, "model": snapshot.model.id}
             logger.info("worker started", extra={"version": __version__, **facts})
             try:
-                yield {"line": line}
+                yield {"line": line, "most_connections": most_connections}
             finally:
                 if on_close:
                     await asyncio.to_thread(on_close)
         logger.info("worker stopped")
 
     # Around FastAPI and not inside it, so that a prediction skips its middleware too.
-    return Observer(Guard(PredictShortcut(_routes(lifespan)), settings, access_table()))
+    return Reads(Observer(Guard(PredictShortcut(_routes(lifespan)), settings, access_table())))
 
 
 def access_table() -> AccessTable:

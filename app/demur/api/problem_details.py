@@ -59,7 +59,7 @@ class Problem(BaseModel):
 
 
 def problem_details(error: DemurError) -> dict[str, Any]:
-    return _details(STATUSES.get(error.code, 500), error.code, error.detail) | error.facts
+    return problem_document(STATUSES.get(error.code, 500), error.code, error.detail) | error.facts
 
 
 def problem_response(error: DemurError) -> Response:
@@ -104,7 +104,7 @@ def handle_errors(app: FastAPI) -> None:
             f"{request.method} {request.scope['path']}: {error.detail}. /docs lists the routes."
         )
         return _ProblemResponse(
-            _details(error.status_code, code, detail), dict(error.headers or {})
+            problem_document(error.status_code, code, detail), dict(error.headers or {})
         )
 
     @app.exception_handler(ClientDisconnect)
@@ -117,7 +117,9 @@ def handle_errors(app: FastAPI) -> None:
 
 
 def internal_error() -> Response:
-    return _ProblemResponse(_details(500, "internal", "demur failed. Its log has the cause."), None)
+    return _ProblemResponse(
+        problem_document(500, "internal", "demur failed. Its log has the cause."), None
+    )
 
 
 def _spell_as_parameters(error: DemurError, request: Request) -> None:
@@ -130,7 +132,7 @@ def _spell_as_parameters(error: DemurError, request: Request) -> None:
         error.detail = error.detail[0].upper() + error.detail[1:]
 
 
-def _details(status: int, code: str, detail: str) -> dict[str, Any]:
+def problem_document(status: int, code: str, detail: str) -> dict[str, Any]:
     title = HTTPStatus(status).phrase
     return {"type": "about:blank", "title": title, "status": status, "code": code, "detail": detail}
 

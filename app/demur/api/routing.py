@@ -12,7 +12,7 @@ from demur.api.problem_details import documented
 from demur.api.queries import is_table as is_table
 from demur.api.queries import refuse_misplaced, refuse_unknown
 from demur.api.roles import OPERATE, Access, Declaration
-from demur.documents import parse_json
+from demur.documents import parse_document
 from demur.errors import InvalidInput, TooLarge
 from demur.rules.policy.parsing import limit_constraints
 
@@ -45,7 +45,7 @@ class StrictJsonRoute(APIRoute):
 
         async def parse_first(request: Request) -> Response:
             content = await request.body()
-            document = parse_json(content)
+            document = parse_document(content)
             if isinstance(document, dict):  # Each such body is a policy, or holds one.
                 limit = request.state.line.settings.max_constraints
                 limit_constraints(document, limit)

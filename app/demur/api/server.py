@@ -8,7 +8,9 @@ import signal
 import socket
 import sys
 import threading
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from tempfile import TemporaryDirectory
 from types import FrameType
 
@@ -18,8 +20,9 @@ from threadpoolctl import threadpool_limits
 
 from demur.api.access import is_loopback
 from demur.api.app import create_app
+from demur.api.connections import BoundedProtocol, fit_to_connections, raise_open_files
 from demur.api.logs import log_config
-from demur.errors import InvalidInput
+from demur.errors import DemurError, InvalidInput
 from demur.ledger.database import Database
 from demur.service.keys import has_had_keys
 from demur.service.line import Line
@@ -33,6 +36,7 @@ _KEEP_ALIVE_SECONDS = 75
 _DRAIN_SECONDS = 30
 # Before a garbage collection. At the default of 700, a group's rows are walked again and again.
 _YOUNG_OBJECTS = 50_000
+_STOPS = signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGBREAK", signal.SIGTERM)
 
 
 def check_exposure(settings: Settings) -> None:
@@ -74,9 +78,25 @@ def run(settings: Settings) -> None:
     if settings.workers == 1:
         _run_uvicorn(settings)
         return
-    with TemporaryDirectory(prefix="demur-metrics-") as folder:
+    with TemporaryDirectory(prefix="demur-metrics-") as folder, _failing_unless_signalled():
         os.environ[SHARED_FOLDER] = folder
         _run_uvicorn(settings)
+
+
+@contextmanager
+def _failing_unless_signalled() -> Iterator[None]:
+    """uvicorn's supervisor returns alike when it was told to stop, and when a worker failed."""
+    heard, told = socket.socketpair()
+    with heard:
+        with told:
+            told.setblocking(False)
+            signal.set_wakeup_fd(told.fileno())
+            try:
+                yield
+            finally:
+                signal.set_wakeup_fd(-1)
+        if not set(heard.recv(4096)) & set(_STOPS):
+            raise DemurError("A worker could not start, so the service has stopped. See its log.")
 
 
 def _python_environment() -> dict[str, str]:
@@ -97,6 +117,7 @@ def _run_uvicorn(settings: Settings) -> None:
         port=settings.port,
         workers=settings.workers,
         lifespan="on",
+        http=BoundedProtocol,
         ws="none",
         log_config=log_config(settings.log_level),
         log_level="warning",
@@ -112,29 +133,38 @@ def worker_app() -> ASGIApp:
     """The application of a process that does nothing else."""
     pool = ProcessPool()
     pool.start_child(preload=solve_task.__name__)
-    return create_app(Settings.load(), pool, on_open=_set_up_process, on_close=pool.close)
+    room, is_stopping = raise_open_files(), threading.Event()
+    _on_stop(is_stopping.set)
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_stop_after, args=(parent,), daemon=True).start()
+    return create_app(
+        fit_to_connections(Settings.load(), room),
+        pool,
+        on_open=_set_up_process,
+        on_close=pool.close,
+        may_wait=lambda: not is_stopping.is_set(),
+        most_connections=room,
+    )
 
 
 def _set_up_process(line: Line) -> None:
     threadpool_limits(1)  # The matrices are small, and the other cores are for other workers.
     gc.freeze()  # What is loaded by now stays, so no collection need walk it again.
     gc.set_threshold(_YOUNG_OBJECTS)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        _end_polls_on(number, line)
-    if parent := multiprocessing.parent_process():
-        threading.Thread(target=_stop_after, args=(parent,), daemon=True).start()
+    _on_stop(partial(asyncio.get_running_loop().call_soon_threadsafe, line.end_polls))
 
 
-def _end_polls_on(number: signal.Signals, line: Line) -> None:
-    """uvicorn waits for open requests before it tells the application of a shutdown."""
-    loop, uvicorns = asyncio.get_running_loop(), signal.getsignal(number)
+def _on_stop(act: Callable[[], object]) -> None:
+    """uvicorn waits for the start and for open requests before it tells the application."""
+    earlier = {number.value: signal.getsignal(number) for number in _STOPS}
 
     def handle(received: int, frame: FrameType | None) -> None:
-        loop.call_soon_threadsafe(line.end_polls)
-        if callable(uvicorns):
-            uvicorns(received, frame)
+        act()
+        if callable(handler := earlier[received]):
+            handler(received, frame)
 
-    signal.signal(number, handle)
+    for number in earlier:
+        signal.signal(number, handle)
 
 
 def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:

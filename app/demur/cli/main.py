@@ -1,5 +1,6 @@
 """The `demur` command."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -61,6 +62,8 @@ def _options(
 
 def main() -> None:
     """Run a command. A user's mistake ends in its message and the status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack a class's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="demur")
     except DemurError as error:

@@ -9,12 +9,14 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import sqlalchemy as sa
 
-from demur.errors import NotFound
+from demur.errors import InvalidInput, NotFound
+from demur.ledger.database import Database
+from demur.ledger.head import lock_head
 from demur.ledger.schema import bundle_files, bundles, files
 from demur.ledger.times import now
 from demur.model.manifest import MANIFEST, damaged
@@ -37,8 +39,8 @@ def add_bundle(connection: sa.Connection, model: str, content: bytes) -> None:
         stored = set(connection.scalars(query))
         for digest, name in {digest: name for name, digest in digests.items()}.items():
             if digest not in stored:
-                packed = zlib.compress(archive.read(name), 0 if name == ENCODER else 1)
-                connection.execute(files.insert(), {"digest": digest, "content": packed})
+                row = {"digest": digest, "content": _packed(archive, name)}
+                connection.execute(files.insert(), row)
     row = {"content": _archive({MANIFEST: manifest})}
     if is_known:
         connection.execute(bundles.update().where(bundles.c.id == model).values(row))
@@ -48,6 +50,32 @@ def add_bundle(connection: sa.Connection, model: str, content: bytes) -> None:
     connection.execute(bundle_files.insert(), listed)
 
 
+def mend_bundle(database: Database, model: str, content: bytes) -> bool:
+    """Replace whatever is damaged of the stored copy, or of files that other models share."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive, database.read() as connection:
+        digests: dict[str, str] = json.loads(archive.read(MANIFEST))["files"]
+        intact = {}
+        for name, digest in digests.items():
+            stored = connection.scalar(sa.select(files.c.content).where(files.c.digest == digest))
+            if stored is not None and not _unpacks_to(stored, archive.read(name)):
+                intact[digest] = _packed(archive, name)
+        is_row_damaged = has_bundle(connection, model) and not _is_whole(
+            _read_row(connection, model)
+        )
+    if not (intact or is_row_damaged):
+        return False
+    with database.write() as connection:
+        lock_head(connection)
+        for digest, packed in intact.items():
+            connection.execute(
+                files.update().where(files.c.digest == digest).values(content=packed)
+            )
+        if is_row_damaged:
+            connection.execute(bundle_files.delete().where(bundle_files.c.model == model))
+            add_bundle(connection, model, content)
+    return True
+
+
 def read_bundle(connection: sa.Connection, model: str) -> bytes:
     """The bundle as an archive of its files."""
     content = _read_row(connection, model)
@@ -55,7 +83,7 @@ def read_bundle(connection: sa.Connection, model: str) -> bytes:
     with _reading(), zipfile.ZipFile(io.BytesIO(content)) as archive:
         if archive.namelist() != [MANIFEST]:
             return content
-        rows = connection.execute(query.where(bundle_files.c.model == model))
+        rows = connection.execute(query.where(bundle_files.c.model == model)).all()
         found = {name: zlib.decompress(packed) for name, packed in rows}
         manifest = archive.read(MANIFEST)
     if not found:
@@ -78,6 +106,22 @@ def drop_files(connection: sa.Connection, model: str) -> None:
     connection.execute(bundle_files.delete().where(own))
     is_shared = sa.exists().where(bundle_files.c.digest == files.c.digest)
     connection.execute(files.delete().where(files.c.digest.in_(digests), ~is_shared))
+
+
+def _packed(archive: zipfile.ZipFile, name: str) -> bytes:
+    return zlib.compress(archive.read(name), 0 if name == ENCODER else 1)
+
+
+def _unpacks_to(packed: bytes, data: bytes) -> bool:
+    with suppress(zlib.error):
+        return zlib.decompress(packed) == data
+    return False
+
+
+def _is_whole(content: bytes) -> bool:
+    with suppress(InvalidInput), _reading(), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return archive.testzip() is None and MANIFEST in archive.namelist()
+    return False
 
 
 def _has_files(connection: sa.Connection, model: str) -> bool:
@@ -103,5 +147,5 @@ def _archive(members: Mapping[str, bytes]) -> bytes:
 def _reading() -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, ValueError) as error:
+    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, ValueError, RuntimeError) as error:
         raise damaged("The stored model", f"its archive cannot be read ({error})") from error

@@ -42,6 +42,8 @@ class Database:
         if backend is postgresql:
             self._watchdog.watch(self._reader, idle_seconds=0)
             self._watchdog.watch(self._writer, idle_seconds=0.25)
+        self._files = sqlite.OpenFiles(self._writer) if backend is sqlite else None
+        self._lost: str | None = None
         self.last_write = LastWrite(-math.inf, None)
 
     def skip_syncing(self) -> None:
@@ -56,14 +58,14 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """A connection on which each statement sees all that was committed before it."""
-        with _storage_errors(), self._reader.connect() as connection:
+        with _storage_errors(self._lost), self._reader.connect() as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction, committed at the end of the block. Lock the head row first."""
         try:
-            with _storage_errors(), self._writer.begin() as connection:
+            with _storage_errors(self._lost), self._writer.begin() as connection:
                 yield connection
         except StorageUnavailable as error:
             self.last_write = LastWrite(time.monotonic(), error.detail)
@@ -77,6 +79,12 @@ class Database:
         with self.read() as connection:
             return sa.inspect(connection).has_table(table.name)
 
+    def check_files(self) -> None:
+        """Fail every read and write for as long as the SQLite files are not those that are open."""
+        self._lost = self._files.lost() if self._files else None
+        if self._lost:
+            self.last_write = LastWrite(time.monotonic(), self._lost)
+
     def end_stalls(self) -> None:
         """Abort connections in use for over twice the time-out: once for a lock, once to work."""
         self._watchdog.cut_older_than(2 * self._timeout)
@@ -87,7 +95,9 @@ class Database:
 
 
 @contextmanager
-def _storage_errors() -> Iterator[None]:
+def _storage_errors(lost: str | None) -> Iterator[None]:
+    if lost:
+        raise StorageUnavailable(lost)
     try:
         yield
     except exc.DBAPIError as error:

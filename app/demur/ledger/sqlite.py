@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -51,3 +52,32 @@ def _enter_wal(connection: sqlite3.Connection, timeout: float) -> None:
             if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+
+
+class OpenFiles:
+    """SQLite goes on writing to a file that has been deleted or replaced, and so loses it all."""
+
+    def __init__(self, writer: sa.Engine) -> None:
+        self._database = Path(str(writer.url.database)).resolve()
+        self._log = Path(f"{self._database}-wal")
+        self._opened: dict[Path, tuple[int, int]] = {}
+        # The write-ahead log goes away with the last connection, and comes back as a new file.
+        sa.event.listen(writer, "close", lambda *_: self._opened.pop(self._log, None))
+
+    def lost(self) -> str | None:
+        """Says which file is no longer the one that the first call found, if any."""
+        for path in (self._database, self._log):
+            present = _identity(path)
+            if present:
+                self._opened.setdefault(path, present)
+            if self._opened.get(path, present) != present:
+                return f"{path} has been deleted or replaced. Restore it, and restart demur."
+        return None
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        facts = path.stat()
+    except OSError:
+        return None
+    return facts.st_dev, facts.st_ino

@@ -1,11 +1,12 @@
 """Timestamps, as the ledger keeps and writes them: UTC, to the millisecond."""
 
-import time
 from datetime import UTC, datetime, timedelta
 
 from demur.errors import InvalidInput
+from demur.ledger.clock import Clock
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_CLOCK = Clock()
 
 
 def now() -> datetime:
@@ -14,7 +15,7 @@ def now() -> datetime:
 
 
 def milliseconds_now() -> int:
-    return time.time_ns() // 1_000_000
+    return _CLOCK.nanoseconds() // 1_000_000
 
 
 def from_milliseconds(count: int) -> datetime:

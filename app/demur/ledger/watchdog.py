@@ -4,7 +4,6 @@ No time-out of libpq or of the server helps when the server is frozen: its kerne
 acknowledges each packet, and the client waits for ever. Shutting the socket ends that wait.
 """
 
-import os
 import socket
 import threading
 import time
@@ -55,8 +54,9 @@ class Watchdog:
 
 def _cut(connection: Any) -> None:
     # It may have been closed already, and then there is nothing left to do.
-    with (
-        suppress(OSError, connection.OperationalError),
-        socket.socket(fileno=os.dup(connection.fileno())) as link,
-    ):
-        link.shutdown(socket.SHUT_RDWR)
+    with suppress(OSError, connection.OperationalError):
+        link = socket.socket(fileno=connection.fileno())
+        try:
+            link.shutdown(socket.SHUT_RDWR)
+        finally:
+            link.detach()  # The socket is libpq's to close.

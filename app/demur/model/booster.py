@@ -9,6 +9,7 @@ import weakref
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from runpy import run_path
 
 import numpy as np
 
@@ -77,17 +78,14 @@ def _free(library: ctypes.CDLL, handle: ctypes.c_void_p, one_row: ctypes.c_void_
 
 @cache
 def load_library() -> ctypes.CDLL:
-    """The shared library inside the lightgbm package, found without importing it."""
+    """The shared library, where the package's `libpath` says it is. That is run on its own."""
     package = find_spec("lightgbm")
-    folders = package.submodule_search_locations if package else None
-    paths = sorted(
-        path for folder in folders or () for path in Path(folder).glob("*/lib_lightgbm.*")
-    )
-    loadable = [path for path in paths if path.suffix in {".so", ".dylib", ".dll"}]
-    if not loadable:
+    if package is None or package.origin is None:
         raise DemurError("LightGBM's library was not found. Install it: pip install lightgbm")
     try:
-        library = ctypes.CDLL(str(loadable[0]))
+        names = run_path(str(Path(package.origin).with_name("libpath.py")))
+        find = names.get("_find_lib_path") or names["find_lib_path"]  # The second is 4.5's.
+        library = ctypes.CDLL(find()[0])
     except OSError as error:
         raise DemurError(
             f"LightGBM's library cannot be loaded: {error}. It needs an OpenMP runtime: "

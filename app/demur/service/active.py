@@ -1,10 +1,13 @@
 """The active revision, loaded and ready to decide."""
 
+import logging
 import threading
 from dataclasses import dataclass
+from functools import cache
 
 from demur.arrays import Bools
 from demur.deciding.decisions import Decisions, Stamp
+from demur.errors import DamagedModel, InvalidInput
 from demur.ledger.bundles import read_bundle
 from demur.ledger.database import Database
 from demur.ledger.head import read_head
@@ -14,6 +17,8 @@ from demur.model.model import Model
 from demur.rules.rule.rule import Rule
 from demur.rules.running.controller import steer
 from demur.service.steps import StepState
+
+logger = logging.getLogger("demur")
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,19 @@ def load_model(database: Database, model_id: str, loaded: Model | None = None) -
     """A model from the database's copy of its bundle, unless it is `loaded` already."""
     if loaded is not None and loaded.id == model_id:
         return loaded
-    with database.read() as connection:
-        content = read_bundle(connection, model_id)
-    return unpack_bundle(content)
+    try:
+        with database.read() as connection:
+            content = read_bundle(connection, model_id)
+        return unpack_bundle(content)
+    except InvalidInput as error:  # It is no fault of the caller's.
+        _log_damage(model_id, error.detail)
+        raise DamagedModel(
+            f"The model {model_id} cannot be loaded. {error.detail} `demur deploy` with an intact "
+            "copy mends it."
+        ) from error
+
+
+@cache
+def _log_damage(model_id: str, detail: str) -> None:
+    """Once, however many requests it fails."""
+    logger.error("stored model damaged", extra={"model": model_id, "detail": detail})

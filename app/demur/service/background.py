@@ -23,6 +23,7 @@ async def watch_storage(database: Database) -> None:
     failing = False
     while True:
         database.end_stalls()
+        database.check_files()
         failure = database.last_write.failure
         if failure and not failing:
             logger.error("storage lost", extra={"detail": failure})

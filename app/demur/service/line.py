@@ -1,12 +1,14 @@
 """One worker's service for one line: builds its components, and closes them."""
 
 import asyncio
+import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
 from functools import partial
 from typing import Any
 
+from demur.errors import StorageUnavailable
 from demur.ledger.database import Database
 from demur.service.active import Active, Snapshot
 from demur.service.background import expire_keys, keep_schedule, watch_storage
@@ -42,6 +44,9 @@ from demur.settings import Settings
 _BULK_ROWS = 128
 _QUEUED_RECALIBRATIONS = 4
 _READY_SECONDS = 2.0
+_RETRY_SECONDS = 0.5
+
+logger = logging.getLogger("demur")
 
 
 class Line:
@@ -78,8 +83,13 @@ class Line:
         self.previews = SerialExecutor("preview", settings.max_queued_solves)
         self.pictures = Pictures(database, self.active)
         self._checker = PictureChecker(settings, self.active)
-        counting, keeping = self.metrics.count_commit, settings.keep_images
-        decide = Decider(database, self.active, counting, keep_images=keeping).decide
+        decide = Decider(
+            database,
+            self.active,
+            self.metrics.count_commit,
+            keep_images=settings.keep_images,
+            max_ignored_bytes=settings.max_ignored_bytes,
+        ).decide
         self._small = Batcher(decide, self.log.announce, settings.max_queued_rows)
         # Two threads, so that one batch is scored while another is written.
         self._bulk = Batcher(decide, self.log.announce, settings.max_queued_rows, threads=2)
@@ -147,11 +157,29 @@ class Line:
 
 
 @asynccontextmanager
-async def open_line(settings: Settings, pool: ProcessPool) -> AsyncIterator[Line]:
-    """The service on a database that `prepare` has made ready."""
+async def open_line(
+    settings: Settings, pool: ProcessPool, may_wait: Callable[[], bool] = lambda: False
+) -> AsyncIterator[Line]:
+    """The service on a database that `prepare` has made ready.
+
+    If that cannot be used, it is tried again for as long as `may_wait()` is true.
+    """
     with closing(Database(settings.db, settings.db_seconds)) as database:
-        line = Line(settings, database, pool)
+        line = await _built(partial(Line, settings, database, pool), may_wait)
         try:
             yield line
         finally:
             await line.close()
+
+
+async def _built(build: Callable[[], Line], may_wait: Callable[[], bool]) -> Line:
+    said = None
+    while True:
+        try:
+            return build()
+        except StorageUnavailable as error:
+            if not may_wait():
+                raise
+            if error.detail != said:
+                logger.error("worker waiting for storage", extra={"detail": (said := error.detail)})
+        await asyncio.sleep(_RETRY_SECONDS)

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from demur.errors import InvalidInput, ModelMismatch
-from demur.ledger.bundles import has_bundle
+from demur.ledger.bundles import has_bundle, mend_bundle
 from demur.ledger.database import Database
 from demur.ledger.head import Head, lock_head, read_head
 from demur.ledger.migrate import migrate
 from demur.ledger.revisions import Revision, list_models, read_active
+from demur.ledger.schema import head
 from demur.model.bundle import load_bundle, pack_bundle
+from demur.model.manifest import MANIFEST
 from demur.model.model import Model
 from demur.rules.policy.parsing import read_policy
 from demur.rules.policy.policy import Policy
@@ -39,11 +41,19 @@ def prepare(settings: Settings) -> Start:
     A database in use is never changed, so a replica that restarts with old arguments cannot undo
     what was done since.
     """
-    model = load_bundle(settings.model) if settings.model else None
-    path = settings.constraints
-    policy = read_policy(path, settings.max_constraints) if path else None
+    folder, path, notices = settings.model, settings.constraints, []
     with closing(Database(settings.db, settings.db_seconds)) as database:
+        if folder and not (folder / MANIFEST).exists() and _has_revisions(database):
+            notices.append(f"{folder} holds no model. Serving the one that is in the database.")
+            folder = None
+        if path and not path.exists() and _has_revisions(database):
+            notices.append(f"{path} is gone. The limits are those that are in the database.")
+            path = None
+        model = load_bundle(folder) if folder else None
+        policy = read_policy(path, settings.max_constraints) if path else None
         migrate(database)
+        if model and mend_bundle(database, model.id, pack_bundle(model)):
+            notices.append(f"The stored copy of the model was damaged, and {folder} has mended it.")
         with database.read() as connection:
             empty = read_head(connection).revision == 0
         seeded = empty and seed_line(database, model, policy, settings.solve_seconds)
@@ -55,7 +65,6 @@ def prepare(settings: Settings) -> Start:
             served = list_models(connection, 1, active.revision)
         outdated = outdated_notices(active, load_model(database, active.model, model))
 
-    notices = []
     if model is not None and not known:
         raise ModelMismatch(
             f"{database} serves the model {active.model}, and has never seen {model.id} "
@@ -79,6 +88,13 @@ def prepare(settings: Settings) -> Start:
     return Start(str(database), active, notices)
 
 
+def _has_revisions(database: Database) -> bool:
+    if not database.has_table(head):
+        return False
+    with database.read() as connection:
+        return bool(connection.scalar(sa.select(head.c.revision)))
+
+
 def seed_line(
     database: Database, model: Model | None, policy: Policy | None, seconds: float
 ) -> bool:
@@ -96,8 +112,8 @@ def seed_line(
 
 class _FirstRevision(ChangeRequest[Revision | Head]):
     def check(self, connection: sa.Connection) -> Head | None:
-        head = read_head(connection)
-        return head if head.revision else None
+        found = read_head(connection)
+        return found if found.revision else None
 
     def accept(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Revision:
         return self.activate(connection, locked, solved)

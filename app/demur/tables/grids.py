@@ -6,6 +6,7 @@ import io
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import IO
 from xml.etree.ElementTree import ParseError
@@ -15,12 +16,14 @@ from demur.errors import InvalidInput, TooLarge
 from demur.messages import advice, option
 from demur.tables.captions import Cells
 from demur.tables.cells import Names, quote, quote_all
+from demur.tables.far_cells import refuse_far_cells
 from demur.tables.header import HEAD_ROWS, Wanted
 from demur.tables.merged import fill_merged, ods_ranges
 from demur.tables.options import ReadOptions
 from demur.tables.other_formats import refuse_other_formats
 
 MAX_COLUMNS = 10_000
+MAX_LINE = 4_000_000  # Characters.
 SEPARATORS = "\t;|,"  # In order of preference: a comma is the likeliest to be part of a name.
 _SNIFFED = 2_000  # Characters of a line.
 
@@ -56,6 +59,7 @@ def workbook_grid(file: IO[bytes], options: ReadOptions, wanted: Wanted, table_n
         head = islice(_filled(cells_of(name)), HEAD_ROWS)
         return max((wanted.count_in(cells) for _, cells in head), default=-1)
 
+    refuse_far_cells(file, table_name)
     try:
         workbook = CalamineWorkbook.from_filelike(file)
         sheets = workbook.sheet_names
@@ -90,11 +94,18 @@ def _filled(rows: Iterable[Cells]) -> Records:
 
 def text_lines(file: IO[bytes], encoding: str | None, table_name: str) -> Iterator[str]:
     try:
-        for line in io.TextIOWrapper(file, encoding or "utf-8", newline=""):
+        text = io.TextIOWrapper(file, encoding or "utf-8", newline="")
+        for line in iter(partial(text.readline, MAX_LINE + 1), ""):
             if len(line) >= MAX_COLUMNS and max(map(line.count, SEPARATORS)) >= MAX_COLUMNS:
                 raise TooLarge(
                     f"{table_name} has more than {MAX_COLUMNS:,} columns.", limit=MAX_COLUMNS
                 )
+            if len(line) > MAX_LINE:
+                raise TooLarge(
+                    f"{table_name} has a line of over {MAX_LINE:,} characters.", limit=MAX_LINE
+                )
+            if encoding:
+                line.encode()  # UTF-7 can give half of a surrogate pair, which is no text.
             yield line.removeprefix("\ufeff")
     except UnicodeError:
         remedy = advice(

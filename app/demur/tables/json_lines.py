@@ -31,6 +31,8 @@ def _objects(lines: Iterator[str], table_name: str) -> Iterator[tuple[int, dict[
             continue
         try:
             row = json.loads(line)
+            if "\\u" in line:  # Half of a surrogate pair is no text.
+                json.dumps(row, ensure_ascii=False).encode()
             cells = dict(_cells(row, "")) if isinstance(row, dict) else None
         except (ValueError, RecursionError):
             cells = None

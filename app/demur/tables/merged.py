@@ -9,7 +9,7 @@ from xml.etree.ElementTree import iterparse
 Range = tuple[tuple[int, int], tuple[int, int]]
 """The first and the last (row, column), from 0."""
 
-_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 def fill_merged(rows: list[list[str | float]], ranges: Sequence[Range]) -> None:
@@ -37,21 +37,21 @@ def ods_ranges(file: IO[bytes], sheet: str) -> list[Range]:
     row = 0
     with zipfile.ZipFile(file) as archive, archive.open("content.xml") as content:
         for _, element in iterparse(content):
-            if element.tag == f"{_TABLE}table":
-                if element.get(f"{_TABLE}name") == sheet:
+            if element.tag == f"{ODS_TABLE}table":
+                if element.get(f"{ODS_TABLE}name") == sheet:
                     return ranges
                 ranges, row = [], 0
-            elif element.tag == f"{_TABLE}table-row":
+            elif element.tag == f"{ODS_TABLE}table-row":
                 column = 0
                 for cell in element:
                     down, across, repeats = (
-                        int(cell.get(f"{_TABLE}number-{name}", 1))
+                        int(cell.get(f"{ODS_TABLE}number-{name}", 1))
                         for name in ("rows-spanned", "columns-spanned", "columns-repeated")
                     )
                     if down > 1 or across > 1:
                         last = column + across * repeats - 1
                         ranges.append(((row, column), (row + down - 1, last)))
                     column += repeats
-                row += int(element.get(f"{_TABLE}number-rows-repeated", 1))
+                row += int(element.get(f"{ODS_TABLE}number-rows-repeated", 1))
                 element.clear()
     return []

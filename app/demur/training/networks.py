@@ -5,6 +5,7 @@ gradient crosses between members, and Adam works weight by weight: this is C sep
 that stop together.
 """
 
+import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -31,6 +32,8 @@ MIN_SQUAD = 16
 SQUAD_VALUES = 2**20  # Weights, and the activations of a small batch, that a CPU's cache holds.
 MIN_BATCH, MAX_BATCH = 32, 256
 
+logger = logging.getLogger("demur")
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -46,12 +49,17 @@ DEFAULT_RECIPE = Recipe()
 
 
 def choose_device(name: str) -> torch.device:
-    """`auto` is a CUDA device where there is one, and else the CPU."""
+    """`auto` is a CUDA device where there is one that works, and else the CPU."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        try:
+            return choose_device("cuda" if torch.cuda.is_available() else "cpu")
+        except InvalidInput as error:
+            cause = str(error.__cause__).strip().partition("\n")[0]
+            logger.warning("CUDA is reported, but cannot be used (%s). Training on the CPU.", cause)
+            return torch.device("cpu")
     try:
         device = torch.device(name)
-        torch.zeros(1, device=device).cpu()
+        (torch.ones(2, 2, device=device) @ torch.ones(2, 2, device=device)).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InvalidInput(
             option("device") + f" {name!r} cannot be used here. Give auto, cpu, or a device that "

@@ -8,8 +8,8 @@ from typing import Any
 from demur.api.inference.categories import restore_categories
 from demur.api.inference.schemas import InferenceRequest, InputTensor
 from demur.api.inference.tensors import values_of
-from demur.errors import InvalidInput
-from demur.service.predict.requests import DecisionRequest, batch_request, limit_rows
+from demur.errors import InvalidInput, TooLarge
+from demur.service.predict.requests import DecisionRequest, batch_request, limit_rows, most_values
 from demur.settings import Settings
 from demur.tables.cells import quote, quote_all
 from demur.tables.context import context_columns, read_context
@@ -45,6 +45,10 @@ def decision_request(
         raise InvalidInput(f"The inputs must have one number of rows, not {sorted(counts)}.")
     count = counts.pop()
     limit_rows(count, settings)
+    if sum(math.prod(each.shape) for each in request.inputs) > (
+        most := most_values(settings, schema)
+    ):
+        raise TooLarge(f"The inputs' shapes come to over {most:,} values.", limit=most)
     if not has_refs and len(request.id or "") > settings.max_ref_length:
         raise InvalidInput(
             f"`id` becomes each row's ref, so it may have {settings.max_ref_length} characters."

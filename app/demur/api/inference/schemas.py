@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from demur.rules.policy.fields import FAIL_FAST
+
 Datatype = Literal[
     "BOOL",
     "UINT8",
@@ -31,7 +33,7 @@ class InputTensor(BaseModel):
     name: str = Field(
         description="`features`, one feature's name, `ref`, `image` or `context.NAME`."
     )
-    shape: list[Count] = Field(min_length=1, max_length=2)
+    shape: list[Count] = Field(min_length=1, max_length=2, fail_fast=True)
     datatype: Datatype
     parameters: InputParameters | None = None
     data: list[Any] | None = Field(None, description="Row by row, flat or nested.")
@@ -44,8 +46,10 @@ class RequestedOutput(BaseModel):
 class InferenceRequest(BaseModel):
     id: str | None = Field(None, description="The `ref` of every row, unless an input gives them.")
     parameters: dict[str, Any] | None = Field(None, description="`context.NAME` is every row's.")
-    inputs: list[InputTensor] = Field(min_length=1, max_length=10_000)
-    outputs: list[RequestedOutput] | None = Field(None, description="By default, all.")
+    inputs: list[InputTensor] = Field(min_length=1, max_length=10_000, fail_fast=True)
+    outputs: Annotated[list[RequestedOutput], FAIL_FAST] | None = Field(
+        None, description="By default, all."
+    )
 
 
 class TensorMetadata(BaseModel):

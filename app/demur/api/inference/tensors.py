@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from demur.api.inference.schemas import InferenceRequest, InputTensor
+from demur.body_limits import limit_values
 from demur.documents import invalid_input
 from demur.errors import InvalidInput
 from demur.tables.cells import quote
@@ -18,7 +19,9 @@ NARROW_TYPES = {"FP16": np.float16, "FP32": np.float32}
 _LENGTH_BYTES = 4  # In front of each element of a BYTES tensor.
 
 
-def split_body(body: bytes, header_length: int | None) -> tuple[InferenceRequest, list[memoryview]]:
+def split_body(
+    body: bytes, header_length: int | None, most_values: int
+) -> tuple[InferenceRequest, list[memoryview]]:
     """The JSON part, and for each input its share of the bytes that follow."""
     end = len(body) if header_length is None else header_length
     if end > len(body):
@@ -26,6 +29,7 @@ def split_body(body: bytes, header_length: int | None) -> tuple[InferenceRequest
             f"{HEADER_LENGTH} is {end:,}, but the body has {len(body):,} bytes. "
             "It may not be compressed."
         )
+    limit_values(body[:end], most_values)
     request = _parse(body[:end])
     shares = []
     for tensor in request.inputs:

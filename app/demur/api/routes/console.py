@@ -1,5 +1,6 @@
 """The console's files. They say nothing of this line, and so need no key."""
 
+import mimetypes
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,13 @@ from demur.api.routing import Router
 router = Router(APIRouter())
 
 _FOLDER = Path(__file__).parents[2] / "console"
+_MEDIA_TYPES = {
+    ".js": "text/javascript",
+    ".mjs": "text/javascript",
+    ".css": "text/css",
+    ".html": "text/html",
+    ".svg": "image/svg+xml",
+}
 _HEADERS = {
     # Asked after each time, so that no browser mixes the modules of two versions.
     "Cache-Control": "no-cache",
@@ -33,6 +41,8 @@ class _Files(StaticFiles):
 
 
 def files() -> StaticFiles:
+    for ending, media_type in _MEDIA_TYPES.items():  # Windows' registry may say text/plain.
+        mimetypes.add_type(media_type, ending)
     return _Files(directory=_FOLDER)
 
 

@@ -24,7 +24,7 @@ from demur.api.routing import Router, own_body
 from demur.errors import DemurError, NotFound
 from demur.ledger.receipts import IdempotencyKey
 from demur.service.line import Line
-from demur.service.predict.requests import DecisionRequest
+from demur.service.predict.requests import DecisionRequest, most_values
 from demur.tables.cells import quote
 from demur.version import __version__
 
@@ -138,6 +138,6 @@ async def _infer(
 def _read(
     line: Line, body: bytes, header_length: int | None, version: str | None
 ) -> tuple[InferenceRequest, DecisionRequest]:
-    request, contents = split_body(body, header_length)
     schema = line.active.snapshot.model.schema
+    request, contents = split_body(body, header_length, most_values(line.settings, schema))
     return request, decision_request(request, contents, schema, version, line.settings)

@@ -19,6 +19,7 @@ from demur.service.line import Line
 from demur.service.predict.requests import (
     DecisionRequest,
     batch_request,
+    most_values,
     single_request,
     table_request,
 )
@@ -98,4 +99,5 @@ def _read_batch(
     if table:
         schema = line.active.refresh().model.schema
         return table_request(content, schema, line.settings, table, explain=explain)
-    return batch_request(parse_json(content), line.settings, explain=explain), {}
+    most = most_values(line.settings, line.active.snapshot.model.schema)
+    return batch_request(parse_json(content, most_values=most), line.settings, explain=explain), {}

@@ -14,7 +14,7 @@ from demur.api.roles import OPERATE
 from demur.api.routing import new_router, own_body, under
 from demur.api.schemas import Shape
 from demur.api.schemas.recalibration import Recalibrated, RecalibrationRequest
-from demur.documents import parse_json, validate
+from demur.documents import parse_document, validate
 from demur.errors import InvalidInput
 from demur.rules.policy.parsing import limit_constraints
 from demur.rules.results.results import Solution
@@ -68,7 +68,7 @@ async def recalibrate(
 
 
 def _read(content: bytes, max_constraints: int) -> RecalibrationRequest:
-    document = parse_json(content) if content.strip() else {}
+    document = parse_document(content) if content.strip() else {}
     if isinstance(document, dict):
         with under("policy"):
             limit_constraints(document.get("policy"), max_constraints)

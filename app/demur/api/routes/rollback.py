@@ -10,7 +10,7 @@ from demur.api.problem_details import documented
 from demur.api.roles import OPERATE
 from demur.api.routing import new_router, own_body
 from demur.api.schemas.policies import Revision, RollbackRequest
-from demur.documents import parse_json, validate
+from demur.documents import parse_document, validate
 from demur.service.revisions.rollback import Options
 
 router = new_router("constraints")
@@ -31,6 +31,6 @@ async def restore_model(
 ) -> Response:
     """A model that this line has served, under the active policy, as a new revision."""
     content = await request.body()
-    body = validate(RollbackRequest, parse_json(content) if content.strip() else {})
+    body = validate(RollbackRequest, parse_document(content) if content.strip() else {})
     options = Options(body.note, body.learn, body.force)
     return tagged(await line.changes.run(line.rollbacks.restore, id, options, preconditions))

@@ -21,7 +21,7 @@ from demur.api.schemas.shadow import (
     ShadowHistory,
     ShadowReport,
 )
-from demur.documents import parse_json, validate
+from demur.documents import parse_document, validate
 from demur.service.shadow.comparison import MOST_LISTED
 
 router = new_router("shadow")
@@ -62,7 +62,7 @@ async def promote_shadow(
 ) -> Response:
     """Make the shadow the active model, under the active policy. A refusal changes nothing."""
     content = await request.body()
-    body = validate(PromotionRequest, parse_json(content) if content.strip() else {})
+    body = validate(PromotionRequest, parse_document(content) if content.strip() else {})
     promote = line.shadows.promote
     return tagged(
         await line.changes.run(promote, body.model, body.note, preconditions, force=body.force)

@@ -87,7 +87,10 @@ class FrontierRequest(Shape):
     policy: Policy
     vary: int = Field(ge=0, strict=True, description="The index of the constraint to vary.")
     values: list[Annotated[float, Field(strict=True)]] = Field(
-        min_length=1, max_length=MAX_FRONTIER_POINTS, description="The values of its `max`."
+        fail_fast=True,
+        min_length=1,
+        max_length=MAX_FRONTIER_POINTS,
+        description="The values of its `max`.",
     )
 
 

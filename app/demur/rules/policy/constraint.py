@@ -81,8 +81,8 @@ class Constraint(_Selection):
     """A limit on one of `rate`, `terms` and `matrix`."""
 
     rate: RateName | None = Field(None, exclude_if=is_absent)
-    terms: Annotated[list[Term], Field(min_length=1, max_length=1000)] | None = Field(
-        None, exclude_if=is_absent, description="A weighted sum of rates."
+    terms: Annotated[list[Term], Field(min_length=1, max_length=1000, fail_fast=True)] | None = (
+        Field(None, exclude_if=is_absent, description="A weighted sum of rates.")
     )
     matrix: Matrix | None = Field(
         None, exclude_if=is_absent, description="A loss for each of `options` and each true class."

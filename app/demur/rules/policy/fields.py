@@ -1,11 +1,15 @@
 """The value types of a policy, strict enough that a slip is refused and not reinterpreted."""
 
+import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, PlainValidator
 from pydantic_core import PydanticCustomError
 
 LARGEST = 1e6  # Of a cost, weight or limit: past this the master LP loses its precision.
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+# A list stops at its first fault. pydantic's own marker cannot stand in a union.
+FAIL_FAST = GetPydanticSchema(lambda kind, build: {**build(kind), "fail_fast": True})
 
 
 class Document(BaseModel):
@@ -29,7 +33,7 @@ def listed(classes: str | list[str] | None) -> list[str]:
 
 
 def _storable(text: str) -> str:
-    if any(letter == "\0" or "\ud800" <= letter <= "\udfff" for letter in text):
+    if _UNSTORABLE.search(text):
         raise mistake("must not hold a null character or half of a surrogate pair")
     return text
 
@@ -59,7 +63,7 @@ Text = Annotated[str, Field(strict=True), AfterValidator(_storable)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-LARGEST, le=LARGEST)]
 Cost = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0, le=LARGEST)]
 Share = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0, le=1)]
-Matrix = Annotated[list[list[Number]], Field(min_length=1)]
+Matrix = Annotated[list[Annotated[list[Number], FAIL_FAST]], Field(min_length=1), FAIL_FAST]
 ClassName = Annotated[str, PlainValidator(_class_name, json_schema_input_type=str | float | bool)]
 ClassNames = Annotated[
     str | list[str],

@@ -1,9 +1,11 @@
 """From a file or a JSON document to a checked policy."""
 
+import json
 from pathlib import Path
 from typing import Any
 
-from demur.documents import parse_json, validate
+from demur.body_limits import limit_sizes
+from demur.documents import validate
 from demur.errors import InvalidInput, TooLarge
 from demur.rules.policy.policy import Policy
 
@@ -11,9 +13,12 @@ from demur.rules.policy.policy import Policy
 def read_policy(path: Path, max_constraints: int) -> Policy:
     """The policy in a JSON file."""
     try:
-        document = parse_json(path.read_bytes(), str(path))
+        document = json.loads(path.read_bytes())  # In UTF-8 or UTF-16, as editors save it.
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}.", field="constraints") from None
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{path} is not valid JSON: {error}.", field="constraints") from None
+    limit_sizes(document)
     limit_constraints(document, max_constraints)
     return parse_policy(document)
 

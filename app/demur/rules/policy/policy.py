@@ -15,6 +15,7 @@ from demur.errors import InvalidInput
 from demur.model.scores import Criterion, Posterior
 from demur.rules.policy.constraint import TESTED, Constraint, Guarantee
 from demur.rules.policy.fields import (
+    FAIL_FAST,
     ClassName,
     ClassNames,
     Cost,
@@ -27,7 +28,7 @@ from demur.rules.policy.fields import (
 )
 
 _BY_NAME = TypeAdapter(dict[Text, Share])
-_IN_ORDER = TypeAdapter(list[Share])
+_IN_ORDER = TypeAdapter[list[float]](Annotated[list[Share], Field(fail_fast=True)])
 
 
 def _priors(value: Any) -> dict[str, float] | list[float]:
@@ -60,7 +61,7 @@ class Costs(Document):
     error: Cost = Field(1.0, description="A label or subset that lacks the true class.")
     reject: Cost | None = Field(1.0, description="Null turns rejects and the novelty gate off.")
     extra_class: Cost = Field(0.5, description="Each class past the first, in a right subset.")
-    confusions: list[ConfusionCost] = Field([], max_length=10_000)
+    confusions: list[ConfusionCost] = Field([], max_length=10_000, fail_fast=True)
     matrix: Matrix | None = Field(
         None, exclude_if=is_absent, description="Options by classes; replaces the other costs."
     )
@@ -71,8 +72,9 @@ class Policy(Document):
 
     options: (
         Annotated[
-            list[Annotated[list[ClassName], Field(min_length=1)]],
+            list[Annotated[list[ClassName], Field(min_length=1), FAIL_FAST]],
             Field(min_length=1, max_length=2048),
+            FAIL_FAST,
         ]
         | None
     ) = Field(
@@ -80,7 +82,7 @@ class Policy(Document):
         exclude_if=is_absent,
         description="The only answers allowed. The one that holds every class is the reject.",
     )
-    constraints: list[Constraint]
+    constraints: list[Constraint] = Field(fail_fast=True)
     costs: Costs = Costs()
     max_subset: int = Field(3, strict=True, ge=1, le=1_000_000, description="1 turns subsets off.")
     guarantee: Guarantee = "certified"

@@ -5,11 +5,12 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
+from demur.body_limits import limit_sizes
 from demur.documents import invalid_input, parse_json
 from demur.errors import DemurError, InvalidInput, TooLarge
 from demur.ledger.schema import MAX_ID
 from demur.rules.policy.fields import ClassName, Document, Text, mistake
-from demur.service.predict.requests import read_rows
+from demur.service.predict.requests import most_values, read_rows
 from demur.settings import Settings
 from demur.tables.cells import fold, quote_all
 
@@ -48,7 +49,7 @@ class Inspection(Document):
 
 
 class Inspections(Document):
-    outcomes: list[Inspection]
+    outcomes: list[Inspection] = Field(fail_fast=True)
 
 
 class OutcomeRequest(NamedTuple):
@@ -62,7 +63,7 @@ class OutcomeRequest(NamedTuple):
 def read_outcomes(content: bytes, settings: Settings, *, is_table: bool) -> OutcomeRequest:
     if is_table:
         return _read_table(content, settings)
-    return OutcomeRequest(_check(parse_json(content), settings))
+    return OutcomeRequest(_check(parse_json(content, most_values=most_values(settings)), settings))
 
 
 def located(error: DemurError, index: int, row_numbers: Sequence[int]) -> DemurError:
@@ -112,6 +113,7 @@ def _check(document: Any, settings: Settings, row_numbers: Sequence[int] = ()) -
             field="outcomes",
             limit=settings.max_batch_rows,
         )
+    limit_sizes(document, settings.max_batch_rows)
     try:
         return Inspections.model_validate(document).outcomes
     except ValidationError as error:

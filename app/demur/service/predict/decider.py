@@ -1,5 +1,6 @@
 """Decides the rows of several requests in one scoring pass, and logs them in one commit."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ from demur.deciding.batch import Batch
 from demur.deciding.decisions import Decisions, ScoredBatch
 from demur.deciding.explanations import explain
 from demur.deciding.rule_inputs import RuleInputs, pack_rows
-from demur.errors import DemurError, InvalidInput, ModelMismatch
+from demur.errors import DemurError, InvalidInput, ModelMismatch, TooLarge
 from demur.ledger.database import Database
 from demur.ledger.decisions import Entry
 from demur.ledger.pictures import StoredPicture
@@ -23,6 +24,8 @@ from demur.service.predict.pictures import with_sight
 from demur.service.predict.requests import Checked, DecisionRequest, Item, locate
 from demur.tables.context import Context
 from demur.tables.schema import EncodedRow
+
+_BYTES_A_FEATURE = 100
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,10 @@ class Decider:
         on_logged: Callable[[Sequence[Entry]], None] = lambda _entries: None,
         *,
         keep_images: str = "held",
+        max_ignored_bytes: int = sys.maxsize,
         audit_seed: int | None = None,
     ) -> None:
+        self._max_ignored_bytes = max_ignored_bytes
         self._keep_images = keep_images
         self._on_logged = on_logged
         self._database = database
@@ -69,7 +74,7 @@ class Decider:
             model, criteria = snapshot.model, CRITERIA if explains else snapshot.rule.criteria
             # Scores outlive a change of rule, so that a large batch is not starved by PUTs.
             if group is None or group.model is not model or group.criteria != criteria:
-                group = _score(model, criteria, requests)
+                group = _score(model, criteria, requests, self._max_ignored_bytes)
             drafts = self._drafts(snapshot, requests, group, explains=explains)
             if group.scored or any(request.idempotency_key for request in requests):
                 if result := commit_group(self._database, snapshot.revision, snapshot.step, drafts):
@@ -140,7 +145,10 @@ def _entries(
 
 
 def _score(
-    model: Model, criteria: tuple[Criterion, ...], requests: Sequence[DecisionRequest]
+    model: Model,
+    criteria: tuple[Criterion, ...],
+    requests: Sequence[DecisionRequest],
+    most_bytes: int,
 ) -> _Group:
     rows: list[EncodedRow] = []
     features: list[bytes] = []
@@ -156,6 +164,8 @@ def _score(
                 if model.schema.segments:
                     item = _with_segments(model, item)
                 features.append(_as_sent(model, item))
+                if len(features[-1]) > most_bytes:
+                    _limit_ignored(model, len(features[-1]), most_bytes)
                 rows.append(model.schema.encode(item.features))
                 contexts.append(item.context)
                 pictures.append(item.picture)
@@ -170,6 +180,17 @@ def _score(
     batch = Batch.of(model.schema, rows, contexts, ref=refs)
     scored = ScoredBatch.of(model, batch, criteria) if rows else None
     return _Group(model, criteria, scored, features, pictures, errors)
+
+
+def _limit_ignored(model: Model, size: int, most: int) -> None:
+    """A row is logged whole. Each of the model's own features has room beside the limit."""
+    if size > most + sum(len(name.encode()) + _BYTES_A_FEATURE for name in model.schema.names):
+        raise TooLarge(
+            f"`features` takes {size:,} bytes, and the limit for ignored values and long texts is "
+            f"{most:,} a row (DEMUR_MAX_IGNORED_BYTES). Send an id of such data in its place.",
+            field="features",
+            limit=most,
+        )
 
 
 def _with_segments(model: Model, item: Item) -> Item:

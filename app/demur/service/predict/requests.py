@@ -7,6 +7,7 @@ test holds them to the schema in the OpenAPI document.
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from demur.body_limits import MAX_VALUES
 from demur.errors import DemurError, InvalidInput, TooLarge
 from demur.ledger.receipts import IdempotencyKey
 from demur.settings import Settings
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _FIELDS = frozenset({"features", "ref", "model", "context", "image"})
 _NO_FEATURES = Schema(())
+_BESIDE_FEATURES = 100
 
 
 class Checked(NamedTuple):
@@ -133,7 +135,7 @@ def read_rows(
     """The header and the cells of a body that is a table, within the limits of a batch."""
     from demur.tables.reader import read_chunks  # pandas is loaded by the first table.
 
-    _limit_text(content, settings)
+    _limit_text(content, settings, schema)
     notices = Notices()
     try:
         [table] = read_chunks(content, options, schema=schema, rows=None, notices=notices)
@@ -164,11 +166,14 @@ def limit_rows(count: int, settings: Settings) -> None:
         )
 
 
-def _limit_text(content: bytes, settings: Settings) -> None:
+def _limit_text(content: bytes, settings: Settings, schema: Schema) -> None:
     """Refuse, without parsing it, a table that is far too long. Parsing is slow."""
     lines = max(content.count(b"\n"), content.count(b"\r"))
     if lines > 2 * settings.max_batch_rows + 100:  # Some may be blank, or inside a quoted cell.
         limit_rows(lines - 1, settings)
+    most = 4 * most_values(settings, schema)  # A sheet may have columns that are empty or unused.
+    if max(map(content.count, b"\t;|,")) > most:
+        raise TooLarge(f"The table has over {most:,} cells.", field="body", limit=most)
 
 
 def _items(
@@ -224,3 +229,9 @@ def _ref(ref: Any, limit: int) -> str:
     if "\0" in ref:  # PostgreSQL would refuse it, and with it every row of the shared commit.
         raise InvalidInput("`ref` cannot hold the character \\u0000.", field="ref")
     return ref
+
+
+def most_values(settings: Settings, schema: Schema = _NO_FEATURES) -> int:
+    """How many values a body of rows may hold: a full batch, with its refs and its contexts."""
+    width = len(schema.features) + len(schema.ignored) + _BESIDE_FEATURES
+    return max(MAX_VALUES, settings.max_batch_rows * width)

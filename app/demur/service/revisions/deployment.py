@@ -6,7 +6,8 @@ from functools import cache
 import orjson
 import sqlalchemy as sa
 
-from demur.errors import InvalidInput, ModelMismatch
+from demur.errors import DamagedModel, InvalidInput, ModelMismatch
+from demur.ledger.bundles import mend_bundle
 from demur.ledger.database import Database
 from demur.ledger.head import Head, read_head
 from demur.ledger.revisions import Revision, read_active, read_revision
@@ -66,10 +67,15 @@ def deploy_model(
 ) -> Deployment:
     """Make `model` active, under `policy` or else the active one. A refusal changes no rule."""
     bundle = pack_bundle(model)
+    if not dry_run:
+        mend_bundle(database, model.id, bundle)
 
     @cache
     def differences_from(old: str) -> list[str]:
-        return find_differences(database, load_model(database, old, model), model)
+        try:
+            return find_differences(database, load_model(database, old, model), model)
+        except DamagedModel:
+            return ["The stored copy of that model is damaged, so the two cannot be compared."]
 
     def solve(active: Revision) -> SolveResult:
         if (differences := differences_from(active.model)) and not force:

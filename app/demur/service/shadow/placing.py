@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from demur.errors import ModelMismatch
-from demur.ledger.bundles import add_bundle
+from demur.ledger.bundles import add_bundle, mend_bundle
 from demur.ledger.database import Database
 from demur.ledger.head import lock_head
 from demur.ledger.revisions import Revision, read_active
@@ -52,6 +52,7 @@ def place_shadow(
     if dry_run:
         return Placement(active, output, differences, earlier)
     bundle = pack_bundle(model)
+    mend_bundle(database, model.id, bundle)
     with database.write() as connection:
         locked = lock_head(connection)
         earlier = find_shadow(connection)

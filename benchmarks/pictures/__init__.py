@@ -1,0 +1,1 @@
+"""Pictures of solar cells, from the package elpv-dataset."""
