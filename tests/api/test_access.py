@@ -27,7 +27,7 @@ def test_each_role_may_do_what_it_says_and_no_more(client, database):
     allowed = {
         "predict": probes | predictions | {("GET", "/whoami")},
         "read": reads,
-        "review": reads | {("POST", "/outcomes")},
+        "review": reads | {("POST", "/outcomes"), ("POST", "/reviews/claim")},
         "operate": routes,
     }
 

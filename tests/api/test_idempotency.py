@@ -46,6 +46,7 @@ def test_every_write_documents_the_header(client):
         for method, operation in operations.items():
             names = [parameter["name"] for parameter in operation.get("parameters", [])]
             writes = method != "get" and path not in POSTS_THAT_STORE_NOTHING
+            writes &= path != "/reviews/claim"  # A repeat renews the same inspector's claim.
             assert ("Idempotency-Key" in names) == writes, path
 
 

@@ -27,7 +27,9 @@ def test_a_decision_is_as_documented_and_as_logged(client, model):
     decision = checked(client, client.post("/predict", json={**ROW, "ref": "part-17"}))
     assert (decision["id"], decision["revision"], decision["model"]) == (1, 1, model.id)
     stored = checked(client, client.get("/decisions/1"), path="/decisions/{id}")
-    assert stored == {**decision, "ref": "part-17", "features": ROW["features"], "outcome": None}
+    assert bool(stored.pop("why")) == (decision["decision"] != "label")
+    more = {"features": ROW["features"], "outcome": None, "image": None}
+    assert stored == {**decision, "ref": "part-17", **more}
 
 
 def test_the_scores_are_the_models(client, model):

@@ -12,7 +12,7 @@ from demur.demos import three_classes
 from demur.ledger.learning import read_learning, update_learning
 from demur.ledger.times import now
 from demur.model.bundle import save_bundle, unpack_bundle
-from demur.model.kept_rows import row_files
+from demur.model.kept_rows import inherited_files
 from demur.model.manifest import build_model
 from demur.service.learning import learning, refit
 from demur.service.recalibrate import retrain
@@ -144,7 +144,9 @@ def test_whole_lots_are_kept_out_and_a_policy_for_folds_still_holds(
 ):
     model = shared_fit(three_classes.sample(400, seed=0), keep_rows=True, folds=2)
     card = {**model.card, "group": "label"}  # A column that the model ignores, and may be sent.
-    model = build_model(model.schema, model.scorer, model.evidence, card, row_files(model.files))
+    model = build_model(
+        model.schema, model.scorer, model.evidence, card, inherited_files(model.files)
+    )
     policy = limits(0.5, audit=0.5, guarantee="cross-validated")
     client.put("/constraints", json=limits(0.5, guarantee="estimated"))
     switch_model(database_url, model)

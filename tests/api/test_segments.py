@@ -92,12 +92,14 @@ def test_a_press_with_too_few_rows_is_named(client):
 def test_only_the_press_that_goes_wrong_screens(client):
     put(client, EACH, guarantee="running", audit=0.5)
     for seed in range(12):
-        decisions = inspect(client, plant_parts(160, seed, "ABCD", flipped="B"))
-        budget = checked(client, client.get("/budget?wait=30"))
-    accounts = by_name(budget["limits"])
+        inspect(client, plant_parts(160, seed, "ABCD", flipped="B"))
+        accounts = by_name(checked(client, client.get("/budget?wait=30"))["limits"])
+        if accounts[NAMES[1]]["state"] == "screening":
+            break
     assert list(accounts) == [*NAMES, "error[unknown press]"]
-    assert sum(each["parts"] for each in accounts.values()) == 12 * 160
+    assert sum(each["parts"] for each in accounts.values()) == (seed + 1) * 160
     assert accounts[NAMES[1]]["state"] == "screening" != accounts[NAMES[0]]["state"]
+    decisions = inspect(client, plant_parts(160, 12, "ABCD", flipped="B"))
     assert held(of(decisions, "B")) == 1 and max(held(of(decisions, p)) for p in "AD") < 0.3
 
 

@@ -74,6 +74,7 @@ DAMAGE = [
     ("accounts_add_up", lambda h: h.budget.accounts[ERROR].update(settled=0.0)),
     ("accounts_add_up", lambda h: h.outcomes[0].update({"class": "ok"})),
     ("accounts_add_up", lambda h: h.outcomes[0].update(id=2)),
+    ("webhook_misses_nothing", lambda h: setattr(h, "events", [])),
     ("no_surprise", lambda h: h.surprises.append("POST /predict got 500")),
 ]
 

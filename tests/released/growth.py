@@ -66,6 +66,11 @@ class Growth:
 
     def alternative(self, old, new, where):
         yield from self.members(old, new, where)
+        condition = new.get("if", {})
+        is_met = set(condition.get("required", ())) <= set(old.get("required", ()))
+        if self.sent and condition.keys() == {"required"} and is_met and "if" not in old:
+            # All that could be sent before meets the condition, so `else` asks nothing of it.
+            new = {word: value for word, value in new.items() if word not in ("if", "else")}
         for word in sorted((old.keys() | new.keys()) - _WORDS):
             before, after = old.get(word), new.get(word)
             if word in _NESTED:

@@ -28,6 +28,8 @@ def lost(old, new, tolerance=0.0, where="$"):
                 yield from lost(value, new[name], tolerance, f"{where}.{name}")
             else:
                 yield f"{where}.{name} is gone"
+    elif where.endswith(".required") and isinstance(old, list):  # A call may come to need less.
+        yield from (f"{where} has gained {name}" for name in new if name not in old)
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for index, pair in enumerate(zip(old, new, strict=True)):
             yield from lost(*pair, tolerance, f"{where}[{index}]")

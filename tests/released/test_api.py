@@ -6,6 +6,7 @@ from functools import reduce
 import pytest
 
 from demur.api.app import describe_api
+from demur.service.keys import create_key
 from tests.released.growth import breaks
 from tests.released.releases import HERE, RELEASES, every_release, lost, read_json
 from tests.released.surface import describe_call, describe_surface
@@ -13,7 +14,8 @@ from tests.released.surface import describe_call, describe_surface
 SCHEMAS, GONE = "components|schemas|", object()
 
 
-def test_the_committed_openapi_file_is_what_the_service_publishes(client):
+def test_the_committed_openapi_file_is_what_the_service_publishes(client, database):
+    create_key(database, "reader", "read")  # Without keys, it has examples from the line.
     committed = read_json(HERE.parents[1] / "docs/openapi.json")
     assert committed == client.get("/openapi.json").json(), "Run `make openapi`."
 
@@ -57,6 +59,7 @@ def changed(path, value):
         (SCHEMAS + "Decision|properties|classes|items|type", "integer"),
         (SCHEMAS + "PredictRequest|required", ["features", "ref"]),
         (SCHEMAS + "PredictRequest|properties|ref", {"type": "string"}),
+        (SCHEMAS + "PredictRequest|if", {"required": ["ref"]}),
         (SCHEMAS + "Policy|properties|posterior|enum", ["blend"]),
         (SCHEMAS + "Policy|properties|confidence|minimum", 0.9),
         (SCHEMAS + "Policy|properties|confidence|default", 0.9),
@@ -90,6 +93,7 @@ def test_growth_is_let_through(path, value):
         (lambda rows, ref=None, *, model=None, lot: None, True),
         (lambda rows, ref="", *, model=None: None, True),
         (lambda rows, ref=None: None, True),
+        (lambda rows=(), ref=None, *, model=None: None, False),
     ],
 )
 def test_a_signature_may_gain_only_what_no_caller_notices(later, is_break):

@@ -97,7 +97,7 @@ def test_prefixed_names_and_apostrophes_are_read_as_they_were_sent():
         def __getattr__(self, name):
             return getattr(model, name)
 
-        def score(self, x, criteria):
+        def score(self, x, criteria, segment):
             seen.append(x)
             return drawn_rows(2, len(x), 0).scores
 

@@ -83,5 +83,9 @@ def test_a_change_that_times_out_is_not_tried_for_ever(workers, pool, monkeypatc
 
     workers[0].scheduler.add(hours(1), policy(0.1), None)
     monkeypatch.setattr(pool, "around", time_out)
+    for _ in range(2):
+        with pytest.raises(SolveTimeout):
+            workers[0].scheduler.apply_due(hours(2))
+        assert statuses(workers[0]) == ["pending"]
     workers[0].scheduler.apply_due(hours(2))
     assert (statuses(workers[0]), workers[0].scheduler.next_due()) == (["refused"], None)

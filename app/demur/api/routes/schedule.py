@@ -1,6 +1,5 @@
 """Limits that take effect later."""
 
-import asyncio
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -46,7 +45,7 @@ async def schedule_change(
             idempotency_key,
             keep_newer=body.keep_newer,
         )
-    [document] = await asyncio.to_thread(_documents, line, [change])
+    document = as_document(ScheduledChange, change, outlook=None)  # A repeat gets the same.
     return answer(document, 201, {"Location": f"/schedule/{change.id}"})
 
 
