@@ -1,7 +1,7 @@
 """A long run of the fault harness on PostgreSQL. The exit status is 1 if a promise was broken.
 
 python -m benchmarks.faults [--kills 100] [--decisions 100000] [--restarts 10] [--running]
-                            [--learning] [--planted NAME]
+                            [--learning] [--minutes M] [--planted NAME]
 """
 
 import argparse
@@ -31,6 +31,7 @@ def main() -> None:
     parser.add_argument(
         "--learning", action="store_true", help="the same, with refits and a webhook"
     )
+    parser.add_argument("--minutes", type=float, default=Plan.minutes, help="of faults, at most")
     parser.add_argument("--seed", type=int, default=0)
     asked = parser.parse_args()
     plan = Plan(**vars(asked) | {"running": asked.running or asked.learning}, pause=0.05)

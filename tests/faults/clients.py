@@ -119,7 +119,7 @@ def put_running(client, history, stop, pause, **more):
         guarantee = "estimated" if number % 5 == 4 else "running"
         audit = random.choice((0.1, 0.3, 0.5))
         policy = {"constraints": limits, "guarantee": guarantee, "audit": audit, "note": key}
-        policy |= more
+        policy |= more if guarantee == "running" else {}
         history.puts.append(client.write("PUT", "/constraints", key, policy))
         if stop.wait(random.uniform(0, 2 * pause)):
             return

@@ -31,6 +31,7 @@ from tests.faults import clients
 from tests.faults.history import History
 from tests.faults.replicas import Replica
 from tests.receivers import receiving
+import math
 from tests.servers import wait_until
 
 _AUDIT_PARTS = 300  # So that some outcomes come after their audits are overdue.
@@ -46,6 +47,7 @@ class Plan:
     pause     the mean time between one predicting client's requests, in seconds
     running   the limits are running ones, parts are inspected, and the log is pruned
     learning  as `running`, with `learn` on and a webhook. The bundle must keep its rows
+    minutes   after which no more is broken, even if kills are left
     """
 
     kills: int
@@ -59,6 +61,7 @@ class Plan:
     running: bool = False
     learning: bool = False
     seed: int = 0
+    minutes: float = math.inf
 
 
 def run(plan, bundle, database_url, cluster=None):
@@ -156,7 +159,8 @@ def _break_things(plan, history, replicas, cluster):
         let_work(lambda: len(history.predictions) >= target)
         time.sleep(random.uniform(0, 0.3))
 
-    while not history.surprises:
+    end = time.monotonic() + 60 * plan.minutes
+    while not history.surprises and time.monotonic() < end:
         kills, restarts = plan.kills - history.kills, plan.restarts - history.restarts
         if not kills and not restarts:
             break
