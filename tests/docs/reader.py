@@ -16,11 +16,12 @@ import pytest
 import demur
 from tests.docs.pages import Block, blocks
 from tests.released.releases import lost
-from tests.servers import environment, forked
+from tests.servers import environment, forked, free_port
 
 _CURL = """curl() { command curl --silent --show-error --fail-with-body --noproxy '*' "$@"; }\n"""
 _HTTP_ERROR = 22  # curl's exit status.
 _ADDRESS = re.compile(r"(localhost|127\.0\.0\.1):8000")
+_RECEIVER_PORT = re.compile(r"""(?<=127\.0\.0\.1:)9000|(?<="127\.0\.0\.1", )9000""")
 _MODEL_ID = re.compile(r"\b[0-9a-f]{12}\b")
 _EXPORT_END = re.compile(r"until=[\w:-]+")
 _DRIFT = 0.25  # The share by which another processor may move a rate that a page shows.
@@ -34,6 +35,7 @@ class Reader:
         self._serving = ExitStack()
         self._server = None
         self._names = {}
+        self._receiver_port = str(free_port())
 
     def follow(self, page):
         found = blocks(page)
@@ -62,6 +64,7 @@ class Reader:
         """With the port, the model and the end of an export that this reader would write."""
         text = _EXPORT_END.sub(f"until={datetime.now(UTC):%FT%T.%f}Z", text)
         text = _MODEL_ID.sub(lambda _: demur.load("models/parts").id, text)
+        text = _RECEIVER_PORT.sub(self._receiver_port, text)
         return _ADDRESS.sub(lambda _: f"127.0.0.1:{self.server().port}", text)
 
     def _shell(self, text):

@@ -52,9 +52,16 @@ def audit_some_parts(reader):
     classes.to_csv("inspected.csv", index_label="id")
 
 
+def audit_and_answer_some_parts(reader):
+    audit_some_parts(reader)
+    with demur.Client(reader.server().url, trust_env=False) as line:
+        line.record_outcomes(pd.read_csv("inspected.csv", index_col="id")["class"].to_dict())
+
+
 # What a page takes its reader to have.
 PREMISES = {
-    "monitoring.md": audit_some_parts,
+    "recalibrating.md": audit_and_answer_some_parts,
+    "reviews.md": audit_some_parts,
     "operations.md": lambda _: need("sqlite3"),
     "scores.md": lambda _: scored_parts()[0].to_csv("scores.csv", index=False),
 }

@@ -89,6 +89,7 @@ def test_every_command_and_option_is_documented():
     for name, command in commands(typer.main.get_command(app)):
         synopsis = re.search(rf"^{name}\b.*(\n .*)*", synopses, re.MULTILINE)
         text = read("fitting.md") if name == "demur fit" else f"{synopsis[0]} {shared}"
+        text += read("fitting.md") if "the options of demur fit" in text else ""
         documented = set(re.findall(r"--[\w-]+", text))
         for option in command.params:
             flags = {flag for flag in option.opts + option.secondary_opts if flag.startswith("--")}

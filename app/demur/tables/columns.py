@@ -35,7 +35,8 @@ _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uid|serial|index)(?:$|[\W_]))|[a-z]
 def as_text(column: pd.Series) -> pd.Series:
     """The cells as text, empty where they are missing."""
     codes, values = pd.factorize(column)
-    spellings = np.array([*map(spell, values.tolist()), ""], dtype=object)
+    # A gauge may pad a text with nulls, and before version 3 pandas takes both forms for one.
+    spellings = np.array([*(spell(each).rstrip("\0") for each in values.tolist()), ""], object)
     return pd.Series(spellings[codes], index=column.index, name=column.name, dtype=object)
 
 
