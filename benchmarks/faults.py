@@ -32,9 +32,10 @@ def main() -> None:
         "--learning", action="store_true", help="the same, with refits and a webhook"
     )
     parser.add_argument("--minutes", type=float, default=Plan.minutes, help="of faults, at most")
+    parser.add_argument("--pause", type=float, default=0.05, help="between a client's requests")
     parser.add_argument("--seed", type=int, default=0)
     asked = parser.parse_args()
-    plan = Plan(**vars(asked) | {"running": asked.running or asked.learning}, pause=0.05)
+    plan = Plan(**vars(asked) | {"running": asked.running or asked.learning})
 
     with TemporaryDirectory(prefix="demur-faults-") as folder, private_cluster() as cluster:
         bundle = Path(folder, "model")

@@ -111,7 +111,7 @@ def test_a_child_trains_and_any_replica_applies_it(client, connect, first):
     assert client.get("/model").json()["classes"] == list(first.classes)
     later = parts(1000, seed=2, shift=8)
     assert error_of(send(client, later[later["label"] != "w2"])) < 0.2
-    assert client.get("/report").status_code == client.get("/monitor").status_code == 200
+    assert client.get("/model/report").status_code == client.get("/monitor").status_code == 200
     plain = assert_problem(client.post("/recalibrate"), 409, "insufficient_data")
     assert plain["audits_have"] == 0, "Its networks have seen the earlier ones."
 

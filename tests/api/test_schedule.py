@@ -78,7 +78,10 @@ def test_shifts_take_turns_and_keep_what_is_changed_in_between(client):
         and "change 3" in notices[0]
         and "undo the newer audit, error" in notices[0]
     )
-    outlooks = [each["outlook"] for each in checked(client, client.get("/schedule"))["schedule"]]
+    outlooks = [
+        each["outlook"]
+        for each in checked(client, client.get("/schedule?outlook=true"))["schedule"]
+    ]
     assert [each["kept"] for each in outlooks] == [["audit", "error"]] * 2 + [[]]
     assert run_until(client, night) == ([0.08, 0.3], 0.1)
     assert run_until(client, day) == ([0.08, 0.5], 0.1)
@@ -91,7 +94,10 @@ def test_the_outlook_says_what_happens_and_a_new_model_drops_nothing(client, dat
     second = book(client, 0, both(0.1, 0.7), if_revision=revision)
     third = book(client, 60, both(0.1, 0.8), if_revision=revision)
     deploy_model(database, successor(model))
-    outlooks = [each["outlook"]["dropped"] for each in client.get("/schedule").json()["schedule"]]
+    outlooks = [
+        each["outlook"]["dropped"]
+        for each in client.get("/schedule?outlook=true").json()["schedule"]
+    ]
     assert outlooks == ["same_time", None, "earlier_change"]
     assert run_until(client, second) == run_until(client, third) == ([0.1, 0.7], 0.02)
     settled = client.get(f"/schedule/{first['id']}").json()

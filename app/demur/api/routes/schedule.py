@@ -22,6 +22,7 @@ router = new_router("schedule")
 
 class ScheduleCursor(Cursor):
     status: Status | None = Field(default=None, description="By default, all but `cancelled`.")
+    outlook: bool = Field(default=False, description="Say what each pending change will do.")
 
 
 @router.post(
@@ -45,7 +46,7 @@ async def schedule_change(
             idempotency_key,
             keep_newer=body.keep_newer,
         )
-    document = as_document(ScheduledChange, change, outlook=None)  # A repeat gets the same.
+    [document] = _documents(line, [change], has_outlook=False)
     return answer(document, 201, {"Location": f"/schedule/{change.id}"})
 
 
@@ -53,14 +54,14 @@ async def schedule_change(
 def list_changes(line: CurrentLine, cursor: Annotated[ScheduleCursor, Query()]) -> Response:
     """Scheduled changes and what became of them, in the order in which they were made."""
     page = line.scheduler.changes(cursor.after, cursor.limit, cursor.status)
-    documents = _documents(line, page)
+    documents = _documents(line, page, has_outlook=cursor.outlook)
     return answer({"schedule": documents, "next": page[-1].id if page else cursor.after})
 
 
 @router.get("/schedule/{id}", READ, response_model=ScheduledChange, responses=documented(404))
 def get_change(id: PathId, line: CurrentLine) -> Response:
     """One scheduled change."""
-    return answer(_documents(line, [line.scheduler.change(id)])[0])
+    return answer(_documents(line, [line.scheduler.change(id)], has_outlook=False)[0])
 
 
 @router.delete("/schedule/{id}", OPERATE, status_code=204, responses=documented(404, 409))
@@ -71,6 +72,8 @@ def cancel_change(
     line.scheduler.cancel(id, idempotency_key, author)
 
 
-def _documents(line: Line, changes: Sequence[schedule.ScheduledChange]) -> list[dict[str, Any]]:
-    outlooks = line.scheduler.outlooks()
+def _documents(
+    line: Line, changes: Sequence[schedule.ScheduledChange], *, has_outlook: bool
+) -> list[dict[str, Any]]:
+    outlooks = line.scheduler.outlooks() if has_outlook else {}
     return [as_document(ScheduledChange, each, outlook=outlooks.get(each.id)) for each in changes]

@@ -168,7 +168,7 @@ class ScheduledChange(Shape):
     keep_newer: bool = False
     settled_at: datetime | None = None
     settled_by: str | None = Field(default=None, description="Who cancelled it.")
-    outlook: Outlook | None = Field(default=None, description="While it is pending.")
+    outlook: Outlook | None = Field(default=None, description="In a list that asks for it.")
 
 
 class Schedule(Shape):

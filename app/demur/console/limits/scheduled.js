@@ -26,7 +26,7 @@ const ENDS = {
 export function useSchedule(forever = false) {
   const isShown = ({ status, at, settled_at: settled }) =>
     status === "pending" || (status !== "applied" && (forever || Date.now() - Date.parse(settled ?? at) < LATELY_MS));
-  const load = async () => (await Promise.all([{}, { status: "cancelled" }].map((each) => getAll("schedule", "schedule", each)))).flat();
+  const load = async () => (await Promise.all([{ outlook: true }, { status: "cancelled" }].map((each) => getAll("schedule", "schedule", each)))).flat();
   const state = useLoad(load, "", 5);
   const changes = (state.data ?? []).filter(isShown).toSorted((one, other) => one.at.localeCompare(other.at) || one.id - other.id);
   return { ...state, changes, pending: changes.filter(({ status }) => status === "pending") };
