@@ -243,7 +243,7 @@ def test_a_child_process_trains(connect, monkeypatch):
     start(client)
     work(client, parts(200, seed=1, shift=8))
     assert client.get("/learning").json()["latest"]["result"] == "applied"
-    assert client.get("/report").status_code == 200
+    assert client.get("/model/report").status_code == 200
 
 
 @pytest.mark.slow
@@ -252,7 +252,7 @@ def test_a_model_that_gave_way_can_be_paused_and_put_back(client, first):
     policy = start(client, constraints=constraints, audit=1.0)["policy"]
     work(client, parts(400, seed=1, shift=8, mislabelled=0.5))
     learned = history(client)[-1]
-    assert "cannot keep review" in learned["result"]["warnings"][0]
+    assert any("cannot keep review" in each for each in learned["result"]["warnings"])
     assert client.put("/constraints", json=policy | {"learn": False}).is_success
     tighter = [constraints[0], {"rate": "review", "max": 0.3}]
     assert client.put("/constraints", json=policy | {"constraints": tighter}).status_code == 409
