@@ -46,7 +46,7 @@ def test_jrads_table_holds_the_known_optima(tmp_path):
     known = [optimum["cost"] for optimum in three_classes.parameters()["optima"][1:4:2]]
     assert results.theoretical[:, -1] == pytest.approx(known, abs=0.006)
     gaps = results.test[..., -1] - results.theoretical[:, None, -1]
-    assert ((gaps > 0) & (gaps < jrad.TARGET_GAP)).all()
+    assert ((gaps > 0) & (gaps < 0.02)).all()
     jrad.show(results, tmp_path)
     assert count_pictures(tmp_path) == 2
 

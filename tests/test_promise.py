@@ -81,5 +81,6 @@ def test_the_check_fails_lots_taken_for_independent_rows():
 def test_the_truth_is_as_worked_out_by_hand(constraint, rate):
     joint = np.array([[0.7, 0.2, 0.1, 0], [0.3, 0.3, 0.3, 0.1], [0.25] * 4]) / 3
     members = np.array([[1, 0, 0, 0], [1, 1, 0, 0], [0, 0, 0, 0]], dtype=bool)
-    answers = Answers(np.arange(3), members, np.zeros(3, dtype=bool), 3 * joint)
+    none = np.zeros(3, dtype=bool)
+    answers = Answers(np.arange(3), members, none, 3 * joint, none)
     assert true_rates({"constraints": [constraint]}, answers, joint) == pytest.approx([rate])

@@ -61,6 +61,7 @@ def audit_and_answer_some_parts(reader):
 # What a page takes its reader to have.
 PREMISES = {
     "recalibrating.md": audit_and_answer_some_parts,
+    "report.md": audit_and_answer_some_parts,
     "reviews.md": audit_some_parts,
     "operations.md": lambda _: need("sqlite3"),
     "scores.md": lambda _: scored_parts()[0].to_csv("scores.csv", index=False),
@@ -122,7 +123,8 @@ def test_the_constraints_in_the_prose_are_valid():
 def test_the_targets_and_benchmarks_that_are_not_run_exist():
     text = "".join(page.read_text() for page in PAGES)
     targets = set(re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
-    named = set(re.findall(r"(?:^|`)make ([a-z-]+)", text, re.MULTILINE))
+    fenced = "".join(block.text for page in PAGES for block in blocks(page))
+    named = {*re.findall(r"`make ([a-z-]+)", text), *re.findall(r"(?m)^make ([a-z-]+)", fenced)}
     assert {"demo", "test"} <= named <= targets
     modules = re.findall(r"python -m (benchmarks[\w.]+)", text)
     assert modules

@@ -29,7 +29,7 @@ export async function write(method, path, { body, ifRevision, key = newKey(), sl
         return await send(method, path, { body, headers, signal });
       } catch (problem) {
         if (problem.status < 500) throw problem;
-        faults += problem.status === 500 || (slow && problem.code === "overloaded");
+        if (problem.status === 500 || (slow && problem.code === "overloaded")) faults++;
         show("checking");
         await new Promise((resume) => setTimeout(resume, PAUSES_MS[attempt] ?? PAUSES_MS.at(-1)));
       }
