@@ -35,11 +35,15 @@ def unseen(model):
     return model.score(x, CRITERIA), three_classes.true_posterior(x)
 
 
+def fit_binary(shared_fit, seed):
+    """w1 against the rest, on subsamples, with the rejector of eq. 10."""
+    table = three_classes.sample(3000, seed=seed).replace({"label": {"w3": "w2"}})
+    return shared_fit(table, resample="subsample", reject_cost=0.2)
+
+
 @pytest.fixture(scope="module")
 def binary_model(shared_fit):
-    """w1 against the rest, on subsamples, with the rejector of eq. 10."""
-    table = three_classes.sample(3000, seed=0).replace({"label": {"w3": "w2"}})
-    return shared_fit(table, resample="subsample", reject_cost=0.2)
+    return fit_binary(shared_fit, seed=0)
 
 
 @pytest.fixture(scope="module", params=["two classes", "three classes"])
@@ -123,12 +127,23 @@ def test_explain_gives_the_papers_values_for_two_classes(binary_model, tmp_path,
     assert criteria == pytest.approx(as_in_the_paper(logits[:, 1] - logits[:, 0]), abs=1e-5)
 
 
-def test_a_reject_cost_alone_does_as_well_as_the_threshold_of_eq_11(model_and_unseen):
-    model, scores, truth = model_and_unseen
-    solution = solve(model, criterion="learned", costs={"reject": 0.2})
-    risk = 1 - truth[np.arange(len(truth)), scores.posteriors["blend"].argmax(axis=1)]
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_reject_cost_alone_does_as_well_as_the_threshold_of_eq_11(shared_fit, classes):
+    """Both thresholds rest on 450 tune rows, so either may win one draw by 0.003."""
+    x = three_classes.sample(20_000, seed=1)[["x1", "x2"]].to_numpy()
+    truth = np.add.reduceat(three_classes.true_posterior(x), range(classes), axis=1)
 
-    def cost(threshold):
-        return np.where(scores.criteria["learned"] < threshold, 0.2, risk).mean()
+    def costs(seed):
+        if classes == 2:
+            model = fit_binary(shared_fit, seed)
+        else:
+            model = shared_fit(three_classes.sample(3000, seed=seed))
+        scores = model.score(x, CRITERIA)
+        solved = solve(model, criterion="learned", costs={"reject": 0.2}).result.threshold
+        risk = 1 - truth[np.arange(len(truth)), scores.posteriors["blend"].argmax(axis=1)]
+        rejected = scores.criteria["learned"] < np.array([[solved], [1 - 0.2], [0], [1]])
+        return np.where(rejected, 0.2, risk).mean(axis=1)
 
-    assert cost(solution.result.threshold) < cost(1 - 0.2) + 0.002 < min(cost(0), cost(1))
+    solved, of_the_paper, *trivial = np.transpose([costs(seed) for seed in (0, 2, 3, 4, 5)])
+    assert solved.mean() < of_the_paper.mean() + 0.001
+    assert (np.maximum(solved, of_the_paper + 0.002) < np.minimum(*trivial)).all()

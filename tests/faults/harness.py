@@ -3,6 +3,7 @@
 After etcd's robustness tests: real processes, faults at random moments, and the checks afterwards.
 """
 
+import math
 import threading
 import time
 from contextlib import ExitStack, closing, suppress
@@ -31,7 +32,6 @@ from tests.faults import clients
 from tests.faults.history import History
 from tests.faults.replicas import Replica
 from tests.receivers import receiving
-import math
 from tests.servers import wait_until
 
 _AUDIT_PARTS = 300  # So that some outcomes come after their audits are overdue.
