@@ -15,7 +15,7 @@ def audit_all(client, error=0.1, **more):
 def parts(rows, seed, shift=0.0, mislabelled=0.0):
     """Three-class rows, with x1 read too high and a share of them of the next class."""
     table = three_classes.sample(rows, seed=seed)
-    swapped = np.random.default_rng(seed).random(rows) < mislabelled
+    swapped = np.random.default_rng([seed, 1]).random(rows) < mislabelled  # Apart from the class.
     others = table["label"].map({"w1": "w2", "w2": "w3", "w3": "w1"})
     return table.assign(x1=table["x1"] + shift, label=table["label"].mask(swapped, others))
 
