@@ -125,6 +125,13 @@ def test_any_limit_that_rejects_can_keep_is_met_closely():
         assert most - 0.005 < solution.result.constraints[0].expected <= most
 
 
+def test_a_limit_of_all_rows_stands_in_no_rules_way():
+    """The posteriors of some samples sum to a hair over 1."""
+    policy = policy_of(limit("error", 0), limit("review", 1), guarantee="estimated")
+    for seed in range(10):
+        assert isinstance(solve_policy(random_evidence(seed, tune=333), policy), Solution), seed
+
+
 @pytest.mark.parametrize("rate", ["indecision", "subset"])
 def test_a_limit_is_used_up_where_pairs_tie_with_a_reject(rate):
     """No row gives the third class any chance, so every pair costs the same."""

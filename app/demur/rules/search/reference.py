@@ -116,7 +116,7 @@ class Reference:
 
     def linear(self, limits: Floats) -> tuple[Floats, Floats]:
         """α (K, F·N) and γ (K,), such that the limits say α @ tally ≤ γ."""
-        limits = self._floored(limits)
+        limits = self._attainable(limits)
         alpha = self.numerators - np.minimum(limits, 1)[:, None] * self.denominators
         return alpha, np.where(self.is_plain | (limits > 1), limits, 0.0)
 
@@ -136,10 +136,12 @@ class Reference:
 
     def keeps(self, rates: Floats, limits: Floats) -> Bools:
         """Whether each set of rates (..., K) is within the limits."""
-        return np.asarray((rates <= self._floored(limits)).all(axis=-1))
+        return np.asarray((rates <= self._attainable(limits)).all(axis=-1))
 
-    def _floored(self, limits: Floats) -> Floats:
-        return np.where(self._is_share, np.maximum(limits, LEAST_SHARE), limits)
+    def _attainable(self, limits: Floats) -> Floats:
+        """No rule breaks a limit of 1 on a share, though rounding may take its sum past 1."""
+        shares = np.maximum(limits, np.where(limits < 1, LEAST_SHARE, 2.0))
+        return np.where(self._is_share, shares, limits)
 
     def is_steady(self, rule: Rule) -> bool:
         """Whether float32 noise in the posteriors would leave the reference rows' answers alone.
