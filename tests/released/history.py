@@ -1,12 +1,15 @@
 """Takes a line through everything that leaves a row in its database."""
 
+import base64
 import subprocess
 from contextlib import closing
 from datetime import UTC, datetime
 
 from demur.ledger.database import Database
 from demur.ledger.schema import tallies
+from tests.drawn import plate, saved
 from tests.lines import IMPOSSIBLE, limits
+from tests.receivers import receiving
 from tests.servers import DEMUR, environment, running, wait_until
 
 ESCAPES = {"name": "escapes", "rate": "confusion", "class": ["crack", "dent"], "as": "ok"}
@@ -26,7 +29,9 @@ POLICIES = [
         "costs": {"matrix": [[0, 1, 1], [1, 0, 1], [9, 3, 0], [0.2, 0.2, 1], [0.5, 0.5, 0.5]]},
         "constraints": [],
     },
+    {"constraints": [{"rate": "error", "max": 0.1, "per": "shift"}]},
 ]
+RUNNING = limits(0.02, guarantee="running", audit=1.0)
 PAGES = [
     "/constraints",
     "/constraints/history",
@@ -36,6 +41,9 @@ PAGES = [
     "/decisions?limit=1000",
     "/decisions?limit=1000&pending=true",
     "/outcomes?limit=1000",
+    "/outcomes/new-classes",
+    "/reviews/agreement",
+    "/shadow/history",
     "/alarms",
     "/model",
     "/whoami",
@@ -59,12 +67,24 @@ def live_through(url, bundle, rows):
         first_model = line.call("GET", "/model")["id"]
         line.decide(5)
         demur("prune", "--before", datetime.now(UTC).isoformat())
-        line.change_limits()
+        with receiving() as receiver:
+            demur("webhooks", "add", "mes", receiver.url, "--event", "revision")
+            line.change_limits()
+            wait_until(lambda: receiver.requests)
+            receiver.status = 410  # So that no test of this database ever calls that port.
+            line.call("PUT", "/constraints", RUNNING | {"learn": True})
+            wait_until(lambda: line.call("GET", "/alarms?open=true")["alarms"])
+        line.learn()
+        demur("deploy", first_model)
         since = line.call("PUT", "/constraints", limits(0.1, audit=1.0))["at"]
         line.inspect(line.decide(200))
-        line.call("POST", "/recalibrate", {"since": since, "policy": limits(0.2)})
+        for dry_run in (True, False):
+            asked = {"since": since, "policy": limits(0.2), "dry_run": dry_run}
+            line.call("POST", "/recalibrate", asked)
+        demur("deploy", first_model, "--shadow")
         line.decide(10)
-        demur("deploy", first_model)
+        line.call("POST", "/shadow/promote")
+        line.review_as_a_team()
         line.raise_alarms()
         line.call("POST", "/constraints/2/restore")
         # A period's decisions are tallied once a later period has one.
@@ -94,7 +114,10 @@ class Line:
     def decide(self, count):
         """The true class of each new decision, by its id."""
         rows = [next(self.rows) for _ in range(count)]
-        items = [{"features": features, "ref": f"Teil-{i}"} for i, (features, _) in enumerate(rows)]
+        items = [
+            {"features": features, "ref": f"Teil-{i}", "context": {"lot": f"L{i % 3}"}}
+            for i, (features, _) in enumerate(rows)
+        ]
         decisions = self.call("POST", "/predict/batch", {"items": items})["decisions"]
         return {each["id"]: truth for each, (_, truth) in zip(decisions, rows, strict=True)}
 
@@ -112,8 +135,34 @@ class Line:
         self.call("DELETE", "/schedule/2")
         wait_until(lambda: self.call("GET", "/schedule/1")["status"] == "applied")
 
+    def learn(self):
+        """Until a learned model has decided some parts."""
+        for _ in range(6):
+            self.inspect(self.decide(110))
+            self.call("GET", "/budget?wait=60")
+            if self.call("GET", "/constraints")["cause"] == "learn":
+                break
+        else:
+            raise AssertionError(self.call("GET", "/learning"))
+        self.call("PUT", "/constraints", RUNNING)
+        self.inspect(self.decide(20))
+        self.call("GET", "/budget?wait=60")
+
+    def review_as_a_team(self):
+        """A picture, a new class, a second inspection and a claim that is still open."""
+        self.call("PUT", "/constraints", limits(0.1, audit=1.0, recheck=1.0))
+        image = base64.b64encode(saved(plate(True, 0))).decode()
+        part = self.call("POST", "/predict", {"features": next(self.rows)[0], "image": image})
+        found = {"id": part["id"], "class": "burn mark", "new_class": True, "note": "A brown ring."}
+        for more in ({"by": "bench 1"}, {"by": "bench 2", "recheck": True}):
+            self.call("POST", "/outcomes", {"outcomes": [found | more]})
+        self.call("POST", "/reviews/claim", {"by": "bench 1", "limit": 2})
+
     def raise_alarms(self):
         """One that is acknowledged and one that is open, from wrong outcomes; one is corrected."""
+        self.call("GET", "/monitor")
+        for alarm in self.call("GET", "/alarms?open=true")["alarms"]:
+            self.call("POST", f"/alarms/{alarm['id']}/acknowledge")
         self.call("PUT", "/constraints", limits(0.1, audit=1.0))
         for acknowledge in (True, False):
             classes = self.decide(30)

@@ -15,8 +15,9 @@ from tempfile import TemporaryDirectory
 import demur
 from demur.model.bundle import load_bundle, pack_bundle
 from tests.databases import POSTGRES_URL, postgresql_database
+from tests.drawn import plate, tiny_encoder, write_plates
 from tests.released.history import live_through
-from tests.released.releases import BUNDLES, HERE
+from tests.released.releases import BUNDLES, HERE, decide_pictures
 from tests.released.surface import describe_surface
 from tests.tables.generated import inspected_parts, scored_parts
 
@@ -26,13 +27,16 @@ ODD_PARTS = [{"width": "40"}, {"supplier": "west"}, {"width": None, "depth": Non
 
 
 def fitted():
-    model = demur.fit(inspected_parts(), "label", ignore="serial", members=2)
-    return model, inspected_parts(1000, seed=1), ODD_PARTS
+    options = {"ignore": "serial", "segments": "shift", "keep_rows": True}
+    model = demur.fit(inspected_parts(), "label", members=2, **options)
+    return model, inspected_parts(2000, seed=1), ODD_PARTS
 
 
 def scores():
-    model = demur.fit(scored_parts(1500, ("1", "2"))[0], "label", scores=True)
-    return model, scored_parts(1000, ("1", "2"), seed=1)[0], []
+    first, later = (scored_parts(2000, ("1", "2"), seed=seed)[0] for seed in (0, 1))
+    for table in (first, later):
+        table["shift"] = ["day", "night"] * 1000
+    return demur.fit(first, "label", scores=True, segments="shift"), later, []
 
 
 def rows_of(table, oddities):
@@ -57,11 +61,39 @@ def dump(url):
     return b"".join(line for line in lines if not line.startswith((b"--", b"\\")))
 
 
+def record_folds(folder, scratch):
+    model = demur.fit(inspected_parts(600), "label", ignore="serial", members=1, folds=3)
+    write_bundle(model, folder, scratch / "folds")
+    features = [each for each, _ in rows_of(inspected_parts(100, seed=1), ODD_PARTS)]
+    decisions = list(map(model.solve(POLICY).decide_one, features))
+    answers = {"model": model.describe(), "policy": POLICY, "features": features}
+    write(folder / "folds.json.gz", answers | {"decisions": decisions})
+
+
+def record_pictures(folder, scratch):
+    parts, encoder = write_plates(scratch / "parts", 300), tiny_encoder(scratch / "tiny.onnx")
+    model = demur.fit(parts, encoder=encoder, members=1)
+    write_bundle(model, folder, scratch / "pictures")
+    (shots := scratch / "shots").mkdir()
+    for number in range(12):
+        plate(number % 2, 1000 + number).save(shots / f"{number:02}.png")
+    shutil.make_archive(folder / "shots", "zip", shots)
+    decisions = decide_pictures(model.solve(POLICY), shots)
+    answers = {"model": model.describe(), "policy": POLICY, "decisions": decisions}
+    write(folder / "pictures.json.gz", answers)
+
+
+def write_bundle(model, folder, path):
+    model.save(path)
+    write(folder / f"{path.name}.zip", pack_bundle(load_bundle(path)))
+
+
 def record(folder, scratch):
+    record_folds(folder, scratch)
+    record_pictures(folder, scratch)
     for backend, make in (("sqlite", fitted), ("postgresql", scores)):
         name, (model, *rows) = BUNDLES[backend], make()
-        model.save(bundle := scratch / name)
-        write(folder / f"{name}.zip", pack_bundle(load_bundle(bundle)))
+        write_bundle(model, folder, bundle := scratch / name)
         rule, features = model.solve(POLICY), [each for each, _ in islice(rows_of(*rows), 100)]
         decisions = [rule.decide_one(each) for each in features]
         answers = {"model": model.describe(), "policy": POLICY, "features": features}

@@ -15,6 +15,15 @@ FLOAT32_NOISE = 1e-4  # The networks round otherwise in another batch, or on ano
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
+def releases_with(name):
+    having = [each for each in RELEASES if (each / name).exists()]
+    return pytest.mark.parametrize("release", having, ids=lambda folder: folder.name)
+
+
+def decide_pictures(rule, folder):
+    return json.loads(rule.decide(folder).to_json(orient="records"))
+
+
 def read_json(path):
     content = path.read_bytes()
     return json.loads(gzip.decompress(content) if path.suffix == ".gz" else content)

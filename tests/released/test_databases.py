@@ -97,11 +97,12 @@ def test_the_line_goes_on(then, upgrade):
         assert list(lost(revision["policy"], restored.get("policy", restored))) == []
 
 
-def test_an_old_rule_says_how_to_get_uncovered_parts_held(upgrade):
+def test_an_old_rule_says_how_to_get_uncovered_parts_held(release, upgrade):
     client = upgrade()
     active = client.get("/constraints").json()
     has_gauges = "mixture" in client.get("/model").json()["posteriors"]  # Or it takes scores.
-    assert any("a gauge is dead" in each for each in active["notices"]) == has_gauges
+    is_exposed = has_gauges and release.name == "0.1.0"  # Later rules hold such parts.
+    assert any("a gauge is dead" in each for each in active["notices"]) == is_exposed
     client.put("/constraints", json=limits(0.2)).raise_for_status()
     assert client.get("/constraints").json()["notices"] == []
 
