@@ -20,7 +20,7 @@ _AUDIT_PARTS = "100000"  # The default is one second of large batches.
 
 def against_certified(bench: Bench, seconds: int, rounds: int) -> None:
     table = read_table(bench.table).sample(frac=1, random_state=0)  # The order of `bench.rows`.
-    truths = table[bench.model.schema.target].astype(str)
+    truths = table[bench.model.card["target"]].astype(str)
     # Each row's class goes along as its `ref`, for the inspector to read back.
     items = [{"features": row, "ref": truth} for row, truth in zip(bench.rows, truths, strict=True)]
     lists = [each | {"features": list(each["features"].values())} for each in items]

@@ -93,7 +93,7 @@ def scan(database: Database, until: datetime) -> tuple[int, int]:
     query = sa.select(decisions.c.answer, outcomes.c.truth).select_from(joined)
     query = query.where(decisions.c.at < until).execution_options(yield_per=10_000)
     count = wrong = 0
-    with database.engine.begin() as connection:
+    with database.read() as connection:
         for answer, truth in connection.execute(query):
             classes, count = orjson.loads(answer)["classes"], count + 1
             wrong += bool(truth and classes and truth not in classes)
