@@ -23,7 +23,7 @@ from tests.servers import DEMUR, running
 
 
 def peak_of_fit(folder: Path, out: Path) -> tuple[float, float]:
-    """In MiB, and the seconds. The encodings are in the cache by then."""
+    """In MiB, and the seconds."""
     start, peak = time.monotonic(), 0
     with subprocess.Popen(
         [*DEMUR, "fit", folder, "--out", out, "--members", "4"],
