@@ -31,7 +31,8 @@ def ceiling(bench: Bench, seconds: int) -> None:
         with closing(Database(cluster.url)) as database, database.read() as connection:
             counts = sa.select(sa.func.count(), sa.func.count(decisions.c.at.distinct()))
             rows, commits = connection.execute(counts).one()
-            sample = sa.select(*decisions.c[Entry._fields]).limit(max(COMMIT_ROWS))
+            columns = (decisions.c[name] for name in Entry._fields if name in decisions.c)
+            sample = sa.select(*columns).limit(max(COMMIT_ROWS))
             entries = [Entry(*row) for row in connection.execute(sample)]
         print(f"\nOne worker on PostgreSQL: {load.rate:,.0f} requests/s", end=", ")
         print(f"p99 {load.p99_ms:.1f} ms, {rows / commits:.0f} rows a commit")
