@@ -5,6 +5,7 @@ policy a note of its own, by which the ledger's entries are matched to their req
 """
 
 from dataclasses import dataclass, field
+from hashlib import sha256
 
 import orjson
 
@@ -12,8 +13,8 @@ from demur.ledger.budget import Budget
 
 
 def canonical(document):
-    """Bytes that are equal when two JSON documents are."""
-    return orjson.dumps(document, option=orjson.OPT_SORT_KEYS)
+    """Bytes that are equal when two JSON documents are. A long run keeps millions of these."""
+    return sha256(orjson.dumps(document, option=orjson.OPT_SORT_KEYS)).digest()
 
 
 @dataclass
