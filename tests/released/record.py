@@ -64,10 +64,7 @@ def dump(url):
 def record_folds(folder, scratch):
     model = demur.fit(inspected_parts(600), "label", ignore="serial", members=1, folds=3)
     write_bundle(model, folder, scratch / "folds")
-    features = [each for each, _ in rows_of(inspected_parts(100, seed=1), ODD_PARTS)]
-    decisions = list(map(model.solve(POLICY).decide_one, features))
-    answers = {"model": model.describe(), "policy": POLICY, "features": features}
-    write(folder / "folds.json.gz", answers | {"decisions": decisions})
+    write_answers(model, folder / "folds.json.gz", rows_of(inspected_parts(100, seed=1), ODD_PARTS))
 
 
 def record_pictures(folder, scratch):
@@ -88,16 +85,21 @@ def write_bundle(model, folder, path):
     write(folder / f"{path.name}.zip", pack_bundle(load_bundle(path)))
 
 
+def write_answers(model, path, rows):
+    """What the model decides for the first 100 rows."""
+    features = [each for each, _ in islice(rows, 100)]
+    decisions = list(map(model.solve(POLICY).decide_one, features))
+    answers = {"model": model.describe(), "policy": POLICY, "features": features}
+    write(path, answers | {"decisions": decisions})
+
+
 def record(folder, scratch):
     record_folds(folder, scratch)
     record_pictures(folder, scratch)
     for backend, make in (("sqlite", fitted), ("postgresql", scores)):
         name, (model, *rows) = BUNDLES[backend], make()
         write_bundle(model, folder, bundle := scratch / name)
-        rule, features = model.solve(POLICY), [each for each, _ in islice(rows_of(*rows), 100)]
-        decisions = [rule.decide_one(each) for each in features]
-        answers = {"model": model.describe(), "policy": POLICY, "features": features}
-        write(folder / f"{name}.json.gz", answers | {"decisions": decisions})
+        write_answers(model, folder / f"{name}.json.gz", rows_of(*rows))
         if backend == "sqlite":
             answers = live_through(f"sqlite:///{scratch}/line.db", bundle, rows_of(*rows))
             write(folder / "sqlite.db.gz", (scratch / "line.db").read_bytes())
