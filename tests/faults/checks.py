@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import accumulate, pairwise, zip_longest
 
 from tests.faults.accounts import expected_accounts
-from tests.faults.history import canonical
+from tests.faults.history import digest
 
 # The networks run in float32, where the size of a batch changes the last digits.
 _TOLERANCE = 1e-4
@@ -82,7 +82,7 @@ def in_order(history):
 
 
 def pollers_miss_nothing(history):
-    log = [canonical(decision) for decision in history.log]
+    log = [digest(decision) for decision in history.log]
     for poller, seen in enumerate(history.polls):
         for place, (polled, logged) in enumerate(zip_longest(seen, log), start=1):
             if polled != logged:

@@ -8,7 +8,7 @@ import httpx
 import orjson
 
 from tests.faults.accounts import LIMITS
-from tests.faults.history import Exchange, canonical
+from tests.faults.history import Exchange, digest
 
 _PATIENCE_SECONDS = 120
 _REPEAT_SHARE = 0.1
@@ -164,7 +164,7 @@ def poll(client, history, writers_done, pause):
         last_round = writers_done.is_set()
         query = {"after": cursor, "limit": 1000, "wait": 0 if last_round else 1}
         page, _ = client.call("GET", "/decisions", params=query)
-        seen += map(canonical, page["decisions"])
+        seen += map(digest, page["decisions"])
         cursor = page["next"]
         if last_round and not page["decisions"]:
             return

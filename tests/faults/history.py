@@ -12,7 +12,7 @@ import orjson
 from demur.ledger.budget import Budget
 
 
-def canonical(document):
+def digest(document):
     """Bytes that are equal when two JSON documents are. A long run keeps millions of these."""
     return sha256(orjson.dumps(document, option=orjson.OPT_SORT_KEYS)).digest()
 
@@ -46,7 +46,7 @@ class Exchange:
 class History:
     """Clients append to these lists from their threads.
 
-    polls      for each poller, the decisions that it saw, in order and in canonical form
+    polls      for each poller, a digest of each decision that it saw, in order
     surprises  answers that no fault can excuse, such as a 500
     log, revisions  the ledger at the end
     features   the stored features of each decision, by id

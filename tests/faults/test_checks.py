@@ -6,7 +6,7 @@ import pytest
 
 from demur.ledger.budget import Budget
 from tests.faults.checks import CHECKS, breaches
-from tests.faults.history import Exchange, History, canonical
+from tests.faults.history import Exchange, History, digest
 
 ERROR = '[[["error", [], [], 1.0]], null]'
 
@@ -40,7 +40,7 @@ def sound_history():
             Exchange({"items": items[1:]}, {"decisions": deepcopy(log[1:])}, 4, 5, 2),
         ],
         puts=[Exchange({"note": "note 2"}, deepcopy(revisions[1]), 2, 3, 1)],
-        polls=[[canonical(decision) for decision in log]],
+        polls=[[digest(decision) for decision in log]],
         log=log,
         revisions=revisions,
         features={number: {"x": 0.5} for number in (1, 2, 3)},
