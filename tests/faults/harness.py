@@ -17,6 +17,7 @@ import httpx
 import numpy as np
 import orjson
 import sqlalchemy as sa
+from threadpoolctl import threadpool_limits
 
 from demur.deciding.batch import Batch
 from demur.deciding.decisions import decide_batch
@@ -36,6 +37,7 @@ from tests.servers import wait_until
 
 _AUDIT_PARTS = 300  # So that some outcomes come after their audits are overdue.
 _LEAST_CORRECTIONS = 30
+_SPELL_KILLS = 100
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ def run(plan, bundle, database_url, cluster=None):
     arguments = ["serve", bundle, "--db", database_url]
     variables = {"DEMUR_AUDIT_PARTS": str(_AUDIT_PARTS)}
     with ExitStack() as stack:
+        # Starting pg_ctl forks, and so ends OpenBLAS's threads. A replay using them would hang.
+        stack.enter_context(threadpool_limits(1, user_api="blas"))
         replicas, probe = [], stack.enter_context(httpx.Client(trust_env=False))
         for _ in range(plan.replicas):  # All at once, so that they race to set the database up.
             log = stack.enter_context(NamedTemporaryFile())
@@ -171,8 +175,9 @@ def _break_things(plan, history, replicas, cluster):
             cluster.start()
             history.restarts += 1
         else:
-            everyone = kills >= len(replicas) and random.random() < 0.1
-            victims = replicas if everyone else [random.choice(replicas)]
+            exposed = _exposed(plan, history, replicas)
+            everyone = kills >= len(exposed) and random.random() < 0.1
+            victims = exposed if everyone else [random.choice(exposed)]
             for replica in victims:
                 replica.kill()
             for replica in victims:
@@ -187,6 +192,12 @@ def _break_things(plan, history, replicas, cluster):
     if plan.running:
         let_work(lambda: history.pruned and history.corrections >= _LEAST_CORRECTIONS)
         let_work(lambda: any(each["reason"] == "screening" for each in history.log))
+
+
+def _exposed(plan, history, replicas):
+    """Kills come faster than a refit ends, so every other spell spares a replica that can train."""
+    spares = plan.learning and len(replicas) > 1 and history.kills // _SPELL_KILLS % 2
+    return replicas[1:] if spares else replicas
 
 
 def _replay(database, history, log):
