@@ -9,9 +9,9 @@ from pathlib import Path
 
 import demur
 from demur.arrays import Floats, Ints
-from demur.model.bundle import load_bundle, save_bundle
+from demur.model.bundle.storage import load_bundle, save_bundle
 from demur.model.model import Model
-from demur.tables.reader import read_table
+from demur.tables.reading.reader import read_table
 from demur.training.fitting import FitOptions, fit_model
 from demur.training.preparation import prepare_rows
 

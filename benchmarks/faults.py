@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from demur.demos import three_classes
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 from tests.faults.checks import CHECKS, breaches
 from tests.faults.harness import Plan, run
 from tests.faults.planted import FAULTS

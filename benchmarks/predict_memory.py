@@ -15,7 +15,7 @@ from pathlib import Path
 
 FIT = """
 from demur.demos import three_classes
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 from demur.training.fitting import fit_model
 save_bundle(fit_model(three_classes.sample(3000, seed=0), "label"), "model")
 """
@@ -30,7 +30,7 @@ table.to_parquet("parts.parquet")
 WHOLE = """
 import pandas as pd
 from threadpoolctl import threadpool_limits
-from demur.model.bundle import load_bundle
+from demur.model.bundle.storage import load_bundle
 model, table = load_bundle("model"), pd.read_csv("parts.csv")
 with threadpool_limits(1, user_api="blas"):
     model.score(table[list(model.schema.names)].to_numpy())

@@ -23,12 +23,12 @@ from sklearn.model_selection import KFold, cross_val_predict, train_test_split
 from benchmarks.datasets import SUFFIX, TARGET
 from demur.arrays import Bools, Floats, Ints
 from demur.model.model import Model
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Solution
 from demur.rules.rule.answers import decide
 from demur.rules.solver import solve_policy
-from demur.tables.reader import read_table
+from demur.tables.reading.reader import read_table
 from demur.training.fitting import FitOptions, fit_model
 from demur.training.preparation import prepare_rows
 

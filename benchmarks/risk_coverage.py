@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from benchmarks.datasets import Dataset, dataset_names, fit_dataset, load_dataset
-from demur.model.quality import measure_quality
+from demur.model.scoring.quality import measure_quality
 
 POSTERIORS = ("ensemble", "mixture", "blend")
 PEERS = ("peer, defaults", "peer, stopped")

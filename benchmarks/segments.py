@@ -14,13 +14,13 @@ from scipy.special import softmax
 
 from demur.arrays import Floats, Ints
 from demur.model.evidence import Evidence, HeldOut
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Solution
 from demur.rules.rule.answers import decide
 from demur.rules.rule.menu import LABEL
 from demur.rules.solver import solve_policy
-from demur.tables.segments import Segments
+from demur.tables.schema.segments import Segments
 
 CLASSES, SHARES = ("ok", "dent", "crack"), np.array([0.6, 0.2, 0.2])
 EASY, HARD = 3.2, 2.0  # The distance of each class's mean from the origin, in standard deviations.

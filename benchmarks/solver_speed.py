@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import timed_solves
 from benchmarks.datasets import fit_dataset
 from demur.model.evidence import Evidence, HeldOut
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.policy.policy import Policy
 from demur.rules.problem.problem import compile_policy
 from demur.rules.results.results import Solution

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from demur.model.evidence import Evidence, HeldOut
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules import solver
 
 

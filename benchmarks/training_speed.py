@@ -19,8 +19,8 @@ import torch
 from torch import nn
 
 from demur.arrays import Ints
-from demur.model.inputs import Singles
-from demur.training.networks import DEFAULT_RECIPE, Recipe, batch_size, train_ensemble
+from demur.model.scoring.inputs import Singles
+from demur.training.sources.networks import DEFAULT_RECIPE, Recipe, batch_size, train_ensemble
 
 CLASSES = 3
 # The name, the rows, the inputs and the hidden layers.

@@ -5,7 +5,7 @@ from contextlib import closing
 import sqlalchemy as sa
 from alembic import context
 
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
 from demur.ledger.schema import metadata
 from demur.settings import Settings
 

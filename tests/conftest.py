@@ -5,7 +5,7 @@ import gc
 import pytest
 
 from demur.demos import inspection, three_classes
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 from tests.tables.generated import inspected_parts
 
 pytest_plugins = ["tests.databases", "tests.pools", "tests.shared", "tests.drawn"]

@@ -11,8 +11,8 @@ from contextlib import closing, contextmanager
 import pytest
 import sqlalchemy as sa
 
-from demur.ledger.database import Database
-from demur.ledger.migrate import migrate
+from demur.ledger.engine.database import Database
+from demur.ledger.engine.migrate import migrate
 
 POSTGRES_URL = os.environ.get("TEST_POSTGRES_URL")
 

@@ -2,10 +2,10 @@
 
 from contextlib import closing
 
-from demur.ledger.database import Database
-from demur.ledger.decisions import add_decisions
-from demur.model.bundle import pack_bundle
-from demur.model.manifest import build_model
+from demur.ledger.engine.database import Database
+from demur.ledger.log.decisions import add_decisions
+from demur.model.bundle.manifest import build_model
+from demur.model.bundle.storage import pack_bundle
 from demur.rules.policy.policy import Policy
 from demur.rules.solver import solve_policy
 from demur.service.revisions.revising import Preconditions, RevisionRequest, SolveResult, commit

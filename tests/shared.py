@@ -15,7 +15,7 @@ import pytest
 from filelock import FileLock
 
 import demur
-from demur.model.bundle import load_bundle, save_bundle
+from demur.model.bundle.storage import load_bundle, save_bundle
 
 
 def made_once(folder, make):

@@ -17,9 +17,9 @@ from benchmarks.papers import (
 )
 from benchmarks.papers.lorieul_problem import BAYES, BAYES_OF_ENSEMBLE, LINES
 from demur.demos import three_classes
-from demur.model.scores import CRITERIA
-from demur.training.networks import Recipe
+from demur.model.scoring.scores import CRITERIA
 from demur.training.preparation import prepare_rows
+from demur.training.sources.networks import Recipe
 
 pytestmark = pytest.mark.slow
 

@@ -6,8 +6,8 @@ from fastapi.testclient import TestClient
 
 from demur.api.app import create_app
 from demur.demos import three_classes
-from demur.model.bundle import save_bundle
-from demur.model.scores import CRITERIA
+from demur.model.bundle.storage import save_bundle
+from demur.model.scoring.scores import CRITERIA
 from demur.model.sources.networks import Networks
 from demur.rules.policy.policy import Policy
 from demur.rules.rule.answers import decide

@@ -431,7 +431,7 @@ def _widened(values: Any) -> Any:
     """A float32 0.6 as 0.6. A program that has not loaded numpy has no such floats."""
     if "numpy" not in sys.modules:
         return values
-    from demur.tables.narrow_floats import widen_any
+    from demur.tables.reading.narrow_floats import widen_any
 
     return widen_any(values)
 

@@ -19,20 +19,20 @@ from demur.deciding.tables import TableDecider
 from demur.errors import DemurError
 from demur.messages import Option
 from demur.model import model as models
-from demur.model.bundle import load_bundle, save_bundle
+from demur.model.bundle.storage import load_bundle, save_bundle
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Result, raise_if_refused
 from demur.rules.rule import rule as rules
 from demur.rules.running.wording import offline_notices
 from demur.rules.solver import forecast_policy, solve_policy
-from demur.tables.context import read_context
-from demur.tables.narrow_floats import widen_any
-from demur.tables.notices import Notices
+from demur.tables.reading.narrow_floats import widen_any
+from demur.tables.reading.notices import Notices
+from demur.tables.schema.context import read_context
 from demur.tables.writing import flat_columns
+from demur.training.dispatch import fit_data
 from demur.training.options import FitOptions, Resample
 from demur.training.pictures.options import PictureOptions
-from demur.training.sources import fit_data
 
 Table = pd.DataFrame | Path | str
 

@@ -16,7 +16,7 @@ from benchmarks.papers.output import print_table
 from benchmarks.papers.solving import METHODS, Json, attempt, solve
 from demur.arrays import Floats
 from demur.model.evidence import Evidence, HeldOut
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.results.results import Solution
 from demur.rules.rule.answers import decide
 

@@ -26,10 +26,10 @@ from benchmarks.papers.output import (
 from benchmarks.papers.solving import solve
 from demur.arrays import Floats
 from demur.demos import three_classes
-from demur.model.mixtures import log_mixture
 from demur.model.model import Model
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.model.sources.densities import Densities
+from demur.model.sources.mixtures import log_mixture
 from demur.rules.rule.answers import decide
 from demur.rules.rule.rule import Rule
 

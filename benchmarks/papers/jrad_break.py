@@ -19,7 +19,7 @@ from benchmarks.papers.jrad_problem import AFTER, BEFORE, FEATURES, MAX_ERROR, R
 from benchmarks.papers.output import BLUE, GREY, ORANGE, new_figure, print_table, save
 from demur.arrays import Bools, Floats
 from demur.demos import three_classes
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 from demur.model.model import Model
 from tests.servers import running
 

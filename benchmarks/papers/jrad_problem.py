@@ -8,7 +8,7 @@ from demur.arrays import Bools, Floats
 from demur.demos import three_classes
 from demur.demos.three_classes import CLASSES, TARGET
 from demur.model.model import Model
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.model.sources.densities import Densities
 from demur.training.fitting import FitOptions, fit_model
 

@@ -17,7 +17,7 @@ from benchmarks.papers.lorieul_problem import (
 )
 from benchmarks.papers.output import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, new_figure, save
 from demur.arrays import Floats
-from demur.model.criteria import Opinions
+from demur.model.scoring.criteria import Opinions
 
 STYLES = {
     "disagree_freq": (RED, "-"),

@@ -11,12 +11,12 @@ import torch
 from scipy.special import expit
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.criteria import Opinions
-from demur.model.quality import risk_coverage_area
-from demur.model.scores import CRITERIA
+from demur.model.scoring.criteria import Opinions
+from demur.model.scoring.quality import risk_coverage_area
+from demur.model.scoring.scores import CRITERIA
 from demur.training.calibration import fit_rejector
-from demur.training.networks import Recipe, train_ensemble
 from demur.training.options import Resample
+from demur.training.sources.networks import Recipe, train_ensemble
 
 POINTS = 2_000
 GRID = (np.arange(POINTS) + 0.5) * 8 / POINTS - 4

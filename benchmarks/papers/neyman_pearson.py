@@ -14,8 +14,8 @@ from benchmarks.papers.output import print_table
 from benchmarks.papers.solving import METHODS, Json, attempt
 from demur.arrays import Floats
 from demur.model.evidence import Evidence
-from demur.model.logspace import softmax
-from demur.model.scores import Scores
+from demur.model.scoring.logspace import softmax
+from demur.model.scoring.scores import Scores
 from demur.rules.results.results import Solution
 from demur.rules.rule.answers import decide
 from demur.training.fitting import FitOptions, fit_model

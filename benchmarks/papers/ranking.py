@@ -14,8 +14,8 @@ from benchmarks.datasets import dataset_names, fit_dataset, load_dataset
 from benchmarks.papers.output import print_table
 from demur.arrays import Floats
 from demur.model.model import Model
-from demur.model.quality import risk_coverage_area
-from demur.model.scores import CRITERIA
+from demur.model.scoring.quality import risk_coverage_area
+from demur.model.scoring.scores import CRITERIA
 from demur.training.calibration import fit_rejector
 
 BASELINE = "prob_mean"

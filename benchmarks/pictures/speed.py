@@ -17,7 +17,7 @@ import psutil
 
 from benchmarks.pictures.cells import as_folder, read_cells
 from demur.client import Client
-from demur.model.bundle import load_bundle
+from demur.model.bundle.storage import load_bundle
 from demur.pictures.folders import open_picture
 from tests.servers import DEMUR, running
 

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from demur.arrays import Floats, Ints
 from demur.model.evidence import Evidence, HeldOut
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 
 CLASSES = ("a", "b", "c", "d")
 POINTS = 2_000

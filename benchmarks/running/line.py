@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.promise.truth import Json, true_excess
 from demur.arrays import Bools, Floats, Ints
 from demur.model.evidence import Evidence
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Solution
 from demur.rules.rule.answers import decide

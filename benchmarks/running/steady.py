@@ -20,7 +20,7 @@ from benchmarks.running.line import Line, Revision, solve
 from benchmarks.running.streams import Stream, bean_drifts, recorded_streams
 from demur.arrays import Floats, Ints
 from demur.model.evidence import Evidence, HeldOut
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.rule.answers import decide
 from demur.rules.rule.menu import LABEL
 

@@ -13,7 +13,7 @@ import pandas as pd
 from benchmarks.datasets import SUFFIX, TARGET, fingerprint
 from benchmarks.monitoring.drift import FITTED, GAIN, HEALTHY, LIMIT, RISING, drifts
 from demur.arrays import Floats, Ints
-from demur.model.bundle import load_bundle, save_bundle
+from demur.model.bundle.storage import load_bundle, save_bundle
 from demur.model.model import Model
 from demur.training.fitting import fit_model
 

@@ -14,8 +14,8 @@ import httpx
 import psutil
 
 from benchmarks.serving.load import Row, write_bodies
-from demur.model.bundle import load_bundle
-from demur.tables.reader import read_table
+from demur.model.bundle.storage import load_bundle
+from demur.tables.reading.reader import read_table
 from tests.servers import Server, free_port, running, wait_until
 
 

@@ -14,8 +14,8 @@ import sqlalchemy as sa
 
 from benchmarks.serving.bench import Bench
 from benchmarks.serving.load import run_load
-from demur.ledger.database import Database
-from demur.ledger.decisions import Entry, add_decisions
+from demur.ledger.engine.database import Database
+from demur.ledger.log.decisions import Entry, add_decisions
 from demur.ledger.schema import decisions
 from tests.faults.postgres import private_cluster
 

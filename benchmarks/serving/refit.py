@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks.datasets import TARGET
 from benchmarks.serving.bench import Bench
-from demur.tables.reader import read_table
+from demur.tables.reading.reader import read_table
 
 PUTS = 21
 

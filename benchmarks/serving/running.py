@@ -10,7 +10,7 @@ import orjson
 from benchmarks.serving.bench import Bench
 from benchmarks.serving.load import batches, write_bodies
 from benchmarks.serving.side_by_side import race
-from demur.tables.reader import read_table
+from demur.tables.reading.reader import read_table
 from tests.servers import Server
 
 LIMITS = {"constraints": [{"rate": "error", "max": 0.1}], "audit": 0.1, "retest": "allow"}

@@ -25,14 +25,14 @@ import sqlalchemy as sa
 from benchmarks.datasets import TARGET
 from demur.deciding.batch import Batch
 from demur.deciding.decisions import decide_batch
-from demur.ledger.database import Database
-from demur.ledger.decisions import Entry, add_decisions
+from demur.ledger.control.revisions import Change, add_revision, read_active
+from demur.ledger.control.steps import add_step, read_step
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
-from demur.ledger.outcomes import Finding, add_outcomes
-from demur.ledger.revisions import Change, add_revision, read_active
+from demur.ledger.log.decisions import Entry, add_decisions
+from demur.ledger.log.outcomes import Finding, add_outcomes
+from demur.ledger.log.search import Filter
 from demur.ledger.schema import decisions, outcomes
-from demur.ledger.search import Filter
-from demur.ledger.steps import add_step, read_step
 from demur.ledger.times import now
 from demur.reports.statement import render_statement
 from demur.service.active import Active

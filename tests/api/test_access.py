@@ -4,7 +4,7 @@ import pytest
 
 from demur.api.server import check_exposure
 from demur.errors import InvalidInput
-from demur.ledger.keys import list_keys
+from demur.ledger.callers.keys import list_keys
 from demur.service.keys import create_key, revoke_key
 from demur.settings import Settings
 from tests.api.contract import assert_problem

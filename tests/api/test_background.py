@@ -2,7 +2,7 @@
 
 import pytest
 
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
 from demur.service import background, extras
 from demur.service.budget import budgets
 from demur.service.budget.bookkeeper import Bookkeeper

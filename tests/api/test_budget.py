@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 import sqlalchemy as sa
 
-from demur.ledger.database import Database
-from demur.ledger.pruning import prune_through
+from demur.ledger.engine.database import Database
+from demur.ledger.log.pruning import prune_through
 from demur.ledger.schema import steps
 from demur.service.budget.bookkeeper import Bookkeeper
 from demur.service.log.replay import Replayer

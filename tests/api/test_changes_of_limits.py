@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from demur.demos import three_classes
-from demur.ledger.shadows import find_shadow
-from demur.model.manifest import build_model
+from demur.ledger.control.shadows import find_shadow
+from demur.model.bundle.manifest import build_model
 from demur.rules.policy.parsing import parse_policy
 from demur.service.revisions.deployment import deploy_model
 from demur.service.shadow.placing import place_shadow

@@ -8,8 +8,8 @@ import pytest
 
 import demur
 from demur.in_process import Model
-from demur.tables.exports import read_export
-from demur.tables.reader import read_table
+from demur.tables.exports.reading import read_export
+from demur.tables.reading.reader import read_table
 from tests.api.contract import assert_problem, checked, client_of
 from tests.api.test_decisions import page, waiting_polls
 from tests.api.test_inference import INFER, tensor

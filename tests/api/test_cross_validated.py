@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 
 ESCAPES = {"rate": "confusion", "class": "crack", "as": "ok", "max": 0.1}
 POLICY = {"constraints": [ESCAPES], "guarantee": "cross-validated"}

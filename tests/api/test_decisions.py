@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from demur.ledger.pruning import prune_through
+from demur.ledger.log.pruning import prune_through
 from tests.api.contract import assert_problem, checked
 from tests.lines import ROW, limits
 from tests.servers import wait_until

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
-from demur.ledger import dry_runs
+from demur.ledger.control import dry_runs
 from demur.ledger.schema import dry_runs as stored
 from demur.ledger.times import now
 from demur.service.recalibrate.audit_rows import CERTIFY, split_of

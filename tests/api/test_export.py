@@ -5,7 +5,7 @@ import json
 import pytest
 
 from demur.demos import three_classes
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 from tests.api.contract import assert_problem
 from tests.lines import ROW, switch_model
 

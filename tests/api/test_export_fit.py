@@ -6,10 +6,10 @@ import pytest
 
 from demur.deciding.fields import UNCERTAINTIES
 from demur.errors import InvalidInput
-from demur.tables.export_columns import feature_column
-from demur.tables.exports import read_export
-from demur.tables.reader import read_table
-from demur.training.cautions import find_cautions
+from demur.tables.exports.columns import feature_column
+from demur.tables.exports.reading import read_export
+from demur.tables.reading.reader import read_table
+from demur.training.checks.table_warnings import find_cautions
 from demur.training.fitting import FitOptions, fit_model
 from demur.training.preparation import prepare_rows
 from tests.inspection import audit_all, parts, report, send

@@ -7,7 +7,7 @@ import pytest
 
 from demur.errors import MissingExtra
 from demur.ledger.head import read_head
-from demur.model.bundle import load_bundle
+from demur.model.bundle.storage import load_bundle
 from demur.service import extras
 from demur.service.revisions.deployment import deploy_model
 from demur.service.startup import prepare
@@ -24,7 +24,7 @@ from tests.servers import free_port, wait_until
 def uninstall(monkeypatch):
     monkeypatch.setattr(extras, "_LOOK_SECONDS", 0.05)
     monkeypatch.setattr(delivery, "_LOOK_SECONDS", 0.05)
-    monkeypatch.setattr("demur.model.vision._encoders", {})
+    monkeypatch.setattr("demur.model.bundle.vision._encoders", {})
     return lambda module: monkeypatch.setitem(sys.modules, module, None)
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from demur.ledger.pruning import prune_through
-from demur.ledger.search import Filter
+from demur.ledger.log.pruning import prune_through
+from demur.ledger.log.search import Filter
 from demur.reports.statement import render_statement
 from demur.service.statement.document import write_statement
 from tests.api.contract import checked

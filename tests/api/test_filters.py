@@ -3,9 +3,9 @@
 import pytest
 
 from demur.errors import InvalidInput
-from demur.ledger import spellings
+from demur.ledger.log import spellings
 from demur.ledger.times import parse_time, stamp
-from demur.tables.segments import Segments
+from demur.tables.schema.segments import Segments
 from tests.api.contract import assert_problem
 from tests.lines import limits
 

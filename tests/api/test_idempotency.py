@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from demur.ledger.receipts import expire_receipts
+from demur.ledger.callers.receipts import expire_receipts
 from demur.ledger.times import now
 from demur.service.keys import create_key
 from tests.api.contract import assert_problem

@@ -6,12 +6,12 @@ import pytest
 
 from demur.demos import three_classes
 from demur.errors import NotFound
-from demur.ledger.learning import read_learning, update_learning
-from demur.ledger.pruning import prune_models, prune_through
+from demur.ledger.control.learning import read_learning, update_learning
+from demur.ledger.log.pruning import prune_models, prune_through
 from demur.ledger.schema import files
 from demur.ledger.times import now, stamp
-from demur.model.bundle import save_bundle
-from demur.model.kept_rows import FIRST_TABLE
+from demur.model.bundle.kept_rows import FIRST_TABLE
+from demur.model.bundle.storage import save_bundle
 from demur.service.active import load_model
 from demur.service.learning import learning
 from demur.service.log.replay import Replayer

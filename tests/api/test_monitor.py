@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from demur.ledger.counts import store_counts
-from demur.ledger.database import Database
-from demur.ledger.pruning import prune_through
+from demur.ledger.engine.database import Database
+from demur.ledger.log.counts import store_counts
+from demur.ledger.log.pruning import prune_through
 from demur.ledger.times import milliseconds_now
 from tests.api.contract import assert_problem, checked
 from tests.inspection import audit_all, error_of, inspect, is_wrong, parts, report, send
@@ -179,7 +179,7 @@ def test_counts_match_the_log_whether_stored_or_not(client, database_url, monkey
     decisions = []
     for ago in (500, 490, 130, 125, 0):
         moment = milliseconds_now() - 1000 * ago
-        monkeypatch.setattr("demur.ledger.decisions.milliseconds_now", lambda at=moment: at)
+        monkeypatch.setattr("demur.ledger.log.decisions.milliseconds_now", lambda at=moment: at)
         decisions += send(client, parts(40, seed=ago))
     for _ in range(2):
         counts = checked(client, client.get("/monitor/counts?seconds=900&points=15"))

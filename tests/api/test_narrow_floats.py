@@ -12,9 +12,9 @@ import tritonclient.http as triton
 import demur
 from demur.api.inference.categories import restore_categories
 from demur.errors import InvalidInput
-from demur.model.bundle import save_bundle
-from demur.tables.narrow_floats import widen
-from demur.tables.schema import Feature, Schema
+from demur.model.bundle.storage import save_bundle
+from demur.tables.reading.narrow_floats import widen
+from demur.tables.schema.features import Feature, Schema
 from demur.training.options import FitOptions
 from demur.training.preparation import prepare_rows
 from tests.api.test_inference import INFER, outputs

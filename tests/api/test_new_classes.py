@@ -7,10 +7,10 @@ from contextlib import closing
 
 import pytest
 
-from demur.ledger.database import Database
-from demur.ledger.pruning import prune_through
+from demur.ledger.engine.database import Database
+from demur.ledger.log.pruning import prune_through
 from demur.service.log.replay import Replayer
-from demur.tables.reader import read_table
+from demur.tables.reading.reader import read_table
 from demur.training.fitting import FitOptions, fit_model
 from demur.training.preparation import prepare_rows
 from tests.api.contract import assert_problem, checked

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 import pytest
 import sqlalchemy as sa
 
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
 from tests.api.contract import assert_problem
 from tests.lines import ROW

@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from demur.ledger.database import Database
-from demur.ledger.pruning import prune_through
+from demur.ledger.engine.database import Database
+from demur.ledger.log.pruning import prune_through
 from tests.api.contract import assert_problem, checked
 from tests.inspection import audit_all, parts, report, send
 from tests.lines import ROW

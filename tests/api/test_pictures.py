@@ -6,9 +6,9 @@ import json
 import numpy as np
 import pytest
 
-from demur.ledger.pruning import prune_pictures, prune_through
+from demur.ledger.log.pruning import prune_pictures, prune_through
 from demur.ledger.schema import files
-from demur.model.bundle import load_bundle
+from demur.model.bundle.storage import load_bundle
 from demur.service.log.replay import Replayer
 from tests.api.contract import assert_problem, checked, client_of
 from tests.drawn import plate, saved

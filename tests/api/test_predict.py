@@ -5,9 +5,9 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
-from demur.model.scores import CRITERIA
+from demur.model.scoring.scores import CRITERIA
 from tests.api.contract import assert_problem, checked, validator
 from tests.lines import ROW, limits
 

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from demur.model.bundle import unpack_bundle
-from demur.model.manifest import build_model
+from demur.model.bundle.manifest import build_model
+from demur.model.bundle.storage import unpack_bundle
 from demur.service.recalibrate.audit_rows import CERTIFY, split_of
 from demur.service.recalibrate.refit import refit
 from demur.training.fitting import FitOptions, fit_model

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from demur.ledger.counts import store_counts
-from demur.ledger.learning import LearningState
-from demur.ledger.pruning import prune_through
+from demur.ledger.control.learning import LearningState
+from demur.ledger.log.counts import store_counts
+from demur.ledger.log.pruning import prune_through
 from demur.ledger.schema import head, metadata, revisions
 from demur.ledger.times import now
 from demur.service.active import Active
@@ -18,7 +18,7 @@ from demur.service.learning.due import measure_progress
 from demur.service.learning.lessons import read_lesson
 from demur.service.log.replay import Replayer
 from demur.service.webhooks.events import ORDER, next_events, present_cursor
-from demur.tables.export_checks import check_audits
+from demur.tables.exports.checks import check_audits
 from tests.api.contract import assert_problem, checked
 from tests.api.restarts import worker
 from tests.inspection import audit_all, inspect, parts, report, send

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from demur.ledger.pruning import prune_through
+from demur.ledger.log.pruning import prune_through
 from demur.service.log.replay import Replayer
 from tests.api.contract import assert_problem, checked
 from tests.tables.generated import inspected_parts

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from demur.demos import three_classes
-from demur.ledger.learning import read_learning, update_learning
+from demur.ledger.control.learning import read_learning, update_learning
 from demur.ledger.times import now
-from demur.model.bundle import save_bundle, unpack_bundle
-from demur.model.kept_rows import inherited_files
-from demur.model.manifest import build_model
+from demur.model.bundle.kept_rows import inherited_files
+from demur.model.bundle.manifest import build_model
+from demur.model.bundle.storage import save_bundle, unpack_bundle
 from demur.service.learning import learning, refit
 from demur.service.recalibrate import retrain
 from demur.service.recalibrate.audit_rows import CERTIFY, split_of

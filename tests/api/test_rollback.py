@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from demur.ledger.control.revisions import Change, add_refusal, add_revision, read_active
 from demur.ledger.head import lock_head
-from demur.ledger.revisions import Change, add_refusal, add_revision, read_active
-from demur.model.manifest import build_model
+from demur.model.bundle.manifest import build_model
 from demur.service.revisions.deployment import deploy_model
 from tests.api.contract import assert_problem, checked
 from tests.lines import ROW, limits, successor

@@ -2,7 +2,7 @@
 
 import pytest
 
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 from demur.training.fitting import FitOptions, fit_model
 from tests.api.contract import assert_problem, checked
 from tests.lines import limits

@@ -5,10 +5,10 @@ import pytest
 
 import demur
 from demur.in_process import Model
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 from demur.service.log.replay import Replayer
 from demur.service.shadow.placing import place_shadow
-from demur.tables.reader import read_table
+from demur.tables.reading.reader import read_table
 from demur.training.options import FitOptions
 from demur.training.preparation import prepare_rows
 from tests.api.contract import assert_problem, checked

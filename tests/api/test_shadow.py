@@ -7,8 +7,8 @@ import pytest
 from demur.deciding.batch import Batch
 from demur.deciding.decisions import decide_batch
 from demur.errors import ModelMismatch
-from demur.ledger.pruning import prune_through
-from demur.model.manifest import build_model
+from demur.ledger.log.pruning import prune_through
+from demur.model.bundle.manifest import build_model
 from demur.rules.policy.policy import Policy
 from demur.rules.solver import solve_policy
 from demur.service.keys import create_key

@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 
-from demur.ledger.alarms import CLOSED_BY, acknowledge_alarm, add_alarm
+from demur.ledger.control.alarms import CLOSED_BY, acknowledge_alarm, add_alarm
+from demur.ledger.control.revisions import Change, add_revision, read_active
 from demur.ledger.head import lock_head
-from demur.ledger.pruning import prune_through
-from demur.ledger.revisions import Change, add_revision, read_active
+from demur.ledger.log.pruning import prune_through
+from demur.ledger.log.search import Filter
 from demur.ledger.schema import head
-from demur.ledger.search import Filter
 from demur.service.monitor import terms
 from demur.service.statement import census
 from demur.service.statement.document import write_statement

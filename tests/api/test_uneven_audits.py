@@ -11,7 +11,7 @@ from demur.ledger.schema import decisions
 from demur.reports.audits import answered_audits
 from demur.service.recalibrate.audit_rows import Selection, gather_audits
 from demur.service.shadow.placing import place_shadow
-from demur.tables.reader import read_table
+from demur.tables.reading.reader import read_table
 from tests.api.contract import checked
 from tests.inspection import audit_all, error_of, inspect, is_wrong, parts, report, send
 from tests.lines import successor

@@ -11,9 +11,9 @@ import pytest
 from standardwebhooks import Webhook
 
 from demur.errors import InvalidInput, Unreachable
-from demur.ledger.alarms import raise_once
+from demur.ledger.control.alarms import raise_once
 from demur.ledger.head import lock_head
-from demur.ledger.pruning import prune_through
+from demur.ledger.log.pruning import prune_through
 from demur.service.webhooks import delivery, events, failures, receivers, sending
 from demur.service.webhooks.events import ORDER
 from demur.service.webhooks.registry import (

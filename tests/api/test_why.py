@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 from tests.api.contract import checked
 from tests.lines import limits
 

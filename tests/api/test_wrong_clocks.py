@@ -7,8 +7,8 @@ from functools import partial
 import pytest
 
 from demur.ledger.clock import CLOCK
-from demur.ledger.counts import store_counts
 from demur.ledger.falls import Fall
+from demur.ledger.log.counts import store_counts
 from demur.ledger.times import stamp
 from demur.service import timekeeping
 from demur.service.recalibrate.audit_rows import Selection, gather_audits

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from demur.cli.fit import fit
 from demur.errors import InvalidInput
-from demur.model.bundle import load_bundle
+from demur.model.bundle.storage import load_bundle
 from tests.tables.generated import inspected_parts
 
 

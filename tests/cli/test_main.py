@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from demur import __version__
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
 from demur.ledger.schema import decisions
 from demur.service.active import Active
 from demur.service.predict.decider import Decider

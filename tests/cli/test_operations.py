@@ -16,7 +16,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 from tests.api.contract import assert_problem
 from tests.forks import Fork
 from tests.lines import ROW, limits, successor

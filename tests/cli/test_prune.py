@@ -6,14 +6,14 @@ from datetime import timedelta
 import pytest
 
 from demur.errors import CursorPruned
-from demur.ledger.budget import add_balances, latest_balances
-from demur.ledger.database import Database
-from demur.ledger.decisions import Entry
+from demur.ledger.control.budget import add_balances, latest_balances
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head, read_head
-from demur.ledger.outcomes import Finding, add_outcomes, last_outcome, list_outcomes
-from demur.ledger.paging import Pager, check_outcome_cursor
-from demur.ledger.pruning import prune_through
-from demur.ledger.reviews import Recheck, add_rechecks
+from demur.ledger.log.decisions import Entry
+from demur.ledger.log.outcomes import Finding, add_outcomes, last_outcome, list_outcomes
+from demur.ledger.log.paging import Pager, check_outcome_cursor
+from demur.ledger.log.pruning import prune_through
+from demur.ledger.log.reviews import Recheck, add_rechecks
 from demur.ledger.times import now, stamp
 from tests.lines import log_decisions
 

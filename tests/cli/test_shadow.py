@@ -1,7 +1,7 @@
 import pytest
 
 from demur import Client
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 from tests.lines import ROW, successor
 from tests.servers import forked
 from tests.test_client import Lossy

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 from demur.training.fitting import FitOptions, fit_model
 from tests.console.pages import button, card, fits_the_window, go, ready_part
 from tests.tables.generated import scored_parts

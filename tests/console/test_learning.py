@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from demur.client import Client
 from demur.demos import three_classes
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 from tests.console.pages import button, card, fits_the_window, go
 from tests.inspection import inspect, parts
 from tests.lines import limits

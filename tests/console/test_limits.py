@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 from demur.training.fitting import FitOptions, fit_model
 from tests.console.pages import button, card, go
 from tests.lines import limits

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from demur.ledger.database import Database
-from demur.ledger.migrate import migrate
+from demur.ledger.engine.database import Database
+from demur.ledger.engine.migrate import migrate
 from demur.ledger.schema import head
 from tests.console.pages import card
 from tests.lines import limits

@@ -131,25 +131,25 @@ def test_a_second_look_stays_blind_and_keeps_its_note(serve, visit):
     server.client.post("/outcomes", json={"outcomes": firsts})
     page = visit(server, "review")
 
-    def is_blind(ref):
+    def needs_no_outcome(ref):
         ready_part(page, ref)
         return "Its true class is" not in card(page, ref).inner_text()
 
-    assert is_blind("P-1")
+    assert needs_no_outcome("P-1")
     page.keyboard.press("ArrowRight")
-    assert is_blind("P-2")
+    assert needs_no_outcome("P-2")
     server.client.post("/reviews/claim", json={"by": "late", "id": 1})  # As after a lapse.
     page.keyboard.press("ArrowLeft")
-    assert is_blind("P-1")
+    assert needs_no_outcome("P-1")
     with page.expect_response("**/reviews/claim"):
         sign(page, "night")
     page.reload()
-    assert is_blind("P-1")
+    assert needs_no_outcome("P-1")
     page.get_by_label("Note, sent with").fill("A hairline.")
     button(page, "w1").click()
-    assert is_blind("P-2")
+    assert needs_no_outcome("P-2")
     page.keyboard.press("ArrowLeft")
-    assert is_blind("P-1")
+    assert needs_no_outcome("P-1")
     button(page, "w3").click()
     says(page, "Your second look at P-1 is recorded as w3")
     assert outcomes(server) == [("P-1", "w2"), ("P-2", "w2")]

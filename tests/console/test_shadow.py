@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
 from demur.service.shadow.placing import place_shadow
 from tests.console.pages import button, card, fits_the_window
 from tests.inspection import audit_all, inspect, parts, send

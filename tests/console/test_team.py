@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from demur.client import Client
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 from tests.console.pages import (
     button,
     card,

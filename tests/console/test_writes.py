@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
 from demur.service.keys import create_key, revoke_key
 from tests.console.pages import button, card, go, queue_of, ready_part, slow
 from tests.servers import wait_until

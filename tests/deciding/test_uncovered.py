@@ -11,7 +11,7 @@ import demur
 from demur.deciding.batch import Batch
 from demur.deciding.decisions import decide_batch
 from demur.deciding.rule_inputs import RuleInputs
-from demur.model.bundle import load_bundle
+from demur.model.bundle.storage import load_bundle
 from demur.rules.policy.policy import Policy
 from demur.rules.problem.problem import compile_policy
 from demur.rules.rule.rule import Rule

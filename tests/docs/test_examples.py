@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import demur
-from demur.model.bundle import load_bundle
+from demur.model.bundle.storage import load_bundle
 from demur.rules.policy.constraint import Constraint
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Solution

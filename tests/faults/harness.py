@@ -22,10 +22,10 @@ from threadpoolctl import threadpool_limits
 from demur.deciding.batch import Batch
 from demur.deciding.decisions import decide_batch
 from demur.errors import StorageUnavailable
-from demur.ledger.budget import read_budget
-from demur.ledger.database import Database
-from demur.ledger.decisions import read_decision
-from demur.ledger.pruning import prune_through
+from demur.ledger.control.budget import read_budget
+from demur.ledger.engine.database import Database
+from demur.ledger.log.decisions import read_decision
+from demur.ledger.log.pruning import prune_through
 from demur.ledger.schema import decisions
 from demur.service.active import load_snapshot
 from demur.service.webhooks.registry import add_webhook, describe_webhooks

@@ -9,7 +9,7 @@ from hashlib import sha256
 
 import orjson
 
-from demur.ledger.budget import Budget
+from demur.ledger.control.budget import Budget
 
 
 def digest(document):

@@ -6,8 +6,8 @@ Each is a mistake that a service of this kind could make, and that a quiet test 
 from dataclasses import replace
 from unittest.mock import patch
 
-from demur.ledger.decisions import add_decisions
 from demur.ledger.head import lock_head
+from demur.ledger.log.decisions import add_decisions
 from demur.service.budget.bookkeeper import Bookkeeper
 
 

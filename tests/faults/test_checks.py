@@ -4,7 +4,7 @@ from copy import deepcopy
 
 import pytest
 
-from demur.ledger.budget import Budget
+from demur.ledger.control.budget import Budget
 from tests.faults.checks import CHECKS, breaches
 from tests.faults.history import Exchange, History, digest
 

@@ -19,7 +19,7 @@ import pytest
 import yaml
 
 from demur.demos import three_classes
-from demur.model.bundle import save_bundle
+from demur.model.bundle.storage import save_bundle
 from tests.images import is_healthy
 from tests.inspection import audit_all, inspect, parts
 from tests.servers import environment, forked, free_port, wait_until

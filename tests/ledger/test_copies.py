@@ -11,12 +11,12 @@ import pytest
 import sqlalchemy as sa
 
 from demur.ledger import schema
-from demur.ledger.alarms import list_alarms
-from demur.ledger.database import Database
-from demur.ledger.decisions import Entry, add_decisions
+from demur.ledger.control.alarms import list_alarms
+from demur.ledger.control.revisions import Change, add_revision
+from demur.ledger.engine.database import Database
+from demur.ledger.engine.migrate import migrate
 from demur.ledger.head import lock_head, read_head
-from demur.ledger.migrate import migrate
-from demur.ledger.revisions import Change, add_revision
+from demur.ledger.log.decisions import Entry, add_decisions
 from demur.ledger.times import now
 from tests.databases import POSTGRES_URL, postgresql_database
 from tests.lines import log_decisions

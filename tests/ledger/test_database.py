@@ -3,9 +3,9 @@ from contextlib import closing
 import pytest
 
 from demur.errors import InvalidInput, StorageUnavailable
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
+from demur.ledger.engine.migrate import migrate
 from demur.ledger.head import lock_head
-from demur.ledger.migrate import migrate
 
 
 @pytest.mark.parametrize(

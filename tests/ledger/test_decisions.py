@@ -7,10 +7,10 @@ import pytest
 import sqlalchemy as sa
 
 from demur.errors import CursorAhead, StorageUnavailable
-from demur.ledger.database import Database
-from demur.ledger.decisions import Entry, add_decisions, read_decision
+from demur.ledger.engine.database import Database
+from demur.ledger.log.decisions import Entry, add_decisions, read_decision
+from demur.ledger.log.search import page_back, page_forward
 from demur.ledger.schema import decisions
-from demur.ledger.search import page_back, page_forward
 from tests.lines import log_decisions
 
 

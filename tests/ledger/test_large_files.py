@@ -4,8 +4,9 @@ import pytest
 import sqlalchemy as sa
 
 from demur.errors import TooLarge
-from demur.ledger import bundles, watchdog
-from demur.model.bundle import pack_bundle, unpack_bundle
+from demur.ledger.control import bundles
+from demur.ledger.engine import watchdog
+from demur.model.bundle.storage import pack_bundle, unpack_bundle
 
 
 def test_no_read_returns_more_than_a_slice(database, model, monkeypatch):

@@ -6,9 +6,9 @@ import sqlalchemy as sa
 from alembic import command
 
 from demur.errors import InvalidInput
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
+from demur.ledger.engine.migrate import alembic_config, migrate
 from demur.ledger.head import read_head
-from demur.ledger.migrate import alembic_config, migrate
 
 
 def test_the_migrations_build_the_declared_tables(database):

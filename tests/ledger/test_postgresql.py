@@ -9,12 +9,12 @@ import sqlalchemy as sa
 from alembic import command
 
 from demur.errors import InvalidInput, StorageUnavailable
-from demur.ledger import schedule
-from demur.ledger.database import Database
-from demur.ledger.decisions import Entry
-from demur.ledger.migrate import alembic_config, migrate
+from demur.ledger.control import schedule
+from demur.ledger.engine.database import Database
+from demur.ledger.engine.migrate import alembic_config, migrate
+from demur.ledger.log.decisions import Entry
+from demur.ledger.log.search import Filter, page_forward
 from demur.ledger.schema import decisions
-from demur.ledger.search import Filter, page_forward
 from tests.databases import POSTGRES_URL, postgresql_database
 from tests.lines import log_decisions
 

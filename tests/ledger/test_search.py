@@ -6,14 +6,14 @@ from itertools import count
 import pytest
 
 from demur.errors import CursorPruned
-from demur.ledger import search
-from demur.ledger.database import Database
-from demur.ledger.decisions import Entry
-from demur.ledger.migrate import migrate
-from demur.ledger.outcomes import Finding, add_outcomes
-from demur.ledger.pruning import ids_before, prune_through
+from demur.ledger.engine.database import Database
+from demur.ledger.engine.migrate import migrate
+from demur.ledger.log import search
+from demur.ledger.log.decisions import Entry
+from demur.ledger.log.outcomes import Finding, add_outcomes
+from demur.ledger.log.pruning import ids_before, prune_through
+from demur.ledger.log.search import Filter, page_back, page_forward
 from demur.ledger.schema import contexts, decisions, head
-from demur.ledger.search import Filter, page_back, page_forward
 from demur.ledger.times import from_milliseconds
 from tests.lines import log_decisions
 
@@ -28,7 +28,7 @@ def log(database, monkeypatch):
     """Sixty commits under six revisions, by clocks that disagree. Gives the rows."""
     draw, ticks = random.Random(0), count(1000, 10)
     monkeypatch.setattr(
-        "demur.ledger.decisions.milliseconds_now", lambda: next(ticks) + draw.randint(-30, 30)
+        "demur.ledger.log.decisions.milliseconds_now", lambda: next(ticks) + draw.randint(-30, 30)
     )
     for commit in range(60):
         with database.write() as connection:
@@ -70,7 +70,7 @@ def walk(turn, connection, wanted):
 
 
 def test_any_filters_find_what_a_plain_scan_does(database, log, monkeypatch):
-    monkeypatch.setattr("demur.ledger.contexts._IDS_AT_ONCE", 7)
+    monkeypatch.setattr("demur.ledger.log.contexts._IDS_AT_ONCE", 7)
     draw, times = random.Random(1), [row.at for row in log]
     values = {"decision": KINDS, "ref": "abc", "revision": range(7), "since": times, "until": times}
     values |= {
@@ -90,7 +90,7 @@ def test_any_filters_find_what_a_plain_scan_does(database, log, monkeypatch):
 
 
 def test_pruning_takes_what_is_older_and_nothing_else(database, log, monkeypatch):
-    monkeypatch.setattr("demur.ledger.pruning._ROWS_AT_ONCE", 40)
+    monkeypatch.setattr("demur.ledger.log.pruning._ROWS_AT_ONCE", 40)
     moment = log[100].at
     prune_through(database, ids_before(database, moment)[-1])
     with database.read() as connection:

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from demur.errors import InvalidInput
-from demur.model.bundle import load_bundle, pack_bundle, save_bundle, unpack_bundle
-from demur.model.calibration import Calibration
-from demur.model.manifest import build_model
-from demur.model.scorer import Scorer
+from demur.model.bundle.manifest import build_model
+from demur.model.bundle.storage import load_bundle, pack_bundle, save_bundle, unpack_bundle
+from demur.model.scoring.calibration import Calibration
+from demur.model.scoring.scorer import Scorer
 from demur.model.sources.trees import Trees
 
 X = np.array([[3.0, 0.2, 0, 1], [4.0, np.nan, 1, np.nan]])
@@ -42,7 +42,7 @@ def test_a_bundle_of_format_1_still_scores_as_it_did():
 
 def test_loading_and_scoring_import_no_training_library(bundle_dir):
     script = (
-        "import sys; from demur.model.bundle import load_bundle;"
+        "import sys; from demur.model.bundle.storage import load_bundle;"
         "load_bundle(sys.argv[1]).score([[0, 0]]);"
         "assert not {'torch', 'pandas', 'sklearn', 'lightgbm', 'scipy.stats'} & set(sys.modules)"
     )

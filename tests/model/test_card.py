@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from demur.messages import Caveat
-from demur.model.card import card_to_show
-from demur.model.manifest import build_model
+from demur.model.bundle.card import card_to_show
+from demur.model.bundle.manifest import build_model
 from tests.tables.generated import inspected_parts
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from demur.model.criteria import Opinions, beta_disagreement
-from demur.model.scores import CRITERIA
+from demur.model.scoring.criteria import Opinions, beta_disagreement
+from demur.model.scoring.scores import CRITERIA
 
 OF_MEMBERS = [name for name in CRITERIA if name != "learned"]
 

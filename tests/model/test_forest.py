@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from demur.model.sources.forest import Forest
-from demur.training import forests
-from demur.training.forests import Ranking, grow_forest
+from demur.training.sources import forests
+from demur.training.sources.forests import Ranking, grow_forest
 
 
 def rows(count, seed):

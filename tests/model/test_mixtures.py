@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from demur.model.mixtures import Mixtures
+from demur.model.sources.mixtures import Mixtures
 
 ROOTS = np.random.default_rng(0).normal(size=(3, 4, 4))
 MIXTURES = Mixtures(

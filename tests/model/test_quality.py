@@ -3,7 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from demur.model.quality import risk_coverage_area
+from demur.model.scoring.quality import risk_coverage_area
 
 
 def test_the_order_of_tied_rows_cannot_change_the_area():

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from demur.errors import DemurError
-from demur.model.booster import load_library
+from demur.model.sources.booster import load_library
 from demur.model.sources.trees import Trees
-from demur.training.boosting import train_trees
+from demur.training.sources.boosting import train_trees
 from tests.shared import quick_fit
 from tests.tables.generated import inspected_parts
 
@@ -55,8 +55,10 @@ def test_a_fit_without_openmp_names_the_remedy(monkeypatch):
     def absent(_path):
         raise OSError("libgomp.so.1: cannot open shared object file")
 
-    monkeypatch.setitem(sys.modules, "demur.training.boosting", None)  # It could not be imported.
-    monkeypatch.setattr("demur.model.booster.ctypes", SimpleNamespace(CDLL=absent))
+    monkeypatch.setitem(
+        sys.modules, "demur.training.sources.boosting", None
+    )  # It could not be imported.
+    monkeypatch.setattr("demur.model.sources.booster.ctypes", SimpleNamespace(CDLL=absent))
     load_library.cache_clear()
     with pytest.raises(DemurError, match="libgomp1"):
         quick_fit(inspected_parts(200))

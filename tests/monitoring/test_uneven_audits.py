@@ -6,7 +6,7 @@ import pytest
 from demur.monitoring.paired import Losses, compare
 from demur.monitoring.readings import Summand, read_rate
 from demur.monitoring.sequential import Drawn, Stream
-from demur.tables.chances import Stretches
+from demur.tables.exports.chances import Stretches
 
 # Stretches of (parts, audit share, fault rate).
 LINES = {

@@ -10,7 +10,7 @@ from benchmarks.monitoring.simulation import delays, run_quietly, shifts
 from benchmarks.promise import populations
 from benchmarks.promise.scenarios import SCENARIOS
 from benchmarks.promise.simulation import most_breaks
-from demur.model.inputs import Scaler
+from demur.model.scoring.inputs import Scaler
 from demur.monitoring.drift import estimate_mix, measure_movement
 from demur.monitoring.watch import Check
 

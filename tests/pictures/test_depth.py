@@ -9,7 +9,7 @@ from PIL import Image
 
 import demur
 from demur.errors import InvalidInput
-from demur.model.bundle import load_bundle
+from demur.model.bundle.storage import load_bundle
 from demur.pictures.decoding import read_picture
 from demur.pictures.depth import fit_scales
 from tests.drawn import plate, saved, tiny_encoder

@@ -5,7 +5,7 @@ import subprocess
 from contextlib import closing
 from datetime import UTC, datetime
 
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
 from demur.ledger.schema import tallies
 from tests.drawn import plate, saved
 from tests.lines import IMPOSSIBLE, limits

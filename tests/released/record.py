@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import demur
-from demur.model.bundle import load_bundle, pack_bundle
+from demur.model.bundle.storage import load_bundle, pack_bundle
 from tests.databases import POSTGRES_URL, postgresql_database
 from tests.drawn import plate, tiny_encoder, write_plates
 from tests.released.history import live_through

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 import sqlalchemy as sa
 
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
 from demur.ledger.times import now
 from demur.service.log.replay import Replayer
 from tests.lines import limits

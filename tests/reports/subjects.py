@@ -4,13 +4,13 @@ from html.parser import HTMLParser
 
 import numpy as np
 
+from demur.model.bundle.manifest import build_model
 from demur.model.evidence import Evidence, HeldOut
-from demur.model.manifest import build_model
-from demur.model.scorer import Scorer
-from demur.model.scores import Scores
+from demur.model.scoring.scorer import Scorer
+from demur.model.scoring.scores import Scores
 from demur.reports.subject import Subject
 from demur.rules.solver import solve_policy
-from demur.tables.schema import Feature, Schema
+from demur.tables.schema.features import Feature, Schema
 
 
 def drawn_rows(classes, rows, seed):

@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from demur.model.manifest import build_model
+from demur.model.bundle.manifest import build_model
 from demur.reports import decision_map, figures
 from demur.reports.page import render_report
 from demur.reports.sample import score_table
 from demur.rules.policy.policy import Policy
-from demur.tables.schema import Feature, Schema
+from demur.tables.schema.features import Feature, Schema
 from demur.training.fitting import FitOptions, fit_model
 from tests.lines import policy
 from tests.reports.subjects import Page, bare_model, drawn_rows, under

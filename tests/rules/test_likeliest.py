@@ -13,7 +13,7 @@ from demur.rules.rule.menu import LABEL
 from demur.rules.rule.rule import Rule
 from demur.rules.rule.screening import ScreenedRows
 from demur.rules.running.controller import Setting, steer
-from demur.tables.segments import Segments
+from demur.tables.schema.segments import Segments
 from tests.rules.worlds import limit, policy_of, random_evidence, solve
 
 TWO, THREE = (random_evidence(classes=each, sharpness=1.0) for each in (2, 3))

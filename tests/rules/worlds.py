@@ -3,7 +3,7 @@
 import numpy as np
 
 from demur.model.evidence import Evidence, HeldOut
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.policy.policy import Policy
 from demur.rules.solver import solve_policy
 

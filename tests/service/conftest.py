@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
 from demur.service.active import Active
 from demur.service.monitor.contradictions import Contradictions
 from demur.service.predict.decider import Decider

@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from demur.errors import DamagedModel, ModelMismatch
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
 from demur.ledger.schema import bundles, files
 from demur.service.active import Active
 from demur.service.revisions.deployment import deploy_model

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from demur.demos import three_classes
-from demur.ledger.revisions import read_active
-from demur.model.bundle import pack_bundle
+from demur.ledger.control.revisions import read_active
+from demur.model.bundle.storage import pack_bundle
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.solver import solve_policy
 from demur.service.log.replay import Replayer

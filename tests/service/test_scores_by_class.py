@@ -3,7 +3,7 @@
 import numpy as np
 
 from demur.ledger.head import read_head
-from demur.model.bundle import pack_bundle
+from demur.model.bundle.storage import pack_bundle
 from demur.rules.solver import solve_policy
 from demur.service.monitor.windows import DecisionWindow, ScoreView
 from demur.service.revisions.revising import Preconditions, RevisionRequest, SolveResult, commit

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from demur.errors import InvalidInput
-from demur.tables.reader import notices_of, read_chunks, read_table
-from demur.tables.schema import Feature, Schema
+from demur.tables.reading.reader import notices_of, read_chunks, read_table
+from demur.tables.schema.features import Feature, Schema
 
 FLAT = [["north", 2.5, "ok"], ["north", 2.75, "crack"], ["south", 3.0, "ok"]]
 HEADER = ["supplier", "width", "label"]

@@ -7,11 +7,11 @@ import pytest
 from demur.errors import InvalidInput
 from demur.rules.policy.class_index import ClassIndex
 from demur.rules.policy.parsing import parse_policy
-from demur.tables.classes import match_classes, rows_with_class
-from demur.tables.labelled import label_rows
-from demur.tables.missing import MissingValues
-from demur.tables.reader import read_table
-from demur.tables.schema import Feature, Schema
+from demur.tables.reading.reader import read_table
+from demur.tables.schema.classes import match_classes, rows_with_class
+from demur.tables.schema.features import Feature, Schema
+from demur.tables.schema.labelled import label_rows
+from demur.tables.schema.missing import MissingValues
 
 DECLARED = MissingValues(("-9999", "9.9E+37", "*", "ND"))
 SPELLINGS = [-9999, -9999.0, "-9999.00", "-9.999e3", 9.9e37, float(np.float32(9.9e37)), "*", " nd "]

@@ -1,6 +1,6 @@
 import pytest
 
-from demur.tables.misspellings import name_meant
+from demur.tables.schema.misspellings import name_meant
 
 KNOWN = ["ok", "crack", "dust", "burn mark", "type 1", "grade A", "rayé", "7", "class ii", "w1"]
 

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from demur.errors import InvalidInput
-from demur.tables.reader import read_table
+from demur.tables.reading.reader import read_table
 
 
 def test_cells_stay_text_as_they_are_spelt():

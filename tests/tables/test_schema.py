@@ -3,7 +3,7 @@ import math
 import pytest
 
 from demur.errors import InvalidInput
-from demur.tables.schema import Feature, Schema
+from demur.tables.schema.features import Feature, Schema
 
 SCHEMA = Schema(
     (Feature("width", "number"), Feature("line", "category", ("a", "7", "True", "NA"))), ("serial",)

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from demur.errors import InvalidInput
-from demur.tables.missing import MissingValues
-from demur.tables.notices import Notices
-from demur.tables.options import ReadOptions
-from demur.tables.reader import notices_of, read_chunks, read_table
-from demur.tables.schema import Feature, Schema
+from demur.tables.reading.notices import Notices
+from demur.tables.reading.options import ReadOptions
+from demur.tables.reading.reader import notices_of, read_chunks, read_table
+from demur.tables.schema.features import Feature, Schema
+from demur.tables.schema.missing import MissingValues
 
 SCHEMA = Schema((Feature("vout", "number"), Feature("idd", "number")), ("serial", "result"))
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from demur.tables.times import find_time_column, read_times
+from demur.tables.schema.times import find_time_column, read_times
 
 FORMS = ["%Y-%m-%d %H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d.%m.%y", "%d %b %Y", "%Y%m%d"]
 

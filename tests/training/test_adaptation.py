@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from demur.model.mixtures import Mixtures
-from demur.training.adaptation import adapt_mixtures
+from demur.model.sources.mixtures import Mixtures
+from demur.training.sources.adaptation import adapt_mixtures
 
 MEANS = np.array([[-3.0, 0], [-3, 3], [3, 0], [0, -6]])
 CLASS_OF = np.array([0, 0, 1, 2])

@@ -4,7 +4,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures
 
-from demur.model.logspace import softmax
+from demur.model.scoring.logspace import softmax
 from demur.training.blending import fit_blend
 from demur.training.calibration import REJECTOR_PRIOR_VARIANCE, fit_rejector
 

@@ -6,10 +6,10 @@ import pytest
 from scipy.special import softmax
 
 from demur.messages import Caveat
-from demur.training.cautions import find_cautions
-from demur.training.copies import find_copies
+from demur.training.checks.table_warnings import find_cautions
 from demur.training.options import FitOptions
 from demur.training.preparation import prepare_rows
+from demur.training.splits.copies import find_copies
 from tests.tables.generated import scored_parts
 
 ROWS = 2000

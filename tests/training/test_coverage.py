@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from demur.model.coverage import RARE
-from demur.tables.schema import UNSEEN
+from demur.tables.schema.features import UNSEEN
 from demur.training.coverage import fit_coverage
-from demur.training.inputs import fit_scaler
+from demur.training.sources.inputs import fit_scaler
 
 
 def normal(rows=10_000, columns=3, seed=0):

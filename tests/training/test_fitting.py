@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 
 from demur.errors import DemurError
-from demur.model.scores import CRITERIA
-from demur.training import fitting, networks
+from demur.model.scoring.scores import CRITERIA
+from demur.training import fitting
 from demur.training.fitting import FitOptions, fit_model
 from demur.training.preparation import prepare_rows
+from demur.training.sources import networks
 from tests.tables.generated import inspected_parts
 
 

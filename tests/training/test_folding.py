@@ -9,15 +9,16 @@ import pytest
 
 from demur.demos import inspection
 from demur.errors import InvalidInput
-from demur.model.bundle import load_bundle, pack_bundle, save_bundle, unpack_bundle
-from demur.model.fold_scorer import pick_folds
-from demur.tables.schema import UNSEEN
-from demur.training import fitting, networks
-from demur.training.cautions import find_cautions
+from demur.model.bundle.storage import load_bundle, pack_bundle, save_bundle, unpack_bundle
+from demur.model.scoring.fold_scorer import pick_folds
+from demur.tables.schema.features import UNSEEN
+from demur.training import fitting
+from demur.training.checks.table_warnings import find_cautions
 from demur.training.fitting import FitOptions, fit_model
-from demur.training.folding import with_unseen_categories
 from demur.training.preparation import prepare_rows
 from demur.training.recalibration import Sample, recalibrate_model
+from demur.training.sources import networks
+from demur.training.splits.folding import with_unseen_categories
 
 PARTS = inspection.sample(300).drop(columns="serial")
 

@@ -4,8 +4,8 @@ from scipy import stats
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
-from demur.model.mixtures import log_mixture
-from demur.training.greedy_em import fit_mixture, grow, insert_component
+from demur.model.sources.mixtures import log_mixture
+from demur.training.sources.greedy_em import fit_mixture, grow, insert_component
 
 CENTRES = np.array([[0, 0, 0], [6, 0, 0], [0, 6, 0], [6, 6, 3], [-5, 2, 5]])
 FLOOR = 1e-6 * np.eye(3)

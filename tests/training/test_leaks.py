@@ -8,8 +8,8 @@ from sklearn.datasets import load_iris
 import demur
 from demur.errors import InvalidInput
 from demur.messages import Caveat
-from demur.training.cautions import find_cautions
-from demur.training.leaks import find_separators
+from demur.training.checks.leaks import find_separators
+from demur.training.checks.table_warnings import find_cautions
 from demur.training.options import FitOptions
 from demur.training.preparation import prepare_rows
 from tests.tables.generated import inspected_parts, scored_parts

@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
 from demur.demos import inspection
-from demur.training.cautions import find_cautions
+from demur.training.checks.table_warnings import find_cautions
 from demur.training.options import FitOptions
 from demur.training.preparation import prepare_rows
 

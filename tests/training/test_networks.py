@@ -4,8 +4,8 @@ import torch
 
 from demur.errors import InvalidInput
 from demur.model.sources.networks import Networks
-from demur.training import networks
-from demur.training.networks import choose_device, draw_rows, forward
+from demur.training.sources import networks
+from demur.training.sources.networks import choose_device, draw_rows, forward
 
 
 @pytest.mark.parametrize("rows", [9, 300])

@@ -10,7 +10,7 @@ from PIL import Image
 
 import demur
 from demur.demos.pictures import write_folder
-from demur.model.bundle import load_bundle
+from demur.model.bundle.storage import load_bundle
 from demur.pictures.encoder import Encoder, Encoding
 from demur.training.pictures.describing import fit_describer
 from tests.drawn import plate, write_plates

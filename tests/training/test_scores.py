@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from demur.errors import InvalidInput
-from demur.model.bundle import load_bundle
-from demur.model.scores import CRITERIA
+from demur.model.bundle.storage import load_bundle
+from demur.model.scoring.scores import CRITERIA
 from demur.rules.policy.policy import Policy
 from demur.rules.rule.answers import decide
 from demur.rules.solver import solve_policy
-from demur.tables.encoding import encode_table
+from demur.tables.schema.encoding import encode_table
 from demur.training.fitting import FitOptions, fit_model
 from demur.training.preparation import prepare_rows
 from tests.tables.generated import scored_parts

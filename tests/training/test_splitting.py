@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from demur.errors import InvalidInput
-from demur.training.cautions import find_cautions
+from demur.training.checks.table_warnings import find_cautions
 from demur.training.fitting import FitOptions
 from demur.training.preparation import prepare_rows
 

@@ -10,7 +10,7 @@ from scipy.stats import spearmanr
 import demur
 from demur.errors import InvalidInput
 from demur.model.sources.external import TAILS
-from demur.training.cautions import find_cautions
+from demur.training.checks.table_warnings import find_cautions
 from demur.training.fitting import FitOptions, fit_model
 from demur.training.preparation import prepare_rows
 from demur.training.recalibration import Sample, recalibrate_model

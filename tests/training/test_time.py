@@ -9,7 +9,7 @@ from scipy.stats import norm
 import demur
 from demur.errors import InvalidInput
 from demur.messages import Caveat
-from demur.training.cautions import find_cautions
+from demur.training.checks.table_warnings import find_cautions
 from demur.training.options import FitOptions
 from demur.training.preparation import prepare_rows
 

@@ -7,10 +7,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from demur.errors import InvalidInput
 from demur.messages import Caveat
-from demur.model.card import card_to_store
-from demur.tables.notices import Notices
-from demur.tables.times import find_time_column, read_times
-from demur.training.cautions import find_cautions
+from demur.model.bundle.card import card_to_store
+from demur.tables.reading.notices import Notices
+from demur.tables.schema.times import find_time_column, read_times
+from demur.training.checks.table_warnings import find_cautions
 from demur.training.options import FitOptions
 from demur.training.preparation import prepare_rows
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import demur
-from demur.training.densities import fit_densities
-from demur.training.inputs import fit_scaler
 from demur.training.preparation import prepare_rows
+from demur.training.sources.densities import fit_densities
+from demur.training.sources.inputs import fit_scaler
 
 ROWS = 900
 

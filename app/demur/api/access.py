@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from demur.errors import Forbidden, Unauthenticated
-from demur.ledger.keys import Key, Role
+from demur.ledger.callers.keys import Key, Role
 from demur.service.keys import Keyring
 
 Headers = dict[bytes, bytes]

@@ -13,7 +13,7 @@ from fastapi import Response
 from pydantic import BaseModel
 
 from demur.api.schemas.policies import Preview, Revision
-from demur.ledger import revisions
+from demur.ledger.control import revisions
 from demur.ledger.times import stamp
 from demur.rules.results.forecasts import monotone
 from demur.rules.results.results import Forecast, Refusal, Solution, raise_if_refused

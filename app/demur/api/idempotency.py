@@ -8,7 +8,7 @@ from starlette.types import Scope
 
 from demur.api.multipart import boundary_of
 from demur.errors import InvalidInput
-from demur.ledger.receipts import IdempotencyKey
+from demur.ledger.callers.receipts import IdempotencyKey
 
 _MAX_LENGTH = 255
 

@@ -10,7 +10,7 @@ from starlette.types import Scope
 
 from demur.documents import parse_json
 from demur.errors import InvalidInput
-from demur.tables.context import PREFIX
+from demur.tables.schema.context import PREFIX
 
 _MOST_FIELDS = 32
 

@@ -15,7 +15,7 @@ from demur.service.line import Line
 from demur.service.log.feed import PageRequest
 from demur.service.revisions.revising import Preconditions
 from demur.tables.cells import quote
-from demur.tables.context import PREFIX, Context, context_columns, read_context
+from demur.tables.schema.context import PREFIX, Context, context_columns, read_context
 
 MAX_WAIT_SECONDS = 60
 # Proxies that compress make a tag weak, and shells eat its quotes. It names the revision still.

@@ -15,7 +15,7 @@ from starlette.routing import BaseRoute
 
 from demur.errors import InvalidInput
 from demur.tables.cells import quote
-from demur.tables.context import PREFIX
+from demur.tables.schema.context import PREFIX
 
 ANY_CONTEXT = f"{PREFIX}NAME"  # Stands for every parameter with that prefix.
 _TRIALS = ("dry_run", "certify", "preview")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from demur.api.inference import is_inference
-from demur.ledger.keys import Role
+from demur.ledger.callers.keys import Role
 
 STATIC_FILES = "/static"
 

@@ -23,7 +23,7 @@ from demur.api.app import create_app
 from demur.api.connections import BoundedProtocol, fit_to_connections, raise_open_files
 from demur.api.logs import log_config
 from demur.errors import DemurError, InvalidInput
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
 from demur.service.keys import has_had_keys
 from demur.service.line import Line
 from demur.service.monitor.metrics import SHARED_FOLDER

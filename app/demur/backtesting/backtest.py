@@ -11,8 +11,8 @@ from demur.in_process import Table, as_arguments, as_fit_options
 from demur.rules.policy.parsing import parse_policy, read_policy
 from demur.rules.policy.policy import Policy
 from demur.settings import Settings
-from demur.tables.missing import MissingValues
-from demur.tables.reader import read_table
+from demur.tables.reading.reader import read_table
+from demur.tables.schema.missing import MissingValues
 from demur.training.options import FitOptions, Progress
 
 

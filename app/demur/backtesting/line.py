@@ -16,12 +16,12 @@ import orjson
 from demur.backtesting.parts import Parts
 from demur.backtesting.record import Answered, Event, Record
 from demur.errors import DemurError
-from demur.ledger.alarms import last_alarm, list_alarms
-from demur.ledger.database import Database
+from demur.ledger.control.alarms import last_alarm, list_alarms
+from demur.ledger.control.learning import read_learning
+from demur.ledger.engine.database import Database
+from demur.ledger.engine.migrate import migrate
 from demur.ledger.head import lock_head
-from demur.ledger.learning import read_learning
-from demur.ledger.migrate import migrate
-from demur.ledger.outcomes import Finding, add_outcomes
+from demur.ledger.log.outcomes import Finding, add_outcomes
 from demur.model.model import Model
 from demur.rules.policy.policy import Policy
 from demur.rules.running.account import State

@@ -9,9 +9,9 @@ from demur.arrays import Floats
 from demur.errors import InvalidInput
 from demur.messages import option
 from demur.tables.cells import quote
-from demur.tables.columns import as_text, is_identifier, parse_numbers
-from demur.tables.header import find_columns
-from demur.tables.times import find_time_column, read_times
+from demur.tables.reading.header import find_columns
+from demur.tables.schema.columns import as_text, is_identifier, parse_numbers
+from demur.tables.schema.times import find_time_column, read_times
 
 # A column of times that follows the rows so closely, either way, is what they were sorted by.
 _CLOSE = 0.9

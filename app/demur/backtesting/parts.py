@@ -14,16 +14,16 @@ from demur.messages import option
 from demur.model.model import Model
 from demur.service.log.new_classes import MOST_NEW_CLASSES
 from demur.tables.cells import Values, quote
-from demur.tables.classes import rows_with_class
-from demur.tables.columns import as_text, merge_spellings
-from demur.tables.encoding import encode_table
-from demur.tables.exports import is_export
-from demur.tables.frames import number_rows
-from demur.tables.header import find_columns
-from demur.tables.missing import MissingValues
-from demur.tables.misspellings import name_meant
-from demur.tables.segment_columns import table_segments
-from demur.tables.segments import NO_SEGMENTS, Segments
+from demur.tables.exports.reading import is_export
+from demur.tables.reading.frames import number_rows
+from demur.tables.reading.header import find_columns
+from demur.tables.schema.classes import rows_with_class
+from demur.tables.schema.columns import as_text, merge_spellings
+from demur.tables.schema.encoding import encode_table
+from demur.tables.schema.missing import MissingValues
+from demur.tables.schema.misspellings import name_meant
+from demur.tables.schema.segment_columns import table_segments
+from demur.tables.schema.segments import NO_SEGMENTS, Segments
 from demur.training.options import FitOptions
 
 

@@ -45,9 +45,9 @@ def backtest(
     from demur.backtesting.page import render_page, summarise
     from demur.rules.policy.parsing import read_policy
     from demur.settings import Settings
-    from demur.tables.missing import MissingValues
-    from demur.tables.options import ReadOptions
-    from demur.tables.reader import read_table
+    from demur.tables.reading.options import ReadOptions
+    from demur.tables.reading.reader import read_table
+    from demur.tables.schema.missing import MissingValues
 
     pace = Pace(start, delay, batch)
     policy = read_policy(constraints, Settings.load().max_constraints)

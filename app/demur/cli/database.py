@@ -9,7 +9,7 @@ import typer
 from demur.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from demur.ledger.database import Database
+    from demur.ledger.engine.database import Database
 
 DatabaseUrl = Annotated[
     str | None,
@@ -22,8 +22,8 @@ DatabaseUrl = Annotated[
 @contextmanager
 def opened(url: str | None, *, create: bool = False) -> Iterator["Database"]:
     """The database, at the present schema. Unless `create`, a mistyped URL makes no new one."""
-    from demur.ledger.database import Database
-    from demur.ledger.migrate import migrate
+    from demur.ledger.engine.database import Database
+    from demur.ledger.engine.migrate import migrate
     from demur.ledger.schema import head
     from demur.settings import Settings
 

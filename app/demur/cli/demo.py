@@ -57,7 +57,7 @@ def demo(
 
     from demur.api.server import check_address, run
     from demur.demos.drift import POLICY
-    from demur.model.bundle import save_bundle
+    from demur.model.bundle.storage import save_bundle
     from demur.service.startup import prepare
     from demur.settings import Settings
 
@@ -92,9 +92,9 @@ def demo(
 
 def _fit(problem: Demo, folder: Path) -> "Model":
     from demur.demos import digits, pictures, three_classes
+    from demur.training.dispatch import fit_data
     from demur.training.fitting import FitOptions, fit_model
     from demur.training.pictures.options import PictureOptions
-    from demur.training.sources import fit_data
 
     if problem is Demo.PICTURES:
         options = FitOptions(members=_MEMBERS), PictureOptions(image_size=140)

@@ -36,10 +36,10 @@ def deploy(
     ] = False,
 ) -> None:
     """Switch a line to another model, running or not, with its limits solved anew."""
+    from demur.ledger.control.schedule import list_due
     from demur.ledger.head import read_head
-    from demur.ledger.schedule import list_due
     from demur.ledger.times import stamp
-    from demur.model.bundle import load_bundle
+    from demur.model.bundle.storage import load_bundle
     from demur.rules.policy.parsing import read_policy
     from demur.service.active import load_model
     from demur.service.revisions.deployment import deploy_model

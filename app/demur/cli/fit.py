@@ -50,9 +50,9 @@ def fit(
     """Train a model on a table or on pictures, and write its bundle."""
     # Imported here, so that other commands and --help do not wait for them.
     from demur.cli.fit_summary import print_summary
-    from demur.model.bundle import check_destination, save_bundle
-    from demur.tables.options import ReadOptions
-    from demur.training.sources import fit_data
+    from demur.model.bundle.storage import check_destination, save_bundle
+    from demur.tables.reading.options import ReadOptions
+    from demur.training.dispatch import fit_data
 
     check_destination(out)
     reading = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)

@@ -40,7 +40,7 @@ def create(
 @keys.command("list")
 def show(db: DatabaseUrl = None) -> None:
     """List each key's name, role and dates."""
-    from demur.ledger.keys import list_keys
+    from demur.ledger.callers.keys import list_keys
     from demur.ledger.times import stamp
 
     with opened(db) as database, database.read() as connection:
@@ -56,7 +56,7 @@ def show(db: DatabaseUrl = None) -> None:
 @keys.command()
 def revoke(name: Name, db: DatabaseUrl = None) -> None:
     """Revoke a key. Once this has ended, no replica accepts it."""
-    from demur.ledger.keys import list_keys
+    from demur.ledger.callers.keys import list_keys
     from demur.service.keys import revoke_key
 
     with opened(db) as database:

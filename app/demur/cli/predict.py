@@ -36,9 +36,9 @@ def predict(
 
     from demur.deciding.reading import read_parts
     from demur.deciding.tables import TableDecider
-    from demur.model.bundle import load_bundle
-    from demur.tables.notices import Notices
-    from demur.tables.options import ReadOptions
+    from demur.model.bundle.storage import load_bundle
+    from demur.tables.reading.notices import Notices
+    from demur.tables.reading.options import ReadOptions
     from demur.tables.writing import find_writer, write_rows
 
     options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)

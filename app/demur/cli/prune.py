@@ -56,8 +56,8 @@ def _past_time(text: str, option: str) -> datetime:
 
 
 def _prune_pictures(moment: datetime, db: str | None, dry_run: bool, spare_waiting: bool) -> None:
-    from demur.ledger.pictures import count_pictures
-    from demur.ledger.pruning import ids_before, prune_pictures
+    from demur.ledger.log.pictures import count_pictures
+    from demur.ledger.log.pruning import ids_before, prune_pictures
     from demur.ledger.times import stamp
 
     with opened(db) as database:
@@ -72,8 +72,8 @@ def _prune_pictures(moment: datetime, db: str | None, dry_run: bool, spare_waiti
 
 
 def _prune_decisions(moment: datetime, db: str | None, dry_run: bool, spare_waiting: bool) -> None:
-    from demur.ledger import pruning
     from demur.ledger.head import read_gaps
+    from demur.ledger.log import pruning
     from demur.ledger.times import stamp
     from demur.service.budget.bookkeeper import Bookkeeper
 

@@ -35,11 +35,11 @@ def report(
     sheet: Sheet = None,
 ) -> None:
     """Write a model's report, as one HTML page that needs nothing else."""
-    from demur.model.bundle import load_bundle
+    from demur.model.bundle.storage import load_bundle
     from demur.reports.page import render_report
     from demur.reports.sample import score_table
     from demur.reports.subject import Subject
-    from demur.tables.options import ReadOptions
+    from demur.tables.reading.options import ReadOptions
 
     reading = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)
     if data is None and (target or reading != ReadOptions()):

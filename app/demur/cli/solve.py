@@ -20,7 +20,7 @@ def solve(
     from demur.api.answers import preview_document
     from demur.api.problem_details import problem_details
     from demur.errors import PolicyRefused
-    from demur.model.bundle import load_bundle
+    from demur.model.bundle.storage import load_bundle
     from demur.rules.policy.parsing import read_policy
     from demur.rules.results.results import raise_if_refused
     from demur.rules.running.wording import offline_notices

@@ -28,7 +28,7 @@ def statement(
     """Write what the audits prove about each limit in a period, as one HTML page."""
     from demur.reports.statement import render_statement
     from demur.service.statement.document import parse_period, write_statement
-    from demur.tables.context import read_context
+    from demur.tables.schema.context import read_context
 
     pairs = dict(each.partition("=")[::2] for each in context or ())
     if not all(pairs.values()):

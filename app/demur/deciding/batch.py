@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from demur.arrays import Floats
-from demur.tables.context import Context
-from demur.tables.schema import EncodedRow, Schema
+from demur.tables.schema.context import Context
+from demur.tables.schema.features import EncodedRow, Schema
 
 Contexts = Sequence[Context | None]
 

@@ -6,9 +6,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from demur.arrays import Floats
-from demur.model.fold_scorer import folds_of, pick_folds
 from demur.model.model import Model
-from demur.model.scorer import Scorer
+from demur.model.scoring.fold_scorer import folds_of, pick_folds
+from demur.model.scoring.scorer import Scorer
 from demur.model.sources.densities import Densities
 from demur.model.sources.protocol import Chunk
 from demur.model.sources.trees import Trees

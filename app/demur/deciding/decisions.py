@@ -16,7 +16,7 @@ from demur.deciding.batch import Batch
 from demur.deciding.fields import UNCERTAINTIES
 from demur.deciding.uncovered import name_columns, name_unknown_segments, with_earlier_reasons
 from demur.model.model import Model
-from demur.model.scores import Criterion, Scores
+from demur.model.scoring.scores import Criterion, Scores
 from demur.rules.rule.answers import Answers, decide
 from demur.rules.rule.menu import KINDS, LABEL, REJECT, SUBSET
 from demur.rules.rule.rule import Rule

@@ -4,7 +4,7 @@ from typing import Any
 
 from demur.deciding.causes import find_causes
 from demur.deciding.decisions import Decisions
-from demur.model.scores import CRITERIA
+from demur.model.scoring.scores import CRITERIA
 from demur.rules.rule.answers import best_options
 from demur.rules.rule.rule import Rule
 

@@ -10,11 +10,11 @@ from demur.deciding.tables import chunk_rows
 from demur.errors import InvalidInput
 from demur.model.model import Model
 from demur.tables.cells import quote
-from demur.tables.frames import number_rows
-from demur.tables.header import find_columns
-from demur.tables.notices import Notices
-from demur.tables.options import DEFAULTS, ReadOptions
-from demur.tables.reader import Source, read_chunks
+from demur.tables.reading.frames import number_rows
+from demur.tables.reading.header import find_columns
+from demur.tables.reading.notices import Notices
+from demur.tables.reading.options import DEFAULTS, ReadOptions
+from demur.tables.reading.reader import Source, read_chunks
 
 _PICTURES_AT_ONCE = 8
 

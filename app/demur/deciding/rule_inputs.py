@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from demur.arrays import Floats
-from demur.model.scores import Criterion, Posterior, Scores
+from demur.model.scoring.scores import Criterion, Posterior, Scores
 from demur.rules.rule.rule import Rule
 
 _STORED = np.dtype("<f8")

@@ -7,7 +7,7 @@ import numpy as np
 
 from demur.arrays import Floats
 from demur.deciding.holds import Hold
-from demur.model.array_files import load_fields
+from demur.model.bundle.array_files import load_fields
 from demur.model.model import Model
 from demur.model.repeats import (
     NOTHING,

@@ -18,10 +18,10 @@ from demur.model.model import Model
 from demur.rules.policy.policy import Policy
 from demur.rules.rule.rule import Rule
 from demur.tables.cells import Names
-from demur.tables.columns import as_text
-from demur.tables.context import Context, context_columns, read_context
-from demur.tables.encoding import encode_table
-from demur.tables.reader import CHUNK_ROWS
+from demur.tables.reading.reader import CHUNK_ROWS
+from demur.tables.schema.columns import as_text
+from demur.tables.schema.context import Context, context_columns, read_context
+from demur.tables.schema.encoding import encode_table
 from demur.tables.writing import Layout, Row, Type
 
 CHUNK_CELLS = 2**18

@@ -9,13 +9,13 @@ import numpy as np
 from demur.arrays import Bools, Floats
 from demur.deciding.batch import Batch
 from demur.model.model import Model
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.rule.answers import Answers, decide
 from demur.rules.rule.cells import Cells
 from demur.rules.rule.menu import REJECT
 from demur.rules.rule.rule import Rule
 from demur.tables.cells import quote, quote_all
-from demur.tables.schema import is_unseen
+from demur.tables.schema.features import is_unseen
 
 MOST_WARNINGS = 5  # For one row. A last one names the other columns.
 

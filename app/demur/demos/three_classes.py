@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from demur.arrays import Floats
-from demur.model.mixtures import Mixtures
+from demur.model.sources.mixtures import Mixtures
 
 CLASSES = ("w1", "w2", "w3")
 TARGET = "label"

@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 
 from demur.arrays import Bools, Floats
-from demur.model.inputs import NetworkInputs, Scaler
-from demur.tables.schema import is_unseen
+from demur.model.scoring.inputs import NetworkInputs, Scaler
+from demur.tables.schema.features import is_unseen
 
 RARE = 0.005  # The share of ordinary rows that may be held for a rare value, over all columns.
 FORMAT_1_INDICATORS = 64  # A column with this many indicators may have had any number of values.

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from demur.arrays import Floats, Ints
-from demur.model.quality import measure_quality
-from demur.model.scores import Posterior, Scores, join_scores
-from demur.tables.segments import NO_SEGMENTS, Segments
+from demur.model.scoring.quality import measure_quality
+from demur.model.scoring.scores import Posterior, Scores, join_scores
+from demur.tables.schema.segments import NO_SEGMENTS, Segments
 
 
 @dataclass(frozen=True)

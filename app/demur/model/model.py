@@ -11,20 +11,20 @@ import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput
+from demur.model.bundle.picture_files import ENCODER
 from demur.model.evidence import Evidence
-from demur.model.picture_files import ENCODER
-from demur.model.scorer import Scorer
-from demur.model.scores import Criterion, Scores
-from demur.tables.context import Context
-from demur.tables.schema import Schema
+from demur.model.scoring.scorer import Scorer
+from demur.model.scoring.scores import Criterion, Scores
+from demur.tables.schema.context import Context
+from demur.tables.schema.features import Schema
 
 if TYPE_CHECKING:
-    from demur.model.vision import Vision
+    from demur.model.bundle.vision import Vision
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Made by `demur.model.bundle`, always from the files of a bundle.
+    """Made by `demur.model.bundle.storage`, always from the files of a bundle.
 
     card   how the model was fitted and how well it did, as JSON
     files  the bundle's bytes, kept so that no later version of demur can change the id by
@@ -47,7 +47,7 @@ class Model:
         """None unless some of its features come from a picture."""
         if ENCODER not in self.files:
             return None
-        from demur.model.vision import Vision  # A table's model has no use for Pillow.
+        from demur.model.bundle.vision import Vision  # A table's model has no use for Pillow.
 
         return Vision(self.files, json.loads(self.files["manifest.json"]))
 

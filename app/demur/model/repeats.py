@@ -14,8 +14,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from demur.arrays import Floats, Ints
-from demur.model.array_files import dump_fields
-from demur.tables.schema import Schema
+from demur.model.bundle.array_files import dump_fields
+from demur.tables.schema.features import Schema
 
 Keys = NDArray[np.uint64]
 """(c, n) what is compared: for n parts, the whole reading, the picture, and then each number."""

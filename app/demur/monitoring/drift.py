@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demur.arrays import Floats
-from demur.model.inputs import Scaler
+from demur.model.scoring.inputs import Scaler
 
 _MAX_STEPS = 500
 _TOLERANCE = 1e-6

@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.logspace import log_sum_exp
+from demur.model.scoring.logspace import log_sum_exp
 from demur.monitoring.readings import INTERVAL_ALPHA, Breach, Reading, rules_out_breach
 from demur.monitoring.sequential import unspent
 from demur.monitoring.statement.limits import LimitRecord

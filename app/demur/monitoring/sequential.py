@@ -18,8 +18,8 @@ import numpy as np
 from scipy.special import expit
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.logspace import log_sum_exp
-from demur.tables.chances import Stretches
+from demur.model.scoring.logspace import log_sum_exp
+from demur.tables.exports.chances import Stretches
 
 _STAKES = expit(np.linspace(-7.5, 3.0, 15))
 _AT_ORIGIN = 0.25  # The share of the wealth that starts with the first decision.

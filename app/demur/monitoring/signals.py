@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from demur.arrays import Floats
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.monitoring.sequential import lower_bound
 from demur.rules.problem.problem import Problem
 from demur.rules.rule.answers import decide

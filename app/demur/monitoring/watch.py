@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from demur.arrays import Floats, Ints
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.monitoring.readings import (
     Breach,
     Reading,
@@ -70,14 +70,16 @@ class Watch:
         self._problem, self._rule = problem, rule
         policy = problem.policy
         constraints = [each for each in policy.constraints if not policy.is_running(each)]
-        self.needs_outcomes = {str(each.name): not is_blind(each) for each in constraints}
+        self.needs_outcomes = {str(each.name): not needs_no_outcome(each) for each in constraints}
         self._alpha = CONSTRAINTS_ALPHA / max(1, len(constraints))
 
     @cached_property
     def baselines(self) -> dict[str, Baseline]:
         constraints = self._problem.policy.constraints
         is_limited = any(
-            each.rate in ("review", "workload") and is_blind(each) and not (each.per or each.where)
+            each.rate in ("review", "workload")
+            and needs_no_outcome(each)
+            and not (each.per or each.where)
             for each in constraints
         )
         baselines = measure_baselines(self._problem, self._rule, BASELINES_ALPHA / len(SIGNALS))
@@ -159,7 +161,7 @@ class Watch:
         return summands
 
 
-def is_blind(constraint: Constraint) -> bool:
+def needs_no_outcome(constraint: Constraint) -> bool:
     """Whether a row's loss depends on its answer alone, and not on its true class."""
     if constraint.matrix is not None:
         return all(min(option) == max(option) for option in constraint.matrix)

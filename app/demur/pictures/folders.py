@@ -11,7 +11,7 @@ from demur.messages import option
 from demur.pictures.decoding import SUFFIXES, Picture, read_picture
 from demur.settings import Settings
 from demur.tables.cells import Values, quote, quote_all
-from demur.tables.columns import as_text
+from demur.tables.schema.columns import as_text
 
 FILE, LABEL = "file", "label"
 _HIDDEN = ".", "__MACOSX"

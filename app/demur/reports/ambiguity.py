@@ -6,7 +6,7 @@ import numpy as np
 from markupsafe import Markup
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.reports import figures
 
 _MOST_DOTS = 3000

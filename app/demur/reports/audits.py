@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from demur.errors import InvalidInput
-from demur.tables.export_checks import check_audits
-from demur.tables.exports import find_audits, read_export
+from demur.tables.exports.checks import check_audits
+from demur.tables.exports.reading import find_audits, read_export
 
 
 def answered_audits(

@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from demur.arrays import Bools, Floats
 from demur.model.evidence import HeldOut
-from demur.model.quality import risk_coverage_area, risk_coverage_curve
-from demur.model.scores import Posterior
+from demur.model.scoring.quality import risk_coverage_area, risk_coverage_curve
+from demur.model.scoring.scores import Posterior
 from demur.reports import figures
 
 _STYLES = {

@@ -11,20 +11,20 @@ from demur.deciding.reading import read_parts
 from demur.errors import InvalidInput
 from demur.model.evidence import HeldOut
 from demur.model.model import Model
-from demur.model.scores import CRITERIA, Scores
+from demur.model.scoring.scores import CRITERIA, Scores
 from demur.reports.audits import answered_audits
 from demur.reports.subject import Sample
 from demur.rules.problem.stand_ins import NEW_CLASS
 from demur.tables.cells import Values, quote_all
-from demur.tables.classes import match_classes, rows_with_class
-from demur.tables.columns import as_text
-from demur.tables.encoding import encode_table
-from demur.tables.export_columns import OUTCOME
-from demur.tables.exports import is_export, require_outcome_target
-from demur.tables.notices import Notices
-from demur.tables.options import DEFAULTS, ReadOptions
-from demur.tables.reader import Source, notices_of, read_chunks, read_table
-from demur.tables.segment_columns import table_segments
+from demur.tables.exports.columns import OUTCOME
+from demur.tables.exports.reading import is_export, require_outcome_target
+from demur.tables.reading.notices import Notices
+from demur.tables.reading.options import DEFAULTS, ReadOptions
+from demur.tables.reading.reader import Source, notices_of, read_chunks, read_table
+from demur.tables.schema.classes import match_classes, rows_with_class
+from demur.tables.schema.columns import as_text
+from demur.tables.schema.encoding import encode_table
+from demur.tables.schema.segment_columns import table_segments
 
 _DECIMALS = 8
 

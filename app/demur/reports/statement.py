@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from demur.ledger.alarms import CLOSED_BY
+from demur.ledger.control.alarms import CLOSED_BY
 from demur.monitoring.statement.figures import amount, rate, stated
 from demur.version import __version__
 

@@ -50,7 +50,7 @@ def solve_giving_way(
     if isinstance(output, Solution):
         return output
     problem, deadline = compile_policy(policy, evidence), Deadline(seconds)
-    on_people = [index for index, limit in limits_of(problem).items() if limit.is_on_people]
+    on_people = [index for index, limit in limits_of(problem).items() if limit.counts_rejects]
     aimed = without_limits(aim_lower(problem), on_people)
     loose = _procedure(evidence, aimed, deadline).solve()
     if isinstance(loose, Refusal):

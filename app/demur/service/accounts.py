@@ -7,11 +7,17 @@ from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
 
-from demur.ledger import alarms
-from demur.ledger.budget import Budget, add_balances, latest_balances, read_budget, store_budget
+from demur.ledger.control import alarms
+from demur.ledger.control.budget import (
+    Budget,
+    add_balances,
+    latest_balances,
+    read_budget,
+    store_budget,
+)
+from demur.ledger.control.revisions import Revision
 from demur.ledger.head import Head
-from demur.ledger.outcomes import last_outcome
-from demur.ledger.revisions import Revision
+from demur.ledger.log.outcomes import last_outcome
 from demur.ledger.times import now
 from demur.rules.policy.wording import series
 from demur.rules.results.results import Forecast, Solution

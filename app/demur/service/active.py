@@ -8,11 +8,11 @@ from functools import cache
 from demur.arrays import Bools
 from demur.deciding.decisions import Decisions, Stamp
 from demur.errors import DamagedModel, InvalidInput
-from demur.ledger.bundles import read_bundle
-from demur.ledger.database import Database
+from demur.ledger.control.bundles import read_bundle
+from demur.ledger.control.revisions import read_revision
+from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
-from demur.ledger.revisions import read_revision
-from demur.model.bundle import unpack_bundle
+from demur.model.bundle.storage import unpack_bundle
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy

@@ -6,9 +6,9 @@ import time
 from datetime import datetime, timedelta
 from functools import partial
 
-from demur.ledger.database import Database
-from demur.ledger.dry_runs import expire_dry_runs
-from demur.ledger.receipts import expire_receipts
+from demur.ledger.callers.receipts import expire_receipts
+from demur.ledger.control.dry_runs import expire_dry_runs
+from demur.ledger.engine.database import Database
 from demur.ledger.times import now
 from demur.service.revisions.scheduler import Scheduler
 from demur.service.runtime.periodic import Periodic

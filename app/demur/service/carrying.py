@@ -11,9 +11,9 @@ import numpy as np
 import sqlalchemy as sa
 
 from demur.errors import InvalidInput
-from demur.ledger.bundles import read_manifest
-from demur.ledger.database import Database
-from demur.ledger.revisions import list_models, read_active
+from demur.ledger.control.bundles import read_manifest
+from demur.ledger.control.revisions import list_models, read_active
+from demur.ledger.engine.database import Database
 from demur.model.model import Model
 from demur.rules.policy.class_index import ClassIndex
 from demur.rules.policy.constraint import Constraint

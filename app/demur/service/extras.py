@@ -5,10 +5,10 @@ from functools import partial
 from importlib.util import find_spec
 
 from demur.errors import MissingExtra
-from demur.ledger.alarms import raise_once
-from demur.ledger.database import Database
+from demur.ledger.callers.webhooks import list_webhooks
+from demur.ledger.control.alarms import raise_once
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
-from demur.ledger.webhooks import list_webhooks
 from demur.model.model import Model
 from demur.service.active import Active
 from demur.service.runtime.periodic import Periodic

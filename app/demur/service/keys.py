@@ -11,9 +11,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from demur.errors import InvalidInput
-from demur.ledger.database import Database
+from demur.ledger.callers.keys import Key, Role, add_key, list_keys, mark_revoked
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
-from demur.ledger.keys import Key, Role, add_key, list_keys, mark_revoked
 from demur.ledger.schema import api_keys
 from demur.service.runtime.serial import SerialExecutor
 

@@ -9,8 +9,8 @@ from functools import partial
 from typing import Any
 
 from demur.errors import StorageUnavailable
-from demur.ledger.database import Database
-from demur.ledger.restores import notice_restore
+from demur.ledger.engine.database import Database
+from demur.ledger.engine.restores import notice_restore
 from demur.service.active import Active, Snapshot
 from demur.service.background import clock_task, expiry_task, schedule_task, storage_task
 from demur.service.budget.budgets import Budgets

@@ -3,8 +3,8 @@
 import time
 
 from demur.errors import StorageUnavailable
-from demur.ledger.database import Database
-from demur.ledger.decisions import probe_logging
+from demur.ledger.engine.database import Database
+from demur.ledger.log.decisions import probe_logging
 from demur.service.active import Active, Snapshot
 from demur.service.extras import require_extras
 

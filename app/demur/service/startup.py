@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from demur.errors import InvalidInput, ModelMismatch
-from demur.ledger.alarms import open_alarms
-from demur.ledger.bundles import has_bundle, mend_bundle
-from demur.ledger.database import Database
+from demur.ledger.control.alarms import open_alarms
+from demur.ledger.control.bundles import has_bundle, mend_bundle
+from demur.ledger.control.revisions import Revision, list_models, read_active
+from demur.ledger.engine.database import Database
+from demur.ledger.engine.migrate import migrate
 from demur.ledger.head import Head, lock_head, read_head
-from demur.ledger.migrate import migrate
-from demur.ledger.revisions import Revision, list_models, read_active
 from demur.ledger.schema import head
-from demur.model.bundle import load_bundle, pack_bundle
-from demur.model.manifest import MANIFEST
+from demur.model.bundle.manifest import MANIFEST
+from demur.model.bundle.storage import load_bundle, pack_bundle
 from demur.model.model import Model
 from demur.rules.policy.parsing import read_policy
 from demur.rules.policy.policy import Policy

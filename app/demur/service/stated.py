@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from demur.ledger.revisions import Revision, without_limits
+from demur.ledger.control.revisions import Revision, without_limits
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 

@@ -10,10 +10,10 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
-from demur.ledger.alarms import Alarm, open_alarms
+from demur.ledger.control.alarms import Alarm, open_alarms
+from demur.ledger.control.revisions import read_revision
+from demur.ledger.control.steps import add_step, read_step
 from demur.ledger.head import read_head
-from demur.ledger.revisions import read_revision
-from demur.ledger.steps import add_step, read_step
 from demur.rules.running.controller import Setting
 from demur.service.accounts import review_accounts, update_alarms
 

@@ -9,17 +9,17 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from demur.ledger import alarms
 from demur.ledger.clock import CLOCK, HOLD_SECONDS, JUMP_SECONDS
-from demur.ledger.counts import slot_of
-from demur.ledger.database import Database
+from demur.ledger.control import alarms
+from demur.ledger.control.revisions import read_revision
+from demur.ledger.control.schedule import next_due
+from demur.ledger.engine.database import Database
 from demur.ledger.falls import Fall
 from demur.ledger.head import Head, lock_head, read_head
-from demur.ledger.revisions import read_revision
-from demur.ledger.schedule import next_due
+from demur.ledger.log.counts import slot_of
+from demur.ledger.log.search import Filter, ids_after, narrow
 from demur.ledger.schema import alarms as alarm_rows
 from demur.ledger.schema import head, schedule, tallies
-from demur.ledger.search import Filter, ids_after, narrow
 from demur.ledger.times import from_milliseconds, milliseconds_now, now, stamp
 from demur.service.steps import log_alarm
 

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
 from demur.arrays import Floats, Ints
-from demur.model.blend import SMALLEST, Blend, finite_log
-from demur.model.logspace import log_sum_exp
-from demur.model.scorer import Scorer
+from demur.model.scoring.blend import SMALLEST, Blend, finite_log
+from demur.model.scoring.logspace import log_sum_exp
+from demur.model.scoring.scorer import Scorer
 from demur.model.sources.external import LEAST, ExternalScores, Tails
 from demur.model.sources.registry import SOURCES
 

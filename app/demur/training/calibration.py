@@ -10,11 +10,11 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.rejector import DEGREE, POWERS, Rejector
-from demur.model.scorer import Scorer
+from demur.model.scoring.rejector import DEGREE, POWERS, Rejector
+from demur.model.scoring.scorer import Scorer
 from demur.model.sources.external import ExternalScores
 from demur.training.blending import fit_blend, fit_score_blend, with_tails
-from demur.training.densities import fit_novelty
+from demur.training.sources.densities import fit_novelty
 
 REJECTOR_PRIOR_VARIANCE = 3.0
 MIN_SPAN = 1e-3  # Of each axis of the rejector's plane, so that it cannot magnify rounding.

@@ -9,9 +9,9 @@ import numpy as np
 
 from demur.arrays import Bools, Floats
 from demur.model.coverage import RARE, Coverage, with_rounding
-from demur.model.inputs import Scaler
-from demur.tables.schema import is_unseen
-from demur.training.wild_cells import is_wild
+from demur.model.scoring.inputs import Scaler
+from demur.tables.schema.features import is_unseen
+from demur.training.checks.wild_cells import is_wild
 
 # A column's tail is the span of its values over that of their middle 90%: about 2 for a bell.
 BELL_TAIL, LIGHT_TAIL, HEAVIEST_TAIL = 2.0, 3.0, 100.0

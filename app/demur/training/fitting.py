@@ -12,32 +12,32 @@ from threadpoolctl import threadpool_limits
 
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import DemurError
-from demur.model.booster import load_library
+from demur.model.bundle.manifest import build_model
 from demur.model.evidence import Evidence, HeldOut
-from demur.model.fold_scorer import FoldScorer
-from demur.model.manifest import build_model
 from demur.model.model import Model
 from demur.model.repeats import repeats_file
-from demur.model.scorer import Scorer
+from demur.model.scoring.fold_scorer import FoldScorer
+from demur.model.scoring.scorer import Scorer
+from demur.model.sources.booster import load_library
 from demur.model.sources.densities import Densities
 from demur.model.sources.external import ExternalScores
 from demur.model.sources.networks import Networks
 from demur.model.sources.protocol import Source
-from demur.tables.labelled import LabelledRows
-from demur.tables.reader import notices_of
-from demur.tables.schema import Schema
+from demur.tables.reading.reader import notices_of
+from demur.tables.schema.features import Schema
+from demur.tables.schema.labelled import LabelledRows
 from demur.training.calibration import calibrate_scorer
-from demur.training.cautions import find_cautions
+from demur.training.checks.table_warnings import find_cautions
 from demur.training.coverage import fit_coverage, widen_constants
-from demur.training.densities import draw_reference, fit_densities
-from demur.training.folding import count_fold_units, with_unseen_categories
-from demur.training.forests import grow_forest
 from demur.training.held_out import hold_out, hold_out_folds
-from demur.training.inputs import fit_inputs, fit_scaler
 from demur.training.keeping import keep_rows
 from demur.training.options import DEFAULTS, MAX_SEED, FitOptions, Progress
 from demur.training.preparation import prepare_rows
-from demur.training.splitting import Split
+from demur.training.sources.densities import draw_reference, fit_densities
+from demur.training.sources.forests import grow_forest
+from demur.training.sources.inputs import fit_inputs, fit_scaler
+from demur.training.splits.folding import count_fold_units, with_unseen_categories
+from demur.training.splits.splitting import Split
 from demur.version import __version__
 
 __all__ = ["FitOptions", "fit_model", "train_scorer"]
@@ -173,8 +173,8 @@ def _train_sources(
     """The networks, the mixtures and the trees. The tune rows only tell them when to stop."""
     load_library()  # It names the remedy for a missing OpenMP runtime, where an import would not.
 
-    from demur.training.boosting import train_trees
-    from demur.training.networks import choose_device, train_ensemble  # torch is an extra.
+    from demur.training.sources.boosting import train_trees
+    from demur.training.sources.networks import choose_device, train_ensemble  # torch is an extra.
 
     report("networks", 0.0)
     (x, labels), (tune_x, tune_labels) = train, tune

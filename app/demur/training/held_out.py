@@ -7,11 +7,11 @@ import numpy as np
 
 from demur.arrays import Floats, Ints
 from demur.model.evidence import HeldOut
-from demur.model.scorer import Scorer
-from demur.model.scores import CRITERIA, join_scores
-from demur.tables.labelled import LabelledRows
-from demur.training.folding import with_unseen_categories
-from demur.training.splitting import Split
+from demur.model.scoring.scorer import Scorer
+from demur.model.scoring.scores import CRITERIA, join_scores
+from demur.tables.schema.labelled import LabelledRows
+from demur.training.splits.folding import with_unseen_categories
+from demur.training.splits.splitting import Split
 
 
 def hold_out(

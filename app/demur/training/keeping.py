@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from demur.model.array_files import dump_fields
-from demur.model.kept_rows import FIRST_TABLE, FirstTable
-from demur.tables.labelled import LabelledRows
-from demur.training.splitting import Split
+from demur.model.bundle.array_files import dump_fields
+from demur.model.bundle.kept_rows import FIRST_TABLE, FirstTable
+from demur.tables.schema.labelled import LabelledRows
+from demur.training.splits.splitting import Split
 
 MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 20_000, 5_000_000, 1_000
 CLASS_ROWS = 50  # Of each class, whatever the size of the table.

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from demur.errors import InvalidInput
 from demur.messages import Message, option
-from demur.tables.segments import MOST_COLUMNS
+from demur.tables.schema.segments import MOST_COLUMNS
 
 Resample = Literal["none", "bootstrap", "subsample"]
 Progress = Callable[[str, float], None]

@@ -8,18 +8,18 @@ import pandas as pd
 from demur.arrays import Ints
 from demur.messages import Caveat
 from demur.tables.cells import quote
-from demur.tables.export_checks import check_audits
-from demur.tables.exports import AT, Export, is_export, read_export, require_outcome_target
-from demur.tables.labelled import LabelledRows, label_rows
-from demur.tables.missing import MissingValues
-from demur.tables.probabilities import keep_probabilities
-from demur.training.column_warnings import warn_of_columns
-from demur.training.folding import fold_rows
+from demur.tables.exports.checks import check_audits
+from demur.tables.exports.reading import AT, Export, is_export, read_export, require_outcome_target
+from demur.tables.schema.labelled import LabelledRows, label_rows
+from demur.tables.schema.missing import MissingValues
+from demur.tables.schema.probabilities import keep_probabilities
+from demur.training.checks.column_warnings import warn_of_columns
 from demur.training.options import DEFAULTS, FOLD_SPLITS, FitOptions
-from demur.training.ordering import find_order
 from demur.training.remembering import recall_options
-from demur.training.splitting import Split, split_rows
-from demur.training.units import find_units, one_of_each
+from demur.training.splits.folding import fold_rows
+from demur.training.splits.ordering import find_order
+from demur.training.splits.splitting import Split, split_rows
+from demur.training.splits.units import find_units, one_of_each
 
 DRIFTING_SPLIT = (70.0, 10.0, 20.0)  # Fewer rows are held out, so that they are more recent.
 _NO_FOLDS = (

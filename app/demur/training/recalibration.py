@@ -8,21 +8,21 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from demur.arrays import Floats, Ints
-from demur.model.calibration import Calibration
+from demur.model.bundle.kept_rows import inherited_files
+from demur.model.bundle.manifest import build_model
 from demur.model.evidence import Evidence
-from demur.model.fold_scorer import FoldScorer, folds_of
-from demur.model.kept_rows import inherited_files
-from demur.model.manifest import build_model
 from demur.model.model import Model
-from demur.model.prior_shift import PriorShift
-from demur.model.quality import measure_quality
-from demur.model.scorer import Scorer
-from demur.model.scores import Scores
+from demur.model.scoring.calibration import Calibration
+from demur.model.scoring.fold_scorer import FoldScorer, folds_of
+from demur.model.scoring.prior_shift import PriorShift
+from demur.model.scoring.quality import measure_quality
+from demur.model.scoring.scorer import Scorer
+from demur.model.scoring.scores import Scores
 from demur.model.sources.densities import Densities
-from demur.training.adaptation import adapt_mixtures
 from demur.training.calibration import calibrate_scorer
-from demur.training.densities import draw_reference
 from demur.training.held_out import hold_out
+from demur.training.sources.adaptation import adapt_mixtures
+from demur.training.sources.densities import draw_reference
 from demur.version import __version__
 
 EARLIER_MIX_ROWS = 20.0  # What the earlier class mix is worth, so that no class is ruled out.

@@ -8,10 +8,10 @@ from pydantic import BaseModel, ValidationError
 
 from demur.errors import InvalidInput
 from demur.tables.cells import fold, quote, quote_all, spreadsheet_cell
-from demur.tables.columns import as_text, parse_numbers
-from demur.tables.context import PREFIX as CONTEXT
-from demur.tables.export_columns import feature_column
-from demur.tables.export_options import OPTIONS
+from demur.tables.exports.columns import feature_column
+from demur.tables.exports.options import OPTIONS
+from demur.tables.schema.columns import as_text, parse_numbers
+from demur.tables.schema.context import PREFIX as CONTEXT
 from demur.training.options import FitOptions
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.problem.charges import label_charges, rate_charges
 from demur.rules.rule.menu import DOUBT
 from demur.rules.rule.ranked_menu import RankedMenu

@@ -62,4 +62,4 @@ def test_what_no_account_could_keep_is_refused_with_the_reason(model, constraint
 def test_a_stored_rule_keeps_its_controls(model):
     stored = solve(model, ERROR, {"rate": "review", "max": 0.5}).rule.to_dict()
     assert Rule.from_dict(stored).to_dict() == stored
-    assert [each["is_on_people"] for each in stored["steering"]["controls"]] == [False, True]
+    assert [each["counts_rejects"] for each in stored["steering"]["controls"]] == [False, True]

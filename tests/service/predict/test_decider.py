@@ -3,7 +3,7 @@ import json
 import numpy as np
 
 from demur.errors import IdempotencyConflict, InvalidInput, ModelMismatch
-from demur.ledger.receipts import IdempotencyKey
+from demur.ledger.callers.receipts import IdempotencyKey
 from demur.rules.rule.answers import decide
 from demur.rules.rule.menu import KINDS
 from demur.service.predict.requests import DecisionRequest, Item

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from demur.errors import InvalidInput, ModelMismatch, PolicyRefused
-from demur.ledger.bundles import has_bundle
-from demur.model.manifest import build_model
+from demur.ledger.control.bundles import has_bundle
+from demur.model.bundle.manifest import build_model
 from demur.rules.policy.policy import Policy
 from demur.rules.solver import solve_policy
 from demur.service.predict.requests import DecisionRequest, Item

@@ -4,8 +4,8 @@ from datetime import timedelta
 import pytest
 
 from demur.errors import PolicyRefused, SolveTimeout
-from demur.ledger.revisions import list_refusals, list_revisions
-from demur.ledger.schedule import list_scheduled
+from demur.ledger.control.revisions import list_refusals, list_revisions
+from demur.ledger.control.schedule import list_scheduled
 from demur.ledger.times import now
 from demur.rules.policy.policy import Policy
 from demur.service.revisions.revising import Preconditions

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from demur.ledger.learning import read_learning, update_learning
+from demur.ledger.control.learning import read_learning, update_learning
 from demur.ledger.times import now
 from demur.service.runtime import lease
 from demur.service.runtime.lease import TRAINING, Lease, training_lease

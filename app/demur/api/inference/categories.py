@@ -9,8 +9,8 @@ from demur.api.inference.schemas import Datatype
 from demur.api.inference.tensors import NARROW_TYPES
 from demur.errors import InvalidInput
 from demur.tables.cells import parse_number, quote, quote_all
-from demur.tables.narrow_floats import widen
-from demur.tables.schema import Feature
+from demur.tables.reading.narrow_floats import widen
+from demur.tables.schema.features import Feature
 
 
 def restore_categories(values: list[Any], feature: Feature, datatype: Datatype) -> list[Any]:

@@ -12,8 +12,8 @@ from demur.errors import InvalidInput, TooLarge
 from demur.service.predict.requests import DecisionRequest, batch_request, limit_rows, most_values
 from demur.settings import Settings
 from demur.tables.cells import quote, quote_all
-from demur.tables.context import context_columns, read_context
-from demur.tables.schema import Schema
+from demur.tables.schema.context import context_columns, read_context
+from demur.tables.schema.features import Schema
 
 FEATURES, REF, IMAGE, REWORKED = "features", "ref", "image", "reworked"
 

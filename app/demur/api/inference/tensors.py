@@ -12,7 +12,7 @@ from demur.body_limits import limit_values
 from demur.documents import invalid_input
 from demur.errors import InvalidInput
 from demur.tables.cells import quote
-from demur.tables.narrow_floats import widen
+from demur.tables.reading.narrow_floats import widen
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
 NARROW_TYPES = {"FP16": np.float16, "FP32": np.float32}

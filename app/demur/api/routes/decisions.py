@@ -14,7 +14,7 @@ from demur.api.roles import READ
 from demur.api.routing import new_router
 from demur.api.schemas.decisions import DecisionPage, Kind, LoggedDecision
 from demur.api.schemas.times import Bound
-from demur.ledger.search import Filter
+from demur.ledger.log.search import Filter
 
 router = new_router("decisions")
 

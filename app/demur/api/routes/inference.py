@@ -22,7 +22,7 @@ from demur.api.parameters import CurrentLine
 from demur.api.roles import ANY_KEY, PREDICT, PROBE
 from demur.api.routing import Router, own_body
 from demur.errors import DemurError, NotFound
-from demur.ledger.receipts import IdempotencyKey
+from demur.ledger.callers.receipts import IdempotencyKey
 from demur.service.line import Line
 from demur.service.predict.requests import DecisionRequest, most_values
 from demur.tables.cells import quote

@@ -23,7 +23,7 @@ from demur.service.predict.requests import (
     single_request,
     table_request,
 )
-from demur.tables.options import ReadOptions
+from demur.tables.reading.options import ReadOptions
 
 router = new_router("predict")
 

@@ -14,8 +14,8 @@ from demur.api.problem_details import documented
 from demur.api.roles import OPERATE, READ
 from demur.api.routing import new_router, under
 from demur.api.schemas.policies import Schedule, ScheduledChange, ScheduleRequest
-from demur.ledger import schedule
-from demur.ledger.schedule import Status
+from demur.ledger.control import schedule
+from demur.ledger.control.schedule import Status
 from demur.rules.results.dropping import word_dropped
 from demur.rules.results.results import DroppedLimit
 from demur.service.line import Line

@@ -12,7 +12,7 @@ from demur.api.parameters import Author, CurrentLine
 from demur.api.problem_details import documented
 from demur.api.roles import ANY_KEY, PROBE, READ
 from demur.api.routing import new_router
-from demur.ledger.keys import Role
+from demur.ledger.callers.keys import Role
 from demur.rules.policy.constraint import Guarantee
 
 router = new_router("status")

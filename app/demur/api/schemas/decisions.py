@@ -11,8 +11,8 @@ from pydantic import ConfigDict, Field
 from demur.api.schemas import Shape
 from demur.api.schemas.outcomes import PresentOutcome
 from demur.deciding.causes import Cause
-from demur.model.scores import Criterion
-from demur.tables.context import MAX_NAME_LENGTH, MAX_NAMES, MAX_VALUE_LENGTH
+from demur.model.scoring.scores import Criterion
+from demur.tables.schema.context import MAX_NAME_LENGTH, MAX_NAMES, MAX_VALUE_LENGTH
 
 Kind = Literal["label", "subset", "reject"]
 Value = float | str | bool | None

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from demur.api.schemas import Shape
-from demur.ledger.alarms import Kind
+from demur.ledger.control.alarms import Kind
 
 
 class Outcome(Shape):

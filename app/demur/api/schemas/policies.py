@@ -8,7 +8,7 @@ from pydantic import Field
 from demur.api.schemas import Shape
 from demur.api.schemas.decisions import Kind
 from demur.api.schemas.times import Moment
-from demur.ledger import revisions, schedule
+from demur.ledger.control import revisions, schedule
 from demur.ledger.schema import MAX_ID
 from demur.rules.policy.fields import Text
 from demur.rules.policy.policy import Policy

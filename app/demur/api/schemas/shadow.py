@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from demur.api.schemas import Shape
-from demur.ledger.shadows import Status
+from demur.ledger.control.shadows import Status
 from demur.rules.policy.fields import Text
 from demur.rules.results.results import Result
 

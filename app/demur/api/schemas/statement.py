@@ -6,7 +6,7 @@ from pydantic import Field
 
 from demur.api.schemas import Shape
 from demur.api.schemas.outcomes import Alarm
-from demur.ledger.revisions import Cause
+from demur.ledger.control.revisions import Cause
 from demur.monitoring.statement.limits import Verdict
 from demur.rules.policy.constraint import Guarantee
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from demur.model.array_files import dump_fields, load_fields
-from demur.model.mixtures import Mixtures, Projection
+from demur.model.bundle.array_files import dump_fields, load_fields
+from demur.model.sources.mixtures import Mixtures, Projection
 from demur.model.sources.protocol import Chunk, Output
 
 PROJECTION, MIXTURES = "projection.safetensors", "mixtures.safetensors"

@@ -7,10 +7,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from demur.arrays import Floats, Ints
-from demur.model.array_files import dump_arrays, dump_fields, load_arrays, load_fields
-from demur.model.criteria import OF_MEMBERS, Opinions
-from demur.model.logspace import softmax
-from demur.model.scores import Criterion
+from demur.model.bundle.array_files import dump_arrays, dump_fields, load_arrays, load_fields
+from demur.model.scoring.criteria import OF_MEMBERS, Opinions
+from demur.model.scoring.logspace import softmax
+from demur.model.scoring.scores import Criterion
 from demur.model.sources.networks import Networks
 from demur.model.sources.protocol import Chunk, Output
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.arrays import Floats, Ints
-from demur.model.array_files import dump_arrays, load_arrays
-from demur.model.booster import LEAVES, Booster
+from demur.model.bundle.array_files import dump_arrays, load_arrays
+from demur.model.sources.booster import LEAVES, Booster
 from demur.model.sources.protocol import Chunk, Output
 
 SPLITS, VOTES = "forest.txt", "forest.safetensors"

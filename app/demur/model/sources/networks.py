@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from demur.model.array_files import dump_arrays, dump_fields, load_arrays, load_fields
-from demur.model.criteria import Opinions
-from demur.model.ensemble import Ensemble
-from demur.model.inputs import NetworkInputs
+from demur.model.bundle.array_files import dump_arrays, dump_fields, load_arrays, load_fields
+from demur.model.scoring.criteria import Opinions
+from demur.model.scoring.inputs import NetworkInputs
+from demur.model.sources.ensemble import Ensemble
 from demur.model.sources.protocol import Chunk, Output
 
 INPUTS, ENSEMBLE = "inputs.safetensors", "ensemble.safetensors"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Protocol, Self
 
 from demur.arrays import Bools, Floats
-from demur.model.criteria import Opinions
+from demur.model.scoring.criteria import Opinions
 
 
 @dataclass(frozen=True)

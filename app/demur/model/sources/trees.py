@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from demur.arrays import Floats
-from demur.model.booster import CONTRIBUTIONS, PROBABILITIES, Booster
+from demur.model.sources.booster import CONTRIBUTIONS, PROBABILITIES, Booster
 from demur.model.sources.protocol import Chunk, Output
 
 TREES = "trees.txt"

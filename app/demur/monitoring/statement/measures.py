@@ -11,7 +11,7 @@ from demur.monitoring.statement.sums import Draw, Term
 from demur.rules.policy.policy import Policy
 from demur.rules.problem.problem import compile_rates
 from demur.rules.running.limit import Answer, PartwiseLimit
-from demur.tables.segments import NO_SEGMENTS, Segments
+from demur.tables.schema.segments import NO_SEGMENTS, Segments
 
 
 class Parts(NamedTuple):

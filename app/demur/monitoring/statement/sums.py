@@ -21,7 +21,7 @@ import numpy as np
 
 from demur.arrays import Floats
 from demur.rules.running.charges import charge
-from demur.tables.chances import SLIVER
+from demur.tables.exports.chances import SLIVER
 
 # Stakes, as multiples of the highest that the period's first audit share permits. That one suits a
 # period with no find, and the next 16 suit up to a million finds. The rest are for a later share.

@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from demur.errors import InvalidInput
-from demur.model.scores import Criterion, Posterior
+from demur.model.scoring.scores import Criterion, Posterior
 from demur.rules.policy.constraint import TESTED, Constraint, Guarantee
 from demur.rules.policy.fields import (
     FAIL_FAST,

@@ -8,7 +8,7 @@ from demur.rules.policy.constraint import Constraint
 from demur.rules.policy.fields import listed
 from demur.rules.policy.policy import Policy
 from demur.tables.cells import Names, quote, quote_all
-from demur.tables.segments import Segments
+from demur.tables.schema.segments import Segments
 
 MOST_LIMITS = 1_000
 

@@ -10,7 +10,7 @@ import numpy as np
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput, TooLarge
 from demur.model.evidence import Evidence
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.policy.class_index import ClassIndex
 from demur.rules.policy.constraint import Constraint, LinearRate, Term
 from demur.rules.policy.fields import listed
@@ -24,7 +24,7 @@ from demur.rules.problem.scopes import find_scopes
 from demur.rules.rule.cells import Cells
 from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.ranked_menu import RankedMenu
-from demur.tables.segments import NO_SEGMENTS, Segments
+from demur.tables.schema.segments import NO_SEGMENTS, Segments
 
 MAX_CHARGES = 20_000_000  # Numbers in all of a policy's charges: 160 MB.
 _OF_ERRORS = ("error", "confusion")

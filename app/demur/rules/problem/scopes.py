@@ -10,7 +10,7 @@ from demur.rules.policy.fields import listed
 from demur.rules.policy.policy import Policy
 from demur.rules.policy.segmenting import SegmentLimit, SpreadPolicy
 from demur.rules.rule.cells import Cells
-from demur.tables.segments import Segments
+from demur.tables.schema.segments import Segments
 
 MOST_CELLS = 2_500
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.rule.menu import Option
 from demur.rules.rule.rule import Rule
 

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.rule.menu import Choice, Menu
-from demur.tables.segments import Segments
+from demur.tables.schema.segments import Segments
 
 _WEIGHTS_AT_ONCE = 2_000_000
 

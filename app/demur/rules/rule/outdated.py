@@ -6,7 +6,7 @@ A stored rule is served as it is, so that its decisions replay and its certifica
 import numpy as np
 
 from demur.arrays import Bools
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.policy.policy import Policy
 from demur.rules.rule.menu import LABEL
 from demur.rules.rule.rule import Rule

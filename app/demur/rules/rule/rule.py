@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.scores import Criterion, Posterior, Scores
+from demur.model.scoring.scores import Criterion, Posterior, Scores
 from demur.rules.rule.cells import Cells, choose_by_cell
 from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.menu import Choice
 from demur.rules.rule.ranked_menu import RankedMenu
 from demur.rules.rule.steering import Steering
-from demur.tables.segments import NO_SEGMENTS, Segments
+from demur.tables.schema.segments import NO_SEGMENTS, Segments
 
 FORMAT = 3
 NEVER, ALWAYS = -1e300, 1e300  # Thresholds that reject no row and every row; JSON has no infinity.

@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from demur.arrays import Floats, Ints
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.rule.menu import Choice
 from demur.rules.rule.rule import Rule
 

@@ -18,7 +18,7 @@ class Control:
     base          what it costs before any price. A move scales the sum of the two
     risky         (N + 1,) the labels that can be a fault, and last whether a subset can
     span          the size of the largest fault
-    is_on_people  a reject can be a fault, so screening cannot keep this limit
+    counts_rejects  a reject can be a fault, so screening cannot keep this limit
     is_running    if not, it has an account only so that an alarm can say when it gives way
     steers        whether its price may rise
     cells         those of the rule that it is on, or None for all
@@ -32,7 +32,7 @@ class Control:
     risky: Bools
     span: float
     needs_audits: bool
-    is_on_people: bool
+    counts_rejects: bool
     is_running: bool
     steers: bool
     cells: list[int] | None = None

@@ -167,7 +167,7 @@ class Account:
     def reviewed(self, limit: Control) -> Self:
         """With screening begun or ended, as the balance calls for."""
         debt = -self.balance
-        if limit.is_on_people:
+        if limit.counts_rejects:
             gave_way = debt > OVERDRAFT * self.find or (self.gave_way and self.level > 0)
             beyond = max(0.0, -self.settled - OVERDRAFT * self.find)
             return replace(self._forgiving(beyond), screening=False, gave_way=gave_way)

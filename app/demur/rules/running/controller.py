@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.rule.menu import LABEL, SUBSET, Choice
 from demur.rules.rule.rule import Rule
 from demur.rules.rule.steering import Steering
@@ -47,12 +47,12 @@ def choose_settings(steering: Steering, accounts: Mapping[str, Account]) -> tupl
     is_pressed = any(
         account.screening or account.level > 0
         for control, account in pairs
-        if not control.is_on_people
+        if not control.counts_rejects
     )
     settings = []
     for control, account in pairs:
         least = -math.log1p(control.price / control.base) if steering.loosens else 0.0
-        stands = not control.steers or account.screening or (control.is_on_people and is_pressed)
+        stands = not control.steers or account.screening or (control.counts_rejects and is_pressed)
         settings.append(
             Setting(
                 control.name,

@@ -85,7 +85,7 @@ class Tariff:
         if case.truth is not None:
             case = case._replace(truth=limit.charged_as(answer, case.truth))
             entry[[Column.FOUND, Column.SURE]] = np.array(limit.counts(answer))[:, case.truth]
-        if case.kind == REJECT and not limit.is_on_people:  # It counts at its worst already.
+        if case.kind == REJECT and not limit.counts_rejects:  # It counts at its worst already.
             entry[: Column.AWAITED] += 0 if case.truth is None else rest[case.truth]
         elif case.audit:
             self._charge_audit(entry, rest, case.truth)

@@ -25,7 +25,7 @@ from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.menu import LABEL, REJECT, SUBSET
 from demur.rules.rule.ranked_menu import RankedMenu
 from demur.tables.cells import fold
-from demur.tables.segments import NO_SEGMENTS, Segments
+from demur.tables.schema.segments import NO_SEGMENTS, Segments
 
 Answer = tuple[int, ...]
 """The indices of an answer's classes, rising. A reject has none."""
@@ -138,7 +138,7 @@ class PartwiseLimit:
         return self._rate.per is None and bool(self._mean.among.all())
 
     @cached_property
-    def is_on_people(self) -> bool:
+    def counts_rejects(self) -> bool:
         """Whether a reject can be a fault. Screening cannot keep such a limit."""
         return bool(self.excess(()).max() > 0)
 

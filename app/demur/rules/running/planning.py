@@ -52,7 +52,7 @@ def aim_lower(problem: Problem) -> Policy:
     policy = problem.policy
     constraints = list(policy.constraints)
     for index, limit in limits_of(problem).items():
-        is_audited_fault = limit.needs_audits and not limit.is_on_people
+        is_audited_fault = limit.needs_audits and not limit.counts_rejects
         if policy.is_running(limit.constraint) and is_audited_fault and limit.limit > 0:
             constraints[index] = limit.constraint.model_copy(update={"max": _AIM * limit.limit})
     return policy.model_copy(update={"constraints": constraints})
@@ -112,12 +112,12 @@ def _steering(reference: Reference, rule: Rule, limits: dict[int, PartwiseLimit]
     # To spare people, a move may give answers that the solved rule withheld. Only accounts can
     # tell when that has gone too far.
     may_answer_more = not problem.tested.any() and all(
-        is_running or (index in limits and limits[index].is_on_people)
+        is_running or (index in limits and limits[index].counts_rejects)
         for index, is_running in enumerate(running)
     )
     controls, reject = [], abs(policy.costs.reject or 0)
     for index, limit in limits.items():
-        if running[index] or (limit.is_on_people and not limit.needs_audits):
+        if running[index] or (limit.counts_rejects and not limit.needs_audits):
             change = reference.rule(np.eye(len(running))[index], alpha).weights
             direction = change - reference.unconstrained.weights
             cells = None if limit.scope is None else np.flatnonzero(limit.scope).tolist()
@@ -129,14 +129,14 @@ def _steering(reference: Reference, rule: Rule, limits: dict[int, PartwiseLimit]
                 account=limit.account,
                 direction=direction / size,
                 price=float(rule.multipliers[index]) / rule.cost_unit * size,
-                base=(reject / rule.cost_unit or 1.0) if limit.is_on_people else 1.0,
+                base=(reject / rule.cost_unit or 1.0) if limit.counts_rejects else 1.0,
                 risky=limit.risky,
                 span=limit.span,
                 needs_audits=limit.needs_audits,
-                is_on_people=limit.is_on_people,
+                counts_rejects=limit.counts_rejects,
                 is_running=running[index],
                 cells=cells,
-                steers=running[index] and (may_answer_more or not limit.is_on_people),
+                steers=running[index] and (may_answer_more or not limit.counts_rejects),
             )
             controls.append(control)
     classes = tuple(problem.evidence.classes)

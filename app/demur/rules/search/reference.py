@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from demur.arrays import Bools, Floats
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.problem.problem import Problem
 from demur.rules.problem.rates import Mean, Rate
 from demur.rules.rule.menu import DOUBT, row_maxima, sum_by

@@ -9,13 +9,13 @@ import sqlalchemy as sa
 from sqlalchemy.exc import NoResultFound
 
 from demur.arrays import Bools
-from demur.ledger.audits import read_rows
-from demur.ledger.budget import Budget, read_answered, read_budget, store_budget
-from demur.ledger.database import Database
+from demur.ledger.control.budget import Budget, read_answered, read_budget, store_budget
+from demur.ledger.engine.database import Database
 from demur.ledger.falls import counted_at
 from demur.ledger.head import Head, lock_head, read_head
-from demur.ledger.outcomes import last_outcome
-from demur.ledger.search import Filter, narrow
+from demur.ledger.log.audits import read_rows
+from demur.ledger.log.outcomes import last_outcome
+from demur.ledger.log.search import Filter, narrow
 from demur.ledger.times import now
 from demur.rules.running.account import Account
 from demur.rules.running.entries import Column

@@ -5,9 +5,9 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from demur.ledger.budget import list_balances
-from demur.ledger.database import Database
-from demur.ledger.revisions import read_active
+from demur.ledger.control.budget import list_balances
+from demur.ledger.control.revisions import read_active
+from demur.ledger.engine.database import Database
 from demur.ledger.times import now, stamp
 from demur.service.budget.bookkeeper import Bookkeeper
 from demur.service.budget.standing import read_standing

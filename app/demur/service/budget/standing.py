@@ -4,9 +4,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from demur.ledger.budget import read_budget
+from demur.ledger.control.budget import read_budget
+from demur.ledger.control.revisions import read_revision
 from demur.ledger.head import read_head
-from demur.ledger.revisions import read_revision
 from demur.monitoring.statement.figures import amount
 from demur.rules.running.account import MOST_CREDIT, OVERDRAFT, Account
 from demur.rules.running.allowance import restate_allowance

@@ -11,10 +11,10 @@ import sqlalchemy as sa
 
 from demur.arrays import Floats, Ints
 from demur.deciding.rule_inputs import RuleInputs, unpack_rows
-from demur.ledger.audits import read_rows
-from demur.ledger.kinds import RETESTS
-from demur.ledger.outcomes import in_chunks, outcomes_of
-from demur.ledger.revisions import read_revision
+from demur.ledger.control.revisions import read_revision
+from demur.ledger.log.audits import read_rows
+from demur.ledger.log.kinds import RETESTS
+from demur.ledger.log.outcomes import in_chunks, outcomes_of
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.problem.stand_ins import NEW_CLASS
 from demur.rules.rule.cells import Cells
@@ -22,7 +22,7 @@ from demur.rules.rule.rule import Rule
 from demur.rules.running.entries import Case, Column, Tariff
 from demur.rules.running.limit import Answer, PartwiseLimit, kind_of, partwise_limits
 from demur.service.steps import StepState
-from demur.tables.context import Context
+from demur.tables.schema.context import Context
 
 _MOST_KEPT = 256
 _ROWS_AT_ONCE = 2000

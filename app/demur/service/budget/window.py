@@ -10,12 +10,12 @@ import numpy as np
 import sqlalchemy as sa
 
 from demur.arrays import Floats, Ints
-from demur.ledger.budget import read_answered, read_notable
-from demur.ledger.contexts import read_contexts
+from demur.ledger.control.budget import read_answered, read_notable
+from demur.ledger.control.steps import steps_over
 from demur.ledger.gaps import Gaps
 from demur.ledger.head import read_gaps
-from demur.ledger.kinds import RETESTS, answer_of
-from demur.ledger.steps import steps_over
+from demur.ledger.log.contexts import read_contexts
+from demur.ledger.log.kinds import RETESTS, answer_of
 from demur.rules.rule.menu import KINDS, LABEL
 from demur.rules.running.entries import Case, Column
 from demur.service.budget.tariffs import FREE, Charged, Schedules

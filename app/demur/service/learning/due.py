@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from demur.ledger.control.learning import LearningState, count_corrections, count_truths
 from demur.ledger.head import read_gaps, read_head
-from demur.ledger.learning import LearningState, count_corrections, count_truths
-from demur.ledger.new_classes import read_new_classes
-from demur.ledger.outcomes import last_outcome
-from demur.ledger.search import Filter, find_ids, ids_after
-from demur.model.kept_rows import FIRST_TABLE, NEW_CLASS_ROWS
+from demur.ledger.log.new_classes import read_new_classes
+from demur.ledger.log.outcomes import last_outcome
+from demur.ledger.log.search import Filter, find_ids, ids_after
+from demur.model.bundle.kept_rows import FIRST_TABLE, NEW_CLASS_ROWS
 from demur.model.model import Model
 from demur.rules.policy.policy import Policy
 from demur.service.active import Snapshot

@@ -10,14 +10,14 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from demur.errors import InvalidInput, PolicyRefused, SolveTimeout
-from demur.ledger import alarms
-from demur.ledger.database import Database
+from demur.ledger.control import alarms
+from demur.ledger.control.learning import LearningState, read_learning, update_learning
+from demur.ledger.control.revisions import Revision, read_active, read_revision
+from demur.ledger.engine.database import Database
 from demur.ledger.head import Head, lock_head, read_head
-from demur.ledger.learning import LearningState, read_learning, update_learning
-from demur.ledger.outcomes import last_outcome
-from demur.ledger.revisions import Revision, read_active, read_revision
+from demur.ledger.log.outcomes import last_outcome
 from demur.ledger.times import now, stamp
-from demur.model.bundle import unpack_bundle
+from demur.model.bundle.storage import unpack_bundle
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy

@@ -8,9 +8,9 @@ from datetime import timedelta
 from typing import Any
 
 from demur.errors import DemurError
-from demur.ledger.database import Database
+from demur.ledger.control.learning import LearningState, read_learning, update_learning
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
-from demur.ledger.learning import LearningState, read_learning, update_learning
 from demur.ledger.times import now, stamp
 from demur.service.active import Active
 from demur.service.learning.learner import Learner, RefitLease, raise_alarm

@@ -10,16 +10,16 @@ import sqlalchemy as sa
 
 from demur.arrays import Bools
 from demur.errors import InvalidInput
-from demur.ledger.audits import read_rows
 from demur.ledger.head import read_head
-from demur.ledger.outcomes import latest_outcomes
-from demur.ledger.search import Filter, find_ids, ids_after
-from demur.model.array_files import load_fields
-from demur.model.kept_rows import CARRIED, CarriedRows
+from demur.ledger.log.audits import read_rows
+from demur.ledger.log.outcomes import latest_outcomes
+from demur.ledger.log.search import Filter, find_ids, ids_after
+from demur.model.bundle.array_files import load_fields
+from demur.model.bundle.kept_rows import CARRIED, CarriedRows
 from demur.model.model import Model
 from demur.service.log.segments import logged_segments
 from demur.tables.cells import spell
-from demur.tables.schema import Schema
+from demur.tables.schema.features import Schema
 from demur.training.learning.lesson import Lesson, Parts, is_held_out, with_new_categories
 
 MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 10_000, 2_000_000, 1_000

@@ -3,9 +3,9 @@
 from contextlib import closing
 from importlib.util import find_spec
 
-from demur.ledger.database import Database
-from demur.model.bundle import pack_bundle
-from demur.model.kept_rows import FIRST_TABLE
+from demur.ledger.engine.database import Database
+from demur.model.bundle.kept_rows import FIRST_TABLE
+from demur.model.bundle.storage import pack_bundle
 from demur.model.model import Model
 from demur.service.active import load_model
 from demur.service.learning.lessons import read_lesson

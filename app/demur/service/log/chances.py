@@ -6,10 +6,10 @@ import numpy as np
 import sqlalchemy as sa
 
 from demur.arrays import Bools
+from demur.ledger.control.steps import policies_over, read_steps, steps_over
 from demur.ledger.head import read_gaps
-from demur.ledger.steps import policies_over, read_steps, steps_over
 from demur.service.steps import StepState
-from demur.tables.chances import EvenSample, Stretches
+from demur.tables.exports.chances import EvenSample, Stretches
 
 
 class ShareHistory:

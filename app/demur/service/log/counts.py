@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from demur.ledger.counts import SLOT_SECONDS, count_by_period, slot_of, start_of
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
+from demur.ledger.log.counts import SLOT_SECONDS, count_by_period, slot_of, start_of
 from demur.ledger.times import now, stamp
 
 _FIELDS = ("at", "label", "subset", "reject", "audit")

@@ -11,19 +11,18 @@ import orjson
 import sqlalchemy as sa
 
 from demur.deciding.fields import UNCERTAINTIES
-from demur.ledger.bundles import read_manifest
-from demur.ledger.contexts import list_names
-from demur.ledger.database import Database
+from demur.ledger.control.bundles import read_manifest
+from demur.ledger.control.revisions import list_models
+from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
-from demur.ledger.outcomes import Outcome, latest_outcomes
-from demur.ledger.revisions import list_models
-from demur.ledger.search import Filter, find, ids_after, narrow, revisions_between
+from demur.ledger.log.contexts import list_names
+from demur.ledger.log.outcomes import Outcome, latest_outcomes
+from demur.ledger.log.search import Filter, find, ids_after, narrow, revisions_between
 from demur.ledger.times import stamp
 from demur.model.model import Model
 from demur.service.log.chances import read_stretches
 from demur.tables.cells import spreadsheet_cell
-from demur.tables.context import PREFIX as CONTEXT
-from demur.tables.export_columns import (
+from demur.tables.exports.columns import (
     CHANCE,
     FIELDS,
     LEADING,
@@ -34,7 +33,8 @@ from demur.tables.export_columns import (
     WARNINGS,
     feature_column,
 )
-from demur.tables.export_options import OPTIONS, write_options
+from demur.tables.exports.options import OPTIONS, write_options
+from demur.tables.schema.context import PREFIX as CONTEXT
 
 _PAGE_ROWS = 250
 _CONTEXT_COLUMNS, _OTHER_NAMES = 100, "*"  # A caller may have used any number of names.

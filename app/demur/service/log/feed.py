@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Protocol, TypeVar, TypeVarTuple
 import sqlalchemy as sa
 
 from demur.errors import Overloaded, StorageUnavailable
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
 
 
 class _Page(Protocol):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from demur.ledger.outcomes import Outcome
+from demur.ledger.log.outcomes import Outcome
 from demur.tables.cells import fold
 
 

@@ -9,13 +9,13 @@ import orjson
 from demur.deciding.batch import Batch
 from demur.deciding.causes import find_causes
 from demur.errors import NotFound
-from demur.ledger import outcomes, paging, search
-from demur.ledger.database import Database
-from demur.ledger.decisions import read_decision
+from demur.ledger.callers.receipts import IdempotencyKey
+from demur.ledger.engine.database import Database
 from demur.ledger.head import last_decision
-from demur.ledger.new_classes import read_new_classes
-from demur.ledger.pictures import describe_picture
-from demur.ledger.receipts import IdempotencyKey
+from demur.ledger.log import outcomes, paging, search
+from demur.ledger.log.decisions import read_decision
+from demur.ledger.log.new_classes import read_new_classes
+from demur.ledger.log.pictures import describe_picture
 from demur.model.model import Model
 from demur.service.active import Active, load_model
 from demur.service.log.counts import recent_counts

@@ -6,15 +6,15 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from demur.errors import InvalidInput
-from demur.ledger import alarms
-from demur.ledger.alarms import Alarm
+from demur.ledger.control import alarms
+from demur.ledger.control.alarms import Alarm
+from demur.ledger.control.revisions import read_revision
 from demur.ledger.head import Head
-from demur.ledger.new_classes import read_new_classes
-from demur.ledger.outcomes import Finding, latest_outcomes
-from demur.ledger.revisions import read_revision
+from demur.ledger.log.new_classes import read_new_classes
+from demur.ledger.log.outcomes import Finding, latest_outcomes
 from demur.rules.policy.class_index import ClassIndex
 from demur.tables.cells import MISSING_TEXT, fold, quote, spell
-from demur.tables.misspellings import name_meant
+from demur.tables.schema.misspellings import name_meant
 
 MOST_NEW_CLASSES, LONGEST_NAME = 100, 100
 

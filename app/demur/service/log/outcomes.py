@@ -9,14 +9,14 @@ import orjson
 import sqlalchemy as sa
 
 from demur.errors import AmbiguousRef, InvalidInput, NotFound, StaleOutcome
-from demur.ledger import outcomes
-from demur.ledger.database import Database
-from demur.ledger.decisions import absent_decision, read_decision
+from demur.ledger.callers.receipts import IdempotencyKey, recall, remember
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
-from demur.ledger.outcomes import Finding, Outcome
-from demur.ledger.receipts import IdempotencyKey, recall, remember
-from demur.ledger.retests import find_queued, latest_named
-from demur.ledger.reviews import end_claims
+from demur.ledger.log import outcomes
+from demur.ledger.log.decisions import absent_decision, read_decision
+from demur.ledger.log.outcomes import Finding, Outcome
+from demur.ledger.log.retests import find_queued, latest_named
+from demur.ledger.log.reviews import end_claims
 from demur.ledger.times import now, stamp
 from demur.rules.policy.class_index import ClassIndex
 from demur.service.log.inspector import is_same_name

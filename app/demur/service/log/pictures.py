@@ -5,9 +5,9 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from demur.errors import NotFound
-from demur.ledger import outcomes, pictures
-from demur.ledger.database import Database
-from demur.ledger.pictures import StoredPicture
+from demur.ledger.engine.database import Database
+from demur.ledger.log import outcomes, pictures
+from demur.ledger.log.pictures import StoredPicture
 from demur.service.active import Active
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class Pictures:
         return picture.pixels(vision.scales if vision else None)
 
     def _draw_small(self, number: int) -> str | None:
-        from demur.model.vision import data_url
+        from demur.model.bundle.vision import data_url
         from demur.pictures.showing import thumbnail
 
         try:

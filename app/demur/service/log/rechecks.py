@@ -7,11 +7,11 @@ import numpy as np
 import sqlalchemy as sa
 
 from demur.errors import InvalidInput, StaleOutcome
-from demur.ledger import reviews
+from demur.ledger.control.revisions import read_revision
 from demur.ledger.head import Head
-from demur.ledger.outcomes import Finding, Outcome, outcomes_of
-from demur.ledger.reviews import Recheck
-from demur.ledger.revisions import read_revision
+from demur.ledger.log import reviews
+from demur.ledger.log.outcomes import Finding, Outcome, outcomes_of
+from demur.ledger.log.reviews import Recheck
 from demur.service.log.inspector import Inspector, is_same_name
 from demur.service.log.outcome_requests import Inspection
 from demur.service.runtime.lease import Lease

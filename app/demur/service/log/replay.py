@@ -10,8 +10,8 @@ import orjson
 from demur.deciding import holds
 from demur.deciding.batch import Batch
 from demur.deciding.decisions import decide_batch
-from demur.ledger.database import Database
-from demur.ledger.decisions import read_decision
+from demur.ledger.engine.database import Database
+from demur.ledger.log.decisions import read_decision
 from demur.service.active import Snapshot, load_snapshot
 
 _ANSWER = ("decision", "label", "classes", "rejected", "reason")

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from demur.arrays import Ints
 from demur.errors import InvalidInput
-from demur.ledger.audits import read_rows
-from demur.tables.context import Context
-from demur.tables.segments import Segments
+from demur.ledger.log.audits import read_rows
+from demur.tables.schema.context import Context
+from demur.tables.schema.segments import Segments
 
 _COLUMNS = "answer", "features"
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from demur.ledger import alarms
-from demur.ledger.alarms import Alarm
-from demur.ledger.audits import read_rows
-from demur.ledger.database import Database
+from demur.ledger.callers.receipts import IdempotencyKey, recall_id, remember_id
+from demur.ledger.control import alarms
+from demur.ledger.control.alarms import Alarm
+from demur.ledger.control.revisions import read_revision
+from demur.ledger.engine.database import Database
 from demur.ledger.head import Head, lock_head
-from demur.ledger.paging import Page, Pager
-from demur.ledger.receipts import IdempotencyKey, recall_id, remember_id
-from demur.ledger.revisions import read_revision
+from demur.ledger.log.audits import read_rows
+from demur.ledger.log.paging import Page, Pager
 from demur.ledger.times import stamp
 from demur.monitoring.columns import column_of
 from demur.monitoring.readings import Reading

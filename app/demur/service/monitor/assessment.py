@@ -9,11 +9,11 @@ from typing import Any, Literal, Self
 import numpy as np
 import sqlalchemy as sa
 
-from demur.ledger import audits
-from demur.ledger.alarms import Alarm
-from demur.ledger.database import Database
+from demur.ledger.control.alarms import Alarm
+from demur.ledger.control.revisions import Revision
+from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
-from demur.ledger.revisions import Revision
+from demur.ledger.log import audits
 from demur.ledger.times import stamp
 from demur.monitoring.drift import estimate_mix, measure_movement
 from demur.monitoring.on_record import Counted
@@ -33,7 +33,7 @@ from demur.service.monitor.windows import (
     latest_ids,
 )
 from demur.service.steps import StepState
-from demur.tables.context import Context
+from demur.tables.schema.context import Context
 
 Status = Literal["ok", "unknown", "alarm"]
 

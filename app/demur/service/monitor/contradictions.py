@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from demur.ledger import alarms
-from demur.ledger.alarms import Alarm
-from demur.ledger.database import Database
+from demur.ledger.control import alarms
+from demur.ledger.control.alarms import Alarm
+from demur.ledger.control.revisions import first_of_lineage, read_revision
+from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
-from demur.ledger.revisions import first_of_lineage, read_revision
 from demur.model.model import Model
 from demur.monitoring.readings import Breach, Reading
 from demur.monitoring.watch import Check, Watch

@@ -16,18 +16,18 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from demur.errors import StorageUnavailable
-from demur.ledger.alarms import open_alarms
-from demur.ledger.database import Database
-from demur.ledger.decisions import Entry
+from demur.ledger.callers.webhooks import list_webhooks
+from demur.ledger.control.alarms import open_alarms
+from demur.ledger.control.learning import LearningState, read_learning
+from demur.ledger.control.revisions import read_revision
+from demur.ledger.control.shadows import find_shadow
+from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
-from demur.ledger.kinds import answer_of
-from demur.ledger.learning import LearningState, read_learning
-from demur.ledger.new_classes import read_new_classes
-from demur.ledger.outcomes import last_outcome
-from demur.ledger.reviews import count_pending
-from demur.ledger.revisions import read_revision
-from demur.ledger.shadows import find_shadow
-from demur.ledger.webhooks import list_webhooks
+from demur.ledger.log.decisions import Entry
+from demur.ledger.log.kinds import answer_of
+from demur.ledger.log.new_classes import read_new_classes
+from demur.ledger.log.outcomes import last_outcome
+from demur.ledger.log.reviews import count_pending
 from demur.rules.rule.menu import KINDS
 from demur.rules.rule.rule import Rule
 from demur.rules.running.account import State

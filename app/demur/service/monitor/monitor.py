@@ -11,12 +11,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from demur.errors import DemurError
-from demur.ledger import alarms
-from demur.ledger.alarms import Alarm
-from demur.ledger.counts import store_counts
-from demur.ledger.database import Database
+from demur.ledger.control import alarms
+from demur.ledger.control.alarms import Alarm
+from demur.ledger.control.revisions import Revision, first_of_lineage, read_revision
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head, read_head
-from demur.ledger.revisions import Revision, first_of_lineage, read_revision
+from demur.ledger.log.counts import store_counts
 from demur.ledger.times import now
 from demur.monitoring.columns import read_columns, suspects
 from demur.monitoring.readings import Reading
@@ -39,7 +39,7 @@ from demur.service.monitor.windows import (
 from demur.service.runtime.periodic import Periodic
 from demur.service.runtime.serial import SerialExecutor
 from demur.service.steps import log_alarm, update_step
-from demur.tables.context import Context
+from demur.tables.schema.context import Context
 
 # The background task sleeps 300 times as long as it worked, within these seconds.
 _REST, _LEAST_REST, _MOST_REST = 300, 2.0, 60.0

@@ -14,14 +14,14 @@ import numpy as np
 import sqlalchemy as sa
 
 from demur.arrays import Ints
-from demur.ledger.budget import read_answered
-from demur.ledger.outcomes import last_outcome
-from demur.ledger.search import Filter, find_ids
+from demur.ledger.control.budget import read_answered
+from demur.ledger.log.outcomes import last_outcome
+from demur.ledger.log.search import Filter, find_ids
 from demur.monitoring.on_record import BLOCK, Counted, Kind
 from demur.monitoring.statement.measures import Parts
 from demur.service.monitor.terms import Pruned, Terms, read_groups, read_terms
 from demur.service.monitor.windows import ScoreView
-from demur.tables.context import Context
+from demur.tables.schema.context import Context
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 20, 1_000
 _MOST_CELLS = 20_000  # Blocks × limits × classes. Many of the last two make the window shorter.

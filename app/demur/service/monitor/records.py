@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from demur.ledger.revisions import Revision
-from demur.ledger.search import Filter, find_ids
+from demur.ledger.control.revisions import Revision
+from demur.ledger.log.search import Filter, find_ids
 from demur.monitoring.on_record import Counted, find_breach_on_record, read_running, with_floor
 from demur.monitoring.readings import Reading
-from demur.monitoring.watch import RECORD_ALPHA, Check, is_blind
+from demur.monitoring.watch import RECORD_ALPHA, Check, needs_no_outcome
 from demur.service.monitor.record_window import RecordWindow
 from demur.service.monitor.terms import Terms
 
@@ -23,11 +23,13 @@ class Records:
         self._running = {
             name for name, each in limits.items() if terms.policy.is_running(each.constraint)
         }
-        self._tested = {name for name, each in limits.items() if not is_blind(each.constraint)}
+        self._tested = {
+            name for name, each in limits.items() if not needs_no_outcome(each.constraint)
+        }
         # The answers whose outcomes can be news of a fault. The others are not worth a reading.
         self._telling = {"label"} if self._tested else set()
         for name in self._tested - self._running:
-            self._telling |= {"subset", "reject"} if limits[name].is_on_people else {"subset"}
+            self._telling |= {"subset", "reject"} if limits[name].counts_rejects else {"subset"}
         self.limits = {name: limits[name] for name in sorted(self._running | self._tested)}
 
     def count(

@@ -7,16 +7,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from demur.ledger.periods import Group, classes_of, count_groups, segment_names
-from demur.ledger.revisions import read_revision
-from demur.ledger.steps import read_steps, steps_over
+from demur.ledger.control.revisions import read_revision
+from demur.ledger.control.steps import read_steps, steps_over
+from demur.ledger.log.periods import Group, classes_of, count_groups, segment_names
 from demur.monitoring.statement.measures import Measure, Parts, measures_of
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.segmenting import spread_policy
 from demur.rules.problem.stand_ins import NEW_CLASS
 from demur.rules.rule.cells import Cells
 from demur.service.steps import StepState
-from demur.tables.segments import NO_SEGMENTS
+from demur.tables.schema.segments import NO_SEGMENTS
 
 
 class Pruned(Exception):

@@ -18,14 +18,14 @@ import sqlalchemy as sa
 from demur.arrays import Floats, Ints
 from demur.deciding.batch import Batch
 from demur.deciding.rule_inputs import RuleInputs, packed_size, unpack_rows
-from demur.ledger import audits, outcomes
-from demur.ledger.alarms import Alarm
-from demur.ledger.bundles import read_manifest
+from demur.ledger.control.alarms import Alarm
+from demur.ledger.control.bundles import read_manifest
+from demur.ledger.control.revisions import read_revision
 from demur.ledger.gaps import Gaps
 from demur.ledger.head import Head, read_gaps
-from demur.ledger.periods import retests_among
-from demur.ledger.revisions import read_revision
-from demur.ledger.search import Filter, find_ids
+from demur.ledger.log import audits, outcomes
+from demur.ledger.log.periods import retests_among
+from demur.ledger.log.search import Filter, find_ids
 from demur.model.model import Model
 from demur.monitoring.columns import OddCells, find_odd_cells
 from demur.monitoring.sequential import Drawn
@@ -34,8 +34,8 @@ from demur.rules.problem.stand_ins import NEW_CLASS
 from demur.rules.rule.rule import Rule
 from demur.service.log.chances import ShareHistory
 from demur.service.log.segments import logged_segments
-from demur.tables.chances import Stretches
-from demur.tables.context import Context
+from demur.tables.exports.chances import Stretches
+from demur.tables.schema.context import Context
 
 AUDIT_ROWS, DECISION_ROWS = 10_000, 4_000
 _FEWEST_ROWS = 1_000

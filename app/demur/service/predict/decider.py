@@ -14,19 +14,19 @@ from demur.deciding.explanations import explain
 from demur.deciding.rule_inputs import RuleInputs, pack_rows
 from demur.deciding.stuck import GaugeWatch
 from demur.errors import DemurError, InvalidInput, ModelMismatch, TooLarge
-from demur.ledger.database import Database
-from demur.ledger.decisions import Entry
-from demur.ledger.kinds import HELD_LABEL
-from demur.ledger.pictures import StoredPicture
+from demur.ledger.engine.database import Database
+from demur.ledger.log.decisions import Entry
+from demur.ledger.log.kinds import HELD_LABEL
+from demur.ledger.log.pictures import StoredPicture
 from demur.model.model import Model
-from demur.model.scores import CRITERIA, Criterion
+from demur.model.scoring.scores import CRITERIA, Criterion
 from demur.service.active import Active, Snapshot
 from demur.service.predict.group_commit import Draft, GroupResult, commit_group
 from demur.service.predict.holding import Holding, watch_from_log
 from demur.service.predict.pictures import with_sight
 from demur.service.predict.requests import Checked, DecisionRequest, Item, locate
-from demur.tables.context import Context
-from demur.tables.schema import EncodedRow
+from demur.tables.schema.context import Context
+from demur.tables.schema.features import EncodedRow
 
 _BYTES_A_FEATURE = 100
 

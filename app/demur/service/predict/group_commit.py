@@ -11,11 +11,11 @@ import orjson
 import sqlalchemy as sa
 
 from demur.errors import DemurError, IdempotencyConflict
-from demur.ledger.database import Database
-from demur.ledger.decisions import Entry, add_decisions
+from demur.ledger.callers.receipts import IdempotencyKey, Receipt, add_receipts, find_receipts
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
-from demur.ledger.outcomes import stop_waiting
-from demur.ledger.receipts import IdempotencyKey, Receipt, add_receipts, find_receipts
+from demur.ledger.log.decisions import Entry, add_decisions
+from demur.ledger.log.outcomes import stop_waiting
 from demur.service.predict.requests import DecisionRequest
 
 Reply = list[bytes] | Exception

@@ -12,14 +12,14 @@ from demur.deciding.batch import Batch
 from demur.deciding.holds import NO_POLICY, UNCOUNTED_CLASS, UNCOVERED_LABEL, UNLIKELY_LABEL
 from demur.deciding.stuck import GaugeWatch, Stuck
 from demur.errors import InvalidInput
-from demur.ledger.alarms import Alarm, raise_once
-from demur.ledger.decisions import Entry
+from demur.ledger.control.alarms import Alarm, raise_once
 from demur.ledger.head import Head, lock_head, read_head
-from demur.ledger.kinds import is_held
-from demur.ledger.search import EVERYTHING, find, ids_after
+from demur.ledger.log.decisions import Entry
+from demur.ledger.log.kinds import is_held
+from demur.ledger.log.search import EVERYTHING, find, ids_after
 from demur.model.model import Model
 from demur.model.repeats import WINDOW, Keys
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.rule.outdated import outdated_labels
 from demur.service.active import Snapshot
 from demur.service.predict.group_commit import Draft

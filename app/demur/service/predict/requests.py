@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from demur.body_limits import MAX_VALUES
 from demur.errors import DemurError, InvalidInput, TooLarge
-from demur.ledger.receipts import IdempotencyKey
+from demur.ledger.callers.receipts import IdempotencyKey
 from demur.settings import Settings
-from demur.tables.context import Context, context_columns, read_context
 from demur.tables.flags import read_flag
-from demur.tables.notices import Notices
-from demur.tables.options import DEFAULTS, ReadOptions
-from demur.tables.schema import Schema
+from demur.tables.reading.notices import Notices
+from demur.tables.reading.options import DEFAULTS, ReadOptions
+from demur.tables.schema.context import Context, context_columns, read_context
+from demur.tables.schema.features import Schema
 
 if TYPE_CHECKING:
-    from demur.model.vision import Sight
+    from demur.model.bundle.vision import Sight
 
 _FIELDS = frozenset({"features", "ref", "model", "context", "image", "reworked"})
 _NO_FEATURES = Schema(())
@@ -140,7 +140,7 @@ def read_rows(
     options: ReadOptions = DEFAULTS,
 ) -> TableRows:
     """The header and the cells of a body that is a table, within the limits of a batch."""
-    from demur.tables.reader import read_chunks  # pandas is loaded by the first table.
+    from demur.tables.reading.reader import read_chunks  # pandas is loaded by the first table.
 
     _limit_text(content, settings, schema)
     notices = Notices()

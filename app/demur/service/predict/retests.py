@@ -8,12 +8,12 @@ import orjson
 import sqlalchemy as sa
 
 from demur.deciding.retests import Part, Retests
-from demur.ledger import kinds
-from demur.ledger.audits import read_rows
-from demur.ledger.decisions import Entry
 from demur.ledger.head import Head
-from demur.ledger.outcomes import latest_outcomes
-from demur.ledger.retests import latest_named, logged_refs
+from demur.ledger.log import kinds
+from demur.ledger.log.audits import read_rows
+from demur.ledger.log.decisions import Entry
+from demur.ledger.log.outcomes import latest_outcomes
+from demur.ledger.log.retests import latest_named, logged_refs
 from demur.model.model import Model
 
 _MOST_TRIES = 32

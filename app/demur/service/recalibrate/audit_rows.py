@@ -13,16 +13,16 @@ import sqlalchemy as sa
 
 from demur.arrays import Floats, Ints
 from demur.errors import InvalidInput, Overloaded
-from demur.ledger import audits, outcomes
-from demur.ledger.retries import find_retries
-from demur.ledger.search import Filter, narrow
+from demur.ledger.log import audits, outcomes
+from demur.ledger.log.retries import find_retries
+from demur.ledger.log.search import Filter, narrow
 from demur.messages import Caveat
-from demur.model.kept_rows import NEW_CLASS_ROWS
+from demur.model.bundle.kept_rows import NEW_CLASS_ROWS
 from demur.model.model import Model
 from demur.service.log.chances import thin_audits
 from demur.service.log.segments import logged_segments
 from demur.tables.cells import quote, quote_all, spell
-from demur.tables.chances import word_never_drawn
+from demur.tables.exports.chances import word_never_drawn
 
 ADAPT, TUNE, CERTIFY = range(3)
 _SPLITS = (ADAPT, TUNE, CERTIFY, CERTIFY)

@@ -11,16 +11,16 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from demur.errors import InvalidInput, NotFound, Overloaded
-from demur.ledger.audits import start_of_service
-from demur.ledger.database import Database
+from demur.ledger.control.revisions import Revision, first_of_lineage, read_revision
+from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
-from demur.ledger.new_classes import read_new_classes
-from demur.ledger.outcomes import last_outcome
-from demur.ledger.revisions import Revision, first_of_lineage, read_revision
-from demur.ledger.search import Filter, find_ids, narrow
+from demur.ledger.log.audits import start_of_service
+from demur.ledger.log.new_classes import read_new_classes
+from demur.ledger.log.outcomes import last_outcome
+from demur.ledger.log.search import Filter, find_ids, narrow
 from demur.ledger.times import now
-from demur.model.bundle import unpack_bundle
-from demur.model.kept_rows import FIRST_TABLE
+from demur.model.bundle.kept_rows import FIRST_TABLE
+from demur.model.bundle.storage import unpack_bundle
 from demur.model.model import Model
 from demur.model.sources.external import ExternalScores
 from demur.rules.policy.policy import Policy

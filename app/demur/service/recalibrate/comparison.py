@@ -7,8 +7,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from demur.arrays import Bools, Ints
-from demur.ledger.outcomes import latest_outcomes
-from demur.ledger.revisions import read_revision
+from demur.ledger.control.revisions import read_revision
+from demur.ledger.log.outcomes import latest_outcomes
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy

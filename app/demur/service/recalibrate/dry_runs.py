@@ -8,11 +8,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from demur.errors import InvalidInput, StaleDryRun
-from demur.ledger import dry_runs
-from demur.ledger.dry_runs import KEPT_FOR, MOST_KEPT, DryRun
-from demur.ledger.learning import corrected_since
-from demur.ledger.receipts import IdempotencyKey
-from demur.ledger.revisions import Revision
+from demur.ledger.callers.receipts import IdempotencyKey
+from demur.ledger.control import dry_runs
+from demur.ledger.control.dry_runs import KEPT_FOR, MOST_KEPT, DryRun
+from demur.ledger.control.learning import corrected_since
+from demur.ledger.control.revisions import Revision
 from demur.ledger.times import now
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy

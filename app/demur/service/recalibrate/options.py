@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from demur.ledger.revisions import Revision
+from demur.ledger.control.revisions import Revision
 from demur.rules.policy.policy import Policy
 from demur.service.revisions.revising import policy_for_new_model
 

@@ -7,10 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from demur.errors import ModelMismatch, StaleDryRun
-from demur.ledger.database import Database
-from demur.ledger.dry_runs import applied_as, dry_run_behind, mark_applied
+from demur.ledger.control.dry_runs import applied_as, dry_run_behind, mark_applied
+from demur.ledger.control.revisions import Revision, first_of_lineage, read_active, read_revision
+from demur.ledger.engine.database import Database
 from demur.ledger.head import Head, lock_head, read_head
-from demur.ledger.revisions import Revision, first_of_lineage, read_active, read_revision
 from demur.model.model import Model
 from demur.rules.results.results import Refusal, Solution
 from demur.service.active import Active, Snapshot, load_model

@@ -5,8 +5,8 @@ A process of its own keeps scikit-learn out of a worker's memory, and EM off its
 
 from contextlib import closing
 
-from demur.ledger.database import Database
-from demur.model.bundle import pack_bundle
+from demur.ledger.engine.database import Database
+from demur.model.bundle.storage import pack_bundle
 from demur.service.active import load_model
 from demur.service.recalibrate.audit_rows import (
     ADAPT,

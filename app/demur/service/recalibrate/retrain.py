@@ -14,11 +14,11 @@ import numpy as np
 import sqlalchemy as sa
 
 from demur.arrays import Ints
-from demur.ledger.database import Database
-from demur.ledger.retries import find_namesakes
-from demur.model.array_files import load_fields
-from demur.model.bundle import pack_bundle
-from demur.model.kept_rows import FIRST_TABLE, FirstTable
+from demur.ledger.engine.database import Database
+from demur.ledger.log.retries import find_namesakes
+from demur.model.bundle.array_files import load_fields
+from demur.model.bundle.kept_rows import FIRST_TABLE, FirstTable
+from demur.model.bundle.storage import pack_bundle
 from demur.model.model import Model
 from demur.rules.results.results import Refusal
 from demur.service.active import load_model

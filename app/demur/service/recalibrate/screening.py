@@ -23,9 +23,9 @@ def screen_audits(
     With `fitted` (m, d), the model has been trained already: on those rows, and on any audit
     that does not certify.
     """
-    from demur.training.copies import find_copies, index_ties
-    from demur.training.drift import find_drift
-    from demur.training.near_copies import find_near_copies
+    from demur.training.checks.drift import find_drift
+    from demur.training.splits.copies import find_copies, index_ties
+    from demur.training.splits.near_copies import find_near_copies
 
     x, labels, lots, _ = encode_audits(connection, model, audits.rows)
     are_scores, features = bool(model.schema.members), model.schema.features

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Mapping
 
-from demur.ledger.revisions import Revision
-from demur.model.manifest import read_model
+from demur.ledger.control.revisions import Revision
+from demur.model.bundle.manifest import read_model
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Result
 from demur.rules.rule.rule import Rule

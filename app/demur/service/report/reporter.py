@@ -7,7 +7,7 @@ against its predictions for seconds. The child takes them with it when it ends.
 import asyncio
 
 from demur.errors import Overloaded
-from demur.ledger.revisions import Revision
+from demur.ledger.control.revisions import Revision
 from demur.service.report.drawing import draw_report
 from demur.service.revisions.history import History
 from demur.service.runtime.processes import ChildFailed, ProcessPool

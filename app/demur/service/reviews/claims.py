@@ -9,15 +9,15 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from demur.errors import InvalidInput
-from demur.ledger import reviews
-from demur.ledger.audits import read_rows
-from demur.ledger.database import Database
-from demur.ledger.decisions import document
+from demur.ledger.engine.database import Database
 from demur.ledger.head import Head, lock_head
-from demur.ledger.kinds import is_held
-from demur.ledger.outcomes import outcomes_of
+from demur.ledger.log import reviews
+from demur.ledger.log.audits import read_rows
+from demur.ledger.log.decisions import document
+from demur.ledger.log.kinds import is_held
+from demur.ledger.log.outcomes import outcomes_of
+from demur.ledger.log.search import Filter, find_ids, ids_after
 from demur.ledger.schema import MAX_ID
-from demur.ledger.search import Filter, find_ids, ids_after
 from demur.ledger.times import stamp
 from demur.model.model import Model
 from demur.rules.policy.fields import Document, Text
@@ -126,8 +126,8 @@ def _show(row: sa.Row[*tuple[Any, ...]], model: Model) -> dict[str, Any]:
     """A blind part has nothing of the model's answer, which may be all that its features are."""
     decision: dict[str, Any] = orjson.loads(document(row.id, stamp(row.at), row.answer))
     features = orjson.loads(row.features)
-    is_blind = decision["audit"] or row.answered
-    if is_blind:
+    needs_no_outcome = decision["audit"] or row.answered
+    if needs_no_outcome:
         classes, decision = (
             decision["probabilities"],
             {k: decision[k] for k in _SHOWN_BLIND if k in decision},
@@ -138,4 +138,4 @@ def _show(row: sa.Row[*tuple[Any, ...]], model: Model) -> dict[str, Any]:
             for name, value in features.items()
             if not {name, name.rpartition("@")[0]} & scores
         }
-    return decision | {"features": features, "blind": is_blind, "recheck": row.answered}
+    return decision | {"features": features, "blind": needs_no_outcome, "recheck": row.answered}

@@ -8,12 +8,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from demur.ledger import alarms, reviews
-from demur.ledger.audits import read_rows
-from demur.ledger.database import Database
+from demur.ledger.control import alarms
+from demur.ledger.engine.database import Database
 from demur.ledger.falls import counted_at
 from demur.ledger.head import Head, lock_head, read_head
-from demur.ledger.search import Filter, find_ids, ids_after, narrow
+from demur.ledger.log import reviews
+from demur.ledger.log.audits import read_rows
+from demur.ledger.log.search import Filter, find_ids, ids_after, narrow
 from demur.ledger.times import now, stamp
 from demur.service.runtime.lease import Lease
 from demur.service.steps import log_alarm

@@ -5,9 +5,9 @@ from collections import defaultdict
 from functools import partial
 from typing import Any
 
-from demur.ledger.database import Database
-from demur.ledger.outcomes import origins_of
-from demur.ledger.reviews import done_rechecks
+from demur.ledger.engine.database import Database
+from demur.ledger.log.outcomes import origins_of
+from demur.ledger.log.reviews import done_rechecks
 from demur.monitoring.agreement import measure_agreement
 from demur.service.active import Active
 from demur.service.log.rechecks import second_opinion

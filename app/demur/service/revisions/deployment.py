@@ -6,12 +6,12 @@ from functools import cache
 import orjson
 
 from demur.errors import DamagedModel, InvalidInput, ModelMismatch
-from demur.ledger.bundles import mend_bundle
-from demur.ledger.database import Database
+from demur.ledger.control.bundles import mend_bundle
+from demur.ledger.control.revisions import Revision, read_active, read_revision
+from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
-from demur.ledger.revisions import Revision, read_active, read_revision
-from demur.ledger.search import EVERYTHING, find, ids_after
-from demur.model.bundle import pack_bundle
+from demur.ledger.log.search import EVERYTHING, find, ids_after
+from demur.model.bundle.storage import pack_bundle
 from demur.model.model import Model
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Result, Solution, raise_if_refused

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from demur.ledger import revisions
-from demur.ledger.database import Database
-from demur.ledger.revisions import RefusedChange, Revision
+from demur.ledger.control import revisions
+from demur.ledger.control.revisions import RefusedChange, Revision
+from demur.ledger.engine.database import Database
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.wording import series

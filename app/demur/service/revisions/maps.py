@@ -7,7 +7,7 @@ import numpy as np
 from demur.errors import InvalidInput
 from demur.model.model import Model
 from demur.model.plane import MOST_CATEGORIES, axis, first_segment, has_plane, points
-from demur.model.scores import Criterion, Scores
+from demur.model.scoring.scores import Criterion, Scores
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import raise_if_refused
 from demur.rules.rule.answers import decide

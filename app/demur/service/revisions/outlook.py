@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from demur.ledger.control.revisions import alike_revisions, read_revision
+from demur.ledger.control.schedule import ScheduledChange, list_due
 from demur.ledger.head import read_head
-from demur.ledger.revisions import alike_revisions, read_revision
-from demur.ledger.schedule import ScheduledChange, list_due
 from demur.ledger.times import stamp
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.results.dropping import dropped_limits

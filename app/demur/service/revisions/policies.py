@@ -3,8 +3,8 @@
 from typing import TypeVar
 
 from demur.errors import Overloaded
-from demur.ledger.database import Database
-from demur.ledger.revisions import Cause, Revision, read_revision
+from demur.ledger.control.revisions import Cause, Revision, read_revision
+from demur.ledger.engine.database import Database
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy

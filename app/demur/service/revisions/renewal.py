@@ -1,8 +1,8 @@
 """Puts the classes that a line gained under an earlier release back into its limits."""
 
 from demur.errors import InvalidInput, SolveTimeout, StaleRevision, TooLarge
-from demur.ledger.database import Database
-from demur.ledger.revisions import read_active
+from demur.ledger.control.revisions import read_active
+from demur.ledger.engine.database import Database
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.wording import series

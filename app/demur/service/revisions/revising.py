@@ -9,12 +9,10 @@ from typing import Generic, TypeVar
 import sqlalchemy as sa
 
 from demur.errors import StaleRevision
-from demur.ledger.alarms import Alarm
-from demur.ledger.bundles import add_bundle
-from demur.ledger.database import Database
-from demur.ledger.head import Head, lock_head, read_head
-from demur.ledger.receipts import IdempotencyKey, recall_id, remember_id
-from demur.ledger.revisions import (
+from demur.ledger.callers.receipts import IdempotencyKey, recall_id, remember_id
+from demur.ledger.control.alarms import Alarm
+from demur.ledger.control.bundles import add_bundle
+from demur.ledger.control.revisions import (
     Cause,
     Change,
     Revision,
@@ -24,7 +22,9 @@ from demur.ledger.revisions import (
     read_active,
     read_revision,
 )
-from demur.ledger.shadows import end_shadow, find_shadow
+from demur.ledger.control.shadows import end_shadow, find_shadow
+from demur.ledger.engine.database import Database
+from demur.ledger.head import Head, lock_head, read_head
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.dropping import with_dropped

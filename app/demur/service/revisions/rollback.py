@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from demur.errors import InvalidInput, ModelMismatch, NotFound
-from demur.ledger.database import Database
-from demur.ledger.revisions import Revision, has_served
+from demur.ledger.control.revisions import Revision, has_served
+from demur.ledger.engine.database import Database
 from demur.model.model import Model
 from demur.service.active import Active, load_model
 from demur.service.extras import require_runnable

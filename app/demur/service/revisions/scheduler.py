@@ -14,13 +14,13 @@ from demur.errors import (
     StaleRevision,
     TooLarge,
 )
-from demur.ledger import schedule
-from demur.ledger.alarms import Alarm
-from demur.ledger.database import Database
+from demur.ledger.callers.receipts import IdempotencyKey, recall_id, remember_id
+from demur.ledger.control import schedule
+from demur.ledger.control.alarms import Alarm
+from demur.ledger.control.revisions import Revision
+from demur.ledger.control.schedule import ScheduledChange
+from demur.ledger.engine.database import Database
 from demur.ledger.head import Head, lock_head
-from demur.ledger.receipts import IdempotencyKey, recall_id, remember_id
-from demur.ledger.revisions import Revision
-from demur.ledger.schedule import ScheduledChange
 from demur.ledger.times import now
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy

@@ -10,9 +10,9 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from demur.errors import DemurError, Overloaded
-from demur.ledger.database import Database
+from demur.ledger.control.learning import LearningState, read_learning, update_learning
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
-from demur.ledger.learning import LearningState, read_learning, update_learning
 from demur.ledger.times import now
 
 _WAIT_SECONDS, _POLL_SECONDS, _RENEW_SECONDS = 300.0, 0.2, 4.0

@@ -8,7 +8,7 @@ import numpy as np
 
 from demur.arrays import Bools, Floats
 from demur.monitoring.paired import Losses, Paired, compare, losses_of
-from demur.monitoring.watch import is_blind
+from demur.monitoring.watch import needs_no_outcome
 from demur.rules.policy.segmenting import origin_of, spread_policy
 from demur.rules.problem.problem import compile_rates
 from demur.rules.problem.scopes import find_scopes
@@ -50,7 +50,10 @@ def compare_models(active: Contender, shadow: Contender, solved: Solution, sampl
     held = [np.array([each.decision != "label" for each in side.latest], bool) for side in sides]
     limits = []
     for index, stated in enumerate(solved.result.constraints):
-        known, scope = None if is_blind(spread.constraints[index]) else truths, scopes[index]
+        known, scope = (
+            None if needs_no_outcome(spread.constraints[index]) else truths,
+            scopes[index],
+        )
         rows = latest if known is None else audits
         inside = [row for row, each in enumerate(rows) if scope is None or scope[each.cell]]
         first, second = (side.losses(origin_of(spread, index), known, inside) for side in sides)

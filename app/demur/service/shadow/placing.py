@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from demur.errors import ModelMismatch
-from demur.ledger.bundles import add_bundle, mend_bundle
-from demur.ledger.database import Database
+from demur.ledger.control.bundles import add_bundle, mend_bundle
+from demur.ledger.control.revisions import Revision, read_active
+from demur.ledger.control.shadows import Shadow, add_shadow, find_shadow
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
-from demur.ledger.revisions import Revision, read_active
-from demur.ledger.shadows import Shadow, add_shadow, find_shadow
-from demur.model.bundle import pack_bundle
+from demur.model.bundle.storage import pack_bundle
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.results.results import Solution

@@ -17,17 +17,17 @@ from demur.arrays import Ints
 from demur.deciding.batch import Batch
 from demur.deciding.rule_inputs import RuleInputs, unpack_rows
 from demur.errors import InvalidInput
-from demur.ledger.audits import read_rows
-from demur.ledger.database import Database
-from demur.ledger.outcomes import in_chunks
-from demur.ledger.revisions import Revision, read_revision
+from demur.ledger.control.revisions import Revision, read_revision
+from demur.ledger.engine.database import Database
+from demur.ledger.log.audits import read_rows
+from demur.ledger.log.outcomes import in_chunks
 from demur.model.model import Model
-from demur.model.scores import Scores
+from demur.model.scoring.scores import Scores
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.rule.menu import KINDS, SUBSET, Choice
 from demur.rules.rule.rule import Rule
 from demur.service.log.segments import segments_in
-from demur.tables.schema import EncodedRow
+from demur.tables.schema.features import EncodedRow
 
 _ROWS_AT_ONCE = 250
 _NO_PART_OF_A_RULE = {"note", "audit", "recheck", "retest", "may_repeat", "on_alarm", "learn"}

@@ -7,12 +7,12 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from demur.errors import InvalidInput, ModelMismatch, Overloaded
-from demur.ledger.database import Database
+from demur.ledger.callers.receipts import IdempotencyKey, recall_id, remember_id
+from demur.ledger.control.revisions import Revision
+from demur.ledger.control.shadows import Shadow, end_shadow, latest_shadows, read_shadow
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head, read_head
-from demur.ledger.outcomes import last_outcome
-from demur.ledger.receipts import IdempotencyKey, recall_id, remember_id
-from demur.ledger.revisions import Revision
-from demur.ledger.shadows import Shadow, end_shadow, latest_shadows, read_shadow
+from demur.ledger.log.outcomes import last_outcome
 from demur.service.active import Active, load_model
 from demur.service.extras import require_runnable
 from demur.service.revisions.deployment import find_differences

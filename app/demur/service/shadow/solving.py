@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from demur.errors import InvalidInput, SolveTimeout, TooLarge
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
 from demur.model.model import Model
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Refusal, Solution

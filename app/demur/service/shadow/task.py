@@ -8,13 +8,13 @@ from datetime import datetime
 
 import numpy as np
 
-from demur.ledger.audits import latest_audits
-from demur.ledger.database import Database
+from demur.ledger.control.revisions import Revision, read_revision
+from demur.ledger.control.shadows import Shadow
+from demur.ledger.engine.database import Database
 from demur.ledger.head import Head
-from demur.ledger.outcomes import latest_outcomes
-from demur.ledger.revisions import Revision, read_revision
-from demur.ledger.search import Filter, find_ids, narrow
-from demur.ledger.shadows import Shadow
+from demur.ledger.log.audits import latest_audits
+from demur.ledger.log.outcomes import latest_outcomes
+from demur.ledger.log.search import Filter, find_ids, narrow
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.results.results import Solution
@@ -26,7 +26,7 @@ from demur.service.shadow.comparison import Json, Sample, compare_models, no_com
 from demur.service.shadow.replays import Answered, Contender, Replays
 from demur.service.shadow.solving import Unsolved, solve_for_shadow
 from demur.service.steps import StepState
-from demur.tables.chances import word_never_drawn
+from demur.tables.exports.chances import word_never_drawn
 
 AUDIT_ROWS, DECISION_ROWS = 10_000, 4_000
 _MOST_CELLS = 2_000_000  # A model of very many features gets shorter windows.

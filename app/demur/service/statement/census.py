@@ -8,10 +8,10 @@ from itertools import groupby
 
 import sqlalchemy as sa
 
-from demur.ledger.database import Database
+from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
-from demur.ledger.periods import Group, Selection, select_period
-from demur.ledger.search import Filter
+from demur.ledger.log.periods import Group, Selection, select_period
+from demur.ledger.log.search import Filter
 from demur.monitoring.statement.limits import LimitRecord
 from demur.monitoring.statement.measures import Parts
 from demur.rules.policy.policy import Policy

@@ -8,12 +8,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from demur.errors import InvalidInput
-from demur.ledger.bundles import read_manifest
-from demur.ledger.database import Database
-from demur.ledger.periods import alarms_during, revisions_during, times_of
-from demur.ledger.search import Filter
+from demur.ledger.control.bundles import read_manifest
+from demur.ledger.engine.database import Database
+from demur.ledger.log.periods import alarms_during, revisions_during, times_of
+from demur.ledger.log.search import Filter
 from demur.ledger.times import now, parse_time, stamp
-from demur.model.card import caveats_of
+from demur.model.bundle.card import caveats_of
 from demur.rules.policy.constraint import TESTED, Constraint
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
@@ -22,7 +22,7 @@ from demur.rules.policy.wording import says
 from demur.rules.rule.menu import KINDS
 from demur.service.statement.census import Census, Volume, take_census
 from demur.service.statement.wording import limit_notes, period_notices, reason, reservations
-from demur.tables.context import Context
+from demur.tables.schema.context import Context
 
 Json = dict[str, Any]
 

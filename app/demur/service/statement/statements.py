@@ -9,8 +9,8 @@ from contextlib import closing
 import orjson
 
 from demur.errors import Overloaded
-from demur.ledger.database import Database
-from demur.ledger.search import Filter
+from demur.ledger.engine.database import Database
+from demur.ledger.log.search import Filter
 from demur.service.runtime.processes import ChildFailed, ProcessPool
 from demur.service.runtime.serial import SerialExecutor
 from demur.service.statement.document import write_statement

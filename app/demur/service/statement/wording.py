@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from demur.ledger.periods import Selection
+from demur.ledger.log.periods import Selection
 from demur.monitoring.statement.figures import amount, rate, stated
 from demur.monitoring.statement.limits import Verdict
 

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 import orjson
 
+from demur.ledger.callers.webhooks import Format, Webhook
 from demur.ledger.times import stamp
-from demur.ledger.webhooks import Format, Webhook
 from demur.service.webhooks.events import Event
 from demur.tables.cells import quote, quote_all
 

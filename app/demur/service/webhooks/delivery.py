@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from demur.errors import StorageUnavailable
-from demur.ledger.database import Database
+from demur.ledger.callers.webhooks import Webhook, list_webhooks, update_webhook
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
-from demur.ledger.webhooks import Webhook, list_webhooks, update_webhook
 from demur.service.extras import NO_MQTT, can_send
 from demur.service.runtime.lease import Lease
 from demur.service.runtime.periodic import Periodic

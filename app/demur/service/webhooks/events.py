@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import orjson
 import sqlalchemy as sa
 
-from demur.ledger import alarms, budget, outcomes, search
-from demur.ledger.decisions import document
+from demur.ledger.callers.webhooks import EventKind
+from demur.ledger.control import alarms, budget
+from demur.ledger.control.revisions import list_revisions, read_revision
 from demur.ledger.head import read_head
-from demur.ledger.revisions import list_revisions, read_revision
+from demur.ledger.log import outcomes, search
+from demur.ledger.log.decisions import document
 from demur.ledger.times import now, stamp
-from demur.ledger.webhooks import EventKind
 from demur.service.accounts import load_accounts
 from demur.service.log.outcomes import outcome_document
 from demur.service.stated import is_stated

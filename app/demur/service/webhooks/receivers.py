@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import httpx
 import standardwebhooks
 
-from demur.ledger.webhooks import Webhook
+from demur.ledger.callers.webhooks import Webhook
 from demur.outbound import http_options
 from demur.service.webhooks.bodies import body_of, format_of
 from demur.service.webhooks.events import Event, Send

@@ -10,11 +10,12 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 
 from demur.errors import InvalidInput, MissingExtra, NotFound, Unreachable
-from demur.ledger import alarms, webhooks
-from demur.ledger.database import Database
+from demur.ledger.callers import webhooks
+from demur.ledger.callers.webhooks import Format, Webhook
+from demur.ledger.control import alarms
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head, read_head
 from demur.ledger.times import now
-from demur.ledger.webhooks import Format, Webhook
 from demur.service.extras import NO_MQTT, can_send
 from demur.service.webhooks.events import ORDER, Event, present_cursor
 from demur.service.webhooks.failures import NotDelivered, as_failure

@@ -4,10 +4,10 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from demur.ledger.alarms import last_alarm
-from demur.ledger.database import Database
+from demur.ledger.callers.webhooks import EventKind, Webhook
+from demur.ledger.control.alarms import last_alarm
+from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
-from demur.ledger.webhooks import EventKind, Webhook
 from demur.service.webhooks.events import Cursor, Event, Send, next_events
 from demur.service.webhooks.failures import BLAMED, NotDelivered, as_failure
 from demur.service.webhooks.standing import Standing

@@ -3,10 +3,10 @@
 import logging
 from typing import Any
 
-from demur.ledger import alarms
-from demur.ledger.database import Database
+from demur.ledger.callers.webhooks import Webhook, list_webhooks, update_webhook
+from demur.ledger.control import alarms
+from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
-from demur.ledger.webhooks import Webhook, list_webhooks, update_webhook
 from demur.service.steps import log_alarm
 from demur.service.webhooks.events import Event
 from demur.service.webhooks.failures import NotDelivered

@@ -8,12 +8,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from demur.arrays import Floats
+from demur.model.bundle.kept_rows import inherited_files
+from demur.model.bundle.manifest import build_model
 from demur.model.evidence import Evidence
-from demur.model.kept_rows import inherited_files
-from demur.model.manifest import build_model
 from demur.model.model import Model
-from demur.model.quality import measure_quality
-from demur.tables.schema import UNSEEN
+from demur.model.scoring.quality import measure_quality
+from demur.tables.schema.features import UNSEEN
 from demur.training.held_out import hold_out
 from demur.training.learning.memory import brier_scores
 from demur.training.recalibration import Sample

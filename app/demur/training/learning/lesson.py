@@ -9,7 +9,7 @@ import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
 from demur.tables.cells import MISSING_TEXT, Values, spell
-from demur.tables.schema import Schema
+from demur.tables.schema.features import Schema
 
 NEW_CATEGORY_ROWS, MOST_NEW_CATEGORIES, MOST_CATEGORIES = 10, 20, 1_000
 HELD_OUT_SHARE = 0.2

@@ -8,8 +8,14 @@ from typing import Any
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.array_files import dump_fields, load_fields
-from demur.model.kept_rows import CARRIED, FIRST_TABLE, NEW_CLASS_ROWS, CarriedRows, FirstTable
+from demur.model.bundle.array_files import dump_fields, load_fields
+from demur.model.bundle.kept_rows import (
+    CARRIED,
+    FIRST_TABLE,
+    NEW_CLASS_ROWS,
+    CarriedRows,
+    FirstTable,
+)
 from demur.model.model import Model
 from demur.training.keeping import CLASS_ROWS
 from demur.training.learning.lesson import Lesson

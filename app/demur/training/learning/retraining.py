@@ -13,22 +13,22 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from demur.arrays import Bools, Floats, Ints
+from demur.model.bundle.kept_rows import CARRIED, FIRST_TABLE, inherited_files
+from demur.model.bundle.manifest import build_model
 from demur.model.evidence import Evidence
-from demur.model.kept_rows import CARRIED, FIRST_TABLE, inherited_files
-from demur.model.manifest import build_model
 from demur.model.model import Model
-from demur.model.scorer import Scorer
-from demur.model.scores import Scores
+from demur.model.scoring.scorer import Scorer
+from demur.model.scoring.scores import Scores
 from demur.model.sources.external import ExternalScores
-from demur.tables.schema import UNSEEN, Schema
+from demur.tables.schema.features import UNSEEN, Schema
 from demur.training.calibration import calibrate_scorer
-from demur.training.densities import fit_novelty
 from demur.training.fitting import train_scorer
 from demur.training.held_out import hold_out
 from demur.training.learning.lesson import Lesson
 from demur.training.learning.memory import brier_scores, choose_memory, remembered
 from demur.training.learning.pool import Pool, gather_pool
 from demur.training.options import FitOptions
+from demur.training.sources.densities import fit_novelty
 from demur.version import __version__
 
 FEWEST_TUNE, MOST_TUNE, MOST_COMPARED = 20, 1_000, 300

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from demur.errors import InvalidInput
-from demur.model.array_files import dump_arrays, load_arrays
+from demur.model.bundle.array_files import dump_arrays, load_arrays
 from demur.pictures.decoding import is_in_8_bits
 from demur.pictures.depth import Extent, Scales
 from demur.pictures.encoder import Encoder, Encoding, Singles

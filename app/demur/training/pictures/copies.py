@@ -16,8 +16,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from demur.arrays import Ints
 from demur.pictures.encoder import Singles
-from demur.training.near_copies import connect
 from demur.training.pictures.likeness import resized, show_one_part
+from demur.training.splits.near_copies import connect
 
 _MOST_SHOTS = 16
 _LEAST_STEP = 2.0  # From the farthest copy to the nearest other part, as a ratio of distances.

@@ -1,0 +1,1 @@
+"""Those who talk to the line: their keys, their receipts and their webhooks."""

@@ -1,0 +1,1 @@
+"""What governs the line: revisions, models, steps, accounts and alarms."""

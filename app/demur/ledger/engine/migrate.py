@@ -1,0 +1,48 @@
+"""Migrates a database to the current schema."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+
+from demur.errors import InvalidInput
+from demur.ledger.engine.database import Database
+from demur.ledger.engine.restores import notice_restore
+
+_ADVISORY_LOCK = int.from_bytes(b"demur")
+
+
+def migrate(database: Database) -> None:
+    """Run the pending migrations in one transaction. A lock serialises concurrent callers.
+
+    Whatever opens a line calls this first, so it also notices a restored copy.
+    """
+    with database.write() as connection:
+        if connection.dialect.name == "postgresql":  # There may be no head row to lock yet.
+            usual = connection.exec_driver_sql("SHOW lock_timeout").scalar()
+            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
+            # With no time-out, ALTER TABLE would wait for a backup, and block every writer.
+            connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{usual}'")
+        try:
+            command.upgrade(alembic_config(connection), "head")
+        except CommandError as error:
+            raise InvalidInput(
+                f"{database} belongs to a newer demur or to another program ({error}). "
+                "Upgrade demur, or give another --db.",
+                field="db",
+            ) from None
+        notice_restore(database, connection)
+
+
+def alembic_config(connection: sa.Connection) -> Config:
+    """What Alembic's commands need in order to work on `connection`."""
+    package = Path(__file__).parents[2]
+    scripts = package / "migrations"
+    if not scripts.is_dir():  # In a checkout they are at the top, and not inside the package.
+        scripts = package.parents[1] / "migrations"
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(scripts).replace("%", "%%"))
+    return config

@@ -1,0 +1,1 @@
+"""The decisions and their outcomes, and the ways to find them."""

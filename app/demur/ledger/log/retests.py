@@ -1,0 +1,53 @@
+"""Finds the decisions that share a ref, at a cost that does not grow with their number."""
+
+from collections.abc import Collection
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+
+from demur.ledger.head import read_head
+from demur.ledger.log.audits import read_rows
+from demur.ledger.log.kinds import RETESTS
+from demur.ledger.log.outcomes import latest_outcomes
+from demur.ledger.schema import decisions
+
+# These run in each commit that has a ref, so they are the driver's own: see decisions.py.
+_IS_LOGGED = "WHERE EXISTS (SELECT 1 FROM decisions WHERE decisions.ref = value)"
+_SQLITE_LOGGED = f"SELECT value FROM json_each(?) {_IS_LOGGED}"
+_POSTGRESQL_LOGGED = """
+    SELECT value FROM unnest(%s::text[]) AS value,
+    LATERAL (SELECT 1 FROM decisions WHERE ref = value ORDER BY ref, id LIMIT 1) AS found
+"""
+
+_REF = sa.bindparam("ref", type_=sa.Text)
+_LATEST = (
+    sa.select(*decisions.c["id", "answered", "answer"])
+    .where(decisions.c.ref.in_([_REF, _REF]))  # This keeps to the index: see `run` in search.py.
+    .order_by(decisions.c.ref.desc(), decisions.c.id.desc())
+    .limit(sa.bindparam("limit", type_=sa.Integer))
+)
+
+
+def logged_refs(connection: sa.Connection, refs: Collection[str]) -> set[str]:
+    """Those of the refs that some decision has."""
+    if connection.dialect.name == "sqlite":
+        found = connection.exec_driver_sql(_SQLITE_LOGGED, (orjson.dumps([*refs]).decode(),))
+    else:
+        found = connection.exec_driver_sql(_POSTGRESQL_LOGGED, ([*refs],))
+    return set(found.scalars())
+
+
+def latest_named(connection: sa.Connection, ref: str, limit: int) -> list[sa.Row[*tuple[Any, ...]]]:
+    """The decisions with this ref, the newest first."""
+    return list(connection.execute(_LATEST, {"ref": ref, "limit": limit}))
+
+
+def find_queued(connection: sa.Connection, numbers: Collection[int]) -> dict[int, int]:
+    """For those of the decisions that came while their part was in the queue, the one that was."""
+    rows = read_rows(connection, numbers, "decision", "answered")
+    closed = {row.id for row in rows if row.answered and row.decision in RETESTS}
+    closed -= latest_outcomes(connection, closed).keys()
+    found = {row.id: orjson.loads(row.answer) for row in read_rows(connection, closed, "answer")}
+    pruned = read_head(connection).last_pruned if found else 0
+    return {n: answer["retest_of"] for n, answer in found.items() if answer["retest_of"] > pruned}

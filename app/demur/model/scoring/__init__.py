@@ -1,0 +1,1 @@
+"""From encoded rows to their probabilities and uncertainty scores."""

@@ -1,0 +1,45 @@
+"""The names in an export of decisions, which the service writes and `demur fit` reads."""
+
+from demur.tables.exports.options import OPTIONS
+from demur.tables.schema.context import PREFIX as CONTEXT
+
+OUTCOME, CHANCE = "outcome", "audit_probability"
+FIELDS = ("ref", "revision", "model", "decision", "label", "classes", "reason", "audit", "hold")
+OUTCOME_COLUMNS = (OUTCOME, f"{OUTCOME}.by", f"{OUTCOME}.note", f"{OUTCOME}.new_class")
+REF_FIELDS = ("retest_of", "reworked")
+LEADING = ("id", "at", *FIELDS, *OUTCOME_COLUMNS, *(f"ref.{name}" for name in REF_FIELDS), CHANCE)
+WARNINGS = "warnings"  # Follows `LEADING`. An export of 0.1.0 may have a feature of this name.
+UNCERTAINTY, PROBABILITIES = "uncertainty.", "probabilities."
+FEATURES = "features."  # In front of a feature whose name the log has taken.
+_SCORES = (
+    "confidence",
+    "task_ambiguity",
+    "model_uncertainty",
+    "agreement",
+    "fusion",
+    "error_probability",
+    "novelty",
+)
+
+
+def is_score(column: str) -> bool:
+    """Whether the column says what the model thought. An export does not list its classes."""
+    if column.startswith(UNCERTAINTY):
+        return column.removeprefix(UNCERTAINTY) in _SCORES
+    return column.startswith(PROBABILITIES)
+
+
+def feature_column(feature: str) -> str:
+    """A feature keeps its name, so that the table can be sent or fitted, unless it is taken."""
+    return FEATURES + feature if _is_taken(feature) else feature
+
+
+def feature_name(column: str) -> str:
+    """The inverse of `feature_column`."""
+    return column.removeprefix(FEATURES) if _is_taken(column) else column
+
+
+def _is_taken(name: str) -> bool:
+    while name.startswith(FEATURES):
+        name = name.removeprefix(FEATURES)
+    return name in (*LEADING, WARNINGS, OPTIONS) or is_score(name) or name.startswith(CONTEXT)

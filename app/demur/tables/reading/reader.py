@@ -1,0 +1,267 @@
+"""From a file, bytes or a DataFrame to a table of cells: the one reader, for every command."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, cast
+
+import numpy as np
+import pandas as pd
+
+from demur.errors import InvalidInput
+from demur.messages import advice, option
+from demur.tables.cells import Names, quote
+from demur.tables.reading.captions import Cells
+from demur.tables.reading.decimals import Decimals
+from demur.tables.reading.frames import ROW, Chunks, frame_chunks, parquet_chunks
+from demur.tables.reading.grids import Grid, Records, text_grid, text_lines, workbook_grid
+from demur.tables.reading.header import (
+    HEAD_ROWS,
+    Wanted,
+    find_columns,
+    find_header,
+    join_header,
+    name_columns,
+    require_distinct,
+    respell_columns,
+)
+from demur.tables.reading.json_lines import json_records
+from demur.tables.reading.notices import Notices
+from demur.tables.reading.options import DEFAULTS, ReadOptions
+from demur.tables.reading.parts import only_parts
+from demur.tables.schema.features import Schema
+from demur.tables.schema.missing import NONE_DECLARED, MissingValues
+
+Source = Path | str | bytes | pd.DataFrame
+"""A file's first bytes give its format, or else its ending. Bytes are plain text, so that a
+request's size bounds its table."""
+
+CHUNK_ROWS = 4_096
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+JSON_LINES = (".jsonl", ".ndjson")
+OTHER_FORMATS = (".xlsb", ".numbers", ".zip", ".json")
+_SIGNATURES = {b"PK\x03\x04": ".xlsx", b"\xd0\xcf\x11\xe0": ".xls", b"\x1f\x8b": ".gz"}
+_NOTICES = "notices"
+
+
+def read_table(
+    source: Source,
+    options: ReadOptions = DEFAULTS,
+    *,
+    target: str | None = None,
+    schema: Schema | None = None,
+    text: Collection[str] = (),
+    missing: MissingValues = NONE_DECLARED,
+) -> pd.DataFrame:
+    """The whole table, indexed by the rows' numbers in the source.
+
+    Empty rows are left out, and so are rows of limits, units and statistics: see `notices_of`.
+
+    Cells are text without its outer spaces, unless the source gives them a type. Numbers are
+    respelt with a decimal point and no marks between thousands.
+
+    target  a column that the header must hold
+    schema  the features that it must hold. Its columns then take the model's spelling
+    text    columns that hold no numbers, whatever they look like
+    missing values that do not make a column of numbers text
+    """
+    notices = Notices()
+    [table] = read_chunks(
+        source,
+        options,
+        target=target,
+        schema=schema,
+        text=text,
+        missing=missing,
+        rows=None,
+        notices=notices,
+    )
+    if messages := notices.messages():
+        table.attrs[_NOTICES] = tuple(messages)
+    return table
+
+
+def notices_of(table: pd.DataFrame) -> list[str]:
+    """What `read_table` has to tell the user about this table."""
+    return list(table.attrs.get(_NOTICES, ()))
+
+
+def read_chunks(
+    source: Source,
+    options: ReadOptions = DEFAULTS,
+    *,
+    target: str | None = None,
+    schema: Schema | None = None,
+    text: Collection[str] = (),
+    missing: MissingValues = NONE_DECLARED,
+    rows: int | None = CHUNK_ROWS,
+    progress: Callable[[float], None] = lambda share: None,
+    notices: Notices | None = None,
+) -> Iterator[pd.DataFrame]:
+    """`read_table` in pieces of up to `rows` rows. An empty table gives one empty piece.
+
+    `progress` is called after each piece, with the share of the source that has been read.
+    """
+    is_path = isinstance(source, Path | str)
+    name = str(source) if is_path else "The table"
+    required = [*(schema.names if schema else ()), *([] if target is None else [target])]
+    wanted, notices = Wanted(required), notices or Notices()
+    sieve = partial(only_parts, target=target, schema=schema, missing=missing, notices=notices)
+    body = partial(_below_header, wanted=wanted, sieve=sieve, notices=notices, rows=rows, name=name)
+    try:
+        with ExitStack() as stack:
+            chunks, separator = _open(source, options, wanted, rows, name, stack, body)
+            first = next(chunks)
+            header = list(first[0].columns)
+            require_distinct(header)
+            find_columns(header, required, name if is_path else "the table")
+            numbers = None
+            if schema:
+                header = respell_columns(header, [*required, *schema.ignored])
+                numbers = [feature.name for feature in schema.features if feature.kind == "number"]
+            texts = list(filter(None, map(Names(header).find, (*text, *required))))
+            decimals = Decimals(
+                options.decimal, separator, name, numbers=numbers, text=texts, missing=missing
+            )
+            for chunk, share in chain([first], chunks):
+                yield decimals.respell(chunk.set_axis(header, axis="columns"))
+                progress(share)
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InvalidInput(f"{name} cannot be read: {cause}.") from None
+
+
+def _open(
+    source: Source,
+    options: ReadOptions,
+    wanted: Wanted,
+    rows: int | None,
+    name: str,
+    stack: ExitStack,
+    body: Callable[[Grid], Iterator[pd.DataFrame]],
+) -> tuple[Chunks, str | None]:
+    """The chunks of a source, and its separator if it is text."""
+    ending = Path(source).suffix.lower() if isinstance(source, Path | str) else ""
+    is_plain = ending not in (*OTHER_FORMATS, *PARQUET, *JSON_LINES)
+    if isinstance(source, Path | str) and is_plain and Path(source).is_file():
+        ending, name = _by_content(Path(source), ending, name)
+    if options.sheet is not None and ending not in WORKBOOKS:
+        raise InvalidInput(f"{name} is no workbook, so " + option("sheet") + " does not apply.")
+    if ending in OTHER_FORMATS:
+        raise InvalidInput(
+            f"{name} is a {ending} file. Save the table as CSV, Parquet, .xlsx or .jsonl."
+        )
+    if isinstance(source, pd.DataFrame):
+        return frame_chunks(source, rows), None
+    if isinstance(source, Path | str) and name.lower().removesuffix(".gz").endswith(JSON_LINES):
+        return _json_chunks(Path(source), options, rows, stack), None
+    file: IO[bytes]
+    if isinstance(source, bytes):
+        file, size = io.BytesIO(source), len(source)
+    else:
+        path = Path(source)
+        file, size = stack.enter_context(path.open("rb")), path.stat().st_size
+    if ending in PARQUET:
+        return parquet_chunks(file, rows, name), None
+
+    def share() -> float:
+        return 1.0 if file.closed else file.tell() / size if size and file.seekable() else 0.0
+
+    if ending in WORKBOOKS:
+        grid = workbook_grid(file, options, wanted, name)
+    else:
+        unpacked = cast(IO[bytes], gzip.open(file)) if ending == ".gz" else file  # noqa: SIM115
+        grid = text_grid(unpacked, options, wanted, name)
+    return ((chunk, share()) for chunk in body(grid)), grid.separator
+
+
+def _by_content(path: Path, ending: str, name: str) -> tuple[str, str]:
+    """The ending that a file should have, and its name for messages.
+
+    Testers write text and call it .xls, so that a spreadsheet opens it.
+    """
+    with path.open("rb") as file:
+        start = file.read(4)
+    for signature, found in _SIGNATURES.items():
+        if start.startswith(signature):
+            return found, name
+    return ("", f"{name} (text, not a workbook)") if ending in WORKBOOKS else (ending, name)
+
+
+def _json_chunks(path: Path, options: ReadOptions, rows: int | None, stack: ExitStack) -> Chunks:
+    files: list[IO[bytes]] = []
+
+    def lines() -> Iterator[str]:
+        files.append(file := stack.enter_context(path.open("rb")))
+        unpacked = cast(IO[bytes], gzip.open(file)) if path.suffix.lower() == ".gz" else file  # noqa: SIM115
+        return text_lines(unpacked, options.encoding, str(path))
+
+    names, records = json_records(lines, str(path))
+    for chunk in _frames(records, dict(enumerate(names)), rows):
+        yield chunk, 1.0 if files[-1].closed else files[-1].tell() / path.stat().st_size
+
+
+def _below_header(
+    grid: Grid,
+    wanted: Wanted,
+    sieve: Callable[[Records, dict[int, str]], Records],
+    notices: Notices,
+    rows: int | None,
+    name: str,
+) -> Iterator[pd.DataFrame]:
+    head = list(islice(grid.records, HEAD_ROWS))
+    if not head:
+        raise InvalidInput(f"{name} is empty: it needs a header and rows.")
+    top = last = find_header([cells for _, cells in head], wanted, name)
+    header = head[top][1]
+    if joined := join_header([cells for _, cells in head], top, wanted):
+        top, header = joined
+        last = top + 1
+    for number, cells in head[:top]:
+        if not str(cells[0]).startswith("sep="):
+            notices.add("above", number, cells)
+    for number, cells in head[top : last + 1] if joined else ():
+        notices.add("header", number, cells)
+    header_row, body = head[last][0], head[last + 1 :]
+    columns = name_columns(header, [cells for _, cells in body])
+    width = max(columns) + 1
+    gaps = [place for place in range(width) if place not in columns]
+
+    def fitted(number: int, cells: Cells) -> Cells:
+        if len(cells) < width or any(cell != "" for cell in cells[width:]):
+            find_columns(list(columns.values()), wanted.names, name)  # The likelier cause.
+            raise InvalidInput(
+                f"{name} has {len(cells)} cells in row {number}, but {width} in its header (row "
+                f"{header_row}). Give every row a cell for each column, and quote any cell that "
+                "holds the separator"
+                + advice("; if the cells were split wrongly, give " + option("separator"))
+                + "."
+            )
+        if stray := [cells[place] for place in gaps if cells[place] != ""]:
+            raise InvalidInput(
+                f"{name} has {quote(stray[0])} in row {number}, in a column that its header (row "
+                f"{header_row}) does not name. Name the column, or empty the cell."
+            )
+        return cells[:width]
+
+    parts = sieve(chain(body, grid.records), columns)
+    even = ((n, row if len(row) == width and not gaps else fitted(n, row)) for n, row in parts)
+    yield from _frames(even, columns, rows)
+
+
+def _frames(records: Records, columns: dict[int, str], rows: int | None) -> Iterator[pd.DataFrame]:
+    def frame(piece: list[tuple[int, Cells]]) -> pd.DataFrame:
+        cells = np.array([row for _, row in piece], dtype=object)
+        cells = cells.reshape(len(piece), max(columns) + 1)[:, list(columns)]
+        index = pd.Index([number for number, _ in piece], dtype=np.int64, name=ROW)
+        return pd.DataFrame(cells, index, list(columns.values()), dtype=object)
+
+    yield frame(list(islice(records, rows)))
+    while piece := list(islice(records, rows)):
+        yield frame(piece)

@@ -1,0 +1,1 @@
+"""What in a table would weaken a model, or void its certificates."""

@@ -1,0 +1,1 @@
+"""Fits each source of probabilities: networks, trees and mixtures."""

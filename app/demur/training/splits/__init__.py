@@ -1,0 +1,1 @@
+"""Which rows train, which tune and which certify."""
