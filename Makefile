@@ -9,6 +9,8 @@ INSTALLED := $(VENV)/.installed
 # bytecode, every process that a test starts would compile its imports again.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE PYTHONDONTWRITEBYTECODE= \
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+# It formats and lints the console's JavaScript, and needs Node.
+BIOME := npx --yes @biomejs/biome@2.6.12
 
 .PHONY: help install demo test test-slow test-all lint format lock openapi wheel release
 
@@ -34,10 +36,12 @@ lint: $(INSTALLED) ## Check style, types and layers
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+	$(BIOME) ci --error-on-warnings
 
-format: $(INSTALLED) ## Format the code, and fix what ruff can
+format: $(INSTALLED) ## Format the code, and fix what the linters can
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+	$(BIOME) check --write
 
 lock: | $(BIN)/pip ## Write requirements.lock again from pyproject.toml
 	$(BIN)/python .ci/lock.py

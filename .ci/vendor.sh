@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Copies the console's libraries and their licences from npm. Only this script needs Node.
+# Copies the console's libraries and their licences from npm.
 set -euo pipefail
 out=$(cd "$(dirname "$0")/../app/demur/console/vendor" && pwd)
 scratch=$(mktemp -d)

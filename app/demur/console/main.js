@@ -16,7 +16,11 @@ import { ReviewPage } from "./review/page.js";
 function pagesFor(role) {
   return [
     { path: "", title: "Now", Page: NowPage },
-    { path: "limits", title: role === "operate" ? "Change limits" : "Try limits", Page: LimitsPage },
+    {
+      path: "limits",
+      title: role === "operate" ? "Change limits" : "Try limits",
+      Page: LimitsPage,
+    },
     { path: "history", title: "History", Page: HistoryPage },
     { path: "review", title: "Review", Page: ReviewPage },
     { path: "model", title: "Model", Page: ModelPage },

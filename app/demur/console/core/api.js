@@ -50,11 +50,20 @@ export async function getAll(path, member, params = {}) {
 export async function send(method, path, { body, params, headers = {}, signal }) {
   const url = params ? `${path}?${new URLSearchParams(params)}` : path;
   if (hasKey()) headers = { ...headers, Authorization: `Bearer ${sessionStorage.getItem(KEY)}` };
-  signal ??= AbortSignal.timeout(method === "GET" && !SLOW_READS.includes(path) ? READ_MS : SOLVE_MS);
+  signal ??= AbortSignal.timeout(
+    method === "GET" && !SLOW_READS.includes(path) ? READ_MS : SOLVE_MS,
+  );
   let response, text;
   try {
-    response = await fetch(url, { method, headers, signal, body: JSON.stringify(body), cache: "no-store" });
-    if (response.ok && response.headers.get("Content-Type")?.startsWith("image/")) return await response.blob();
+    response = await fetch(url, {
+      method,
+      headers,
+      signal,
+      body: JSON.stringify(body),
+      cache: "no-store",
+    });
+    if (response.ok && response.headers.get("Content-Type")?.startsWith("image/"))
+      return await response.blob();
     text = await response.text();
   } catch {
     throw new Problem({ code: "unreachable", detail: "The service does not answer." });
@@ -63,5 +72,7 @@ export async function send(method, path, { body, params, headers = {}, signal })
   if (response.ok) return isJson && text ? JSON.parse(text) : text;
   if (response.status === 401 && path !== "whoami") keyRefused();
   const { status } = response;
-  throw new Problem(isJson ? JSON.parse(text) : { status, detail: `The service answered ${status}.` });
+  throw new Problem(
+    isJson ? JSON.parse(text) : { status, detail: `The service answered ${status}.` },
+  );
 }

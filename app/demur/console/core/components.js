@@ -17,7 +17,8 @@ export function Card({ title, heading = title, aside, children }) {
 }
 
 /** A long ref loses its start, since its end tells it from the next. */
-export const Ref = ({ part }) => html`<span class="ref" title=${partName(part)}><bdi>${partName(part)}</bdi></span>`;
+export const Ref = ({ part }) =>
+  html`<span class="ref" title=${partName(part)}><bdi>${partName(part)}</bdi></span>`;
 
 export function Badge({ tone = "plain", children }) {
   return html`<span class="badge ${tone}"><b aria-hidden="true">${SIGNS[tone]}</b>${children}</span>`;
@@ -37,7 +38,8 @@ export const Warnings = ({ warnings }) =>
 
 /** What may void a certificate, and only the plant can judge. */
 export const Caveats = ({ result: { caveats = [] } }) =>
-  caveats.length > 0 && html`<${Notice} tone="unsure" title="Check this before you rely on the limits">
+  caveats.length > 0 &&
+  html`<${Notice} tone="unsure" title="Check this before you rely on the limits">
     ${caveats.map((caveat) => html`<p>${caveat.replaceAll("`", "")}</p>`)}
   <//>`;
 
@@ -54,7 +56,16 @@ export function Menu({ label, value, options, onPick }) {
  * Shows `value` × `scale`, and takes a decimal point or comma, with or without its unit. Text that is
  * no valid number stays, with a message. The value is then what it was before the typing began.
  */
-export function NumberField({ label, value, scale = 1, unit = "", min = -Infinity, max = Infinity, whole, onNumber }) {
+export function NumberField({
+  label,
+  value,
+  scale = 1,
+  unit = "",
+  min = -Infinity,
+  max = Infinity,
+  whole,
+  onNumber,
+}) {
   const [typing, setTyping] = useState(null);
   useEffect(() => void (typing && typing.value !== value && setTyping(null)), [value]);
   function read({ target: { value: text } }) {
@@ -67,7 +78,8 @@ export function NumberField({ label, value, scale = 1, unit = "", min = -Infinit
     onNumber(taken);
   }
   const isWrong = Boolean(typing) && !typing.isValid;
-  const range = max < Infinity ? ` from ${min} to ${max}` : min > -Infinity ? ` of ${min} or more` : "";
+  const range =
+    max < Infinity ? ` from ${min} to ${max}` : min > -Infinity ? ` of ${min} or more` : "";
   return html`<label class="field number"><span>${label}</span>
     <span>
       <input inputmode="decimal" aria-label=${label} aria-invalid=${isWrong}
@@ -90,12 +102,15 @@ export function requireValidNumbers() {
 /** The time in a TimeField. It throws for one that the device's clock never shows. */
 export function timeOf(text) {
   const time = new Date(text);
-  if (!(time.getFullYear() <= 9999)) throw new Error("Give a whole date and time, with a year of four digits.");
-  if (time.getHours() !== Number(text.slice(11, 13))) throw new Error("That time is skipped when the clocks go forward.");
+  if (!(time.getFullYear() <= 9999))
+    throw new Error("Give a whole date and time, with a year of four digits.");
+  if (time.getHours() !== Number(text.slice(11, 13)))
+    throw new Error("That time is skipped when the clocks go forward.");
   return time;
 }
 
-export const TimeField = (props) => html`<${TextField} type="datetime-local" max="9999-12-31T23:59" ...${props} />`;
+export const TimeField = (props) =>
+  html`<${TextField} type="datetime-local" max="9999-12-31T23:59" ...${props} />`;
 
 const DECIMAL = /^\s*-?(\d+[.,]?\d*|[.,]\d+)(e-?\d{1,2})?\s*$/;
 const tidy = (number) => Number(number.toPrecision(12));

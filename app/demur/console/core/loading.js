@@ -78,11 +78,14 @@ export function Loaded({ state, waiting = "Loading…", children }) {
   const { data, error, at, reload } = state;
   if (data == null && !error) return html`<p class="waiting" role="status">${waiting}</p>`;
   return html`
-    ${error && html`
+    ${
+      error &&
+      html`
       <${Notice} tone="bad" title=${data == null ? "This could not be loaded" : `This is out of date: it is from ${clock(at)}`}>
         <p>${error.message}${isOutage(error) && " The page keeps trying."}</p>
         ${!isOutage(error) && html`<button onClick=${reload}>Try again</button>`}
-      <//>`}
+      <//>`
+    }
     ${data != null && html`<${Aging} state=${state}>${children(data)}<//>`}`;
 }
 

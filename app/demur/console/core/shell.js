@@ -28,7 +28,9 @@ export function Shell({ pages }) {
   const [path, argument] = useFragment();
   const simulated = useLoad(isSimulated, "", 5);
   const { title, Page } = pages.find((page) => page.path === path) ?? pages[0];
-  useEffect(() => void (document.title = `${title} · demur`), [title]);
+  useEffect(() => {
+    document.title = `${title} · demur`;
+  }, [title]);
   function signOut() {
     forgetSession();
     location.reload(); // So that nothing of this person's stays in memory either.
@@ -37,8 +39,10 @@ export function Shell({ pages }) {
     <header class="bar">
       <span class="brand"><img src="static/console/icon.svg" alt="" />demur</span>
       <nav aria-label="Pages">
-        ${pages.map((page) => html`
-          <a href="#/${page.path}" aria-current=${page.title === title ? "page" : null}>${page.title}</a>`)}
+        ${pages.map(
+          (page) => html`
+          <a href="#/${page.path}" aria-current=${page.title === title ? "page" : null}>${page.title}</a>`,
+        )}
       </nav>
       ${simulated.data && html`<span class="simulated">Simulated parts and inspections</span>`}
       <a href="docs">API</a>

@@ -6,7 +6,10 @@ import { html, useState } from "./ui.js";
 
 export function SignIn({ onKey, refusal }) {
   const [key, setKey] = useState("");
-  const fault = refusal ?? (hasKey() && "This key is unknown, or has been revoked. Nothing is recorded until you sign in again.");
+  const fault =
+    refusal ??
+    (hasKey() &&
+      "This key is unknown, or has been revoked. Nothing is recorded until you sign in again.");
   function submit() {
     forgetSession();
     keepKey(key.trim());

@@ -5,7 +5,8 @@ const [coarse, fine] = [2, 3].map((digits) => percents({ maximumSignificantDigit
 const whole = percents({ maximumSignificantDigits: 10 });
 const numbers = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 
-export const percent = (share) => (share == null ? "–" : (share < 0.1 ? coarse : fine).format(share));
+export const percent = (share) =>
+  share == null ? "–" : (share < 0.1 ? coarse : fine).format(share);
 
 /** For what an operator set, which must never be shown rounded. */
 export const exactPercent = (share) => whole.format(share);
@@ -13,11 +14,17 @@ export const number = (value) => (value == null ? "–" : numbers.format(value))
 export const count = (value) => value.toLocaleString("en");
 export const perHour = (parts) => `${number(parts)} parts an hour`;
 export const clock = (at) => new Date(at).toLocaleTimeString([], { hourCycle: "h23" });
-export const dayAndClock = (at) => `${new Date(at).toLocaleDateString([], { day: "numeric", month: "short" })}, ${clock(at)}`;
+export const dayAndClock = (at) =>
+  `${new Date(at).toLocaleDateString([], { day: "numeric", month: "short" })}, ${clock(at)}`;
 export const listed = (classes) => [classes ?? []].flat();
 
 /** How far back a chart may go, in seconds and in words. */
-export const SPANS = [[600, "10 minutes"], [3600, "hour"], [86400, "day"], [604800, "week"]];
+export const SPANS = [
+  [600, "10 minutes"],
+  [3600, "hour"],
+  [86400, "day"],
+  [604800, "week"],
+];
 
 export const moment = (at) =>
   new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" });
@@ -27,19 +34,27 @@ export const zonedMoment = (at) =>
   `${moment(at)} ${new Intl.DateTimeFormat([], { timeZoneName: "short" }).formatToParts(new Date(at)).at(-1).value}`;
 
 export function duration(seconds) {
-  const [size, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([each]) => seconds >= 2 * each) ?? [1, "second"];
-  return new Intl.NumberFormat("en", { style: "unit", unit, unitDisplay: "long" }).format(Math.floor(seconds / size));
+  const [size, unit] = [
+    [86400, "day"],
+    [3600, "hour"],
+    [60, "minute"],
+  ].find(([each]) => seconds >= 2 * each) ?? [1, "second"];
+  return new Intl.NumberFormat("en", { style: "unit", unit, unitDisplay: "long" }).format(
+    Math.floor(seconds / size),
+  );
 }
 
 /** Sums, matrices and set sizes are plain numbers. */
 export const isShare = (constraint) => Boolean(constraint.rate) && constraint.rate !== "set_size";
 export const rate = (constraint, value) => (isShare(constraint) ? percent(value) : number(value));
-export const limit = (constraint) => (isShare(constraint) ? exactPercent(constraint.max) : `${constraint.max}`);
+export const limit = (constraint) =>
+  isShare(constraint) ? exactPercent(constraint.max) : `${constraint.max}`;
 
 /** A limit of a result, with how firmly it holds. */
 export function promise({ says, guarantee, contradicted, suspended, gave_way: gaveWay }, policy) {
   if (contradicted) return `${says.slice(0, -1)}: contradicted by the line's own parts.`;
-  if (suspended) return `${says.slice(0, -1)}: no promise while a running limit has moved the rule.`;
+  if (suspended)
+    return `${says.slice(0, -1)}: no promise while a running limit has moved the rule.`;
   if (gaveWay) return `${says.slice(0, -1)}: not being kept.`;
   const confidence = exactPercent(policy.confidence);
   const firmness = {
@@ -58,7 +73,9 @@ export function faults(amount) {
 
 /** A running limit's allowance, in faults and in parts. */
 export function allowanceOf({ allowance, allowance_parts: parts }) {
-  const inParts = parts ? ` After ${count(parts)} parts, that is a tenth of what the limit allows.` : "";
+  const inParts = parts
+    ? ` After ${count(parts)} parts, that is a tenth of what the limit allows.`
+    : "";
   return `Over its whole life, the line may exceed this limit by an allowance of ${faults(allowance)}.${inParts}`;
 }
 

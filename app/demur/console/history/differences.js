@@ -5,7 +5,8 @@ import { exactPercent, guaranteeOf, limit, percent, workloadOf } from "../core/w
 import { bySubject } from "../limits/kinds.js";
 import { limitName, limitWords } from "../limits/names.js";
 
-const plain = (value) => (value === null ? "none" : typeof value === "object" ? JSON.stringify(value) : `${value}`);
+const plain = (value) =>
+  value === null ? "none" : typeof value === "object" ? JSON.stringify(value) : `${value}`;
 
 const FIELDS = {
   Model: ({ model }) => model,
@@ -13,7 +14,8 @@ const FIELDS = {
   "Drawn for audit": ({ policy }) => exactPercent(policy.audit),
   "Inspected twice": ({ policy }) => exactPercent(policy.recheck ?? 0),
   "On an alarm": ({ policy }) => policy.on_alarm ?? "warn",
-  "A part that is sent again": ({ policy }) => (policy.retest === "allow" ? "is decided afresh" : "stays held"),
+  "A part that is sent again": ({ policy }) =>
+    policy.retest === "allow" ? "is decided afresh" : "stays held",
   "Columns that may repeat": ({ policy }) => policy.may_repeat?.join(", ") || null,
   Learning: ({ policy }) => (policy.learn ? "on" : "off"),
   "Ordinary parts taken for novel": ({ policy }) => exactPercent(policy.novelty),
@@ -39,9 +41,18 @@ function limitChanges(was, is) {
   const sense = is.max < was.max ? "Tightened" : "Loosened";
   return [
     was.max !== is.max && [sense, `${limitWords(is)}. It was ${limit(was)}.`],
-    was.guarantee !== is.guarantee && ["Changed", `${limitName(is)}: ${was.guarantee} → ${is.guarantee}`],
-    !was.fixed !== !is.fixed && ["Changed", `${limitName(is)}: ${is.fixed ? "never" : "may be"} offered looser`],
-    `${was.without ?? ""}` !== `${is.without ?? ""}` && ["Changed", `${limitName(is)}: it leaves out ${is.without?.join(", ") || "no class"}`],
+    was.guarantee !== is.guarantee && [
+      "Changed",
+      `${limitName(is)}: ${was.guarantee} → ${is.guarantee}`,
+    ],
+    !was.fixed !== !is.fixed && [
+      "Changed",
+      `${limitName(is)}: ${is.fixed ? "never" : "may be"} offered looser`,
+    ],
+    `${was.without ?? ""}` !== `${is.without ?? ""}` && [
+      "Changed",
+      `${limitName(is)}: it leaves out ${is.without?.join(", ") || "no class"}`,
+    ],
     limitName(was) !== limitName(is) && ["Renamed", `${limitName(was)} → ${limitName(is)}`],
   ].filter(Boolean);
 }
@@ -49,12 +60,18 @@ function limitChanges(was, is) {
 export function Differences({ before, after }) {
   const [old, present] = [before, after].map(limitsOf);
   const changes = [...new Set([...present.keys(), ...old.keys()])].flatMap((key) =>
-    limitChanges(old.get(key), present.get(key)));
+    limitChanges(old.get(key), present.get(key)),
+  );
   for (const [words, read] of Object.entries(FIELDS)) {
     const [was, is] = [before, after].map((revision) => plain(read(revision) ?? null));
     if (was !== is) changes.push(["Changed", `${words}: ${was} → ${is}`]);
   }
-  if (!changes.length) return html`<p class="quiet">${after.model ? "The policy and the model are the same." : "It changes nothing."}</p>`;
-  if (after.result) changes.push(["Workload", `${percent(workloadOf(before))} → ${percent(workloadOf(after))} of parts`]);
+  if (!changes.length)
+    return html`<p class="quiet">${after.model ? "The policy and the model are the same." : "It changes nothing."}</p>`;
+  if (after.result)
+    changes.push([
+      "Workload",
+      `${percent(workloadOf(before))} → ${percent(workloadOf(after))} of parts`,
+    ]);
   return html`<dl class="differences">${changes.map(([how, what]) => html`<dt>${how}</dt><dd>${what}</dd>`)}</dl>`;
 }

@@ -1,8 +1,8 @@
 // What learning has added in a row, as one entry that opens.
 
 import { get } from "../core/api.js";
-import { Loaded, useLoad } from "../core/loading.js";
 import { Badge, Warnings } from "../core/components.js";
+import { Loaded, useLoad } from "../core/loading.js";
 import { html, useState } from "../core/ui.js";
 import { count, moment, percent } from "../core/words.js";
 import { inFormWords } from "../limits/names.js";
@@ -14,8 +14,10 @@ const PAGE = 10;
 export function Learned({ revision, before, active, onChange }) {
   const [first, last] = [before.revision + 1, revision.revision];
   const title = first === last ? `Revision ${last}` : `Revisions ${first} to ${last}`;
-  const models = first === last ? "A model learned" : `${count(last - first + 1)} models learned, the last`;
-  const entry = (each) => html`<${LearnedModel} key=${each.revision} revision=${each} active=${active} onChange=${onChange} />`;
+  const models =
+    first === last ? "A model learned" : `${count(last - first + 1)} models learned, the last`;
+  const entry = (each) =>
+    html`<${LearnedModel} key=${each.revision} revision=${each} active=${active} onChange=${onChange} />`;
   return html`<article class="entry" aria-label=${title}>
     <div class="row">
       <h3>${title}</h3>
@@ -24,8 +26,11 @@ export function Learned({ revision, before, active, onChange }) {
     </div>
     <p class="quiet">The limits are those of revision ${before.revision}.</p>
     ${entry(revision)}
-    ${first < last && html`<${Earlier} path="constraints/history" member="revisions" first=${first} last=${last - 1}
-      words="The earlier models">${entry}<//>`}
+    ${
+      first < last &&
+      html`<${Earlier} path="constraints/history" member="revisions" first=${first} last=${last - 1}
+      words="The earlier models">${entry}<//>`
+    }
   </article>`;
 }
 
@@ -59,7 +64,9 @@ function Pages({ path, member, first, last, children }) {
   const load = async () => {
     const records = [];
     for (let after = last + 1; after > from; after -= 1000) {
-      records.push(...(await get(path, { order: "desc", after, limit: Math.min(1000, after - from) }))[member]);
+      records.push(
+        ...(await get(path, { order: "desc", after, limit: Math.min(1000, after - from) }))[member],
+      );
     }
     return records;
   };

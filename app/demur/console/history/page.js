@@ -1,8 +1,8 @@
 // Who changed what, and when.
 
 import { get } from "../core/api.js";
-import { Loaded, useLoad } from "../core/loading.js";
 import { Card } from "../core/components.js";
+import { Loaded, useLoad } from "../core/loading.js";
 import { html, useState } from "../core/ui.js";
 import { Scheduled, useSchedule } from "../limits/scheduled.js";
 import { PastAlarms } from "../now/alarms.js";
@@ -18,11 +18,20 @@ const PAGE = 25;
 async function loadLatest(count) {
   const active = await get("constraints");
   const revisions = [];
-  for (let after = active.revision + 1; after > 1 && revisions.length <= count; after = revisions.at(-1).revision) {
+  for (
+    let after = active.revision + 1;
+    after > 1 && revisions.length <= count;
+    after = revisions.at(-1).revision
+  ) {
     const limit = Math.min(1000, count + 1 - revisions.length);
-    revisions.push(...(await get("constraints/history", { order: "desc", condensed: true, after, limit })).revisions);
+    revisions.push(
+      ...(await get("constraints/history", { order: "desc", condensed: true, after, limit }))
+        .revisions,
+    );
   }
-  return revisions.toReversed().map((each) => (each.revision === active.revision ? asItStands(each, active) : each));
+  return revisions
+    .toReversed()
+    .map((each) => (each.revision === active.revision ? asItStands(each, active) : each));
 }
 
 /** The history has each revision as it was made. The active one's promises may have lapsed since. */

@@ -1,8 +1,8 @@
 // Puts an earlier model back on the line, under the active limits.
 
-import { write } from "../core/saving.js";
-import { useAction, useSettled } from "../core/loading.js";
 import { Check, Notice } from "../core/components.js";
+import { useAction, useSettled } from "../core/loading.js";
+import { write } from "../core/saving.js";
 import { useSession } from "../core/session.js";
 import { html, useState } from "../core/ui.js";
 import { Refusal } from "../limits/refusal.js";
@@ -20,7 +20,10 @@ export function PutBack({ model, active, onChange }) {
     action.run(async () => {
       const learn = replacing.policy.learn && pauses ? false : null;
       const body = { learn, force: Boolean(differences), note: `Put the model ${model} back.` };
-      await write("POST", `models/${model}/restore`, { body, ifRevision: replacing.revision }).finally(onChange);
+      await write("POST", `models/${model}/restore`, {
+        body,
+        ifRevision: replacing.revision,
+      }).finally(onChange);
       setReplacing(null);
     });
   function ask(revision) {
@@ -35,9 +38,12 @@ export function PutBack({ model, active, onChange }) {
     ${differences && html`<${Notice} tone="bad" title="It differs from the active model"><p>${differences.join(" ")}</p><//>`}
     ${!differences && html`<${Refusal} error=${action.error} policy=${replacing.policy} deed="put back" />`}
     <div class="row">
-      ${!isStale && html`<button class="main" disabled=${action.busy || !isAsked} onClick=${putBack}>
+      ${
+        !isStale &&
+        html`<button class="main" disabled=${action.busy || !isAsked} onClick=${putBack}>
         ${differences ? "Put it back all the same" : "Put it back"}
-      </button>`}
+      </button>`
+      }
       <button disabled=${action.busy} onClick=${() => ask(null)}>Leave it</button>
     </div>
   </div>`;

@@ -1,9 +1,9 @@
 // The revisions, newest first, each with what it changed.
 
-import { write } from "../core/saving.js";
-import { useAction, useSettled } from "../core/loading.js";
 import { Badge, TextField } from "../core/components.js";
+import { useAction, useSettled } from "../core/loading.js";
 import { isLearned } from "../core/revisions.js";
+import { write } from "../core/saving.js";
 import { useSession } from "../core/session.js";
 import { html, useState } from "../core/ui.js";
 import { by, moment, percent, promise, workloadOf } from "../core/words.js";
@@ -28,8 +28,12 @@ export function Revisions({ revisions, onChange }) {
   return entries
     .filter(({ revision, before }) => before || revision.revision === 1)
     .toReversed()
-    .map((entry) => html`<${isLearned(entry.revision) ? Learned : Entry} key=${entry.before?.revision ?? 0}
-      ...${entry} active=${active} onChange=${onChange} />`);
+    .map(
+      (
+        entry,
+      ) => html`<${isLearned(entry.revision) ? Learned : Entry} key=${entry.before?.revision ?? 0}
+      ...${entry} active=${active} onChange=${onChange} />`,
+    );
 }
 
 function Entry({ revision, before, active, onChange }) {
@@ -47,13 +51,19 @@ function Entry({ revision, before, active, onChange }) {
       ${number === active.revision && html`<${Badge} tone="good">Active<//>`}
     </div>
     ${policy.note && html`<blockquote>${policy.note}</blockquote>`}
-    ${before
-      ? html`<${Differences} before=${before} after=${revision} /><details><summary>All its limits</summary>${limits}</details>`
-      : limits}
-    ${mayOperate && number !== active.revision && html`
+    ${
+      before
+        ? html`<${Differences} before=${before} after=${revision} /><details><summary>All its limits</summary>${limits}</details>`
+        : limits
+    }
+    ${
+      mayOperate &&
+      number !== active.revision &&
+      html`
       <${Restore} revision=${revision} active=${active.revision} onChange=${onChange}>
         ${revision.model !== before?.model && html`<${PutBack} model=${revision.model} active=${active} onChange=${onChange} />`}
-      <//>`}
+      <//>`
+    }
   </article>`;
 }
 
@@ -67,7 +77,9 @@ function Restore({ revision, active, onChange, children }) {
     action.run(async () => {
       setReplacing(null);
       const body = { note: `The limits of revision ${number}. ${note}`.trim() };
-      await write("POST", `constraints/${number}/restore`, { body, ifRevision: replacing }).finally(onChange);
+      await write("POST", `constraints/${number}/restore`, { body, ifRevision: replacing }).finally(
+        onChange,
+      );
     });
   return html`
     <div class="row">

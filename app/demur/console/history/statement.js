@@ -1,8 +1,8 @@
 // The statement for a period, as a page to open or to save.
 
 import { get } from "../core/api.js";
-import { Failure, useAction } from "../core/loading.js";
 import { Card, Form, Menu, TimeField, timeOf } from "../core/components.js";
+import { Failure, useAction } from "../core/loading.js";
 import { html, useEffect, useState } from "../core/ui.js";
 
 const DAY_MS = 86_400_000;
@@ -14,7 +14,10 @@ const PERIODS = {
   "This month": () => ({ since: monthStart(0) }),
   "Last month": () => ({ since: monthStart(1), until: monthStart(0) }),
   "The whole log": () => ({}),
-  "Between two times": ({ since, until }) => ({ since: since && timeOf(since), until: until && timeOf(until) }),
+  "Between two times": ({ since, until }) => ({
+    since: since && timeOf(since),
+    until: until && timeOf(until),
+  }),
 };
 const OPTIONS = Object.keys(PERIODS).map((words) => [words, words]);
 
@@ -42,16 +45,22 @@ export function Statement() {
     <${Form} onSubmit=${() => action.run(() => fetchStatement(PERIODS[wish.period](wish)))}>
       <fieldset class="row" disabled=${busy}>
         <${Menu} label="Period" value=${wish.period} options=${OPTIONS} onPick=${set("period")} />
-        ${wish.period === "Between two times" && html`
+        ${
+          wish.period === "Between two times" &&
+          html`
           <${TimeField} label="From" value=${wish.since} onText=${set("since")} />
-          <${TimeField} label="Until" value=${wish.until} onText=${set("until")} />`}
+          <${TimeField} label="Until" value=${wish.until} onText=${set("until")} />`
+        }
         <button>Write the statement</button>
       </fieldset>
     <//>
     ${busy && html`<p class="waiting" role="status">Adding up the period…</p>`}
     <${Failure} error=${error} title="There is no statement" />
-    ${result && html`<p class="row" role="status">
+    ${
+      result &&
+      html`<p class="row" role="status">
       It is ready. <a href=${result.url} target="_blank">Open</a><a href=${result.url} download=${result.file}>Download</a>
-    </p>`}
+    </p>`
+    }
   <//>`;
 }

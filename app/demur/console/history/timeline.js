@@ -12,12 +12,16 @@ const DASHES = [[], [7, 4], [2, 3]];
 const HOUR_MS = 3_600_000;
 
 export function Timeline({ revisions }) {
-  const latestFirst = revisions.toReversed().flatMap(({ policy }) => policy.constraints.filter(isShare));
+  const latestFirst = revisions
+    .toReversed()
+    .flatMap(({ policy }) => policy.constraints.filter(isShare));
   const names = [...new Set(latestFirst.map((each) => limitName(each)))];
   return html`<${Card} title="Limits over time">
-    ${names.length
-      ? html`<${Steps} revisions=${revisions} names=${names.slice(0, MARKS.length)} />`
-      : html`<${Empty}>No limit has been set on a share of the parts.<//>`}
+    ${
+      names.length
+        ? html`<${Steps} revisions=${revisions} names=${names.slice(0, MARKS.length)} />`
+        : html`<${Empty}>No limit has been set on a share of the parts.<//>`
+    }
     ${names.length > MARKS.length && html`<p class="quiet">${MARKS.length} of ${names.length} limits are drawn.</p>`}
   <//>`;
 }
@@ -31,7 +35,10 @@ function Steps({ revisions, names }) {
       y: policy.constraints.find((each) => limitName(each) === name && isShare(each))?.max ?? null,
     }));
     // Each limit lasts until the next revision, even one that removes it.
-    const data = limits.flatMap((point, at) => [point, { x: limits[at + 1]?.x ?? end, y: point.y }]);
+    const data = limits.flatMap((point, at) => [
+      point,
+      { x: limits[at + 1]?.x ?? end, y: point.y },
+    ]);
     return {
       label: name,
       data,
@@ -53,7 +60,11 @@ function Steps({ revisions, names }) {
     },
     plugins: {
       legend: { onClick: null, labels: { usePointStyle: true } },
-      tooltip: { callbacks: { label: ({ dataset, raw }) => `${dataset.label}: ${percent(raw.y)}, ${when(raw.x)}` } },
+      tooltip: {
+        callbacks: {
+          label: ({ dataset, raw }) => `${dataset.label}: ${percent(raw.y)}, ${when(raw.x)}`,
+        },
+      },
     },
   };
   return html`<${Chart} type="scatter" data=${{ datasets }} options=${options} label="Each limit over time" />`;

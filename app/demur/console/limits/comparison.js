@@ -16,10 +16,16 @@ const OVERALL = {
 export function Comparison({ active, draft: { policy, result, others = [] }, speed }) {
   const keyOf = (constraint, segment) => JSON.stringify([subjectOf(constraint), segment ?? null]);
   const before = (constraint, segment) =>
-    active.result.constraints.find((each, index) => keyOf(statedOf(active.policy, each, index), each.segment) === keyOf(constraint, segment));
-  const unlimited = others.filter((each) => !policy.constraints.map(subjectOf).includes(subjectOf(each)));
+    active.result.constraints.find(
+      (each, index) =>
+        keyOf(statedOf(active.policy, each, index), each.segment) === keyOf(constraint, segment),
+    );
+  const unlimited = others.filter(
+    (each) => !policy.constraints.map(subjectOf).includes(subjectOf(each)),
+  );
   const kept = new Set(policy.constraints.map(subjectOf));
-  const dropped = active.result.constraints.map((each, index) => [each, statedOf(active.policy, each, index)])
+  const dropped = active.result.constraints
+    .map((each, index) => [each, statedOf(active.policy, each, index)])
     .filter(([, stated]) => !kept.has(subjectOf(stated)));
   return html`<table class="comparison">
     <thead>
@@ -31,10 +37,15 @@ export function Comparison({ active, draft: { policy, result, others = [] }, spe
         <td class="value">${percent(workloadOf(active))}</td>
         <td class="value">${percent(result.workload)}</td>
       </tr>
-      ${speed && html`<${Row} words="That is, in parts an hour at the present speed"
-        was=${number(workloadOf(active) * speed)} is=${number(result.workload * speed)} />`}
-      ${Object.entries(OVERALL).map(([words, read]) => html`
-        <${Row} words=${words} was=${percent(read(active.result))} is=${percent(read(result))} />`)}
+      ${
+        speed &&
+        html`<${Row} words="That is, in parts an hour at the present speed"
+        was=${number(workloadOf(active) * speed)} is=${number(result.workload * speed)} />`
+      }
+      ${Object.entries(OVERALL).map(
+        ([words, read]) => html`
+        <${Row} words=${words} was=${percent(read(active.result))} is=${percent(read(result))} />`,
+      )}
     </tbody>
     <tbody>
       ${result.constraints.map((entry, index) => {
@@ -44,10 +55,14 @@ export function Comparison({ active, draft: { policy, result, others = [] }, spe
         const was = rate(constraint, before(constraint, segment)?.observed);
         return html`<${Row} words=${words} was=${was} is=${rate(constraint, observed)} />`;
       })}
-      ${dropped.map(([{ says, observed }, stated]) => html`
-        <${Row} words=${html`<b>Removed:</b> ${says}`} was=${rate(stated, observed)} is="No limit" />`)}
-      ${unlimited.map((each) => html`
-        <${Row} words=${escapes(each)} was=${percent(before(each)?.observed)} is=${percent(each.observed)} />`)}
+      ${dropped.map(
+        ([{ says, observed }, stated]) => html`
+        <${Row} words=${html`<b>Removed:</b> ${says}`} was=${rate(stated, observed)} is="No limit" />`,
+      )}
+      ${unlimited.map(
+        (each) => html`
+        <${Row} words=${escapes(each)} was=${percent(before(each)?.observed)} is=${percent(each.observed)} />`,
+      )}
     </tbody>
   </table>`;
 }

@@ -18,7 +18,10 @@ function keptFor(active) {
 export function useDraft(active) {
   const [draft, setDraft] = useState(() => keptFor(active) ?? startingFrom(active));
   const isChanged = JSON.stringify(draft.policy) !== JSON.stringify(policyOf(draft.base));
-  const onTopOf = (revision) => ({ base: revision, policy: mergePolicies(policyOf(draft.base), draft.policy, policyOf(revision)) });
+  const onTopOf = (revision) => ({
+    base: revision,
+    policy: mergePolicies(policyOf(draft.base), draft.policy, policyOf(revision)),
+  });
   const startFrom = (revision) => setDraft(startingFrom(revision));
   useEffect(() => sessionStorage.setItem(KEPT, JSON.stringify(isChanged ? draft : null)), [draft]);
   useEffect(() => {
@@ -30,7 +33,10 @@ export function useDraft(active) {
     startFrom,
     setPolicy: (policy) => setDraft(({ base }) => ({ base, policy: { ...policy, note: null } })),
     /** After `sent` has become this revision. What was edited meanwhile stays in the draft. */
-    applied: (sent, revision) => setDraft(({ policy }) => (policy === sent ? startingFrom(revision) : { base: revision, policy })),
+    applied: (sent, revision) =>
+      setDraft(({ policy }) =>
+        policy === sent ? startingFrom(revision) : { base: revision, policy },
+      ),
     onTopOf,
     rebase: (revision) => setDraft(onTopOf(revision)),
   };

@@ -9,19 +9,23 @@ const MOST_SHOWN = 8;
 const GUARANTEES = {
   running: {
     words: "Running: for a drifting line",
-    means: "Holds for any parts, within an allowance. It needs audits, and the line holds more parts by itself when they find faults.",
+    means:
+      "Holds for any parts, within an allowance. It needs audits, and the line holds more parts by itself when they find faults.",
   },
   certified: {
     words: "Certified: for a steady line",
-    means: "Tested once on held-out rows. It holds from the first part, for as long as parts stay like those rows.",
+    means:
+      "Tested once on held-out rows. It holds from the first part, for as long as parts stay like those rows.",
   },
   "cross-validated": {
     words: "Cross-validated: for a small table",
-    means: "Tested on the whole table, fold by fold. The confidence is approximate, and parts must stay like its rows.",
+    means:
+      "Tested on the whole table, fold by fold. The confidence is approximate, and parts must stay like its rows.",
   },
   estimated: {
     words: "Estimated: for a mere target",
-    means: "The model's own forecast, with no margin. It sends the fewest parts to a person, and may be exceeded.",
+    means:
+      "The model's own forecast, with no margin. It sends the fewest parts to a person, and may be exceeded.",
   },
 };
 

@@ -3,7 +3,10 @@
 import { guaranteeOf, isShare, listed } from "../core/words.js";
 
 export const KINDS = {
-  error: { words: "Wrong answers", means: "An answer that lacks the true class. A reject is no error." },
+  error: {
+    words: "Wrong answers",
+    means: "An answer that lacks the true class. A reject is no error.",
+  },
   confusion: {
     words: "Escapes, as a share of defects",
     means: "Of the parts that truly have a defect, those that pass as good.",
@@ -23,12 +26,15 @@ export const KINDS = {
 const GOOD = /^(ok|okay|good|pass|passed|normal|conforming)$/i;
 const FIRST_LIMITS = { error: 0.05, confusion: 0.02, label_error: 0.02, set_size: 1.5 };
 const DECADE = [1, 1.2, 1.5, 1.8, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9];
-const SHARES = [1000, 100, 10].flatMap((divisor) => DECADE.map((step) => (10 * step) / (10 * divisor)));
+const SHARES = [1000, 100, 10].flatMap((divisor) =>
+  DECADE.map((step) => (10 * step) / (10 * divisor)),
+);
 
 export function newConstraint(rate, classes, good) {
   good ??= classes.find((name) => GOOD.test(name)) ?? classes[0];
   const constraint = { rate, max: FIRST_LIMITS[rate] ?? 0.25 };
-  if (rate === "confusion") constraint.class = classes.filter((name) => !listed(good).includes(name));
+  if (rate === "confusion")
+    constraint.class = classes.filter((name) => !listed(good).includes(name));
   if (rate === "confusion" || rate === "label_error") constraint.as = good;
   return constraint;
 }
@@ -37,12 +43,27 @@ export function newConstraint(rate, classes, good) {
 export function withRate(constraint, rate, classes) {
   const { max, guarantee, fixed, per, where } = constraint;
   const fresh = newConstraint(rate, classes, constraint.as);
-  return { ...fresh, max: isShare(fresh) === isShare(constraint) ? max : fresh.max, guarantee, fixed, per, where };
+  return {
+    ...fresh,
+    max: isShare(fresh) === isShare(constraint) ? max : fresh.max,
+    guarantee,
+    fixed,
+    per,
+    where,
+  };
 }
 
 /** What a constraint measures, whatever its name and limit. */
 export const subjectOf = (each) =>
-  JSON.stringify([each.rate, listed(each.class).toSorted(), listed(each.as).toSorted(), each.terms, each.matrix, each.per, each.where]);
+  JSON.stringify([
+    each.rate,
+    listed(each.class).toSorted(),
+    listed(each.as).toSorted(),
+    each.terms,
+    each.matrix,
+    each.per,
+    each.where,
+  ]);
 
 /** Constraints by what they measure and, among those alike, by their order. */
 export function bySubject(constraints) {
@@ -65,7 +86,12 @@ function otherMeaning({ rate, as }, classes) {
 /** What every forecast solves. An idle limit still shifts the search, so all must have the same. */
 export function withOtherMeanings(policy, classes) {
   // Beside an estimated limit, a running one on people would be forecast as unable to move the rule.
-  if (policy.constraints.some((each) => guaranteeOf(each, policy) === "running" && !limitsErrors(each))) return policy;
+  if (
+    policy.constraints.some(
+      (each) => guaranteeOf(each, policy) === "running" && !limitsErrors(each),
+    )
+  )
+    return policy;
   const others = policy.constraints.map((each) => otherMeaning(each, classes)).filter(Boolean);
   return { ...policy, constraints: [...policy.constraints, ...others] };
 }
@@ -75,7 +101,9 @@ export function sliderSteps(constraint, classes) {
   if (isShare(constraint)) return SHARES;
   if (constraint.rate !== "set_size") return [];
   const widest = Math.min(classes.length, 4);
-  return Array.from({ length: 41 }, (_, step) => Number((1 + (step * (widest - 1)) / 40).toFixed(3)));
+  return Array.from({ length: 41 }, (_, step) =>
+    Number((1 + (step * (widest - 1)) / 40).toFixed(3)),
+  );
 }
 
 /** Whether tightening it sends more parts to people, and not more errors down the line. */

@@ -14,8 +14,10 @@ export const NoRows = () => html`
 function asRunning(policy) {
   const isTarget = (each) => guaranteeOf(each, policy) === "estimated";
   const keepsTargets = !policy.constraints.every(isTarget);
-  const constraints = policy.constraints.map((each) =>
-    ({ ...each, guarantee: keepsTargets && isTarget(each) ? "estimated" : null }));
+  const constraints = policy.constraints.map((each) => ({
+    ...each,
+    guarantee: keepsTargets && isTarget(each) ? "estimated" : null,
+  }));
   return { ...policy, guarantee: "running", constraints };
 }
 
@@ -25,9 +27,14 @@ export function Learn({ policy, model, onChange }) {
     <${Check} checked=${learn} onCheck=${(on) => onChange({ ...policy, learn: on })}>Learn from the inspectors<//>
     <p class="quiet">The line retrains its model on the parts that people inspect, so that fewer need to be held.</p>
     ${learn && !model.can_learn && html`<${Notice} tone="unsure"><p><${NoRows} /></p><//>`}
-    ${learn && model.can_learn && !allowsLearning(policy) && html`<${Notice} tone="unsure">
+    ${
+      learn &&
+      model.can_learn &&
+      !allowsLearning(policy) &&
+      html`<${Notice} tone="unsure">
       <p>Only running limits hold from one model to the next, so a line that learns needs one, and no certificate.</p>
       ${constraints.length > 0 && html`<button onClick=${() => onChange(asRunning(policy))}>Make the limits running</button>`}
-    <//>`}
+    <//>`
+    }
   </div>`;
 }

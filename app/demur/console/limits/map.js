@@ -2,8 +2,8 @@
 
 import { Chart, titled } from "../charts/chart.js";
 import { ask } from "../core/api.js";
-import { Loaded, useLoad } from "../core/loading.js";
 import { Card, Empty } from "../core/components.js";
+import { Loaded, useLoad } from "../core/loading.js";
 import { html } from "../core/ui.js";
 import { paintRegions } from "./regions.js";
 
@@ -18,13 +18,18 @@ const PLUGINS = [
 export function DecisionMap({ model, forecast }) {
   // It follows the forecast, so that a policy which was refused is not solved again.
   const policy = forecast.data?.asked;
-  const map = useLoad(() => (policy ? ask("constraints/map", policy) : null), JSON.stringify([policy, model.id]));
+  const map = useLoad(
+    () => (policy ? ask("constraints/map", policy) : null),
+    JSON.stringify([policy, model.id]),
+  );
   return html`<${Card} title="Decision map">
-    ${forecast.error
-      ? html`<${Empty}>These limits have no rule to draw.<//>`
-      : html`<${Loaded} state=${map} waiting="Drawing the map…">
+    ${
+      forecast.error
+        ? html`<${Empty}>These limits have no rule to draw.<//>`
+        : html`<${Loaded} state=${map} waiting="Drawing the map…">
           ${(data) => html`<${Plane} map=${data} classes=${model.classes} />`}
-        <//>`}
+        <//>`
+    }
   <//>`;
 }
 
@@ -45,7 +50,12 @@ function Plane({ map, classes }) {
     <${Chart} type="scatter" shape="square" data=${{ datasets: [] }} plugins=${PLUGINS}
       options=${{ scales: { x, y }, events: [], plugins: { legend: { display: false }, regions } }}
       label="The answer at each pair of values of ${map.axes[0].name} and ${map.axes[1].name}" />
-    ${map.context && html`<p class="quiet">For ${Object.entries(map.context).map((each) => each.join(" ")).join(", ")}.</p>`}
+    ${
+      map.context &&
+      html`<p class="quiet">For ${Object.entries(map.context)
+        .map((each) => each.join(" "))
+        .join(", ")}.</p>`
+    }
     <p class="legend quiet">
       <span><i class="swatch subset" />Subset</span>
       <span><i class="swatch reject" />Reject</span>

@@ -6,7 +6,9 @@ const isSame = (one, other) => JSON.stringify(one ?? null) === JSON.stringify(ot
 
 /** Each field is theirs, unless it was edited. */
 function mergeFields(base, mine, theirs) {
-  const edited = Object.keys({ ...base, ...mine }).filter((field) => !isSame(base[field], mine[field]));
+  const edited = Object.keys({ ...base, ...mine }).filter(
+    (field) => !isSame(base[field], mine[field]),
+  );
   return { ...theirs, ...Object.fromEntries(edited.map((field) => [field, mine[field]])) };
 }
 
@@ -24,6 +26,8 @@ export function mergePolicies(base, mine, theirs) {
   return {
     ...mergeFields(base, mine, theirs),
     costs: mergeFields(base.costs, mine.costs, theirs.costs),
-    constraints: [...subjects].map((subject) => mergeLimit(...limits.map((each) => each.get(subject)))).filter(Boolean),
+    constraints: [...subjects]
+      .map((subject) => mergeLimit(...limits.map((each) => each.get(subject))))
+      .filter(Boolean),
   };
 }

@@ -37,10 +37,13 @@ export function limitName(constraint, segment) {
   let words = name ?? "A sum of rates";
   if (rate && (!name || new RegExp(`^${rate}($|[[# ])`).test(name))) {
     if (rate === "confusion") words = `${either(among)} passed as ${either(as)}`;
-    else if (rate === "label_error") words = `Escapes among parts ${as ? `passed as ${either(as)}` : "with a label"}`;
+    else if (rate === "label_error")
+      words = `Escapes among parts ${as ? `passed as ${either(as)}` : "with a label"}`;
     else words = `${KINDS[rate].words}${among ? ` among ${either(among)}` : ""}`;
   }
-  const places = Object.entries(segment ?? where ?? {}).map(([column, values]) => `${column} ${either(values) || "unknown"}`);
+  const places = Object.entries(segment ?? where ?? {}).map(
+    ([column, values]) => `${column} ${either(values) || "unknown"}`,
+  );
   return [words, ...places, ...(per && !segment ? [`each ${per}`] : [])].join(", ");
 }
 
@@ -63,13 +66,19 @@ export const nameOf = (revision, name) => findLimit(revision, name)?.words ?? FI
 export function fieldName(field = "") {
   const steps = field.replace(/^policy\./, "").split(".");
   const own = FIELDS[steps.findLast((step) => FIELDS[step])];
-  return steps[0] === "constraints" && steps[1] ? `Limit ${Number(steps[1]) + 1}${own ? `, “${own}”` : ""}` : own && `“${own}”`;
+  return steps[0] === "constraints" && steps[1]
+    ? `Limit ${Number(steps[1]) + 1}${own ? `, “${own}”` : ""}`
+    : own && `“${own}”`;
 }
 
 /** A warning has no fields, so the names in it are exchanged for the form's. */
 export function inFormWords(text, revision) {
-  const names = (revision?.result?.constraints ?? []).map(({ name }) => name).filter((name) => /[[_]/.test(name));
-  let words = text.replace("`error` too", "wrong answers too").replace(/`(?:costs\.)?(\w+)`/g, (_, name) => `“${FIELDS[name] ?? name}”`);
+  const names = (revision?.result?.constraints ?? [])
+    .map(({ name }) => name)
+    .filter((name) => /[[_]/.test(name));
+  let words = text
+    .replace("`error` too", "wrong answers too")
+    .replace(/`(?:costs\.)?(\w+)`/g, (_, name) => `“${FIELDS[name] ?? name}”`);
   for (const name of names.toSorted((one, other) => other.length - one.length)) {
     words = words.replaceAll(name, () => `“${nameOf(revision, name)}”`);
   }

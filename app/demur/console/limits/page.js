@@ -1,8 +1,8 @@
 // Drafts a policy beside the active one, shows what it would cost, and applies it.
 
 import { get } from "../core/api.js";
-import { Loaded, useLoad } from "../core/loading.js";
 import { Card, Empty } from "../core/components.js";
+import { Loaded, useLoad } from "../core/loading.js";
 import { isCurrent, loadActive } from "../core/revisions.js";
 import { useSession } from "../core/session.js";
 import { html, useState } from "../core/ui.js";
@@ -43,11 +43,17 @@ function Workbench({ active, model, speed, reload }) {
     // A model that has no certify rows would refuse the default guarantee.
     const isRefused = policy.guarantee === "certified" && !model.guarantees.includes("certified");
     const guarantee = isRefused ? (model.guarantees[0] ?? "running") : policy.guarantee;
-    setPolicy({ ...policy, guarantee, constraints: constraints.toSpliced(index, 1, ...replacement) });
+    setPolicy({
+      ...policy,
+      guarantee,
+      constraints: constraints.toSpliced(index, 1, ...replacement),
+    });
     setTouched(index);
   }
   function add() {
-    const rate = ["error", "review"].find((each) => !constraints.some((used) => used.rate === each));
+    const rate = ["error", "review"].find(
+      (each) => !constraints.some((used) => used.rate === each),
+    );
     const added = newConstraint(rate ?? "confusion", model.classes);
     change(constraints.length, policy.learn ? { ...added, guarantee: "running" } : added);
   }
@@ -55,17 +61,21 @@ function Workbench({ active, model, speed, reload }) {
     reload();
     schedule.reload();
   }
-  const reset = draft.isChanged && html`<button onClick=${() => draft.startFrom(active)}>Discard changes</button>`;
+  const reset =
+    draft.isChanged &&
+    html`<button onClick=${() => draft.startFrom(active)}>Discard changes</button>`;
   const hasMap = model.features.length === 2 && !model.scores && !model.pictures;
 
   return html`<div class="columns even workbench">
     <div>
       <${Card} title="Limits" aside=${reset}>
         ${!constraints.length && html`<${Empty}>With no limit, every part gets its likeliest class.<//>`}
-        ${constraints.map((constraint, index) => html`
+        ${constraints.map(
+          (constraint, index) => html`
           <${Editor} place=${index + 1} constraint=${constraint} policy=${policy} model=${model} speed=${speed}
             onChange=${(changed) => change(index, changed)} onRemove=${() => change(index)}
-            onFocus=${() => setTouched(index)} />`)}
+            onFocus=${() => setTouched(index)} />`,
+        )}
         <p><button onClick=${add}>Add a limit</button></p>
         <${Learn} policy=${policy} model=${model} onChange=${setPolicy} />
         <${Settings} policy=${policy} classes=${model.classes} onChange=${setPolicy} />
@@ -74,8 +84,11 @@ function Workbench({ active, model, speed, reload }) {
     <div>
       <${Preview} active=${active} policy=${policy} forecast=${forecast} speed=${speed} onChange=${setPolicy} />
       <div class="pair">
-        ${constraints[focus]?.rate && html`
-          <${Frontier} active=${active} policy=${policy} index=${focus} model=${model} forecast=${forecast} />`}
+        ${
+          constraints[focus]?.rate &&
+          html`
+          <${Frontier} active=${active} policy=${policy} index=${focus} model=${model} forecast=${forecast} />`
+        }
         ${hasMap && html`<${DecisionMap} model=${model} forecast=${forecast} />`}
       </div>
     </div>

@@ -1,7 +1,7 @@
 // Why a policy gets no rule, and the nearest one that would. It is built from the refusal's fields.
 
-import { Failure } from "../core/loading.js";
 import { Notice } from "../core/components.js";
+import { Failure } from "../core/loading.js";
 import { html } from "../core/ui.js";
 import { count, listed, percent } from "../core/words.js";
 import { fieldName, inFormWords, limitName, limitWords } from "./names.js";
@@ -28,9 +28,13 @@ export function Refusal({ error, policy, deed = "changed", onNearest }) {
   if (!TITLES[code]) return html`<${Failure} error=${error} title="Nothing was ${deed}" />`;
   return html`<${Notice} tone="bad" title=${TITLES[code]}>
     <${Reason} refusal=${error} policy=${policy} />
-    ${nearest && onNearest && html`
+    ${
+      nearest &&
+      onNearest &&
+      html`
       <ul>${nearest.constraints.map((each) => html`<li>${limitWords(each)}</li>`)}</ul>
-      <button type="button" onClick=${() => onNearest(nearest)}>Use the nearest limits</button>`}
+      <button type="button" onClick=${() => onNearest(nearest)}>Use the nearest limits</button>`
+    }
   <//>`;
 }
 
@@ -41,22 +45,39 @@ export function Reason({ refusal, policy }) {
 }
 
 function sentences(refusal, policy) {
-  const { code, conflict = [], rows_have: have, rows_needed: needed, tightest_limit: tightest, unit } = refusal;
-  if (code === "worse_model") return ["It stays off the line. Check the latest outcomes for mistakes."];
+  const {
+    code,
+    conflict = [],
+    rows_have: have,
+    rows_needed: needed,
+    tightest_limit: tightest,
+    unit,
+  } = refusal;
+  if (code === "worse_model")
+    return ["It stays off the line. Check the latest outcomes for mistakes."];
   if (code === "solve_timeout") return ["Try fewer limits."];
   const limits = atFault(conflict, refusal, policy);
   if (code === "infeasible") {
-    return [`This model cannot keep ${limits}${conflict.length > 1 ? " together" : ""}. Loosen a limit, or fit a better model.`];
+    return [
+      `This model cannot keep ${limits}${conflict.length > 1 ? " together" : ""}. Loosen a limit, or fit a better model.`,
+    ];
   }
   if (refusal.audits_have != null) {
-    const more = refusal.audits_needed ? `, and it takes about ${count(refusal.audits_needed)}` : "";
-    return [html`${count(refusal.audits_have)} audits are answered${more}. <a href="#/review">Record more outcomes</a>, or draw more parts for audit.`];
+    const more = refusal.audits_needed
+      ? `, and it takes about ${count(refusal.audits_needed)}`
+      : "";
+    return [
+      html`${count(refusal.audits_have)} audits are answered${more}. <a href="#/review">Record more outcomes</a>, or draw more parts for audit.`,
+    ];
   }
   const kind = `held-out ${refusal.class ? `${listed(refusal.class).join(" or ")} ` : ""}${unit === "lots" ? "lots" : "parts"}`;
   return [
-    have != null && needed ? `To show ${limits} takes ${count(needed)} ${kind}, and the model has ${count(have)}.` : `The ${kind} cannot show ${limits}.`,
+    have != null && needed
+      ? `To show ${limits} takes ${count(needed)} ${kind}, and the model has ${count(have)}.`
+      : `The ${kind} cannot show ${limits}.`,
     tightest != null && `No limit under ${percent(tightest)} can be shown today.`,
-    refusal.table_rows_needed && `A table of about ${count(refusal.table_rows_needed)} parts would do.`,
+    refusal.table_rows_needed &&
+      `A table of about ${count(refusal.table_rows_needed)} parts would do.`,
     "A running guarantee needs no such parts.",
   ].filter(Boolean);
 }
@@ -67,5 +88,8 @@ function atFault(conflict, { at_fault: places = [] }, policy) {
     const stated = policy?.constraints[places[index]?.constraint];
     return `“${stated ? limitName(stated, places[index].segment) : name}”`;
   });
-  return named.slice(0, 6).join(" and ") + (named.length > 6 ? ` and ${named.length - 6} more` : "") || "these limits";
+  return (
+    named.slice(0, 6).join(" and ") + (named.length > 6 ? ` and ${named.length - 6} more` : "") ||
+    "these limits"
+  );
 }

@@ -41,13 +41,17 @@ function fillOf({ decision, classes: [name], reason }, classes) {
 function placesForNames(cells, answers) {
   const depths = depthsOf(cells);
   const candidates = cells
-    .flatMap((line, row) => line.map((index, column) => ({ row, column, index, depth: depths[row][column] })))
+    .flatMap((line, row) =>
+      line.map((index, column) => ({ row, column, index, depth: depths[row][column] })),
+    )
     .filter(({ index }) => answers[index].decision === "label")
     .sort((one, other) => other.depth - one.depth);
   const places = [];
   for (const cell of candidates) {
     const own = places.filter(({ index }) => index === cell.index);
-    const isApart = own.every(({ row, column }) => Math.hypot(row - cell.row, column - cell.column) > APART);
+    const isApart = own.every(
+      ({ row, column }) => Math.hypot(row - cell.row, column - cell.column) > APART,
+    );
     if (!own.length || (isApart && cell.depth > ROOM)) places.push(cell);
   }
   return places;
@@ -61,7 +65,11 @@ function depthsOf(cells) {
     for (const row of order) {
       for (const column of order) {
         const from = (r, c) => (cells[r]?.[c] === cells[row][column] ? depths[r][c] + 1 : 1);
-        depths[row][column] = Math.min(depths[row][column], from(row - step, column), from(row, column - step));
+        depths[row][column] = Math.min(
+          depths[row][column],
+          from(row - step, column),
+          from(row, column - step),
+        );
       }
     }
   }

@@ -1,9 +1,9 @@
 // Scheduled changes, and what the service says will become of them.
 
 import { getAll } from "../core/api.js";
-import { write } from "../core/saving.js";
-import { Aging, Failure, useAction, useLoad, useSettled } from "../core/loading.js";
 import { Badge, Card, Notice } from "../core/components.js";
+import { Aging, Failure, useAction, useLoad, useSettled } from "../core/loading.js";
+import { write } from "../core/saving.js";
 import { useSession } from "../core/session.js";
 import { html, useState } from "../core/ui.js";
 import { by, moment, zonedMoment } from "../core/words.js";
@@ -25,10 +25,20 @@ const ENDS = {
 /** The pending changes, and those that came to nothing: lately, or with `forever` at any time. */
 export function useSchedule(forever = false) {
   const isShown = ({ status, at, settled_at: settled }) =>
-    status === "pending" || (status !== "applied" && (forever || Date.now() - Date.parse(settled ?? at) < LATELY_MS));
-  const load = async () => (await Promise.all([{ outlook: true }, { status: "cancelled" }].map((each) => getAll("schedule", "schedule", each)))).flat();
+    status === "pending" ||
+    (status !== "applied" && (forever || Date.now() - Date.parse(settled ?? at) < LATELY_MS));
+  const load = async () =>
+    (
+      await Promise.all(
+        [{ outlook: true }, { status: "cancelled" }].map((each) =>
+          getAll("schedule", "schedule", each),
+        ),
+      )
+    ).flat();
   const state = useLoad(load, "", 5);
-  const changes = (state.data ?? []).filter(isShown).toSorted((one, other) => one.at.localeCompare(other.at) || one.id - other.id);
+  const changes = (state.data ?? [])
+    .filter(isShown)
+    .toSorted((one, other) => one.at.localeCompare(other.at) || one.id - other.id);
   return { ...state, changes, pending: changes.filter(({ status }) => status === "pending") };
 }
 
@@ -41,19 +51,34 @@ export function Scheduled({ schedule }) {
 
 function Change({ change, onChange }) {
   const { mayOperate } = useSession();
-  const { id, at, author, policy, status, outlook, settled_at: settled, settled_by: settler } = change;
-  const names = (list) => list.map((name) => `“${nameOf({ policy: outlook.before }, name)}”`).join(" and ");
+  const {
+    id,
+    at,
+    author,
+    policy,
+    status,
+    outlook,
+    settled_at: settled,
+    settled_by: settler,
+  } = change;
+  const names = (list) =>
+    list.map((name) => `“${nameOf({ policy: outlook.before }, name)}”`).join(" and ");
   return html`<article class="entry" aria-label="Change ${id}">
     <h3>${zonedMoment(at)}<span class="quiet">${by(author)}</span></h3>
     ${policy.note && html`<blockquote>${policy.note}</blockquote>`}
-    ${outlook
-      ? html`<${Differences} before=${{ policy: outlook.before }} after=${{ policy: outlook.after }} />`
-      : html`<p>${policy.constraints.map(limitWords).join("; ") || "No limits"}</p>`}
+    ${
+      outlook
+        ? html`<${Differences} before=${{ policy: outlook.before }} after=${{ policy: outlook.after }} />`
+        : html`<p>${policy.constraints.map(limitWords).join("; ") || "No limits"}</p>`
+    }
     ${outlook?.dropped && html`<${Badge} tone="unsure">Will be dropped: ${DROPPED[outlook.dropped]}<//>`}
     ${outlook?.kept.length > 0 && html`<${Notice}><p>It will keep the newer ${names(outlook.kept)}.</p><//>`}
     ${outlook?.undone.length > 0 && html`<${Notice} tone="unsure"><p>It will undo the newer ${names(outlook.undone)}.</p><//>`}
-    ${ENDS[status] && html`<p><${Badge} tone=${ENDS[status][0]}>${ENDS[status][1]}<//>
-      <span class="quiet">${by(settler)}${settled && `, ${moment(settled)}`}</span></p>`}
+    ${
+      ENDS[status] &&
+      html`<p><${Badge} tone=${ENDS[status][0]}>${ENDS[status][1]}<//>
+      <span class="quiet">${by(settler)}${settled && `, ${moment(settled)}`}</span></p>`
+    }
     ${mayOperate && status === "pending" && html`<${Cancel} id=${id} onChange=${onChange} />`}
   </article>`;
 }
@@ -73,12 +98,19 @@ function Cancel({ id, onChange }) {
 
 /** For whoever is about to change the limits now. */
 export function PendingWarning({ pending }) {
-  return pending.filter(({ outlook }) => !outlook?.dropped).map(({ at, author, if_revision: wanted, keep_newer: keeps }) => {
-    const effect = wanted !== null ? "Changing the limits now drops it." : keeps ? "It will keep what you change now." : "It will undo what you change now.";
-    return html`<${Notice} tone=${keeps && wanted === null ? "plain" : "unsure"}>
+  return pending
+    .filter(({ outlook }) => !outlook?.dropped)
+    .map(({ at, author, if_revision: wanted, keep_newer: keeps }) => {
+      const effect =
+        wanted !== null
+          ? "Changing the limits now drops it."
+          : keeps
+            ? "It will keep what you change now."
+            : "It will undo what you change now.";
+      return html`<${Notice} tone=${keeps && wanted === null ? "plain" : "unsure"}>
       <p>A change is scheduled for ${zonedMoment(at)}${by(author)}. ${effect}</p>
     <//>`;
-  });
+    });
 }
 
 /** The same, where the schedule is not at hand. */

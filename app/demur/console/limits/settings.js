@@ -25,14 +25,20 @@ export function Settings({ policy, classes, onChange }) {
     <${Check} checked=${policy.retest === "allow"} onCheck=${(on) => set({ retest: on ? "allow" : "hold" })}>
       Refs repeat on this line: decide a ref afresh, even if it did not ship before
     <//>
-    ${!policy.costs.matrix && html`
+    ${
+      !policy.costs.matrix &&
+      html`
       <p class="quiet">Within the limits, demur keeps the cost least. A wrong answer costs ${error}.</p>
       <div class="row">
         <${NumberField} label="Cost of each extra class" value=${extraClass} min="0"
           onNumber=${(value) => cost({ extra_class: value })} />
-        ${reject !== null && html`
-          <${NumberField} label="Cost of a reject" value=${reject} min="0" onNumber=${(value) => cost({ reject: value })} />`}
+        ${
+          reject !== null &&
+          html`
+          <${NumberField} label="Cost of a reject" value=${reject} min="0" onNumber=${(value) => cost({ reject: value })} />`
+        }
         <${Check} checked=${reject !== null} onCheck=${(on) => cost({ reject: on ? error : null })}>Allow rejects<//>
-      </div>`}
+      </div>`
+    }
   </details>`;
 }

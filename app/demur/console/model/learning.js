@@ -1,13 +1,13 @@
 // Where the line's learning stands, with a way to pause and resume it.
 
 import { get } from "../core/api.js";
-import { write } from "../core/saving.js";
-import { Loaded, useAction, useLoad, useSettled } from "../core/loading.js";
 import { Badge, Card, Notice } from "../core/components.js";
+import { Loaded, useAction, useLoad, useSettled } from "../core/loading.js";
+import { write } from "../core/saving.js";
 import { useSession } from "../core/session.js";
 import { html } from "../core/ui.js";
 import { count, moment, number } from "../core/words.js";
-import { NoRows, allowsLearning } from "../limits/learn.js";
+import { allowsLearning, NoRows } from "../limits/learn.js";
 import { Refusal } from "../limits/refusal.js";
 
 const STATES = {
@@ -17,7 +17,12 @@ const STATES = {
   failing: ["bad", "Failing"],
   no_trainer: ["bad", "Cannot train"],
 };
-const RESULTS = { applied: "put on the line", refused: "kept off the line", skipped: "skipped", failed: "failed" };
+const RESULTS = {
+  applied: "put on the line",
+  refused: "kept off the line",
+  skipped: "skipped",
+  failed: "failed",
+};
 
 async function loadLearning() {
   const [learning, active] = await Promise.all([get("learning"), get("constraints")]);
@@ -47,8 +52,11 @@ function Standing({ learning, active }) {
   }
   if (state === "off" && !learning.can_learn) return html`<p class="quiet"><${NoRows} /></p>`;
   if (state === "off") {
-    return html`<p>The model stays as it is. ${!allowsLearning(active.policy) && html`
-      To have it learn from the inspectors, <a href="#/limits">make the limits running</a>.`}</p>`;
+    return html`<p>The model stays as it is. ${
+      !allowsLearning(active.policy) &&
+      html`
+      To have it learn from the inspectors, <a href="#/limits">make the limits running</a>.`
+    }</p>`;
   }
   return html`<p>${outcomes >= needed && state === "waiting" ? "A refit is due." : status}</p>
     <progress aria-label="New outcomes towards the next refit" max=${needed} value=${outcomes} />
@@ -58,22 +66,31 @@ function Standing({ learning, active }) {
 function Latest({ latest, model }) {
   return html`
     ${latest && html`<p><b>Last refit</b>, ${moment(latest.at)}: ${RESULTS[latest.result]}. ${latest.detail}</p>`}
-    ${model && html`<p class="quiet">
+    ${
+      model &&
+      html`<p class="quiet">
       The active model learned from ${count(model.outcomes)} inspected parts.
-      ${model.compared > 0 && ` On ${count(model.compared)} that neither was trained on, its Brier score is
-        ${number(model.after)}, against ${number(model.before)} for the one before. Lower is better.`}
-    </p>`}`;
+      ${
+        model.compared > 0 &&
+        ` On ${count(model.compared)} that neither was trained on, its Brier score is
+        ${number(model.after)}, against ${number(model.before)} for the one before. Lower is better.`
+      }
+    </p>`
+    }`;
 }
 
 function Switch({ learning, active, onChange }) {
   const { mayOperate } = useSession();
   const action = useAction();
   const { policy, revision } = active;
-  const isReady = useSettled(!action.busy && (policy.learn ? "on" : "off")) && !(action.result?.revision > revision);
+  const isReady =
+    useSettled(!action.busy && (policy.learn ? "on" : "off")) &&
+    !(action.result?.revision > revision);
   if (!mayOperate || !(policy.learn || (learning.can_learn && allowsLearning(policy)))) return null;
   const verb = policy.learn ? "Pause" : learning.latest ? "Resume" : "Start";
   const body = { ...policy, learn: !policy.learn, note: `${verb} learning.` };
-  const flip = () => action.run(() => write("PUT", "constraints", { body, ifRevision: revision }).finally(onChange));
+  const flip = () =>
+    action.run(() => write("PUT", "constraints", { body, ifRevision: revision }).finally(onChange));
   return html`
     <div class="row">
       <button key=${verb} disabled=${!isReady} onClick=${flip}>${verb} learning</button>

@@ -1,8 +1,8 @@
 // The active model: what it is, its recalibration, its shadow, and its report.
 
 import { get } from "../core/api.js";
-import { Loaded, useLoad } from "../core/loading.js";
 import { Card, Warnings } from "../core/components.js";
+import { Loaded, useLoad } from "../core/loading.js";
 import { useSession } from "../core/session.js";
 import { html } from "../core/ui.js";
 import { count } from "../core/words.js";
@@ -37,14 +37,18 @@ function Facts({ model }) {
   if (!split.tune) sizes["Rows in folds"] = split.train;
   return html`<${Card} title="Model ${model.id}">
     <dl class="tiles">
-      ${Object.entries(sizes).filter(([, size]) => size).map(([words, size]) => html`<div><dt>${words}</dt><dd>${count(size)}</dd></div>`)}
+      ${Object.entries(sizes)
+        .filter(([, size]) => size)
+        .map(([words, size]) => html`<div><dt>${words}</dt><dd>${count(size)}</dd></div>`)}
     </dl>
     <p class="quiet">
-      ${recalibration
-        ? `Recalibrated from ${recalibration.ancestors.at(-1)}, on the audits among decisions ${count(recalibration.first_decision)} to ${count(recalibration.last_decision)}.`
-        : model.learning
-          ? `Learned on the line, after the model ${model.learning.parent}.`
-          : `Fitted to the column “${model.target}”, with demur ${model.version}.`}
+      ${
+        recalibration
+          ? `Recalibrated from ${recalibration.ancestors.at(-1)}, on the audits among decisions ${count(recalibration.first_decision)} to ${count(recalibration.last_decision)}.`
+          : model.learning
+            ? `Learned on the line, after the model ${model.learning.parent}.`
+            : `Fitted to the column “${model.target}”, with demur ${model.version}.`
+      }
     </p>
     ${model.pictures && html`<p class="quiet">It looks at pictures, with ${model.pictures.encoder} at ${model.pictures.size} pixels.</p>`}
     <${Warnings} warnings=${model.warnings.map((each) => inFormWords(each))} />

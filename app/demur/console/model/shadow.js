@@ -1,9 +1,9 @@
 // The shadow model beside the active one, on the same parts, and its promotion.
 
 import { get } from "../core/api.js";
-import { write } from "../core/saving.js";
-import { Loaded, useAction, useLoad, useSettled } from "../core/loading.js";
 import { Badge, Card, Check, Form, Notice, TextField, Warnings } from "../core/components.js";
+import { Loaded, useAction, useLoad, useSettled } from "../core/loading.js";
+import { write } from "../core/saving.js";
 import { useSession } from "../core/session.js";
 import { html, useState } from "../core/ui.js";
 import { count, isShare, moment, number, partName, percent } from "../core/words.js";
@@ -30,10 +30,16 @@ export function Shadow({ onChange }) {
     state.reload();
     onChange();
   }
-  const scope = state.data?.report && html`
+  const scope =
+    state.data?.report &&
+    html`
     <${Check} checked=${withEarlier} onCheck=${setWithEarlier}>Include parts from before it was placed<//>`;
   return html`<${Card} title="Shadow" aside=${scope}>
-    <${Loaded} state=${state} waiting="Looking for a shadow, and scoring the latest parts with it…">${({ last, report, policy }) =>
+    <${Loaded} state=${state} waiting="Looking for a shadow, and scoring the latest parts with it…">${({
+      last,
+      report,
+      policy,
+    }) =>
       report
         ? html`<div aria-busy=${!state.fresh}>
             <${Findings} report=${report} policy=${policy} />
@@ -47,9 +53,12 @@ export function Shadow({ onChange }) {
 
 function NoShadow({ last }) {
   return html`
-    ${last?.revision && html`<${Notice} tone="good">
+    ${
+      last?.revision &&
+      html`<${Notice} tone="good">
       <p>The shadow ${last.model} was promoted, as revision ${last.revision}, ${moment(last.ended_at)}.</p>
-    <//>`}
+    <//>`
+    }
     <p class="quiet">
       There is no shadow model. <code>demur deploy MODEL --shadow</code> tries one on this line's parts, and lets it decide nothing.
     </p>`;
@@ -60,11 +69,12 @@ function Findings({ report, policy }) {
   return html`
     <p>Model <b>${model}</b> has been the shadow since ${moment(at)}. It decides nothing.</p>
     ${note && html`<blockquote>${note}</blockquote>`}
-    ${refusal
-      ? html`<${Notice} tone="bad" title="It cannot keep the active limits, so it cannot be promoted">
+    ${
+      refusal
+        ? html`<${Notice} tone="bad" title="It cannot keep the active limits, so it cannot be promoted">
           <${Reason} refusal=${refusal} policy=${policy} />
         <//>`
-      : html`
+        : html`
         <div class="sideways"><table class="paired">
           <thead><tr>
             <th>On ${count(report.audits)} audits and ${count(report.decisions)} parts, with 95% intervals</th>
@@ -73,12 +83,15 @@ function Findings({ report, policy }) {
           <tbody>
             <${Rate} words="Parts that are held, audits aside" rate=${report.held} show=${percent} />
             <${Rate} words="Parts that get a wrong answer" rate=${report.error} show=${percent} />
-            ${limits.map((each, index) => html`
-              <${Rate} words=${each.says} rate=${each} show=${isShare(statedOf(policy, each, index)) ? percent : number} />`)}
+            ${limits.map(
+              (each, index) => html`
+              <${Rate} words=${each.says} rate=${each} show=${isShare(statedOf(policy, each, index)) ? percent : number} />`,
+            )}
           </tbody>
         </table></div>
         <${Warnings} warnings=${report.notices} />
-        <${Disagreements} report=${report} />`}`;
+        <${Disagreements} report=${report} />`
+    }`;
 }
 
 function Rate({ words, rate, show }) {
@@ -87,7 +100,10 @@ function Rate({ words, rate, show }) {
     ${estimate ? spell(estimate.value) : "–"}
     ${estimate && html`<div class="quiet">${estimate.interval.map(spell).join(" to ")}</div>`}
   </td>`;
-  const [tone, verdict] = { shadow: ["good", "Shadow"], active: ["bad", "Active"] }[rate.lower] ?? ["unsure", "Cannot tell"];
+  const [tone, verdict] = { shadow: ["good", "Shadow"], active: ["bad", "Active"] }[rate.lower] ?? [
+    "unsure",
+    "Cannot tell",
+  ];
   return html`<tr>
     <th>${words} ${rate.contradicted && html`<${Badge} tone="bad">The shadow is over this limit<//>`}</th>
     ${cell(rate.active, show)}${cell(rate.shadow, show)}${cell(rate.difference, signed)}
@@ -104,20 +120,26 @@ function Disagreements({ report }) {
       Among the audits, ${count(report.only_active_wrong)} are wrong only under the active model,
       and ${count(report.only_shadow_wrong)} only under the shadow.
     </p>
-    ${disagreements.length > 0 && html`<table aria-label="The latest disagreements">
+    ${
+      disagreements.length > 0 &&
+      html`<table aria-label="The latest disagreements">
       <thead><tr><th>Part</th><th>Active</th><th>Shadow</th><th>True class</th></tr></thead>
       <tbody>${disagreements.map((each) => html`<${Disagreement} key=${each.id} part=${each} />`)}</tbody>
-    </table>`}`;
+    </table>`
+    }`;
 }
 
 // An audit's answers are left out until it has an outcome, since its inspector may be looking.
 function Disagreement({ part }) {
-  const said = ({ decision, classes }) => html`<td><i class="swatch ${decision}" />${classes.join(" or ") || "Reject"}</td>`;
+  const said = ({ decision, classes }) =>
+    html`<td><i class="swatch ${decision}" />${classes.join(" or ") || "Reject"}</td>`;
   return html`<tr>
     <td><a href="#/review/${part.id}">${partName(part)}</a></td>
-    ${part.audit && part.class === null
-      ? html`<td colspan="2"><i class="swatch audit" />Drawn for audit</td>`
-      : [part.active, part.shadow].map(said)}
+    ${
+      part.audit && part.class === null
+        ? html`<td colspan="2"><i class="swatch audit" />Drawn for audit</td>`
+        : [part.active, part.shadow].map(said)
+    }
     <td>${part.class ?? "–"}</td>
   </tr>`;
 }
@@ -131,10 +153,13 @@ function Actions({ report: { model, revision, refusal, differences }, busy, act 
   const promote = () => act(() => write("POST", "shadow/promote", { body, ifRevision: revision }));
   const remove = () => act(() => write("DELETE", `shadow?model=${model}`));
   return html`
-    ${differences.length > 0 && html`<${Notice} tone="unsure" title="It does not fit the callers of the active model">
+    ${
+      differences.length > 0 &&
+      html`<${Notice} tone="unsure" title="It does not fit the callers of the active model">
       <p>${differences.join(" ")}</p>
       <${Check} checked=${force} onCheck=${setForce}>The callers are ready for that<//>
-    <//>`}
+    <//>`
+    }
     <${Form} class="row" onSubmit=${promote}>
       <${TextField} label="Note for the history" value=${note} onText=${setNote} maxlength="2000" />
       <button class="main" disabled=${!isReady || Boolean(refusal) || (differences.length > 0 && !force)}>Promote</button>

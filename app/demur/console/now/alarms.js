@@ -1,9 +1,9 @@
 // The open alarms, and the latest that were closed.
 
-import { write } from "../core/saving.js";
 import { get } from "../core/api.js";
-import { Aging, Failure, useAction, useLoad, useSettled } from "../core/loading.js";
 import { Card, Notice } from "../core/components.js";
+import { Aging, Failure, useAction, useLoad, useSettled } from "../core/loading.js";
+import { write } from "../core/saving.js";
 import { useSession } from "../core/session.js";
 import { html } from "../core/ui.js";
 import { by, moment } from "../core/words.js";
@@ -21,7 +21,11 @@ export function Alarms({ monitor: { alarms, holding }, budget, revision, onChang
   const send = (...request) => action.run(() => write(...request).finally(onChange));
   const acknowledge = (id) => send("POST", `alarms/${id}/acknowledge`);
   function hold() {
-    const body = { ...revision.policy, on_alarm: "hold", note: "Hold every part while a limit's alarm is open." };
+    const body = {
+      ...revision.policy,
+      on_alarm: "hold",
+      note: "Hold every part while a limit's alarm is open.",
+    };
     send("PUT", "constraints", { body, ifRevision: revision.revision });
   }
   return html`
@@ -29,14 +33,19 @@ export function Alarms({ monitor: { alarms, holding }, budget, revision, onChang
       const { id, at, kind, name } = alarm;
       const isLimit = kind === "constraint";
       return html`<${Notice} key=${id} tone="bad" title="${titleOf(alarm)} · ${moment(at)}">
-        ${kind === "budget"
-          ? html`<${BudgetAdvice} account=${budget.limits.find((each) => each.name === name)} name=${`“${nameOf(revision, name)}”`} />`
-          : html`<p>${alarmWords(alarm, revision)}</p>`}
+        ${
+          kind === "budget"
+            ? html`<${BudgetAdvice} account=${budget.limits.find((each) => each.name === name)} name=${`“${nameOf(revision, name)}”`} />`
+            : html`<p>${alarmWords(alarm, revision)}</p>`
+        }
         ${isLimit && html`<p>${holding ? "Every part is held for inspection." : "Parts still ship, with a warning."}</p>`}
-        ${mayOperate && html`<div class="row">
+        ${
+          mayOperate &&
+          html`<div class="row">
           ${isLimit && !holding && html`<button class="main" disabled=${!isReady} onClick=${hold}>Hold every part</button>`}
           <button disabled=${!isReady} onClick=${() => acknowledge(id)}>${isLimit && holding ? "Acknowledge and release" : "Acknowledge"}</button>
-        </div>`}
+        </div>`
+        }
       <//>`;
     })}
     <${Failure} error=${action.error} title="Nothing was changed" />`;
@@ -61,19 +70,25 @@ function BudgetAdvice({ account, name }) {
 
 async function loadClosed() {
   const { alarms } = await get("alarms", { open: false, order: "desc", limit: SHOWN });
-  return Promise.all(alarms.map(async (alarm) => [alarm, await get(`constraints/${alarm.revision}`)]));
+  return Promise.all(
+    alarms.map(async (alarm) => [alarm, await get(`constraints/${alarm.revision}`)]),
+  );
 }
 
 /** With `lately`, only those of about the last shift. They are loaded again when `open` changes. */
 export function PastAlarms({ lately, open }) {
   const state = useLoad(loadClosed, open, 15);
-  const shown = state.data?.filter(([alarm]) => !lately || Date.now() - Date.parse(alarm.acknowledged_at) < LATELY_MS);
+  const shown = state.data?.filter(
+    ([alarm]) => !lately || Date.now() - Date.parse(alarm.acknowledged_at) < LATELY_MS,
+  );
   if (!shown?.length) return null;
   return html`<${Aging} state=${state}><${Card} title="Closed alarms">
-    ${shown.map(([alarm, revision]) => html`<article class="entry" key=${alarm.id}>
+    ${shown.map(
+      ([alarm, revision]) => html`<article class="entry" key=${alarm.id}>
       <h3>${titleOf(alarm)} <span class="quiet">${moment(alarm.at)}</span></h3>
       <p>${alarmWords(alarm, revision)}</p>
       <p class="quiet">${alarm.acknowledged_by === "demur" ? "It closed by itself" : `Acknowledged${by(alarm.acknowledged_by)}`}, ${moment(alarm.acknowledged_at)}.</p>
-    </article>`)}
+    </article>`,
+    )}
   <//><//>`;
 }

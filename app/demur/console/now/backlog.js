@@ -1,8 +1,8 @@
 // How long the review queue is, and how old.
 
 import { get } from "../core/api.js";
-import { Loaded, useLoad } from "../core/loading.js";
 import { Card } from "../core/components.js";
+import { Loaded, useLoad } from "../core/loading.js";
 import { html } from "../core/ui.js";
 import { count, duration } from "../core/words.js";
 
@@ -13,7 +13,11 @@ export function Backlog() {
 }
 
 export function QueueTiles({ queue: { waiting, audits, rechecks, oldest_seconds: age } }) {
-  const tiles = [["Waiting", count(waiting)], ["Audits among them", count(audits)], ["Oldest", age === null ? "–" : duration(age)]];
+  const tiles = [
+    ["Waiting", count(waiting)],
+    ["Audits among them", count(audits)],
+    ["Oldest", age === null ? "–" : duration(age)],
+  ];
   if (rechecks) tiles.push(["For a second look", count(rechecks)]);
   return html`<dl class="tiles">${tiles.map(([words, figure]) => html`<div><dt>${words}</dt><dd>${figure}</dd></div>`)}</dl>`;
 }

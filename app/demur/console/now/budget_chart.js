@@ -3,10 +3,10 @@
 import { Chart, titled } from "../charts/chart.js";
 import { COLOURS, INK } from "../charts/palette.js";
 import { get } from "../core/api.js";
-import { Loaded, useLoad } from "../core/loading.js";
 import { Menu } from "../core/components.js";
+import { Loaded, useLoad } from "../core/loading.js";
 import { html, useState } from "../core/ui.js";
-import { SPANS, capitalised, clock, count, moment } from "../core/words.js";
+import { capitalised, clock, count, moment, SPANS } from "../core/words.js";
 
 // A state has a width and a dash of its own, so that colour alone tells nothing.
 const STROKES = {
@@ -47,13 +47,22 @@ function Balances({ account, points, seconds }) {
   const all = [...past, { x: end, y: account.balance, state: account.state }];
   const floor = [start, end].map((x) => ({ x, y: -account.overdraft }));
   const datasets = [
-    ...Object.entries(STROKES).map(([state, stroke]) => ({ label: capitalised(state), data: stretches(all, state), ...stroke })),
+    ...Object.entries(STROKES).map(([state, stroke]) => ({
+      label: capitalised(state),
+      data: stretches(all, state),
+      ...stroke,
+    })),
     { label: "Budget spent", data: floor, borderColor: INK, borderWidth: 1, borderDash: [7, 4] },
   ].map((each) => ({ ...each, showLine: true, radius: 0, hitRadius: 6, backgroundColor: "#0000" }));
   const when = end - start < HALF_DAY_MS ? clock : moment;
   const options = {
     scales: {
-      x: { min: start, max: end, grid: { display: false }, ticks: { callback: (at) => when(at), count: 4, maxRotation: 0 } },
+      x: {
+        min: start,
+        max: end,
+        grid: { display: false },
+        ticks: { callback: (at) => when(at), count: 4, maxRotation: 0 },
+      },
       y: {
         ...titled("Balance, in faults"),
         suggestedMin: -1.1 * account.overdraft,
@@ -65,11 +74,16 @@ function Balances({ account, points, seconds }) {
       legend: { onClick: null, labels: { boxHeight: 0, boxWidth: 26 } },
       tooltip: {
         filter: (_, index) => index === 0,
-        callbacks: { label: ({ dataset, raw }) => `${dataset.label}: ${count(Math.round(raw.y))}, ${when(raw.x)}` },
+        callbacks: {
+          label: ({ dataset, raw }) =>
+            `${dataset.label}: ${count(Math.round(raw.y))}, ${when(raw.x)}`,
+        },
       },
     },
   };
-  const states = all.map(({ state }) => state).filter((state, index, each) => state !== each[index - 1]);
+  const states = all
+    .map(({ state }) => state)
+    .filter((state, index, each) => state !== each[index - 1]);
   const label = `The budget of ${account.name} over time. Its latest states: ${states.slice(-6).join(", ")}`;
   return html`<${Chart} type="scatter" data=${{ datasets }} options=${options} label=${label} />`;
 }

@@ -1,10 +1,10 @@
 // The latest decisions.
 
 import { get } from "../core/api.js";
-import { Loaded, useLoad } from "../core/loading.js";
 import { Card, Check, Empty, Ref } from "../core/components.js";
+import { Loaded, useLoad } from "../core/loading.js";
 import { html, useState } from "../core/ui.js";
-import { HOLDS, answer, dayAndClock } from "../core/words.js";
+import { answer, dayAndClock, HOLDS } from "../core/words.js";
 
 export function Feed() {
   const [paused, setPaused] = useState(false);
@@ -24,7 +24,9 @@ export function Feed() {
 
 // An audit's answer is left out, since its inspector may be looking.
 function Row({ decision }) {
-  const [kind, words] = decision.audit ? ["audit", "Drawn for audit"] : [decision.decision, answer(decision)];
+  const [kind, words] = decision.audit
+    ? ["audit", "Drawn for audit"]
+    : [decision.decision, answer(decision)];
   const hold = HOLDS[decision.reason];
   return html`<tr>
     <td class="quiet">${dayAndClock(decision.at)}</td>

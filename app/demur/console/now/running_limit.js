@@ -26,16 +26,22 @@ export function RunningLimit({ stated, account, status, budget, constraint, poli
     <p class="quiet">
       ${allowanceOf(account)}
       ${forgiven >= 0.5 && ` It includes a debt of ${faults(forgiven)} that was written off.`}
-      ${budget.most_in_flight > 0 &&
-        ` Parts in flight, decided since the oldest unanswered audit, come on top: ${count(budget.most_in_flight)} at most so far.`}
+      ${
+        budget.most_in_flight > 0 &&
+        ` Parts in flight, decided since the oldest unanswered audit, come on top: ${count(budget.most_in_flight)} at most so far.`
+      }
     </p>
   </article>`;
 }
 
 /** The limits that stopped running before they had repaid what they owed. */
 export function ClosedAccounts({ closed }) {
-  return closed.filter(({ balance }) => balance <= -1).map(({ says, balance }) => html`
+  return closed
+    .filter(({ balance }) => balance <= -1)
+    .map(
+      ({ says, balance }) => html`
     <${Notice} tone="unsure" title="A limit that no longer runs left a debt of ${faults(-balance)}">
       <p>It was: ${says} The next running limit on the same rate takes the debt over.</p>
-    <//>`);
+    <//>`,
+    );
 }

@@ -3,10 +3,10 @@
 import { Chart } from "../charts/chart.js";
 import { FILLS } from "../charts/palette.js";
 import { get } from "../core/api.js";
-import { Loaded, useLoad } from "../core/loading.js";
 import { Card, Empty, Menu } from "../core/components.js";
+import { Loaded, useLoad } from "../core/loading.js";
 import { html, useState } from "../core/ui.js";
-import { SPANS, clock, count, moment, percent } from "../core/words.js";
+import { clock, count, moment, percent, SPANS } from "../core/words.js";
 
 const KINDS = { label: "Labels", subset: "Subsets", reject: "Rejects" };
 
@@ -50,8 +50,10 @@ function Periods({ periods, step }) {
   return html`
     <dl class="tiles">
       <div><dt>Parts</dt><dd>${count(parts)}</dd></div>
-      ${Object.entries(KINDS).map(([kind, words]) => html`
-        <div><dt>${words}</dt><dd>${percent(sum(periods.map((period) => period[kind])) / parts)}</dd></div>`)}
+      ${Object.entries(KINDS).map(
+        ([kind, words]) => html`
+        <div><dt>${words}</dt><dd>${percent(sum(periods.map((period) => period[kind])) / parts)}</dd></div>`,
+      )}
     </dl>
     <${Chart} type="bar" data=${data} options=${options} label="The share of each kind of answer over time" />`;
 }

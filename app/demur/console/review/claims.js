@@ -12,7 +12,9 @@ let turn = Promise.resolve();
 
 /** One at a time, since each replaces the last. */
 function inTurn(wish) {
-  const answer = turn.then(() => send("POST", "reviews/claim", { body: wish, signal: AbortSignal.timeout(READ_MS) }));
+  const answer = turn.then(() =>
+    send("POST", "reviews/claim", { body: wish, signal: AbortSignal.timeout(READ_MS) }),
+  );
   turn = answer.catch(() => {});
   return answer;
 }

@@ -31,15 +31,25 @@ export function Classes({ part, isReady, isListening, onFinding, onTooSoon, onSk
     });
     return { name, part };
   }
-  const keyed = classes.map((name, index) => [keys[index], (isVoid) => choose(name, false, isVoid)]);
+  const keyed = classes.map((name, index) => [
+    keys[index],
+    (isVoid) => choose(name, false, isVoid),
+  ]);
   useKeys(isNaming ? {} : Object.fromEntries(keyed.filter(([key]) => key)), subject);
   return html`
     <div class="classes" role="group" aria-label="True class" aria-busy=${!isReady || isListening}>
-      ${classes.map((name, index) => html`<button aria-keyshortcuts=${keys[index]} onClick=${() => choose(name, false)}>
+      ${classes.map(
+        (
+          name,
+          index,
+        ) => html`<button aria-keyshortcuts=${keys[index]} onClick=${() => choose(name, false)}>
         ${keys[index] && keys[index] !== name.toLowerCase() && html`<kbd aria-hidden="true">${keys[index]}</kbd>`}${name}
-      </button>`)}
-      ${added.map((name) => html`
-        <button class="added" title="The model lacks this class." onClick=${() => choose(name, true)}>${name}</button>`)}
+      </button>`,
+      )}
+      ${added.map(
+        (name) => html`
+        <button class="added" title="The model lacks this class." onClick=${() => choose(name, true)}>${name}</button>`,
+      )}
     </div>
     <div class="row finding">
       <${TextField} label="Note, sent with the class" value=${note} onText=${setNote} maxlength="2000" onKeyDown=${leave} />

@@ -9,7 +9,8 @@ const IDLE_MS = 120_000;
 const bindings = new Set();
 let touched = performance.now();
 
-for (const kind of ["pointerdown", "keydown"]) addEventListener(kind, () => (touched = performance.now()), { capture: true });
+for (const kind of ["pointerdown", "keydown"])
+  addEventListener(kind, () => (touched = performance.now()), { capture: true });
 
 /** Whether somebody is at this screen. */
 export const isAttended = () => !document.hidden && performance.now() - touched < IDLE_MS;
@@ -17,7 +18,9 @@ export const isAttended = () => !document.hidden && performance.now() - touched 
 /** One for each class, as far as they go. A class of one character is its own key. */
 export function keysFor(classes) {
   const names = classes.map((name) => name.toLowerCase());
-  const own = names.map((name, index) => KEYS.includes(name) && names.indexOf(name) === index && name);
+  const own = names.map(
+    (name, index) => KEYS.includes(name) && names.indexOf(name) === index && name,
+  );
   const spare = KEYS.filter((key) => !own.includes(key));
   return own.map((key) => key || spare.shift());
 }
@@ -33,7 +36,14 @@ function onKey(event) {
 }
 
 // A key that is no character is no part of a scan, and acts at once. One that is held down acts once.
-addEventListener("keydown", (event) => event.key?.length > 1 && !event.repeat && !event.target.matches("input, select") && onKey(event)?.());
+addEventListener(
+  "keydown",
+  (event) =>
+    event.key?.length > 1 &&
+    !event.repeat &&
+    !event.target.matches("input, select") &&
+    onKey(event)?.(),
+);
 
 /**
  * `actions` holds a function for each key. A character waits for a pause, and is dropped if a scan

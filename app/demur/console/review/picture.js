@@ -1,8 +1,8 @@
 // A part's picture, with zoom and pan, its heat map, and pictures of the likely classes.
 
 import { get, getPicture } from "../core/api.js";
-import { Loaded, useLoad } from "../core/loading.js";
 import { Check } from "../core/components.js";
+import { Loaded, useLoad } from "../core/loading.js";
 import { html, useEffect, useRef, useState } from "../core/ui.js";
 
 const KEPT = 4;
@@ -23,7 +23,10 @@ function load(id) {
   return fetched.get(id);
 }
 
-export const fetchAhead = (id) => get(`decisions/${id}`).then(({ image }) => image && load(id)).catch(() => {});
+export const fetchAhead = (id) =>
+  get(`decisions/${id}`)
+    .then(({ image }) => image && load(id))
+    .catch(() => {});
 
 /** Whether the part's picture, if it has one, has come or is known to be missing. */
 export function usePicture(part) {
@@ -34,7 +37,9 @@ export function usePicture(part) {
 export function Picture({ id, heat }) {
   const [isHeated, setHeated] = useState(true);
   const picture = useLoad(() => load(id), id);
-  return html`<${Loaded} state=${picture.fresh ? picture : {}} waiting="Loading the picture…">${(url) => html`
+  return html`<${Loaded} state=${picture.fresh ? picture : {}} waiting="Loading the picture…">${(
+    url,
+  ) => html`
     <${Viewer} key=${id} url=${url} heat=${isHeated && heat}>
       ${heat && html`<${Check} checked=${isHeated} onCheck=${setHeated}>Mark what is unusual<//>`}
     <//>`}
@@ -48,19 +53,25 @@ function Viewer({ url, heat, children }) {
   /** Zoom by `factor` about a point of the screen, and shift by `dx` and `dy`. */
   function move(factor, { clientX, clientY } = {}, dx = 0, dy = 0) {
     const { left, top, width, height } = frame.current.getBoundingClientRect();
-    const [px, py] = clientX === undefined ? [0, 0] : [clientX - left - width / 2, clientY - top - height / 2];
+    const [px, py] =
+      clientX === undefined ? [0, 0] : [clientX - left - width / 2, clientY - top - height / 2];
     setView(({ zoom, x, y }) => {
       const next = Math.min(MOST_ZOOM, Math.max(1, zoom * factor));
       const within = (value, side) => Math.max(-side, Math.min(side, value));
       const [sx, sy] = [width, height].map((side) => (side * (next - 1)) / 2);
-      return { zoom: next, x: within(px + ((x - px) * next) / zoom + dx, sx), y: within(py + ((y - py) * next) / zoom + dy, sy) };
+      return {
+        zoom: next,
+        x: within(px + ((x - px) * next) / zoom + dx, sx),
+        y: within(py + ((y - py) * next) / zoom + dy, sy),
+      };
     });
   }
   function drag(event) {
     const before = pointers.get(event.pointerId);
     if (!before) return;
     const [other] = [...pointers.values()].filter((each) => each !== before);
-    const apart = (one) => Math.hypot(one.clientX - other.clientX, one.clientY - other.clientY) || 1;
+    const apart = (one) =>
+      Math.hypot(one.clientX - other.clientX, one.clientY - other.clientY) || 1;
     pointers.set(event.pointerId, event);
     if (other) move(apart(event) / apart(before), other);
     else move(1, event, event.clientX - before.clientX, event.clientY - before.clientY);
@@ -104,8 +115,17 @@ function Heat({ heat }) {
 
 export function References({ id, classes }) {
   const { data } = useLoad(() => get("reviews/references"), "", 60);
-  const shown = classes.map((name) => [name, (Object.hasOwn(data?.references ?? {}, name) ? data.references[name] : []).filter(({ decision }) => decision !== id)]);
-  return html`<div class="references">${shown.filter(([, pictures]) => pictures.length).map(([name, pictures]) => html`
-    <figure><figcaption>${name}</figcaption>${pictures.map(({ image }) => html`<img src=${image} alt="A part of the class ${name}" />`)}</figure>`)}
+  const shown = classes.map((name) => [
+    name,
+    (Object.hasOwn(data?.references ?? {}, name) ? data.references[name] : []).filter(
+      ({ decision }) => decision !== id,
+    ),
+  ]);
+  return html`<div class="references">${shown
+    .filter(([, pictures]) => pictures.length)
+    .map(
+      ([name, pictures]) => html`
+    <figure><figcaption>${name}</figcaption>${pictures.map(({ image }) => html`<img src=${image} alt="A part of the class ${name}" />`)}</figure>`,
+    )}
   </div>`;
 }

@@ -10,7 +10,9 @@ const KINDS = { audit: "Audit", label: "Label", subset: "Subset", reject: "Rejec
 
 export function Queue({ decisions, waiting, claims, current, holder }) {
   if (!decisions.length) return html`<${Empty}>No part is waiting.<//>`;
-  const taken = new Map(claims.filter(({ by }) => by !== holder).map(({ decision, by }) => [decision, by]));
+  const taken = new Map(
+    claims.filter(({ by }) => by !== holder).map(({ decision, by }) => [decision, by]),
+  );
   return html`
     <p class="quiet">Audits first, and then the oldest.${waiting > decisions.length && ` These are the first ${decisions.length}.`}</p>
     <${Links} decisions=${decisions} current=${current} taken=${taken} />`;

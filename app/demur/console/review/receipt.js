@@ -1,14 +1,23 @@
 // What became of the last class that was chosen.
 
-import { Failure } from "../core/loading.js";
 import { Notice } from "../core/components.js";
+import { Failure } from "../core/loading.js";
 import { html } from "../core/ui.js";
 import { answer, partName } from "../core/words.js";
 
-export function Receipt({ recording: { busy, error, result }, tooSoon, mistaken, search, onReplace, onKeep }) {
+export function Receipt({
+  recording: { busy, error, result },
+  tooSoon,
+  mistaken,
+  search,
+  onReplace,
+  onKeep,
+}) {
   let shown = html`<p class="quiet">${busy ? "Saving…" : "Each class that you record is confirmed here."}</p>`;
-  if (error?.outcome) shown = html`<${Clash} error=${error} onReplace=${onReplace} onKeep=${onKeep} />`;
-  else if (error) shown = html`<${Failure} error=${error} title="The class of ${partName(error.decision)} was not recorded" />`;
+  if (error?.outcome)
+    shown = html`<${Clash} error=${error} onReplace=${onReplace} onKeep=${onKeep} />`;
+  else if (error)
+    shown = html`<${Failure} error=${error} title="The class of ${partName(error.decision)} was not recorded" />`;
   else if (mistaken) {
     shown = html`<${Notice} tone="bad"><p>
       The scanner is so slow that it passed for a key, and ${partName(mistaken.part)} got the class <b>${mistaken.name}</b>.${" "}
@@ -27,7 +36,10 @@ export function Receipt({ recording: { busy, error, result }, tooSoon, mistaken,
 function Sought({ sought: { ref, found, error }, refused, onDrop }) {
   let words = `Looking for “${ref}”…`;
   if (error) words = `“${ref}” could not be looked up.`;
-  else if (found) words = found.length ? `Several decisions have the ref “${ref}”. Choose one.` : `“${ref}” is not in the log.`;
+  else if (found)
+    words = found.length
+      ? `Several decisions have the ref “${ref}”. Choose one.`
+      : `“${ref}” is not in the log.`;
   return html`<${Notice} tone="unsure"><div class="row">
     <p class="grow">${words} ${refused ? html`<b>${refused}</b> was not recorded.` : "The part below takes no class meanwhile."}</p>
     <button aria-keyshortcuts="Escape" onClick=${onDrop}>Back to this part</button>

@@ -1,8 +1,8 @@
 // Finds decisions by their ref, typed or scanned.
 
 import { get } from "../core/api.js";
-import { Failure } from "../core/loading.js";
 import { Card, Empty, Form, TextField } from "../core/components.js";
+import { Failure } from "../core/loading.js";
 import { html, useRef, useState } from "../core/ui.js";
 import { useKeys } from "./keys.js";
 import { Links } from "./queue.js";
@@ -10,25 +10,33 @@ import { Links } from "./queue.js";
 const MOST_SHOWN = 20;
 
 const folded = (ref) => ref?.replace(/\s/g, "").toLowerCase();
-const list = async (filter) => (await get("decisions", { order: "desc", limit: MOST_SHOWN, ...filter })).decisions;
+const list = async (filter) =>
+  (await get("decisions", { order: "desc", limit: MOST_SHOWN, ...filter })).decisions;
 const field = () => document.getElementById("ref");
 
 /** Of a part that was decided several times, the decision that waits. */
 async function named(typed) {
   const text = typed.trim();
   const refs = [...new Set([typed, text, text.toUpperCase(), text.toLowerCase()])].filter(Boolean);
-  const found = (await Promise.all(refs.map((ref) => list({ ref })))).find((each) => each.length) ?? [];
+  const found =
+    (await Promise.all(refs.map((ref) => list({ ref })))).find((each) => each.length) ?? [];
   const waiting = found.length > 1 ? await list({ ref: found[0].ref, pending: true }) : [];
   return waiting.length === 1 ? waiting : found;
 }
 
-export const isRef = (text) => named(text).then((found) => found.length > 0, () => false);
+export const isRef = (text) =>
+  named(text).then(
+    (found) => found.length > 0,
+    () => false,
+  );
 
 /** The log finds only an exact ref. Any other spelling is sought among the latest and the waiting parts. */
 async function lookUp(text) {
   const found = await named(text);
   if (found.length) return found;
-  const near = (await Promise.all([{}, { pending: true }].map((filter) => list({ ...filter, limit: 1000 })))).flat();
+  const near = (
+    await Promise.all([{}, { pending: true }].map((filter) => list({ ...filter, limit: 1000 })))
+  ).flat();
   const alike = near.filter(({ ref }) => folded(ref) === folded(text));
   return [...new Map(alike.map((each) => [each.id, each])).values()].slice(0, MOST_SHOWN);
 }
@@ -42,14 +50,19 @@ export function useSearch(onFound) {
   const [sought, setSought] = useState(null);
   const latest = useRef();
   function drop() {
-    setSought((latest.current = null));
+    latest.current = null;
+    setSought(null);
     field()?.blur(); // So that the next key is a class.
   }
   async function find(ref) {
-    const search = (latest.current = { ref });
+    const search = { ref };
+    latest.current = search;
     setText(ref);
     setSought(search);
-    const { found, error } = await lookUp(ref).then((found) => ({ found }), (error) => ({ error }));
+    const { found, error } = await lookUp(ref).then(
+      (found) => ({ found }),
+      (error) => ({ error }),
+    );
     if (latest.current !== search || !field()) return;
     if (found?.length === 1) {
       onFound(found[0].id);

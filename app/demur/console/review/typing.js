@@ -32,7 +32,8 @@ const gapsOf = ({ times }) => times.slice(1).map((time, index) => time - times[i
 const paceOf = (gaps) => gaps.toSorted((one, other) => one - other)[gaps.length >> 1] ?? 0;
 
 /** One key several times, or two keys apart: a person in a hurry. */
-const isHasty = (keys) => new Set(keys.text).size === 1 || (keys.text.length === 2 && gapsOf(keys)[0] >= PAUSE_MS);
+const isHasty = (keys) =>
+  new Set(keys.text).size === 1 || (keys.text.length === 2 && gapsOf(keys)[0] >= PAUSE_MS);
 
 function isEven(gaps) {
   const pace = paceOf(gaps);
@@ -83,19 +84,25 @@ function end(hasSuffix) {
     return scan(keys);
   }
   // A ref of this line is a scan however it was typed, unless it is part of a sentence.
-  const isApart = hasSuffix || keys.field.value === keys.text || (keys.text.length > 2 && isEven(gapsOf(keys)));
-  if (page && isApart && keys.field.type !== "search") check(page.isRef(keys.text).then((is) => is && scan(keys)));
+  const isApart =
+    hasSuffix || keys.field.value === keys.text || (keys.text.length > 2 && isEven(gapsOf(keys)));
+  if (page && isApart && keys.field.type !== "search")
+    check(page.isRef(keys.text).then((is) => is && scan(keys)));
   return false;
 }
 
 function check(verdict) {
-  const all = (checking = Promise.all([checking, verdict]).then((each) => each.includes(true)));
-  all.then(() => checking === all && (checking = Promise.resolve(false)));
+  const all = Promise.all([checking, verdict]).then((each) => each.includes(true));
+  checking = all;
+  all.then(() => {
+    if (checking === all) checking = Promise.resolve(false);
+  });
 }
 
 function add(event, field) {
   const { key, timeStamp } = event;
-  const keys = (burst ??= { text: "", times: [], field, before: field?.value });
+  burst ??= { text: "", times: [], field, before: field?.value };
+  const keys = burst;
   keys.text += key;
   keys.times.push(timeStamp);
   clearTimeout(keys.ending);
@@ -109,28 +116,37 @@ function add(event, field) {
     keys.waiting = null;
     keys.taken = act?.(place > 1) ?? keys.taken;
   }
-  setTimeout(decide, page.startsRef(key) ? END_MS : Math.min(END_MS, Math.max(PAUSE_MS, 1.5 * slowest)));
+  setTimeout(
+    decide,
+    page.startsRef(key) ? END_MS : Math.min(END_MS, Math.max(PAUSE_MS, 1.5 * slowest)),
+  );
 }
 
-addEventListener("keydown", (event) => {
-  if (!page) return;
-  const { key = "", target } = event; // The browser's autofill sends no key.
-  const field = target.matches("input:not([type=checkbox])") ? target : null;
-  const isCommand = (event.ctrlKey && !event.altKey) || event.metaKey;
-  const swallow = () => [event.preventDefault(), event.stopPropagation()];
-  if (burst && burst.field !== field) end();
-  if (key === "Enter" || key === "Tab") {
-    // A suffix must not press a button, send a form or move the focus. Some scanners send two.
-    if (burst) burst.hasSuffix = true;
-    if (burst ? end(true) : performance.now() - scannedAt < QUICK_MS) swallow();
-  } else if (key === "Backspace" && burst?.field) {
-    clearTimeout(burst.ending); // No scanner takes a character back.
-    burst = null;
-  } else if (key.length === 1 && !isCommand && !event.repeat) {
-    if (!field && key === " " && burst) swallow();
-    if (field || burst || !" /".includes(key)) add(event, field);
-    else if (key === "/") page.onKey(event)?.();
-  }
-}, { capture: true });
+addEventListener(
+  "keydown",
+  (event) => {
+    if (!page) return;
+    const { key = "", target } = event; // The browser's autofill sends no key.
+    const field = target.matches("input:not([type=checkbox])") ? target : null;
+    const isCommand = (event.ctrlKey && !event.altKey) || event.metaKey;
+    const swallow = () => [event.preventDefault(), event.stopPropagation()];
+    if (burst && burst.field !== field) end();
+    if (key === "Enter" || key === "Tab") {
+      // A suffix must not press a button, send a form or move the focus. Some scanners send two.
+      if (burst) burst.hasSuffix = true;
+      if (burst ? end(true) : performance.now() - scannedAt < QUICK_MS) swallow();
+    } else if (key === "Backspace" && burst?.field) {
+      clearTimeout(burst.ending); // No scanner takes a character back.
+      burst = null;
+    } else if (key.length === 1 && !isCommand && !event.repeat) {
+      if (!field && key === " " && burst) swallow();
+      if (field || burst || !" /".includes(key)) add(event, field);
+      else if (key === "/") page.onKey(event)?.();
+    }
+  },
+  { capture: true },
+);
 
-addEventListener("pointerdown", () => burst && (burst.field || !isHasty(burst)) && end(), { capture: true });
+addEventListener("pointerdown", () => burst && (burst.field || !isHasty(burst)) && end(), {
+  capture: true,
+});
