@@ -17,6 +17,7 @@ from demur.model.bundle.storage import load_bundle, pack_bundle
 from tests.databases import POSTGRES_URL, postgresql_database
 from tests.drawn import plate, tiny_encoder, write_plates
 from tests.released.history import live_through
+from tests.released.manual import keep_manual
 from tests.released.releases import BUNDLES, HERE, decide_pictures
 from tests.released.surface import describe_surface
 from tests.tables.generated import inspected_parts, scored_parts
@@ -122,6 +123,7 @@ def main():
         (folder := Path(scratch, "release")).mkdir()
         record(folder, Path(scratch))
         shutil.copytree(folder, release)
+    keep_manual(HERE.parents[1], demur.__version__)
 
 
 if __name__ == "__main__":

@@ -34,8 +34,7 @@ def describe(thing):
     names = {name: describe(each) for name, each in members.items() if not name.startswith("_")}
     if issubclass(thing, BaseModel):
         del names["model_config"]
-    # Users get a Model or a Rule from other calls, and build only these themselves.
-    if thing is demur.Client or issubclass(thing, Exception):
+    if thing is demur.Client:  # Users get a Model or a Rule from other calls.
         names["__init__"] = describe_call(thing.__init__)
     return names
 

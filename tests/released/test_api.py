@@ -1,4 +1,4 @@
-"""A program that was written against any release keeps working."""
+"""A program that follows the manual of any release keeps working."""
 
 from copy import deepcopy
 from functools import reduce
@@ -8,6 +8,7 @@ import pytest
 from demur.api.app import describe_api
 from demur.service.keys import create_key
 from tests.released.growth import breaks
+from tests.released.manual import shown_by, shown_surface
 from tests.released.releases import HERE, RELEASES, every_release, lost, read_json
 from tests.released.surface import describe_call, describe_surface
 
@@ -22,12 +23,22 @@ def test_the_committed_openapi_file_is_what_the_service_publishes(client, databa
 
 @every_release
 def test_the_http_api_only_grows(release):
+    """The manual gives the OpenAPI file as its reference, and says that releases only add to it."""
     assert list(breaks(read_json(release / "openapi.json"), describe_api())) == []
 
 
 @every_release
 def test_python_names_flags_and_settings_only_grow(release):
-    assert list(lost(read_json(release / "surface.json"), describe_surface())) == []
+    promised = shown_surface(read_json(release / "surface.json"), shown_by(release))
+    assert list(lost(promised, describe_surface())) == []
+
+
+def test_only_the_members_that_the_manual_shows_are_guarded():
+    release = HERE / "0.2.0"
+    guarded = shown_surface(read_json(release / "surface.json"), shown_by(release))["python"]
+    assert {"constraints", "audit"} <= guarded["Policy"].keys()
+    assert {"__init__", "follow"} <= guarded["Client"].keys()
+    assert "is_certified" not in guarded["Policy"]
 
 
 def changed(path, value):
