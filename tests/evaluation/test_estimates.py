@@ -1,15 +1,13 @@
 import numpy as np
 import pytest
 
-from demur.monitoring.paired import Losses, compare, losses_of
+from demur.evaluation.estimates import compare_rates, estimate_rate
+from demur.evaluation.losses import Losses
 from demur.reports.intervals import share_interval
-from demur.rules.policy.policy import Policy
-from demur.rules.problem.problem import compile_rates
-from demur.rules.problem.stand_ins import NEW_CLASS
 
 
 def shares(*flags):
-    return compare(*([Losses.of_share(np.asarray(each, bool))] for each in flags))
+    return compare_rates(*([Losses.of_share(np.asarray(each, bool))] for each in flags))
 
 
 @pytest.mark.parametrize(("faults", "rows"), [(0, 30), (3, 200), (150, 400), (5, 5)])
@@ -38,7 +36,7 @@ def test_the_difference_of_two_ratios_is_covered():
             [Losses((hardness < rate).astype(float), counts)]
             for rate, counts in zip((0.04, 0.09), counted, strict=True)
         )
-        low, high = compare(*sides).difference.interval
+        low, high = compare_rates(*sides).difference.interval
         misses += not low <= 0.05 <= high
         assert high - low < 0.35
     assert misses <= 5
@@ -47,21 +45,18 @@ def test_the_difference_of_two_ratios_is_covered():
 def test_a_rate_with_no_rows_is_unknown():
     assert shares([], []).difference is None
     ones = np.ones(4)
-    paired = compare([Losses(ones, ones > 0)], [Losses(ones, ones < 0)])
+    paired = compare_rates([Losses(ones, ones > 0)], [Losses(ones, ones < 0)])
     assert (paired.first.value, paired.second, paired.difference) == (1, None, None)
 
 
-@pytest.mark.parametrize(
-    ("constraint", "charged"),
-    [
-        ({"rate": "error"}, [1, 1, 0]),
-        ({"rate": "label_error", "as": "ok"}, [1, None, None]),
-        ({"rate": "confusion", "class": "crack", "as": "ok"}, [1, None, None]),
-    ],
-)
-def test_a_class_that_the_model_lacks_is_a_fault_for_any_label(constraint, charged):
-    policy = Policy.model_validate({"constraints": [constraint | {"max": 0.1}]})
-    menu, [rate] = compile_rates(policy, ["ok", "crack"])
-    ok_crack_reject = menu.without_subsets(np.arange(3))
-    [losses] = losses_of(rate, menu, ok_crack_reject, np.full(3, NEW_CLASS))
-    assert np.where(losses.counts, losses.values, None).tolist() == charged
+@pytest.mark.parametrize("chances", [(0.02, 0.5), (0.5, 0.02)])
+def test_the_rate_is_covered_when_the_chance_of_an_audit_goes_with_the_faults(chances):
+    """A tenth of the parts have 30% faults, and the others 2%."""
+    rng, found = np.random.default_rng(0), []
+    for _ in range(100):
+        is_hard = rng.random(4000) < 0.1
+        chance = np.where(is_hard, *chances) * rng.uniform(0.5, 1.5, 4000)
+        faults, drawn = rng.random((2, 4000)) < [np.where(is_hard, 0.3, 0.02), chance]
+        found.append(estimate_rate([Losses.of_share(faults[drawn])], chance[drawn], chance.min()))
+    assert np.mean([each.value for each in found]) == pytest.approx(0.048, abs=0.005)
+    assert sum(not each.interval[0] <= 0.048 <= each.interval[1] for each in found) <= 5

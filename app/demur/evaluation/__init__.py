@@ -1,0 +1,1 @@
+"""What counts as a fault, and how a rate is estimated from audits whose chances differ."""

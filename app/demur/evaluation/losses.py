@@ -1,0 +1,145 @@
+"""The one definition of a fault: what each part loses under a limit, and whether it counts.
+
+The charges are the solver's own, from `rules/problem`. To them this adds what only a line meets:
+
+- A true class that the model lacks is charged as its stand-in.
+- A label that the line held counts as that label, since the limit is on the answers.
+- A held retest is no new part, and counts in no rate.
+- Parts count as they came, whatever the policy's `priors`.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from demur.arrays import Bools, Floats, Ints
+from demur.evaluation.limits import Limit
+from demur.rules.problem.rates import Mean
+from demur.rules.rule.listed_menu import ListedMenu
+from demur.rules.rule.menu import Choice
+from demur.rules.rule.ranked_menu import RankedMenu
+
+UNKNOWN = -1
+"""In place of the true class of a part that has no outcome."""
+NEW_CLASS = -2
+"""In place of a true class that the model lacks."""
+
+
+@dataclass(frozen=True)
+class Losses:
+    """One of the means that a rate sums: that of `values` over the parts that `counts` marks.
+
+    values       0 for a part that does not count, and NaN where it takes an outcome to tell
+    counts       set also for a part with NaN, which may count
+    least, most  no part that counts can lose less, or more
+    """
+
+    values: Floats
+    counts: Bools
+    least: float = 0.0
+    most: float = 1.0
+
+    @classmethod
+    def of_share(cls, flags: Bools) -> Self:
+        return cls(flags.astype(np.float64), np.ones(len(flags), bool))
+
+    @property
+    def known(self) -> Bools:
+        """The parts that are known to count."""
+        return self.counts & ~np.isnan(self.values)
+
+
+def losses(
+    limit: Limit,
+    answers: Bools,
+    truths: Ints,
+    cells: Ints | None = None,
+    retests: Bools | None = None,
+) -> list[Losses]:
+    """The losses (n,) of some parts, for each mean that the limit's rate sums.
+
+    answers  (n, N) the classes in each answer, with none for a reject
+    truths   (n,) the index of each true class, or NEW_CLASS, or UNKNOWN
+    cells    (n,) each part's segment. Without them, every part is in the limit's
+    retests  (n,) the retests that were held
+    """
+    rate, menu = limit.rate, limit.menu
+    inside = np.ones(len(truths), bool) if retests is None else ~retests
+    if cells is not None and rate.scope is not None:
+        inside &= rate.scope[cells]
+    if not limit.needs_outcomes:
+        truths = np.zeros_like(truths)
+    rows = np.flatnonzero(inside & (truths != UNKNOWN))
+    answers, truths = answers[rows], truths[rows]
+    choice, is_new, found = _choice(menu, answers), truths == NEW_CLASS, []
+    for mean, (least, most) in zip(rate.means, limit.ranges, strict=True):
+        charged = truths.copy()
+        if is_new.any():
+            charged[is_new] = _stand_ins(menu, mean, answers[is_new])
+        values, counts = np.where(inside, np.nan, 0.0), inside.copy()
+        counts[rows] = mean.among[charged]
+        if rate.per is not None:
+            counts[rows] &= menu.losses(rate.per.charges, choice, charged) > 0.5
+        values[rows] = menu.losses(mean.charges, choice, charged) * counts[rows]
+        found.append(Losses(values, counts, least, most))
+    return found
+
+
+def losses_by_class(limit: Limit, answers: Bools) -> list[Losses]:
+    """The losses (n, N) that the answers (n, N) would have on a part of each class.
+
+    A new class is charged as one of these, so they bound what a part with no outcome can lose.
+    """
+    count, classes = answers.shape
+    each_truth = losses(limit, answers.repeat(classes, axis=0), np.tile(np.arange(classes), count))
+    return [
+        Losses(
+            each.values.reshape(answers.shape),
+            each.counts.reshape(answers.shape),
+            each.least,
+            each.most,
+        )
+        for each in each_truth
+    ]
+
+
+def truths_of(names: Iterable[str | None], classes: Sequence[str]) -> Ints:
+    """(n,) outcomes as `losses` takes them. None is a part that has no outcome."""
+    index: dict[str | None, int] = {name: place for place, name in enumerate(classes)}
+    index[None] = UNKNOWN
+    return np.array([index.get(name, NEW_CLASS) for name in names], np.int64)
+
+
+def _stand_ins(menu: RankedMenu | ListedMenu, mean: Mean, answers: Bools) -> Ints:
+    """(n,) the class as which a part of a new class is charged, for each answer (n, N).
+
+    Of the classes that the answer does not hold, it is the one for which that answer is worst. So
+    no charge is new to the rate, and every bound that rests on the rate's range stays as it is.
+
+    A rate on some classes counts the part only where it is then a wrong answer. Were the held ones
+    counted too, they would thin out the faults of the classes that the rate is on.
+    """
+    choice, charged = _choice(menu, answers), np.full(answers.shape, -np.inf)
+    for truth in np.flatnonzero(mean.among):
+        charged[:, truth] = menu.losses(mean.charges, choice, np.full(len(answers), truth))
+    charged[answers] = -np.inf
+    worst: Ints = charged.argmax(axis=1)
+    if mean.among.all():
+        return worst
+    is_fault = mean.counts_errors & answers.any(axis=1) & (charged.max(axis=1) > 0)
+    return np.where(is_fault, worst, mean.among.argmin())
+
+
+def _choice(menu: RankedMenu | ListedMenu, answers: Bools) -> Choice:
+    """The reverse of `Menu.unfold`."""
+    sizes = answers.sum(axis=1)
+    subsets = np.flatnonzero(sizes > 1)
+    if isinstance(menu, RankedMenu):
+        option = np.where(sizes == 1, answers.argmax(axis=1), menu.classes + (sizes > 1))
+    else:
+        distinct, which = np.unique(answers, axis=0, return_inverse=True)
+        options = [menu.repeat(tuple(row.nonzero()[0].tolist()), 1).option[0] for row in distinct]
+        option = np.array(options, np.int64)[which]
+    return Choice(option, subsets, answers[subsets])
