@@ -30,6 +30,8 @@ PAGE_HEADERS = {
 
 def answer(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     """A JSON response. Bytes are JSON already."""
+    if isinstance(content, BaseModel):
+        content = content.model_dump_json().encode()
     body = content if isinstance(content, bytes) else orjson.dumps(content)
     return Response(body, status, headers, "application/json")
 

@@ -2,9 +2,13 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator
 
 from demur.errors import InvalidInput
 from demur.ledger.clock import CLOCK
+from demur.shapes import stamp as stamp
 
 SKEW = timedelta(minutes=1)  # How far another machine's clock may be ahead, and still be right.
 
@@ -25,11 +29,6 @@ def milliseconds_now() -> int:
 
 def from_milliseconds(count: int) -> datetime:
     return _EPOCH + timedelta(milliseconds=count)
-
-
-def stamp(moment: datetime) -> str:
-    """RFC 3339 text, such as 2026-03-02T09:14:07.112Z."""
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def read_time(text: object, *, needs_offset: bool = True) -> datetime:
@@ -65,3 +64,9 @@ def parse_time(text: str, option: str) -> datetime:
     except ValueError as error:
         detail = f"{option} cannot be {text[:100]!r}. {error}."
         raise InvalidInput(detail, field=option.strip("-`")) from None
+
+
+# pydantic alone would take 20990101 for seconds since 1970.
+Bound = Annotated[AwareDatetime, BeforeValidator(lambda text: read_time(text))]
+"""A time in a request. It is only compared, so it may lie at the very end of the calendar."""
+Moment = Annotated[Bound, AfterValidator(in_utc)]

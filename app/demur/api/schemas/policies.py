@@ -7,9 +7,7 @@ from pydantic import Field
 
 from demur.api.schemas import Shape
 from demur.api.schemas.decisions import Kind
-from demur.api.schemas.times import Moment
-from demur.ledger.control import revisions, schedule
-from demur.ledger.schema import MAX_ID
+from demur.ledger.control import revisions
 from demur.rules.policy.fields import Text
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import DroppedLimit, Refusal, Result
@@ -124,21 +122,6 @@ class DecisionMap(Shape):
     cells: list[list[int]] = Field(description="Indices into `answers`, from the bottom row up.")
 
 
-class ScheduleRequest(Shape):
-    at: Moment
-    policy: Policy
-    if_revision: int | None = Field(
-        default=None,
-        ge=1,
-        le=MAX_ID,
-        strict=True,
-        description="Apply it only if nothing but the model has changed since this revision.",
-    )
-    keep_newer: bool = Field(
-        default=False, strict=True, description="Keep each limit that somebody changes meanwhile."
-    )
-
-
 class Outlook(Shape):
     """What a pending change will do, if nothing else is changed before its time."""
 
@@ -149,31 +132,6 @@ class Outlook(Shape):
     dropped: Literal["same_time", "earlier_change", "revision"] | None
     other: int | None = Field(description="The change or the revision that it gives way to.")
     dropped_limits: list[DroppedLimit] = Field(description="Those of `before` that `after` lacks.")
-
-
-class ScheduledChange(Shape):
-    id: int
-    at: datetime
-    created_at: datetime
-    author: str | None
-    policy: Policy
-    if_revision: int | None
-    status: schedule.Status
-    revision: int | None = Field(description="The revision that it became.")
-    detail: str | None = Field(description="Why it was refused or superseded, or what it kept.")
-    keep_newer: bool = False
-    settled_at: datetime | None = None
-    settled_by: str | None = Field(default=None, description="Who cancelled it.")
-    outlook: Outlook | None = Field(default=None, description="In a list that asks for it.")
-    dropped: list[DroppedLimit] = Field(
-        default=[], description="While it is pending: the limits that it will drop."
-    )
-    warnings: list[str] = Field(default=[], description="The same in words.")
-
-
-class Schedule(Shape):
-    schedule: list[ScheduledChange]
-    next: int
 
 
 class RestoreRequest(Shape):
