@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
 from demur.ledger.log.new_classes import count_new_classes
 from demur.ledger.schema import contexts, decisions, head, outcomes
 from demur.ledger.times import now
+
+Key = TypeVar("Key", int, str)
 
 
 class Finding(NamedTuple):
@@ -126,7 +128,7 @@ def origins_of(
     }
 
 
-def in_chunks(numbers: Iterable[int], size: int = 500) -> list[list[int]]:
-    """The ids, sorted, in chunks that fit the parameter limit of one statement."""
+def in_chunks(numbers: Iterable[Key], size: int = 500) -> list[list[Key]]:
+    """The ids or refs, sorted, in chunks that fit the parameter limit of one statement."""
     ordered = sorted(numbers)
     return [ordered[start : start + size] for start in range(0, len(ordered), size)]

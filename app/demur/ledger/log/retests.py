@@ -9,8 +9,9 @@ import sqlalchemy as sa
 from demur.ledger.head import read_head
 from demur.ledger.log.audits import read_rows
 from demur.ledger.log.kinds import RETESTS
-from demur.ledger.log.outcomes import latest_outcomes
+from demur.ledger.log.outcomes import in_chunks, latest_outcomes
 from demur.ledger.schema import decisions
+from demur.tables.exports.refs import name_parts
 
 # These run in each commit that has a ref, so they are the driver's own: see decisions.py.
 _IS_LOGGED = "WHERE EXISTS (SELECT 1 FROM decisions WHERE decisions.ref = value)"
@@ -51,3 +52,16 @@ def find_queued(connection: sa.Connection, numbers: Collection[int]) -> dict[int
     found = {row.id: orjson.loads(row.answer) for row in read_rows(connection, closed, "answer")}
     pruned = read_head(connection).last_pruned if found else 0
     return {n: answer["retest_of"] for n, answer in found.items() if answer["retest_of"] > pruned}
+
+
+def decisions_of_parts(connection: sa.Connection, numbers: Collection[int]) -> dict[int, list[int]]:
+    """For each of these decisions, all those on its part, rising."""
+    refs = {row.id: row.ref for row in read_rows(connection, numbers, "ref") if row.ref}
+    ref = decisions.c.ref
+    named = [ref.in_(some) & ref.is_not(None) for some in in_chunks(set(refs.values()))]
+    counted = sum(connection.scalar(sa.select(sa.func.count()).where(each)) or 0 for each in named)
+    parts: dict[str | None, list[int]] = {}
+    for each in named if name_parts(len(set(refs.values())), counted) else ():
+        for number, name in connection.execute(sa.select(decisions.c.id, ref).where(each)):
+            parts.setdefault(name, []).append(number)
+    return {number: sorted(parts.get(refs.get(number), [number])) for number in numbers}

@@ -1,0 +1,86 @@
+"""Encodes the rows of several requests as one batch. An invalid request fails alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import orjson
+
+from demur.deciding.batch import Batch
+from demur.errors import DemurError, InvalidInput, ModelMismatch, TooLarge
+from demur.model.model import Model
+from demur.service.predict.pictures import with_sight
+from demur.service.predict.requests import DecisionRequest, Item, locate
+from demur.tables.schema.features import EncodedRow, Schema
+
+_BYTES_A_FEATURE = 100
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """The rows of the valid requests.
+
+    items   for each row, what was sent, with the features of its picture and its segments
+    places  for each request, its rows, or why it has none
+    """
+
+    batch: Batch
+    items: list[Item]
+    places: list[range | DemurError]
+
+
+def encode_requests(model: Model, requests: Sequence[DecisionRequest], most_bytes: int) -> Encoded:
+    """`most_bytes` limits the values in a row that the model ignores."""
+    items: list[Item] = []
+    rows: list[EncodedRow] = []
+    places: list[range | DemurError] = []
+    for request in requests:
+        start = len(rows)
+        try:
+            for item in request.items:
+                items.append(item := _completed(model, item))
+                _check(model, item, most_bytes)
+                rows.append(model.schema.encode(item.features))
+        except DemurError as error:
+            places.append(locate(error, request.form, len(rows) - start, request.row_numbers))
+            del items[start:], rows[start:]
+        else:
+            places.append(range(start, len(rows)))
+    contexts, refs = [item.context for item in items], [item.ref for item in items]
+    return Encoded(Batch.of(model.schema, rows, contexts, ref=refs), items, places)
+
+
+def _completed(model: Model, item: Item) -> Item:
+    """With the features of its picture, and with its segments in both places."""
+    if model.vision:
+        item = with_sight(model, item)
+    if not model.schema.segments:
+        return item
+    features, context = model.schema.with_segments(item.features, item.context)
+    return item._replace(features=features, context=context)
+
+
+def _check(model: Model, item: Item, most: int) -> None:
+    """A row is logged whole. Each of the model's own features has room beside the limit."""
+    if item.model is not None and item.model != model.id:
+        raise ModelMismatch(
+            f"The request is for the model {item.model[:64]!r}, but {model.id} is active.",
+            field="model",
+            model=model.id,
+        )
+    try:
+        size = len(orjson.dumps(item.features))
+    except orjson.JSONEncodeError:  # It came from JSON, so only its depth can be at fault.
+        raise InvalidInput(
+            "`features` is nested too deeply. A value is a number, text or null.", field="features"
+        ) from None
+    if size > most and size > most + _room(model.schema):
+        raise TooLarge(
+            f"`features` takes {size:,} bytes, and the limit for ignored values and long texts is "
+            f"{most:,} a row (DEMUR_MAX_IGNORED_BYTES). Send an id of such data in its place.",
+            field="features",
+            limit=most,
+        )
+
+
+def _room(schema: Schema) -> int:
+    return sum(len(name.encode()) + _BYTES_A_FEATURE for name in schema.names)
