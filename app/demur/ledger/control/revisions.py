@@ -34,6 +34,7 @@ class Revision(Change):
     rule: dict[str, Any]
     result: dict[str, Any]
     after_decision: int
+    stated: bool = True
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ def add_revision(
         result=result,
         after_decision=locked.last_decision,
     )
-    connection.execute(schema.revisions.insert(), vars(revision))
+    row = {name: getattr(revision, name) for name in schema.revisions.c.keys()}  # noqa: SIM118
+    connection.execute(schema.revisions.insert(), row)
     connection.execute(schema.head.update().values(revision=revision.revision))
     return revision
 
