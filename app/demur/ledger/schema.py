@@ -68,6 +68,7 @@ head = sa.Table(
     sa.Column("writes", sa.BigInteger, nullable=False, server_default="0"),  # On SQLite.
     sa.Column("gaps", Document),  # By table, the ids that were skipped: see gaps.py.
     sa.Column("falls", Document),  # See falls.py.
+    sa.Column("trainer_seen", Moment),  # When a worker that can train was last alive.
     sa.CheckConstraint("id = 1", name="one_row"),
 )
 
@@ -127,6 +128,23 @@ dry_runs = sa.Table(
     sa.Column("bundle", sa.LargeBinary),
 )
 
+# Slow work, such as a refit, and what came of it: see jobs.py.
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("until", Moment),
+    sa.Column("progress", sa.Text),
+    sa.Column("request", Document, nullable=False),
+    sa.Column("result", Document),
+    sa.Column("error", Document),
+    sa.Column("revision", Id),
+    sa.Column("bundle", sa.LargeBinary),
+)
+
 revisions = sa.Table(
     "revisions",
     metadata,
@@ -139,6 +157,7 @@ revisions = sa.Table(
     sa.Column("rule", Document, nullable=False),
     sa.Column("result", Document, nullable=False),
     sa.Column("after_decision", Id, nullable=False, server_default="0"),  # The last id before it.
+    sa.Column("stated", sa.Boolean, nullable=False, server_default=sa.true()),
 )
 
 steps = sa.Table(
