@@ -64,5 +64,5 @@ $(BIN)/pip:
 # The lock is given as constraints, so that each platform takes only the packages that it needs.
 $(INSTALLED): pyproject.toml requirements.lock | $(BIN)/pip
 	@echo "Installing into $(VENV). The first time, this takes some minutes."
-	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable ".[train,images,mqtt,dev]"
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable ".[train,images,mqtt,dev,bench]"
 	@touch $@

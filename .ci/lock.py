@@ -15,7 +15,7 @@ HEADER = "# Written by `make lock`. Use it with `pip install --constraint`.\n"
 def main() -> None:
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--dry-run", "--ignore-installed"]
     report = subprocess.check_output(
-        [*pip, "--report", "-", f"{ROOT}[train,images,mqtt,dev]", *HELD]
+        [*pip, "--report", "-", f"{ROOT}[train,images,mqtt,dev,bench]", *HELD]
     )
     pins = {}
     for package in json.loads(report)["install"]:

@@ -24,6 +24,7 @@ from benchmarks.datasets import load_dataset
 from demur.arrays import Bools, Floats, Ints
 from demur.model.evidence import Evidence
 from demur.rules.policy.policy import Policy
+from demur.rules.results.results import Solution
 from demur.rules.rule.answers import decide
 from demur.rules.solver import solve_policy
 from demur.training.fitting import FitOptions, fit_model
@@ -64,8 +65,9 @@ def demur_sets(evidence: Evidence, size: float) -> Bools:
             "guarantee": "estimated",
         }
     )
-    rule = solve_policy(evidence, policy, seconds=120).rule
-    return decide(rule, evidence.certify.scores).members
+    solution = solve_policy(evidence, policy, seconds=120)
+    assert isinstance(solution, Solution), solution
+    return decide(solution.rule, evidence.certify.scores).members
 
 
 def mapie_sets(evidence: Evidence, size: float) -> Bools:

@@ -25,6 +25,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import timed_solves
 from benchmarks.datasets import fit_dataset
+from benchmarks.full_lp import Method, all_answers, full_lp, least_cost, matrix, row_losses
 from demur.model.evidence import Evidence, HeldOut
 from demur.model.scoring.scores import Scores
 from demur.rules.policy.policy import Policy
@@ -35,7 +36,6 @@ from demur.rules.search.dual import Dual
 from demur.rules.search.dual_search import GAP, DualSearch
 from demur.rules.search.reference import Reference
 from demur.rules.solver import solve_policy
-from tests.rules.search.full_lp import all_answers, full_lp, least_cost, matrix, row_losses
 
 ROWS = 2000
 ASCENT_STEPS = 3000
@@ -103,7 +103,8 @@ def against_the_full_lp(evidence: Evidence) -> None:
         for rate in ("cost", "error", "indecision")
     )
     problem = full_lp(cost, rates, [0.02, 0.05])
-    peers = {way: timed(partial(least_cost, problem, way), 3) for way in ("highs-ds", "highs-ipm")}
+    ways: tuple[Method, ...] = "highs-ds", "highs-ipm"
+    peers = {way: timed(partial(least_cost, problem, way), 3) for way in ways}
     highs, top = min(peers.values())
     for way, (ms, value) in peers.items():
         print(

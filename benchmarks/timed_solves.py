@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from demur.model import evidence as stored
 from demur.model.evidence import Evidence, HeldOut
-from demur.model.scoring.scores import Scores
 from demur.rules import solver
+
+Scores = vars(stored)["Scores"]  # Its own module differs between versions.
 
 
 class Case(NamedTuple):

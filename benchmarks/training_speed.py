@@ -73,7 +73,8 @@ def main() -> None:
         train = (rng.standard_normal((rows, width), np.float32), rng.integers(CLASSES, size=rows))
         recipe = Recipe(hidden, max_steps=25)
         trial = partial(train_in_a_loop, train, 16, recipe)
-        trial(), train_stacked(train, 16, recipe)  # Torch's first calls load its kernels.
+        trial()  # Torch's first calls load its kernels.
+        train_stacked(train, 16, recipe)
         loop_threads = min({1, threads}, key=partial(seconds, trial))
         for members in arguments.members:
             recipe = replace(recipe, max_steps=STEPS[members])

@@ -56,7 +56,7 @@ def test_the_lock_holds_plain_pins_only(pins):
 def test_the_lock_meets_every_requirement(pins):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    locked = [each for name in extras.keys() - {"bench"} for each in extras[name]]
+    locked = [each for extra in extras.values() for each in extra]
     versions = dict(pin.split("==") for pin in pins)
     for wanted in map(Requirement, project["dependencies"] + locked):
         version = versions.get(canonicalize_name(wanted.name))

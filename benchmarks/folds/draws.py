@@ -11,6 +11,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -19,7 +20,7 @@ from benchmarks.folds.populations import MADE_UP, REAL, Population
 from demur.errors import PolicyRefused
 
 
-def true_rate(constraint: dict, decisions: pd.DataFrame, labels: pd.Series) -> float:
+def true_rate(constraint: dict[str, Any], decisions: pd.DataFrame, labels: pd.Series) -> float:
     if constraint["rate"] == "review":
         return float((decisions["decision"] != "label").mean())
     held = [label in classes for label, classes in zip(labels, decisions["classes"], strict=True)]
@@ -27,7 +28,7 @@ def true_rate(constraint: dict, decisions: pd.DataFrame, labels: pd.Series) -> f
     return float(wrong[labels == constraint.get("class", labels)].mean())
 
 
-def run(population: Population, options: argparse.Namespace) -> Iterator[dict]:
+def run(population: Population, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
     policies = population.policies()
     folds = {"folds": options.folds} if options.folds else {}
     guarantee = {"guarantee": "cross-validated" if options.folds else "certified"}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,7 @@ class Population:
         order = np.random.default_rng(seed).permutation(len(self.table))
         return self.table.iloc[order[:rows]], self.table.iloc[order[rows:]]
 
-    def policies(self) -> dict[str, dict]:
+    def policies(self) -> dict[str, dict[str, Any]]:
         """Limits that bind, set once from a random forest's errors, before any draw."""
         table, rest = self.draw(REFERENCE_ROWS, seed=10**6)
         forest = RandomForestClassifier(50, random_state=0)

@@ -15,6 +15,7 @@ import argparse
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,11 @@ from demur.rules.rule.menu import LABEL
 from demur.rules.solver import solve_policy
 from demur.training.fitting import FitOptions, fit_model
 
-METHODS = {"split": {}, "folds": {"folds": 3}, "refit": {"split": (90, 10)}}
+METHODS: dict[str, dict[str, Any]] = {
+    "split": {},
+    "folds": {"folds": 3},
+    "refit": {"split": (90, 10)},
+}
 FRESH_ROWS = 3_000
 CERTIFY_DRAWS = 6
 
@@ -76,7 +81,8 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=10)
     options = parser.parse_args()
     records = pd.concat(compare(Population.load(n, options.data), options) for n in options.sets)
-    for figure, average in (("review", "mean"), ("seconds", "median")):
+    averages: dict[str, Literal["mean", "median"]] = {"review": "mean", "seconds": "median"}
+    for figure, average in averages.items():
         table = records.pivot_table(figure, "set", "method", average)[list(METHODS)]
         table.loc["over the split"] = gmean(table.div(table["split"], axis=0))
         print(f"\n{figure}\n{table.round(3)}")

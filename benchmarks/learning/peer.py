@@ -5,7 +5,7 @@ first table row by row, and then each outcome as it comes.
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 from river import forest, linear_model, multiclass, neighbors, optim, preprocessing
@@ -57,7 +57,8 @@ class _ScoredParts(Parts):
 def play_peer(peer: str, stream: Stream, parts: Parts, policy: Policy, batch: int) -> Run:
     truths = stream.table[TARGET].astype(str).tolist()
     online, seen = Online(peer, sorted(set(truths))), []
-    for row, truth in zip(stream.table[list(parts.names)].to_dict("records"), truths, strict=True):
+    rows = cast(list[dict[str, float]], stream.table[list(parts.names)].to_dict("records"))
+    for row, truth in zip(rows, truths, strict=True):
         seen.append(online.scores(row) | {TARGET: truth})
         online.model.learn_one(row, truth)
     model = fit_model(pd.DataFrame(seen[len(seen) // 3 :]), TARGET, FitOptions(scores=True))

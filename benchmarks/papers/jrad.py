@@ -28,7 +28,6 @@ from demur.arrays import Floats
 from demur.demos import three_classes
 from demur.model.model import Model
 from demur.model.scoring.scores import Scores
-from demur.model.sources.densities import Densities
 from demur.model.sources.mixtures import log_mixture
 from demur.rules.rule.answers import decide
 from demur.rules.rule.rule import Rule
@@ -104,6 +103,7 @@ def measure(seeds: int = 20, rows: int = 200_000, limits: tuple[float, ...] = LI
             rules = optima[at], solve(model.evidence, problem.policy(limit)).rule
             train[seed, at] = [judge(rule, at, *seen) for rule in rules]
             test[seed, at] = [judge(rule, at, *unseen) for rule in rules]
+    assert known.draws
     theoretical = np.array([judge(rule, at, known.draws, truth) for at, rule in enumerate(optima)])
     return Results(limits, theoretical, train, test, models[0], optima)
 
@@ -161,7 +161,7 @@ def draw_partition(results: Results, path: Path) -> None:
         ax.set(title=title, xlabel="x1", aspect="equal")
     axes[0].set_ylabel("x2")
 
-    mixtures, z = model.scorer.source(Densities).mixtures, model.scorer.scaler.standardise(x)
+    mixtures, z = problem.mixtures_at(model, x)
     owners = np.repeat(np.arange(3), mixtures.sizes)
     for k, colour in enumerate(CLASS_COLOURS):
         own = (

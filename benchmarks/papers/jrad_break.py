@@ -17,11 +17,11 @@ import numpy as np
 from benchmarks.papers import jrad_problem as problem
 from benchmarks.papers.jrad_problem import AFTER, BEFORE, FEATURES, MAX_ERROR, RATES
 from benchmarks.papers.output import BLUE, GREY, ORANGE, new_figure, print_table, save
+from benchmarks.servers import running
 from demur.arrays import Bools, Floats
 from demur.demos import three_classes
 from demur.model.bundle.storage import save_bundle
 from demur.model.model import Model
-from tests.servers import running
 
 PACE = 0.5  # Seconds between batches.
 

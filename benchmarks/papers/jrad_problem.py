@@ -10,6 +10,7 @@ from demur.demos.three_classes import CLASSES, TARGET
 from demur.model.model import Model
 from demur.model.scoring.scores import Scores
 from demur.model.sources.densities import Densities
+from demur.model.sources.mixtures import Mixtures
 from demur.training.fitting import FitOptions, fit_model
 
 FEATURES = ["x1", "x2"]
@@ -41,10 +42,17 @@ def fit(seed: int) -> Model:
     )
 
 
+def mixtures_at(model: Model, x: Floats) -> tuple[Mixtures, Floats]:
+    """The model's mixtures, and the rows as they take them."""
+    densities, scaler = model.scorer.source(Densities), model.scorer.scaler
+    assert densities and scaler
+    return densities.mixtures, scaler.standardise(x)
+
+
 def mixture_scores(model: Model, x: Floats) -> Scores:
     """The mixtures' posterior alone, which is far quicker than every score."""
-    mixtures, scaler = model.scorer.source(Densities).mixtures, model.scorer.scaler
-    return Scores({"mixture": mixtures.evaluate(scaler.standardise(x))[0]})
+    mixtures, z = mixtures_at(model, x)
+    return Scores({"mixture": mixtures.evaluate(z)[0]})
 
 
 def one_hot(table: pd.DataFrame) -> Floats:

@@ -1,6 +1,8 @@
 """Lorieul's Figures 1 to 7."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -77,7 +79,7 @@ def _plot_areas(axes: list[Axes], results: Results, methods: tuple[str, ...]) ->
         ax.set_yscale("symlog", linthresh=1)
         lowest, highest = ax.dataLim.intervaly
         ax.set_ylim(0.9 * lowest if lowest > 1 else -0.1, 1.15 * highest)
-        ticks = [0, 1, 2, 3, 5, 10, 15, 20, 30, 50, 100, 200]
+        ticks: list[float] = [0, 1, 2, 3, 5, 10, 15, 20, 30, 50, 100, 200]
         if highest > 20 * lowest:
             ticks = [0, 0.5, 1, 3, 10, 30, 100]
         ticks = [tick for tick in ticks if 0.9 * lowest - 0.1 <= tick <= 1.15 * highest]
@@ -171,7 +173,7 @@ def _plot_levels(
     axes: list[Axes],
     coordinates: Floats,
     opinions: Opinions,
-    levels: dict[str, list[float]],
+    levels: Mapping[Any, list[float]],
     labels: tuple[str, str],
 ) -> None:
     """The darker a zone, the sooner it is rejected."""

@@ -110,7 +110,9 @@ def run(line: Line, rows: int, seed: int, members: int, resample: Resample) -> R
 
     calibration = rng.choice(population, CALIBRATION_ROWS)
     seen = plane[calibration], rng.random(CALIBRATION_ROWS) < risk[calibration]
-    safeties = {name: opinions.criterion(name) for name in CRITERIA if name != "learned"}
+    safeties: dict[str, Floats] = {
+        name: opinions.criterion(name) for name in CRITERIA if name != "learned"
+    }
     safeties["learned"] = fit_rejector(*seen).safety(plane)
     areas = {
         name: risk_coverage_area(safety[population], risk[population])

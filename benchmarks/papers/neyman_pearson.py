@@ -90,9 +90,10 @@ def measure_gaussians(
             errors[method] += errors_of(evidence, GAUSSIAN_LIMITS, fields, scores, truth)
 
     truth = _population(20 * population)[1]
-    known = replace(evidence, draws=Scores({"mixture": truth}))
+    draws = Scores({"mixture": truth})
+    known = replace(evidence, draws=draws)
     fields = METHODS["Jrad as written"]
-    errors["true densities"] = errors_of(known, GAUSSIAN_LIMITS, fields, known.draws, truth)
+    errors["true densities"] = errors_of(known, GAUSSIAN_LIMITS, fields, draws, truth)
     return errors
 
 

@@ -23,7 +23,8 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
 
 def mean_and_spread(values: ArrayLike, digits: int = 3) -> str:
     """The mean ± the standard deviation."""
-    return f"{np.mean(values):z.{digits}f} ± {np.std(values, ddof=1):.{digits}f}"
+    array = np.asarray(values, float)
+    return f"{array.mean():z.{digits}f} ± {array.std(ddof=1):.{digits}f}"
 
 
 def new_figure(width: float, height: float) -> Figure:

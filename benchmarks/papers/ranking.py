@@ -15,7 +15,7 @@ from benchmarks.papers.output import print_table
 from demur.arrays import Floats
 from demur.model.model import Model
 from demur.model.scoring.quality import risk_coverage_area
-from demur.model.scoring.scores import CRITERIA
+from demur.model.scoring.scores import CRITERIA, Posterior
 from demur.training.calibration import fit_rejector
 
 BASELINE = "prob_mean"
@@ -35,13 +35,13 @@ def measure_model(model: Model, tune_x: Floats, certify_x: Floats) -> Areas:
     tune, certify, scorer = model.evidence.tune, model.evidence.certify, model.scorer
 
     def plane(x: Floats) -> Floats:
-        outputs = map(scorer.evaluate, scorer.chunks(x))
-        return np.concatenate([output["ensemble"].opinions.plane() for output in outputs])
+        opinions = (scorer.evaluate(chunk)["ensemble"].opinions for chunk in scorer.chunks(x))
+        return np.concatenate([each.plane() for each in opinions if each])
 
-    def areas(posterior: str, more: dict[str, Floats]) -> dict[str, float]:
+    def areas(posterior: Posterior, more: dict[str, Floats]) -> dict[str, float]:
         wrong = certify.scores.posteriors[posterior].argmax(axis=1) != certify.labels
-        safeties = {**certify.scores.criteria, **more}
-        return {name: risk_coverage_area(safety, wrong) for name, safety in safeties.items()}
+        safeties = [*certify.scores.criteria.items(), *more.items()]
+        return {name: risk_coverage_area(safety, wrong) for name, safety in safeties}
 
     tune_wrong = tune.scores.posteriors["ensemble"].argmax(axis=1) != tune.labels
     learned = fit_rejector(plane(tune_x), tune_wrong).safety(plane(certify_x))

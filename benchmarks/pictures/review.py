@@ -30,7 +30,7 @@ from demur.training.pictures.cache import Encodings, cache_folder
 from demur.training.pictures.encoders import load_encoder
 from demur.training.pictures.options import PictureOptions
 
-LIMITS = {
+LIMITS: dict[str, list[tuple[int | None, float]]] = {
     "error ≤ 5%": [(None, 0.05)],
     "error ≤ 10%": [(None, 0.1)],
 }

@@ -1,8 +1,9 @@
 """A request with a picture against the bare encoder, and a fit's memory against its pictures.
 
-python -m benchmarks.pictures.speed
+python -m benchmarks.pictures.speed [--encoder NAME]
 """
 
+import argparse
 import subprocess
 import sys
 import threading
@@ -16,17 +17,17 @@ import onnxruntime
 import psutil
 
 from benchmarks.pictures.cells import as_folder, read_cells
+from benchmarks.servers import DEMUR, running
 from demur.client import Client
 from demur.model.bundle.storage import load_bundle
 from demur.pictures.folders import open_picture
-from tests.servers import DEMUR, running
 
 
-def peak_of_fit(folder: Path, out: Path) -> tuple[float, float]:
+def peak_of_fit(folder: Path, out: Path, encoder: list[str]) -> tuple[float, float]:
     """In MiB, and the seconds."""
     start, peak = time.monotonic(), 0
     with subprocess.Popen(
-        [*DEMUR, "fit", folder, "--out", out, "--members", "4"],
+        [*DEMUR, "fit", folder, "--out", out, "--members", "4", *encoder],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     ) as fit:
@@ -46,6 +47,7 @@ def timed(call: Callable[..., object], *arguments: object, **options: object) ->
 
 def time_requests(bundle: Path, files: list[Path]) -> None:
     model, options = load_bundle(bundle), onnxruntime.SessionOptions()
+    assert model.vision
     options.intra_op_num_threads = 1  # As the service has it.
     bare = onnxruntime.InferenceSession(model.files["encoder.onnx"], options)
     with (
@@ -74,11 +76,15 @@ def time_requests(bundle: Path, files: list[Path]) -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--encoder", help="another than the default")
+    named = parser.parse_args().encoder
+    encoder = ["--encoder", named] if named else []
     cells = read_cells().sample(frac=1, random_state=0)
     with TemporaryDirectory() as name:
-        for count in (650, len(cells)):
+        for count in (len(cells) // 4, len(cells)):
             peak, seconds = peak_of_fit(
-                as_folder(cells[:count], Path(name, str(count))), Path(name, "model")
+                as_folder(cells[:count], Path(name, str(count))), Path(name, "model"), encoder
             )
             print(
                 f"A fit of {count:,} pictures peaks at {peak:,.0f} MiB, and takes {seconds:.0f} s."

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from demur.arrays import Floats, Ints
 from demur.model.evidence import Evidence, HeldOut
-from demur.model.scoring.scores import Scores
+from demur.model.scoring.scores import Criterion, Scores
 
 CLASSES = ("a", "b", "c", "d")
 POINTS = 2_000
@@ -35,7 +35,7 @@ class Population:
 
     def scores(self, points: Ints | slice) -> Scores:
         posterior = self.posterior[points]
-        criteria = {"prob_mean": posterior.max(axis=1) - 0.5}
+        criteria: dict[Criterion, Floats] = {"prob_mean": posterior.max(axis=1) - 0.5}
         return Scores({"blend": posterior}, criteria, novelty=self.novelty[points])
 
     @cached_property

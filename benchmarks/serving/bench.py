@@ -8,15 +8,15 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import httpx
 import psutil
 
+from benchmarks.servers import Server, free_port, running, wait_until
 from benchmarks.serving.load import Row, write_bodies
 from demur.model.bundle.storage import load_bundle
 from demur.tables.reading.reader import read_table
-from tests.servers import Server, free_port, running, wait_until
 
 
 def policy(error: float = 0.1) -> dict[str, Any]:
@@ -46,7 +46,7 @@ class Bench:
         self.bundle, self.table, self.scratch = bundle.resolve(), table, scratch
         self.model = load_bundle(bundle)
         columns = read_table(table)[list(self.model.schema.names)].astype(float)
-        self.rows: list[Row] = columns.sample(frac=1, random_state=0).to_dict("records")
+        self.rows = cast(list[Row], columns.sample(frac=1, random_state=0).to_dict("records"))
         self.singles = write_bodies(scratch / "singles", ({"features": row} for row in self.rows))
         self._policy = scratch / "policy.json"
         self._policy.write_text(json.dumps(policy()))
@@ -95,7 +95,7 @@ class Bench:
         (folder / "model-settings.json").write_text(json.dumps(model))
         shutil.copy(Path(__file__).with_name("peer_model.py"), folder)
         env = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OTEL_SDK_DISABLED": "true"}
-        command = [venv.resolve() / "bin" / "mlserver", "start", "."]
+        command = [str(venv.resolve() / "bin" / "mlserver"), "start", "."]
         url = f"http://127.0.0.1:{port}/v2/models/networks"
         with (
             (folder / "log").open("w") as log,

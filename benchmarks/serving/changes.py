@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from statistics import median
 
+from benchmarks.servers import Server
 from benchmarks.serving.bench import Bench, policy
 from benchmarks.serving.load import CONNECTIONS, run_load
-from tests.servers import Server
 
 
 def put_every(server: Server, period: float, seconds: float) -> list[float]:

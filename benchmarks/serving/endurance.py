@@ -11,10 +11,10 @@ from statistics import median
 import httpx
 import orjson
 
+from benchmarks.servers import Server
 from benchmarks.serving.bench import Bench, resident_mib
 from benchmarks.serving.changes import put_every
 from benchmarks.serving.load import Row, batches, run_load
-from tests.servers import Server
 
 SOAK_STEPS = 10
 SOAK_PUT_SECONDS = 5

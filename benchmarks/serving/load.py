@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 
@@ -13,6 +13,7 @@ CONNECTIONS = 64
 BATCH_ROWS = 1000
 
 Row = dict[str, float]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Load:
 def run_load(url: str, bodies: Path, seconds: int, connections: int = CONNECTIONS) -> Load:
     """Post the lines of `bodies` in turn. A run in which any request failed gives no figure."""
     script = Path(__file__).with_name("load.lua")
-    options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s", "-s", script]
+    options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s", "-s", str(script)]
     output = subprocess.check_output(["wrk", *options, url, "--", bodies], timeout=seconds + 60)
     figures = json.loads(output.splitlines()[-1])
     if failed := figures.pop("failed"):
@@ -45,7 +46,7 @@ def write_bodies(path: Path, documents: Iterable[Any]) -> Path:
     return path
 
 
-def batches(rows: list[Row]) -> list[list[Row]]:
+def batches(rows: list[T]) -> list[list[T]]:
     """The rows in full batches, the last one filled up from the start."""
     starts = range(0, len(rows), BATCH_ROWS)
     return [[rows[(start + i) % len(rows)] for i in range(BATCH_ROWS)] for start in starts]

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 
 import orjson
 
+from benchmarks.servers import Server
 from benchmarks.serving.bench import Bench
 from benchmarks.serving.load import batches, write_bodies
 from benchmarks.serving.side_by_side import race
 from demur.tables.reading.reader import read_table
-from tests.servers import Server
 
 LIMITS = {"constraints": [{"rate": "error", "max": 0.1}], "audit": 0.1, "retest": "allow"}
 _PAGE = 1000
@@ -56,7 +56,8 @@ def _line(bench: Bench, guarantee: str) -> Iterator[Server]:
 
 
 def _inspect(server: Server, stop: threading.Event) -> None:
-    cursor, audits = 0, []
+    cursor = 0
+    audits: list[int] = []
     while not stop.wait(0 if len(audits) == _PAGE else 0.2):
         wanted = {"after": cursor, "audit": True, "limit": _PAGE}
         answer = server.client.get("/decisions", params=wanted).raise_for_status()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import httpx
 import numpy as np
 
+from benchmarks.servers import Server
 from benchmarks.serving.bench import Bench, cpu_seconds
 from benchmarks.serving.load import (
     BATCH_ROWS,
@@ -18,7 +19,6 @@ from benchmarks.serving.load import (
     run_load,
     write_bodies,
 )
-from tests.servers import Server
 
 BATCH_CONNECTIONS = 4
 SETTLE_SECONDS = 0.5  # For the requests that wrk left open, lest they slow the next server.
