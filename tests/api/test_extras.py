@@ -24,7 +24,7 @@ from tests.servers import free_port, wait_until
 def uninstall(monkeypatch):
     monkeypatch.setattr(extras, "_LOOK_SECONDS", 0.05)
     monkeypatch.setattr(delivery, "_LOOK_SECONDS", 0.05)
-    monkeypatch.setattr("demur.model.bundle.vision._encoders", {})
+    monkeypatch.setattr("demur.model.vision._encoders", {})
     return lambda module: monkeypatch.setitem(sys.modules, module, None)
 
 

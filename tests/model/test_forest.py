@@ -3,7 +3,7 @@ from copy import deepcopy
 import numpy as np
 import pytest
 
-from demur.model.sources.forest import Forest
+from demur.model.sources.trees import Forest
 from demur.training.sources import forests
 from demur.training.sources.forests import Ranking, grow_forest
 

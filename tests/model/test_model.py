@@ -7,7 +7,7 @@ from demur.demos import three_classes
 from demur.errors import InvalidInput
 from demur.model.scoring.scorer import CHUNK_ROWS
 from demur.model.scoring.scores import CRITERIA
-from demur.model.sources.ensemble import BLOCK_ROWS
+from demur.model.sources.networks import BLOCK_ROWS
 from demur.training.preparation import prepare_rows
 
 X = three_classes.sample(2000, seed=9)[["x1", "x2"]].to_numpy()

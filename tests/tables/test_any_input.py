@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from demur.errors import DemurError
+from demur.tables.labelled.labelling import label_rows
 from demur.tables.reading.reader import read_chunks, read_table
 from demur.tables.schema.encoding import encode_table
 from demur.tables.schema.features import Feature, Schema
-from demur.tables.schema.labelled import label_rows
 
 QUICK = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 SCHEMA = Schema((Feature("a", "number"), Feature("b", "category", ("x",))), ("label",))

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 from demur.errors import InvalidInput
+from demur.tables.labelled.labelling import label_rows
 from demur.tables.reading.options import ReadOptions
 from demur.tables.reading.reader import read_chunks, read_table
 from demur.tables.schema.encoding import encode_table
-from demur.tables.schema.labelled import label_rows
 from tests.tables.generated import inspected_parts
 
 CLEAN = (

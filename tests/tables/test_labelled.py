@@ -4,9 +4,9 @@ import pytest
 
 from demur.errors import InvalidInput, TooLarge
 from demur.reports.sample import score_table
+from demur.tables.labelled.labelling import label_rows
 from demur.tables.reading.reader import read_table
 from demur.tables.schema.classes import rows_with_class
-from demur.tables.schema.labelled import label_rows
 from tests.tables.generated import inspected_parts
 
 

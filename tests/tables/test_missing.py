@@ -7,10 +7,10 @@ import pytest
 from demur.errors import InvalidInput
 from demur.rules.policy.class_index import ClassIndex
 from demur.rules.policy.parsing import parse_policy
+from demur.tables.labelled.labelling import label_rows
 from demur.tables.reading.reader import read_table
 from demur.tables.schema.classes import match_classes, rows_with_class
 from demur.tables.schema.features import Feature, Schema
-from demur.tables.schema.labelled import label_rows
 from demur.tables.schema.missing import MissingValues
 
 DECLARED = MissingValues(("-9999", "9.9E+37", "*", "ND"))

@@ -5,9 +5,9 @@ import pytest
 
 import demur
 from demur.reports.sample import score_table
+from demur.tables.labelled.labelling import label_rows
 from demur.tables.reading.notices import Notices
 from demur.tables.reading.reader import notices_of, read_chunks, read_table
-from demur.tables.schema.labelled import label_rows
 from tests.tables.generated import inspected_parts, scored_parts
 
 PARTS = inspected_parts(60)[["serial", "width", "depth", "label"]].replace("", "0.5")

@@ -5,8 +5,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures
 
 from demur.model.scoring.logspace import softmax
-from demur.training.blending import fit_blend
-from demur.training.calibration import REJECTOR_PRIOR_VARIANCE, fit_rejector
+from demur.training.calibration import REJECTOR_PRIOR_VARIANCE, fit_blend, fit_rejector
 
 
 def test_the_blend_tempers_a_sure_source_and_drops_a_useless_one():

@@ -4,7 +4,7 @@ import pytest
 from demur.model.coverage import RARE
 from demur.tables.schema.features import UNSEEN
 from demur.training.coverage import fit_coverage
-from demur.training.sources.inputs import fit_scaler
+from demur.training.sources.scaling import fit_scaler
 
 
 def normal(rows=10_000, columns=3, seed=0):

@@ -7,9 +7,9 @@ from onnx import helper
 
 from demur.errors import InvalidInput
 from demur.pictures.encoder import Encoder
+from demur.training.options import PictureOptions
 from demur.training.pictures.cache import Encodings
 from demur.training.pictures.encoders import load_encoder
-from demur.training.pictures.options import PictureOptions
 from tests.drawn import plate, tiny_encoder
 
 PICTURE = plate(True, 0).convert("RGB").point([*range(256), *range(255, -1, -1), *[90] * 256])

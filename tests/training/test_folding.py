@@ -10,7 +10,7 @@ import pytest
 from demur.demos import inspection
 from demur.errors import InvalidInput
 from demur.model.bundle.storage import load_bundle, pack_bundle, save_bundle, unpack_bundle
-from demur.model.scoring.fold_scorer import pick_folds
+from demur.model.scoring.scorer import pick_folds
 from demur.tables.schema.features import UNSEEN
 from demur.training import fitting
 from demur.training.checks.table_warnings import find_cautions

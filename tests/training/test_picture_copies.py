@@ -7,8 +7,7 @@ import pytest
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from demur.training.pictures.copies import group_copies
-from demur.training.pictures.likeness import draw_sketch, show_one_part
+from demur.training.pictures.copies import draw_sketch, group_copies, show_one_part
 from tests.drawn import saved
 
 

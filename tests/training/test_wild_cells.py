@@ -7,7 +7,7 @@ import pytest
 import demur
 from demur.training.preparation import prepare_rows
 from demur.training.sources.densities import fit_densities
-from demur.training.sources.inputs import fit_scaler
+from demur.training.sources.scaling import fit_scaler
 
 ROWS = 900
 

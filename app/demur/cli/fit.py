@@ -8,7 +8,7 @@ import typer
 from demur.cli.fit_options import with_fit_options
 from demur.cli.progress import stage_bars
 from demur.cli.table_options import TABLE_HELP, Decimal, Encoding, Separator, Sheet
-from demur.training.pictures.options import PictureOptions
+from demur.training.options import PictureOptions
 
 if TYPE_CHECKING:
     from demur.training.options import FitOptions

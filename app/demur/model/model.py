@@ -11,15 +11,15 @@ import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput
-from demur.model.bundle.picture_files import ENCODER
 from demur.model.evidence import Evidence
+from demur.model.files import ENCODER
 from demur.model.scoring.scorer import Scorer
 from demur.model.scoring.scores import Criterion, Scores
 from demur.tables.schema.context import Context
 from demur.tables.schema.features import Schema
 
 if TYPE_CHECKING:
-    from demur.model.bundle.vision import Vision
+    from demur.model.vision import Vision
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Model:
         """None unless some of its features come from a picture."""
         if ENCODER not in self.files:
             return None
-        from demur.model.bundle.vision import Vision  # A table's model has no use for Pillow.
+        from demur.model.vision import Vision
 
         return Vision(self.files, json.loads(self.files["manifest.json"]))
 

@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from demur.arrays import Floats, Ints
-from demur.model.bundle.array_files import dump_fields
+from demur.model.files import dump_fields
 from demur.tables.schema.features import Schema
 
 Keys = NDArray[np.uint64]

@@ -6,12 +6,14 @@ import reprlib
 import struct
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 from unicodedata import normalize
 
 import orjson
 
 MISSING_TEXT = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 MISSING_NUMBERS = MISSING_TEXT | {"none"}  # "none" can be a real category.
+UNNAMED = "Unnamed: "  # With its place, the name of a column that the header leaves empty.
 
 _TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 _TRUTHS = {"true": "1", "false": "0", "1": "true", "0": "false"}
@@ -20,6 +22,8 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _SIGNED = re.compile(r"\s*[+-](\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*")
 _BRIEF = reprlib.Repr()
 _BRIEF.maxlevel, _BRIEF.maxstring, _BRIEF.maxother, _BRIEF.maxlong = 3, 80, 80, 80
+
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 def parse_number(text: str) -> float | None:
@@ -123,3 +127,8 @@ def quote_all(values: list[str], most: int = 8) -> str:
     """The first few of some names, for a message."""
     rest = f" and {len(values) - most} more" if len(values) > most else ""
     return ", ".join(map(quote, values[:most])) + rest
+
+
+def read_flag(cell: Any) -> Any:
+    """Yes or no, as a table or a form spells it, or else the cell as it is."""
+    return _FLAGS.get(fold(str(cell)), cell)

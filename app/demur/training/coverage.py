@@ -11,12 +11,11 @@ from demur.arrays import Bools, Floats
 from demur.model.coverage import RARE, Coverage, with_rounding
 from demur.model.scoring.inputs import Scaler
 from demur.tables.schema.features import is_unseen
-from demur.training.checks.wild_cells import is_wild
+from demur.training.sources.scaling import is_wild
 
 # A column's tail is the span of its values over that of their middle 90%: about 2 for a bell.
 BELL_TAIL, LIGHT_TAIL, HEAVIEST_TAIL = 2.0, 3.0, 100.0
 STRETCHES = (1, 2, 4, 8, 16, 32, 64)  # Of the margins of the columns whose tails are not light.
-CONSTANT_UNIT = 1e-4  # Of the constant: about a thousand of its FP32 roundings.
 
 
 def fit_coverage(train: Floats, tune: Floats, numeric: Bools, scaler: Scaler) -> Coverage:
@@ -42,14 +41,6 @@ def fit_coverage(train: Floats, tune: Floats, numeric: Bools, scaler: Scaler) ->
         sets=sets[~empty],
         absent=(absent | novel).mean(axis=0),
     )
-
-
-def widen_constants(scaler: Scaler, train: Floats) -> Scaler:
-    """Give a large constant a unit in which its FP32 rounding is nothing to the mixtures."""
-    z = scaler.standardise(train)
-    constant = ((z == 0) | is_wild(z)).all(axis=0)
-    unit = np.maximum(scaler.scale, CONSTANT_UNIT * np.abs(scaler.center))
-    return Scaler(scaler.center, np.where(constant, unit, scaler.scale))
 
 
 def _are_ordinary(shown: Bools) -> Bools:

@@ -10,8 +10,7 @@ from demur.model.model import Model
 from demur.tables.reading.options import DEFAULTS, ReadOptions
 from demur.tables.reading.reader import notices_of, read_table
 from demur.tables.schema.missing import MissingValues
-from demur.training.options import FitOptions, Progress
-from demur.training.pictures.options import PictureOptions
+from demur.training.options import FitOptions, PictureOptions, Progress
 
 Data = pd.DataFrame | Path | str
 

@@ -12,30 +12,38 @@ from threadpoolctl import threadpool_limits
 
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import DemurError
+from demur.model.bundle.kept_rows import (
+    CLASS_ROWS,
+    FEWEST_ROWS,
+    FIRST_TABLE,
+    MOST_CELLS,
+    MOST_ROWS,
+    FirstTable,
+)
 from demur.model.bundle.manifest import build_model
 from demur.model.evidence import Evidence, HeldOut
+from demur.model.files import dump_fields
 from demur.model.model import Model
 from demur.model.repeats import repeats_file
-from demur.model.scoring.fold_scorer import FoldScorer
-from demur.model.scoring.scorer import Scorer
+from demur.model.scoring.scorer import FoldScorer, Scorer
 from demur.model.sources.booster import load_library
-from demur.model.sources.densities import Densities
 from demur.model.sources.external import ExternalScores
+from demur.model.sources.mixtures import Densities
 from demur.model.sources.networks import Networks
 from demur.model.sources.protocol import Source
+from demur.tables.labelled.rows import LabelledRows
 from demur.tables.reading.reader import notices_of
 from demur.tables.schema.features import Schema
-from demur.tables.schema.labelled import LabelledRows
 from demur.training.calibration import calibrate_scorer
 from demur.training.checks.table_warnings import find_cautions
-from demur.training.coverage import fit_coverage, widen_constants
+from demur.training.coverage import fit_coverage
 from demur.training.held_out import hold_out, hold_out_folds
-from demur.training.keeping import keep_rows
 from demur.training.options import DEFAULTS, MAX_SEED, FitOptions, Progress
 from demur.training.preparation import prepare_rows
 from demur.training.sources.densities import draw_reference, fit_densities
 from demur.training.sources.forests import grow_forest
-from demur.training.sources.inputs import fit_inputs, fit_scaler
+from demur.training.sources.inputs import fit_inputs
+from demur.training.sources.scaling import fit_scaler, widen_constants
 from demur.training.splits.folding import count_fold_units, with_unseen_categories
 from demur.training.splits.splitting import Split
 from demur.version import __version__
@@ -101,11 +109,26 @@ def fit_rows(
     card = _write_card(scorer, evidence, rows, split, options) | provenance
     if options.folds and not split.folds:
         card["had_folds"] = True
-    kept = keep_rows(rows, split, options.seed) if options.keep_rows else {}
+    kept = _first_table_file(rows, split, options.seed) if options.keep_rows else {}
     kept |= _repeats_file(rows, split)
     model = build_model(rows.schema, scorer, evidence, card, kept | more_files(evidence))
     report("folds" if split.folds else "calibration", 1.0)
     return model
+
+
+def _first_table_file(rows: LabelledRows, split: Split, seed: int) -> dict[str, bytes]:
+    """The file of the first table. Of a long one it holds a random sample."""
+    order = np.random.default_rng(seed).permutation(split.kept)
+    most = min(MOST_ROWS, max(FEWEST_ROWS, MOST_CELLS // rows.x.shape[1]))
+    kept = np.arange(len(order)) < most
+    for label in range(len(rows.classes)):
+        kept[np.flatnonzero(rows.labels[order] == label)[:CLASS_ROWS]] = True
+    order = order[kept]
+    tune = (split.folds[0] if split.folds else split).tune
+    table = FirstTable(
+        rows.x[order], rows.labels[order], np.isin(order, tune), rows.segment_of(order)
+    )
+    return {FIRST_TABLE: dump_fields(table)}
 
 
 def _repeats_file(rows: LabelledRows, split: Split) -> dict[str, bytes]:

@@ -9,7 +9,7 @@ from demur.arrays import Floats, Ints
 from demur.model.evidence import HeldOut
 from demur.model.scoring.scorer import Scorer
 from demur.model.scoring.scores import CRITERIA, join_scores
-from demur.tables.schema.labelled import LabelledRows
+from demur.tables.labelled.rows import LabelledRows
 from demur.training.splits.folding import with_unseen_categories
 from demur.training.splits.splitting import Split
 

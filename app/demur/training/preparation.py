@@ -10,14 +10,15 @@ from demur.messages import Caveat
 from demur.tables.cells import quote
 from demur.tables.exports.checks import check_audits
 from demur.tables.exports.reading import AT, Export, is_export, read_export, require_outcome_target
-from demur.tables.schema.labelled import LabelledRows, label_rows
+from demur.tables.labelled.labelling import label_rows
+from demur.tables.labelled.probabilities import keep_probabilities
+from demur.tables.labelled.rows import LabelledRows
 from demur.tables.schema.missing import MissingValues
-from demur.tables.schema.probabilities import keep_probabilities
-from demur.training.checks.column_warnings import warn_of_columns
+from demur.training.checks.table_warnings import warn_of_columns
 from demur.training.options import DEFAULTS, FOLD_SPLITS, FitOptions
 from demur.training.remembering import recall_options
+from demur.training.splits.drift import find_order
 from demur.training.splits.folding import fold_rows
-from demur.training.splits.ordering import find_order
 from demur.training.splits.splitting import Split, split_rows
 from demur.training.splits.units import find_units, one_of_each
 

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.bundle.picture_files import PICTURE_FILES
+from demur.model.files import PICTURE_FILES
 from demur.model.repeats import REPEATS
 
 FIRST_TABLE, CARRIED = "rows.safetensors", "carried.safetensors"
+MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 20_000, 5_000_000, 1_000  # Of the first table.
+CLASS_ROWS = 50  # Of each class, whatever the size of the table.
 NEW_CLASS_ROWS = 10  # The outcomes that it takes to learn a class.
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from demur.errors import InvalidInput
-from demur.model.bundle import files as bundle_files
+from demur.model.bundle import layout
 from demur.model.bundle.card import card_to_show, card_to_store
 from demur.model.bundle.kept_rows import FIRST_TABLE
 from demur.model.coverage import Coverage
@@ -40,7 +40,7 @@ def build_model(
 
     `rows` are its further files: kept rows, and those that read pictures.
     """
-    files = bundle_files.write_scorer(scorer) | bundle_files.write_evidence(evidence)
+    files = layout.write_scorer(scorer) | layout.write_evidence(evidence)
     files |= rows or {}
     manifest = {
         "format": FORMAT,
@@ -88,7 +88,7 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
         if hashlib.sha256(files[file]).hexdigest() != digest:
             raise damaged(name, f"{file} has changed since it was written")
 
-    scorer = bundle_files.read_scorer(files, manifest.get("folds"))
+    scorer = layout.read_scorer(files, manifest.get("folds"))
     inferred = None if scorer.coverage else _infer_coverage(scorer, manifest["card"])
     scorer = replace(scorer, coverage=scorer.coverage or inferred)
     never_missing = scorer.never_missing(len(manifest["features"]))
@@ -109,18 +109,16 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
     evidence = Evidence(
         classes=tuple(manifest["classes"]),
         class_shares=class_shares,
-        tune=bundle_files.read_held_out(files[bundle_files.TUNE]),
-        certify=bundle_files.read_held_out(files[bundle_files.CERTIFY]),
-        draws=bundle_files.read_draws(files[bundle_files.DRAWS])
-        if bundle_files.DRAWS in files
-        else None,
+        tune=layout.read_held_out(files[layout.TUNE]),
+        certify=layout.read_held_out(files[layout.CERTIFY]),
+        draws=layout.read_draws(files[layout.DRAWS]) if layout.DRAWS in files else None,
         table_rows=manifest["table_rows"],
         lacks_flags=inferred is not None,
         audits=sum(manifest["card"].get("recalibration", {}).get("rows", {}).values()) or None,
         folds=manifest.get("folds"),
         out_of_fold=tuple(manifest.get("out_of_fold", ())),
         fold_units=tuple(manifest.get("fold_units") or ()) or None,
-        recent=bundle_files.read_recent(files),
+        recent=layout.read_recent(files),
         can_learn=FIRST_TABLE in files or scorer.source(ExternalScores) is not None,
         had_folds=manifest["card"].get("had_folds", False),
         segments=segments,
@@ -162,7 +160,7 @@ def _check_manifest(data: bytes, name: str) -> dict[str, Any]:
         )
     if manifest.get("id") != _identify(manifest):
         raise damaged(name, f"{MANIFEST} does not match its id")
-    if unknown := sorted(filterfalse(bundle_files.is_bundle_file, manifest["files"])):
+    if unknown := sorted(filterfalse(layout.is_bundle_file, manifest["files"])):
         raise InvalidInput(
             f"{name} has files that this demur does not know: {quote_all(unknown)}. Upgrade demur."
         )

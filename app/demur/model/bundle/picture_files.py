@@ -1,4 +1,5 @@
-"""The files that only a model of pictures has. Every descendant of one keeps them as they are."""
+"""Moved."""  # SHIM
 
-ENCODER, DESCRIBER, GALLERY = "encoder.onnx", "describer.safetensors", "gallery.json"
-PICTURE_FILES = ENCODER, DESCRIBER, GALLERY
+from demur.model.files import DESCRIBER, ENCODER, GALLERY, PICTURE_FILES
+
+__all__ = ["DESCRIBER", "ENCODER", "GALLERY", "PICTURE_FILES"]

@@ -10,9 +10,9 @@ from itertools import filterfalse
 from pathlib import Path
 
 from demur.errors import InvalidInput
-from demur.model.bundle.files import is_bundle_file
+from demur.model.bundle.layout import is_bundle_file
 from demur.model.bundle.manifest import MANIFEST, damaged, parse_manifest, read_model
-from demur.model.bundle.picture_files import ENCODER
+from demur.model.files import ENCODER
 from demur.model.model import Model
 from demur.tables.cells import quote_all
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.bundle.array_files import STORED_AS
+from demur.model.files import STORED_AS
 
 Singles = NDArray[np.float32]
 

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from demur.arrays import Floats, Ints
-from demur.model.bundle.array_files import dump_arrays, dump_fields, load_arrays, load_fields
+from demur.model.files import dump_arrays, dump_fields, load_arrays, load_fields
 from demur.model.scoring.criteria import OF_MEMBERS, Opinions
 from demur.model.scoring.logspace import softmax
 from demur.model.scoring.scores import Criterion

@@ -39,7 +39,7 @@ class Output:
 
 
 class Source(Protocol):
-    """A fitted, immutable and thread-safe classifier. `registry.SOURCES` lists every kind.
+    """A fitted, immutable and thread-safe classifier. `scorer.SOURCES` lists every kind.
 
     name          of its posterior
     file_names    its files in a bundle

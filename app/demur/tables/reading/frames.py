@@ -8,8 +8,7 @@ import pandas as pd
 from pandas.api.types import is_string_dtype
 
 from demur.errors import InvalidInput
-from demur.tables.cells import spell
-from demur.tables.reading.header import UNNAMED
+from demur.tables.cells import UNNAMED, spell
 from demur.tables.reading.narrow_floats import widen_any
 
 ROW = "row in source"

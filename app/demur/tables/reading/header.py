@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from demur.errors import InvalidInput
 from demur.messages import advice, option
-from demur.tables.cells import Names, fold, parse_number, quote_all, spell
+from demur.tables.cells import UNNAMED, Names, fold, parse_number, quote_all, spell
 from demur.tables.reading.captions import (
     Cells,
     caption,
@@ -18,7 +18,6 @@ from demur.tables.reading.captions import (
 )
 
 HEAD_ROWS = 50  # The header is among this many rows that are not empty.
-UNNAMED = "Unnamed: "
 
 
 class Wanted:

@@ -10,8 +10,7 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from demur.arrays import Bools, Floats
 from demur.errors import InvalidInput
 from demur.messages import advice, option
-from demur.tables.cells import MISSING_TEXT, fold, parse_number, quote, quote_all, spell
-from demur.tables.reading.header import UNNAMED
+from demur.tables.cells import MISSING_TEXT, UNNAMED, fold, parse_number, quote, quote_all, spell
 from demur.tables.schema.features import Kind
 
 LARGEST_NUMBER = 1e100  # Squares and their sums must stay finite.

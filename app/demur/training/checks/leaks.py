@@ -5,6 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
+from demur.errors import InvalidInput
+from demur.messages import Caveat, option
+from demur.tables.cells import quote_all
+from demur.tables.labelled.rows import LabelledRows
+from demur.training.splits.splitting import Split
 
 # The share of a value's rows that have one class. A code may be mistyped, but a measurement that
 # is nearly always right is only a good one.
@@ -16,6 +21,35 @@ FEW_VALUES = 20
 # A code that is sometimes wrong leaves this share of the errors of a guess, which must be many.
 MOST_ERRORS_LEFT, FEWEST_ERRORS = 0.25, 30
 FEWEST_SEPARATED = 100  # The rows on each side of a gap that no measurement would leave.
+MOST_NAMED = 12
+
+
+def check_features(rows: LabelledRows, split: Split) -> list[Caveat]:
+    """Stops the fit at a leak until the user decides. The certify rows have no say."""
+    features = [rows.schema.features[j] for j in rows.own_columns]
+    x, labels = rows.x[split.fitted][:, rows.own_columns], rows.labels[split.fitted]
+    numbers = [each.kind == "number" for each in features]
+    leaks = [features[j].name for j in find_leaks(x, labels, numbers)]
+    if unsettled := [name for name in leaks if name not in rows.vouched]:
+        raise InvalidInput(
+            f"Columns that seem to give the class away: {quote_all(unsettled, most=MOST_NAMED)}. "
+            "Their values all but name it, or come only with defects. If a column is filled "
+            "in once the class is known, the model would fail on the line whatever it certified: "
+            "leave it out with "
+            + option("ignore")
+            + ". If it is known before the part is decided, keep it with "
+            + option("feature")
+            + "."
+        )
+    flawless = [features[j].name for j in find_separators(x, labels) if numbers[j]]
+    if not (suspects := list(dict.fromkeys(leaks + flawless))):
+        return []
+    return [
+        Caveat(
+            f"Columns that may give the class away: {quote_all(suspects, most=MOST_NAMED)}. Limits "
+            "hold only if these are known before a part is decided, just as the table has them."
+        )
+    ]
 
 
 def find_leaks(x: Floats, labels: Ints, are_numbers: Sequence[bool]) -> list[int]:

@@ -11,9 +11,53 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import mannwhitneyu, rankdata
 
 from demur.arrays import Floats, Ints
-from demur.model.scoring.blend import finite_log
+from demur.errors import InvalidInput
+from demur.messages import Caveat, option
+from demur.model.scoring.calibration import finite_log
+from demur.tables.cells import quote
+from demur.tables.labelled.rows import LabelledRows
+from demur.training.checks.leaks import FEWEST_SEPARATED, MOST_NAMED
+from demur.training.splits.splitting import Split
 
 LEVEL = 1e-3  # Shared between all the pairs of classes.
+
+
+def check_scores(rows: LabelledRows, split: Split) -> list[Caveat]:
+    """Stops the fit at a swap until the user decides. The certify rows have no say."""
+    x, labels = rows.x[split.fitted], rows.labels[split.fitted]
+    swaps = [
+        (rows.schema.names[columns[place]], rows.classes[label])
+        for columns in rows.schema.members
+        for label, place in find_swaps(x[:, columns], labels)
+    ]
+    if not swaps:
+        return _check_flawless(rows, split)
+    named = ", ".join(
+        f"{quote(name)} fits the class {quote(of)}" for name, of in swaps[:MOST_NAMED]
+    )
+    rest = f", and {len(swaps) - MOST_NAMED} more" if len(swaps) > MOST_NAMED else ""
+    found = f"Columns of probabilities seem swapped: {named}{rest}."
+    if not any(name in rows.vouched for name, _ in swaps):
+        raise InvalidInput(
+            f"{found} Name them in the order in which your model gives its classes, here and in "
+            "requests. If they are right as they are, say so with "
+            + option("feature", swaps[0][0])
+            + "."
+        )
+    return [Caveat(f"{found} Limits hold only if requests name them as the table does.")]
+
+
+def _check_flawless(rows: LabelledRows, split: Split) -> list[Caveat]:
+    x, labels = rows.x[split.fitted], rows.labels[split.fitted]
+    top = x[:, np.array(rows.schema.members)].mean(axis=1).argmax(axis=1)
+    if (top != labels).any() or len(labels) - np.bincount(labels).max() < FEWEST_SEPARATED:
+        return []
+    return [
+        Caveat(
+            f"Your model is right on all {len(labels):,} tune rows. If it was trained on the rows "
+            "of this table, limits promise too much: score rows that it never saw."
+        )
+    ]
 
 
 def find_swaps(probabilities: Floats, labels: Ints) -> list[tuple[int, int]]:

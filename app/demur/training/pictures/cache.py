@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from demur.errors import InvalidInput
-from demur.model.bundle.array_files import dump_arrays, load_arrays
+from demur.model.files import dump_arrays, load_arrays
 from demur.pictures.decoding import is_in_8_bits
 from demur.pictures.depth import Extent, Scales
 from demur.pictures.encoder import Encoder, Encoding, Singles
 from demur.pictures.folders import open_picture, read_file
 from demur.settings import Settings
-from demur.training.pictures.likeness import draw_sketch
+from demur.training.pictures.copies import draw_sketch
 
 
 def cache_folder() -> Path:

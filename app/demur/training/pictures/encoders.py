@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from demur.errors import InvalidInput, MissingExtra
 from demur.pictures.encoder import NEEDS_EXTRA
+from demur.training.options import PictureOptions
 from demur.training.pictures.cache import write_whole
-from demur.training.pictures.options import PictureOptions
 
 _PINNED = {PictureOptions.encoder: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
 

@@ -9,27 +9,25 @@ import pandas as pd
 
 from demur.errors import InvalidInput
 from demur.messages import Caveat, option
-from demur.model.bundle.array_files import dump_fields
-from demur.model.bundle.picture_files import DESCRIBER, ENCODER, GALLERY
 from demur.model.evidence import Evidence
+from demur.model.files import DESCRIBER, ENCODER, GALLERY, dump_fields
 from demur.model.model import Model
 from demur.pictures.depth import Scales, fit_scales
 from demur.pictures.describer import PREFIX
 from demur.pictures.encoder import has_gpu, require_runtime
 from demur.pictures.folders import paths_in
 from demur.tables.cells import Values, quote, quote_all
+from demur.tables.labelled.rows import PICTURE_STAND_IN, LabelledRows
 from demur.tables.reading.frames import number_rows
 from demur.tables.reading.header import find_columns
 from demur.tables.schema.features import Feature
-from demur.tables.schema.labelled import PICTURE_STAND_IN, LabelledRows
 from demur.training.fitting import fit_rows, require_torch
-from demur.training.options import FitOptions, Progress
+from demur.training.options import FitOptions, PictureOptions, Progress
 from demur.training.pictures.cache import Encodings, cache_folder, extent_of
 from demur.training.pictures.copies import Groups, group_copies
 from demur.training.pictures.describing import fit_describer
 from demur.training.pictures.encoders import load_encoder
 from demur.training.pictures.gallery import draw_gallery
-from demur.training.pictures.options import PictureOptions
 from demur.training.preparation import split_labelled, type_rows
 from demur.training.splits.splitting import Split
 

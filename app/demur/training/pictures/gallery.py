@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from demur.arrays import Floats, Ints
-from demur.model.bundle.vision import data_url
 from demur.model.evidence import Evidence
+from demur.model.vision import data_url
 from demur.pictures.depth import Scales
 from demur.pictures.folders import open_picture
 from demur.pictures.showing import thumbnail
-from demur.tables.schema.labelled import LabelledRows
+from demur.tables.labelled.rows import LabelledRows
 from demur.training.splits.splitting import Split
 
 _REFERENCES, _SHOWN = 3, 12

@@ -5,15 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.scoring.novelty import Novelty
+from demur.model.scoring.calibration import Novelty
 from demur.model.scoring.quality import log_loss
 from demur.model.scoring.scorer import Scorer
 from demur.model.scoring.scores import Scores
-from demur.model.sources.densities import Densities
-from demur.model.sources.mixtures import Mixtures, Projection
-from demur.training.checks.wild_cells import is_wild, without_far_rows
+from demur.model.sources.mixtures import Densities, Mixtures, Projection
 from demur.training.sources.greedy_em import Mixture, fit_mixture, run_em
 from demur.training.sources.inputs import fit_projection
+from demur.training.sources.scaling import is_wild, without_far_rows
 
 GROWING_FLOOR = 3e-3  # Floors are variances of standardised features.
 FLOORS = (1e-4, 1e-3, 1e-2, 3e-2, 1e-1, 3e-1)

@@ -13,7 +13,7 @@ from sklearn.tree import ExtraTreeClassifier
 
 from demur.arrays import Floats, Ints
 from demur.model.sources.booster import END_OF_TREES
-from demur.model.sources.forest import LEAF_VOTES, Forest
+from demur.model.sources.trees import LEAF_VOTES, Forest
 
 # Serving pays for every tree and for its depth, so neither grows with the table.
 TREES = 48

@@ -1,12 +1,12 @@
-"""Fits the scaling of the features, the networks' inputs and the mixtures' projection."""
+"""Fits the networks' inputs and the mixtures' projection."""
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from demur.arrays import Bools, Floats
-from demur.model.scoring.inputs import NetworkInputs, Scaler
+from demur.model.scoring.inputs import NetworkInputs
 from demur.model.sources.mixtures import Projection
-from demur.training.checks.wild_cells import find_wild, is_wild
+from demur.training.sources.scaling import is_wild
 
 LONG_LIMIT = 5.0  # Standard deviations. The networks see nothing of what lies beyond.
 MAX_BINS = 8
@@ -14,19 +14,6 @@ BIN_BUDGET = 256  # Over all features: wide tables get fewer bins each, and in t
 MAX_INDICATORS = 64  # For one feature. Rarer categories are left to the trees.
 MAX_DIMENSIONS = 32
 MIN_RESIDUAL_VARIANCE = 1e-3
-
-
-def fit_scaler(x: Floats) -> Scaler:
-    """Wild cells are left out. A column that otherwise never varies keeps its unit."""
-    left_out = np.isnan(x)
-    for j in np.flatnonzero(~left_out.all(axis=0)):
-        present = ~left_out[:, j]
-        left_out[present, j] = find_wild(x[present, j])
-    values = np.ma.masked_array(x, left_out)
-    center, scale = values.mean(axis=0).filled(0.0), values.std(axis=0).filled(0.0)
-    varies = (values.max(axis=0) > values.min(axis=0)).filled(False) & (scale > 0)
-    constant = values.max(axis=0).filled(0.0)  # Exactly the value, which the mean may not be.
-    return Scaler(np.where(varies, center, constant), np.where(varies, scale, 1.0))
 
 
 def fit_inputs(x: Floats, z: Floats, numeric: Bools) -> NetworkInputs:

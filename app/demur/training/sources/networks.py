@@ -19,7 +19,7 @@ from demur.arrays import Ints
 from demur.errors import InvalidInput
 from demur.messages import option
 from demur.model.scoring.inputs import Singles
-from demur.model.sources.ensemble import Ensemble
+from demur.model.sources.networks import Ensemble
 from demur.training.options import Resample
 
 CHECK_EVERY = 25

@@ -7,8 +7,8 @@ import numpy as np
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput
 from demur.messages import option
+from demur.tables.labelled.rows import LabelledRows
 from demur.tables.schema.features import UNSEEN
-from demur.tables.schema.labelled import LabelledRows
 from demur.training.options import FitOptions
 from demur.training.splits.splitting import TRAIN, Split, assign_lots, stratify_lots
 

@@ -8,7 +8,7 @@ import numpy as np
 from demur.arrays import Bools, Ints
 from demur.errors import InvalidInput
 from demur.messages import option
-from demur.tables.schema.labelled import LabelledRows
+from demur.tables.labelled.rows import LabelledRows
 from demur.training.options import FitOptions
 
 SPLITS = ("train", "tune", "certify")

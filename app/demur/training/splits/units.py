@@ -6,7 +6,7 @@ import numpy as np
 
 from demur.arrays import Ints
 from demur.messages import Caveat
-from demur.tables.schema.labelled import LabelledRows
+from demur.tables.labelled.rows import LabelledRows
 from demur.training.options import FitOptions
 from demur.training.splits.copies import find_copies, find_reissues, index_ties
 from demur.training.splits.near_copies import connect, find_near_copies

@@ -8,9 +8,9 @@ from demur.arrays import Floats
 from demur.errors import InvalidInput
 from demur.messages import option
 from demur.tables.cells import Values, quote, quote_all
+from demur.tables.labelled.rows import CERTIFY_FILE, TABLE, LabelledRows
 from demur.tables.schema.classes import order_classes
 from demur.tables.schema.features import Schema, sum_tolerance
-from demur.tables.schema.labelled import CERTIFY_FILE, TABLE, LabelledRows
 
 Columns = dict[str, dict[str, int]]
 """For each member, the column of x that holds each class. A lone member's name is empty."""

@@ -1,13 +1,14 @@
-"""Wild cells: numbers so far from the rest of their column that they are no measurements.
+"""Fits the scaling of the features, without their wild cells.
 
-The scaler is fitted without them, so that afterwards their standardised value gives them away.
-A heavy tail is not wild, since it thins out with no wide gap. Nor is a far cluster of many
-different values, which may be a class.
+A wild cell is so far from the rest of its column that it is no measurement, and once it is left out
+its standardised value gives it away. A heavy tail is not wild, since it thins out with no wide gap.
+Nor is a far cluster of many different values, which may be a class.
 """
 
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
+from demur.model.scoring.inputs import Scaler
 
 # Both in standard deviations of the column's other cells.
 FARTHEST = 100.0  # Beyond this any value is wild.
@@ -17,6 +18,7 @@ MAX_SHARE = 0.2  # Of a column. A commoner value is an ordinary state of the lin
 FEW_VALUES = 8
 FEW_SHARE = 0.005  # A long column may hold this share of different wild values, if that is more.
 MIN_SPREAD_CELLS = 10  # Fewer cells off the median say little about a column's spread.
+CONSTANT_UNIT = 1e-4  # Of the constant: about a thousand of its FP32 roundings.
 
 _NINES = [10.0**digits - last for digits in range(3, 10) for last in (1, 0.1, 0.01)]
 _CODES = np.array(
@@ -32,6 +34,27 @@ _CODES = np.array(
     ]
 )
 _OVERLOAD = 1e30  # Instruments send 9.9E+37, or the largest FP32 value.
+
+
+def fit_scaler(x: Floats) -> Scaler:
+    """Wild cells are left out. A column that otherwise never varies keeps its unit."""
+    left_out = np.isnan(x)
+    for j in np.flatnonzero(~left_out.all(axis=0)):
+        present = ~left_out[:, j]
+        left_out[present, j] = find_wild(x[present, j])
+    values = np.ma.masked_array(x, left_out)
+    center, scale = values.mean(axis=0).filled(0.0), values.std(axis=0).filled(0.0)
+    varies = (values.max(axis=0) > values.min(axis=0)).filled(False) & (scale > 0)
+    constant = values.max(axis=0).filled(0.0)  # Exactly the value, which the mean may not be.
+    return Scaler(np.where(varies, center, constant), np.where(varies, scale, 1.0))
+
+
+def widen_constants(scaler: Scaler, train: Floats) -> Scaler:
+    """Give a large constant a unit in which its FP32 rounding is nothing to the mixtures."""
+    z = scaler.standardise(train)
+    constant = ((z == 0) | is_wild(z)).all(axis=0)
+    unit = np.maximum(scaler.scale, CONSTANT_UNIT * np.abs(scaler.center))
+    return Scaler(scaler.center, np.where(constant, unit, scaler.scale))
 
 
 def is_wild(z: Floats, x: Floats | None = None) -> Bools:

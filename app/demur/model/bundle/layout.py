@@ -8,28 +8,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.model.bundle.array_files import (
+from demur.model.bundle.kept_rows import CARRIED, FIRST_TABLE
+from demur.model.coverage import Coverage
+from demur.model.evidence import Evidence, HeldOut
+from demur.model.files import (
+    PICTURE_FILES,
     Arrays,
     dump_arrays,
     dump_fields,
     load_arrays,
     load_fields,
 )
-from demur.model.bundle.kept_rows import CARRIED, FIRST_TABLE
-from demur.model.bundle.picture_files import PICTURE_FILES
-from demur.model.coverage import Coverage
-from demur.model.evidence import Evidence, HeldOut
 from demur.model.repeats import REPEATS
-from demur.model.scoring.blend import Blend
-from demur.model.scoring.calibration import Calibration
-from demur.model.scoring.fold_scorer import FoldScorer
+from demur.model.scoring.calibration import Blend, Calibration, Novelty, PriorShift, Rejector
 from demur.model.scoring.inputs import Scaler
-from demur.model.scoring.novelty import Novelty
-from demur.model.scoring.prior_shift import PriorShift
-from demur.model.scoring.rejector import Rejector
-from demur.model.scoring.scorer import Scorer
+from demur.model.scoring.scorer import SOURCES, FoldScorer, Scorer
 from demur.model.scoring.scores import CRITERIA, POSTERIORS, Scores
-from demur.model.sources.registry import SOURCES
 
 SCALER, COVERAGE = "scaler.safetensors", "coverage.safetensors"
 # Each file of a calibration, with the field that it fills and that field's type.
