@@ -55,6 +55,12 @@ class Limit:
         extremes = ((self.menu.extremes(mean.charges), mean.among) for mean in self.rate.means)
         return [(float(low[at].min()), float(high[at].max())) for (low, high), at in extremes]
 
+    @cached_property
+    def span(self) -> float:
+        """No two parts differ by more in loss − max·counted. The rate must have only one mean."""
+        [(least, most)] = self.ranges
+        return 1.0 if self.rate.is_share else max(most, self.max) - min(least, self.max) or 1.0
+
     def split(self) -> list[Self]:
         """One for each mean of the rate. Only `terms` on different classes have more than one."""
         return [replace(self, rate=replace(self.rate, means=(mean,))) for mean in self.rate.means]

@@ -6,6 +6,7 @@ The charges are the solver's own, from `rules/problem`. To them this adds what o
 - A label that the line held counts as that label, since the limit is on the answers.
 - A held retest is no new part, and counts in no rate.
 - Parts count as they came, whatever the policy's `priors`.
+- `workload` charges a label the policy's `audit` share, as the solver does.
 """
 
 from collections.abc import Iterable, Sequence
@@ -65,25 +66,21 @@ def losses(
     cells    (n,) each part's segment. Without them, every part is in the limit's
     retests  (n,) the retests that were held
     """
-    rate, menu = limit.rate, limit.menu
     inside = np.ones(len(truths), bool) if retests is None else ~retests
-    if cells is not None and rate.scope is not None:
-        inside &= rate.scope[cells]
+    if cells is not None and limit.rate.scope is not None:
+        inside &= limit.rate.scope[cells]
     if not limit.needs_outcomes:
         truths = np.zeros_like(truths)
     rows = np.flatnonzero(inside & (truths != UNKNOWN))
     answers, truths = answers[rows], truths[rows]
-    choice, is_new, found = _choice(menu, answers), truths == NEW_CLASS, []
-    for mean, (least, most) in zip(rate.means, limit.ranges, strict=True):
+    choice, is_new, found = _choice(limit.menu, answers), truths == NEW_CLASS, []
+    for mean, extremes in zip(limit.rate.means, limit.ranges, strict=True):
         charged = truths.copy()
         if is_new.any():
-            charged[is_new] = _stand_ins(menu, mean, answers[is_new])
+            charged[is_new] = _stand_ins(limit.menu, mean, answers[is_new])
         values, counts = np.where(inside, np.nan, 0.0), inside.copy()
-        counts[rows] = mean.among[charged]
-        if rate.per is not None:
-            counts[rows] &= menu.losses(rate.per.charges, choice, charged) > 0.5
-        values[rows] = menu.losses(mean.charges, choice, charged) * counts[rows]
-        found.append(Losses(values, counts, least, most))
+        values[rows], counts[rows] = _charge(limit, mean, choice, charged)
+        found.append(Losses(values, counts, *extremes))
     return found
 
 
@@ -92,17 +89,14 @@ def losses_by_class(limit: Limit, answers: Bools) -> list[Losses]:
 
     A new class is charged as one of these, so they bound what a part with no outcome can lose.
     """
-    count, classes = answers.shape
-    each_truth = losses(limit, answers.repeat(classes, axis=0), np.tile(np.arange(classes), count))
-    return [
-        Losses(
-            each.values.reshape(answers.shape),
-            each.counts.reshape(answers.shape),
-            each.least,
-            each.most,
-        )
-        for each in each_truth
-    ]
+    choice, found = _choice(limit.menu, answers), []
+    for mean, extremes in zip(limit.rate.means, limit.ranges, strict=True):
+        values, counts = np.zeros(answers.shape), np.zeros(answers.shape, bool)
+        for truth in np.flatnonzero(mean.among):
+            truths = np.full(len(answers), truth)
+            values[:, truth], counts[:, truth] = _charge(limit, mean, choice, truths)
+        found.append(Losses(values, counts, *extremes))
+    return found
 
 
 def truths_of(names: Iterable[str | None], classes: Sequence[str]) -> Ints:
@@ -110,6 +104,14 @@ def truths_of(names: Iterable[str | None], classes: Sequence[str]) -> Ints:
     index: dict[str | None, int] = {name: place for place, name in enumerate(classes)}
     index[None] = UNKNOWN
     return np.array([index.get(name, NEW_CLASS) for name in names], np.int64)
+
+
+def _charge(limit: Limit, mean: Mean, choice: Choice, truths: Ints) -> tuple[Floats, Bools]:
+    """The loss (n,) of each answer on a part of a class that the model has, and if it counts."""
+    counts = mean.among[truths]
+    if limit.rate.per is not None:
+        counts &= limit.menu.losses(limit.rate.per.charges, choice, truths) > 0.5
+    return limit.menu.losses(mean.charges, choice, truths) * counts, counts
 
 
 def _stand_ins(menu: RankedMenu | ListedMenu, mean: Mean, answers: Bools) -> Ints:

@@ -1,0 +1,69 @@
+"""The limits under which logged decisions were made."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from demur.arrays import Bools, Ints
+from demur.evaluation.limits import compile_limits
+from demur.ledger.control.revisions import read_revision
+from demur.ledger.log.reading import DecisionRows
+from demur.rules.policy.parsing import parse_policy
+from demur.rules.policy.segmenting import spread_policy
+from demur.rules.rule.cells import Cells
+from demur.tables.schema.segments import NO_SEGMENTS
+
+
+class RevisionLimits:
+    """One revision's `limits` by name, and its `policy`, both with a limit for each segment."""
+
+    def __init__(
+        self, policy: dict[str, Any], classes: Sequence[str], cells: dict[str, Any] | None
+    ) -> None:
+        self.source = policy, classes, cells
+        self.classes = classes
+        self._cells = Cells.from_dict(cells) if cells else None
+        segments = self._cells.segments if self._cells else NO_SEGMENTS
+        self.policy = spread_policy(parse_policy(policy), segments)
+        self.limits = {each.name: each for each in compile_limits(self.policy, classes, segments)}
+
+    def members(self, answers: Sequence[Sequence[str]]) -> Bools:
+        """(A, N) answers that are given by name, as `losses` takes them."""
+        members = [[name in answer for name in self.classes] for answer in answers]
+        return np.array(members, bool).reshape(len(answers), len(self.classes))
+
+    def cells(self, rows: DecisionRows) -> Ints:
+        """(n,) the segments of rows that were read with their context."""
+        if self._cells is None:
+            return np.zeros(len(rows), np.int64)
+        return self._cells.of_codes(self._cells.segments.codes(rows.context.tolist()))
+
+
+class LimitsHistory:
+    """Compiles each revision's limits once. One that only brings a refit shares the last's."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, RevisionLimits] = {}
+
+    def split(
+        self, connection: sa.Connection, rows: DecisionRows
+    ) -> Iterator[tuple[RevisionLimits, DecisionRows]]:
+        """The rows of each revision in turn, with its limits."""
+        starts = np.unique(rows.revision, return_index=True)[1].tolist()
+        for start, stop in pairwise([*starts, len(rows)]):
+            number = int(rows.revision[start])
+            if number not in self._known:
+                revision = read_revision(connection, number)
+                source = (
+                    revision.policy,
+                    rows.classes_of[revision.model],
+                    revision.rule.get("cells"),
+                )
+                last = next(reversed(self._known.values()), None)
+                self._known[number] = (
+                    last if last and last.source == source else RevisionLimits(*source)
+                )
+            yield self._known[number], rows[start:stop]
