@@ -1,8 +1,10 @@
 """Alarms. Each is open until it is acknowledged, and none is ever deleted."""
 
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -30,6 +32,8 @@ Kind = Literal[
 CLOSED_BY = "demur"  # For an alarm that the line closed itself.
 
 _OPEN = alarms.c.acknowledged_at.is_(None)
+
+logger = logging.getLogger("demur")
 
 
 @dataclass(frozen=True)
@@ -65,10 +69,12 @@ def add_alarm(
     detail: str,
     **facts: Any,
 ) -> Alarm:
-    """The head must be locked."""
+    """The head must be locked. The process's log tells of the alarm once it is committed."""
     number = next_id(connection, alarms)
     alarm = Alarm(number, now(), kind, name, revision, model, detail, facts=facts or None)
     connection.execute(alarms.insert(), vars(alarm))
+    said = partial(logger.warning, "alarm", extra={"alarm": number, "kind": kind, "detail": detail})
+    connection.info.setdefault("on_commit", []).append(said)
     return alarm
 
 
