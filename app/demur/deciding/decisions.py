@@ -97,6 +97,7 @@ class Decisions:
         if stamp and stamp.warnings:
             warnings = [[*own, *stamp.warnings] for own in warnings]
         return {
+            **(dict.fromkeys(("id", "at"), [None] * rows) if stamp else {}),  # The log gives them.
             **batch.carried,
             **({"context": batch.context} if stamp else {}),
             **({"revision": [stamp.revision] * rows, "step": [stamp.step] * rows} if stamp else {}),

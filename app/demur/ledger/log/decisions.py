@@ -4,18 +4,21 @@ A decision is serialised once, before the head is locked, and so without its `id
 two are put in front of the stored bytes, for the caller and for every later reader alike.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import chain
-from operator import itemgetter
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any
 
+import orjson
 import sqlalchemy as sa
 
 from demur.errors import NotFound
 from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head, read_head
 from demur.ledger.log.contexts import add_contexts
+from demur.ledger.log.kinds import HELD_LABEL, retest_of
 from demur.ledger.log.pictures import StoredPicture, add_pictures
 from demur.ledger.schema import decisions
 from demur.ledger.times import from_milliseconds, milliseconds_now, now, stamp
@@ -54,50 +57,69 @@ _POSTGRESQL_LOG = f"""
 """
 
 
-class Entry(NamedTuple):
-    """A decision that has no id yet. `answer` and `features` are JSON objects."""
+@dataclass(slots=True)
+class Entry:
+    """A decision on its way into the log. Holds may change it until it is added.
 
-    decision: str
-    audit: bool
-    ref: str | None
-    answer: bytes
+    document  the decision as it will be answered. `add_decisions` gives it its `id` and `at`
+    retest    whether it is held as a retest
+    """
+
+    document: dict[str, Any]
     features: bytes
-    scores: bytes | None = None
-    context: Mapping[str, str] | None = None  # To be indexed. `answer` holds it too.
+    scores: bytes
     picture: StoredPicture | None = None
+    retest: bool = False
+
+    @property
+    def ref(self) -> str | None:
+        """A scanner's suffix makes no other part."""
+        sent: str | None = self.document["ref"]
+        return sent and sent.strip()
+
+    @property
+    def audit(self) -> bool:
+        return bool(self.document["audit"])
+
+    @property
+    def decision(self) -> str:
+        each = self.document
+        kind = HELD_LABEL if each["label"] is not None and each["reason"] else each["decision"]
+        return retest_of(kind) if self.retest else kind
+
+    @property
+    def answer(self) -> bytes:
+        return orjson.dumps({k: v for k, v in self.document.items() if k not in ("id", "at")})
 
 
-_FIELDS = Entry._fields[:-2]  # Those that are columns of `decisions`.
-_cells = itemgetter(slice(len(_FIELDS)))
-
-
-class Logged(NamedTuple):
-    """Decisions as JSON, and the id of the last."""
-
-    documents: list[bytes]
-    last_id: int
+_FIELDS = "decision", "audit", "ref", "answer", "features", "scores"
+_cells = attrgetter(*_FIELDS)
 
 
 def add_decisions(
     connection: sa.Connection, revision: int, entries: Sequence[Entry], step: int = 0
-) -> Logged | None:
-    """Lock the head and add all of `entries`, or none if it names another revision or step."""
+) -> int | None:
+    """Lock the head, add all of `entries`, and give the last id in the log.
+
+    If the head names another revision or step, this adds none, and gives None.
+    """
     add = _add_on_sqlite if connection.dialect.name == "sqlite" else _add_on_postgresql
     taken = add(connection, revision, entries, step)
     if taken is None:
         return None
     last, when = taken[0], stamp(from_milliseconds(taken[1]))
     numbered = list(enumerate(entries, start=last - len(entries) + 1))
+    for number, entry in numbered:
+        entry.document["id"], entry.document["at"] = number, when
     if indexed := [
         (number, name, value, entry.decision, entry.audit)
         for number, entry in numbered
-        if entry.context
-        for name, value in entry.context.items()
+        for name, value in (entry.document["context"] or {}).items()
     ]:
         add_contexts(connection, indexed)
     if kept := {number: entry.picture for number, entry in numbered if entry.picture}:
         add_pictures(connection, kept)
-    return Logged([document(number, when, entry.answer) for number, entry in numbered], last)
+    return last
 
 
 def _add_on_sqlite(
@@ -128,7 +150,7 @@ def _sqlite_insert(rows: int) -> str:
 def _add_on_postgresql(
     connection: sa.Connection, revision: int, entries: Sequence[Entry], step: int
 ) -> Sequence[int] | None:
-    columns = {name: [entry[i] for entry in entries] for i, name in enumerate(_FIELDS)}
+    columns = {name: [getattr(entry, name) for entry in entries] for name in _FIELDS}
     wanted = {"count": len(entries), "now": milliseconds_now(), "revision": revision, "step": step}
     return connection.exec_driver_sql(_POSTGRESQL_LOG, wanted | columns).one_or_none()
 

@@ -44,7 +44,7 @@ class Replayer:
         decisions = decide_batch(snapshot.model, snapshot.steered, batch)
         # The audit was a random draw. It and its chance are taken as they were logged.
         [decision] = snapshot.stamp(decisions, np.array([logged["audit"]])).documents()
-        del decision["audit_probability"]
+        del decision["id"], decision["at"], decision["audit_probability"]
         if logged["reason"] in holds.REASONS:  # So is a hold that the line added to the answer.
             decision |= {field: logged[field] for field in ("reason", "hold", "warnings")}
         again = logged | decision

@@ -5,6 +5,8 @@ A request that repeats an idempotency key logs nothing, and gets its first answe
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
+from operator import or_
 from typing import Any, NamedTuple
 
 import orjson
@@ -13,7 +15,7 @@ import sqlalchemy as sa
 from demur.errors import DemurError, IdempotencyConflict
 from demur.ledger.callers.receipts import IdempotencyKey, Receipt, add_receipts, find_receipts
 from demur.ledger.engine.database import Database
-from demur.ledger.head import lock_head
+from demur.ledger.head import Head, lock_head
 from demur.ledger.log.decisions import Entry, add_decisions
 from demur.ledger.log.outcomes import stop_waiting
 from demur.service.predict.requests import DecisionRequest
@@ -35,11 +37,18 @@ class Draft(NamedTuple):
     def idempotency_key(self) -> IdempotencyKey | None:
         return self.request.idempotency_key
 
+    def answer(self) -> list[bytes]:
+        """Its decisions as JSON, once they have their ids."""
+        documents = [entry.document for entry in self.entries]
+        if self.explanations is not None:
+            documents = list(map(or_, documents, self.explanations))
+        return list(map(orjson.dumps, documents))
 
-Review = Callable[[sa.Connection, Collection[Draft]], tuple[list[Entry], Collection[int]]]
-"""Sees the drafts that will be logged, in their transaction.
 
-It gives their entries as they are to be stored, and the decisions that leave the review queue.
+Review = Callable[[sa.Connection, Callable[[], Head], Collection[Draft]], Collection[int]]
+"""Sees the drafts that will be logged, in their transaction, with a function that locks the head.
+
+It may change their entries, and gives the decisions that leave the review queue.
 """
 
 
@@ -58,59 +67,47 @@ def commit_group(
     """Log the drafts and their receipts, or nothing if the line has left that revision or step."""
     keys = {draft.idempotency_key.key for draft in drafts if draft.idempotency_key}
     with database.write() as connection:
-        earlier: dict[bytes, Receipt] = {}
+        lock = cache(partial(lock_head, connection))
+        receipts: dict[bytes, Receipt] = {}
         if keys:
-            lock_head(connection)
-            earlier = find_receipts(connection, keys)
-        firsts = _firsts(drafts, set(earlier))
-        entries, closed = review(connection, firsts.values())
-        logged = add_decisions(connection, revision, entries, step)
-        if logged is None:
+            lock()
+            receipts = find_receipts(connection, keys)
+        firsts = _firsts(drafts, set(receipts))
+        closed = review(connection, lock, firsts)
+        entries = [entry for draft in firsts for entry in draft.entries]
+        last_id = add_decisions(connection, revision, entries, step)
+        if last_id is None:
             return None
         stop_waiting(connection, closed)
-        answers, receipts, end = {}, {}, 0
-        for position, draft in firsts.items():
-            start, end = end, end + len(draft.entries)
-            documents = answers[position] = _explained(logged.documents[start:end], draft)
-            if draft.idempotency_key:  # JSON as orjson writes it holds no line break.
-                receipts[draft.idempotency_key.key] = Receipt(
-                    draft.idempotency_key.request, b"\n".join(documents)
-                )
-        add_receipts(connection, receipts)
-    receipts |= earlier
-    replies = [
-        answers[position] if position in answers else _repeat_or_error(draft, receipts)
-        for position, draft in enumerate(drafts)
-    ]
-    return GroupResult(replies, logged.last_id, entries)
+        new = {  # JSON as orjson writes it holds no line break.
+            key.key: Receipt(key.request, b"\n".join(draft.answer()))
+            for draft in firsts
+            if (key := draft.idempotency_key)
+        }
+        add_receipts(connection, new)
+    receipts |= new
+    replies = [_reply(draft, receipts) for draft in drafts]
+    return GroupResult(replies, last_id, entries)
 
 
-def _firsts(drafts: Sequence[Draft], taken: set[bytes]) -> dict[int, Draft]:
-    """By position, the valid drafts that repeat neither an earlier request nor one another."""
-    firsts = {}
-    for position, draft in enumerate(drafts):
-        if draft.error is None and not (
-            draft.idempotency_key and draft.idempotency_key.key in taken
-        ):
-            firsts[position] = draft
-            if draft.idempotency_key:
-                taken.add(draft.idempotency_key.key)
+def _firsts(drafts: Sequence[Draft], taken: set[bytes]) -> list[Draft]:
+    """The valid drafts that repeat neither an earlier request nor one another."""
+    firsts = []
+    for draft in drafts:
+        key = draft.idempotency_key
+        if draft.error is None and not (key and key.key in taken):
+            firsts.append(draft)
+            if key:
+                taken.add(key.key)
     return firsts
 
 
-def _explained(documents: list[bytes], draft: Draft) -> list[bytes]:
-    if draft.explanations is None:
-        return documents
-    pairs = zip(documents, draft.explanations, strict=True)
-    return [orjson.dumps(orjson.loads(document) | more) for document, more in pairs]
-
-
-def _repeat_or_error(draft: Draft, receipts: dict[bytes, Receipt]) -> Reply:
+def _reply(draft: Draft, receipts: dict[bytes, Receipt]) -> Reply:
     """A repeat gets its first answer, even if the model that is active now would refuse it."""
-    if draft.idempotency_key is None or draft.idempotency_key.key not in receipts:
-        assert draft.error is not None
-        return draft.error
+    key = draft.idempotency_key
+    if key is None or key.key not in receipts:
+        return draft.error or draft.answer()
     try:
-        return receipts[draft.idempotency_key.key].answer_to(draft.idempotency_key).splitlines()
+        return receipts[key.key].answer_to(key).splitlines()
     except IdempotencyConflict as conflict:
         return conflict
