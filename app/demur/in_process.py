@@ -31,8 +31,7 @@ from demur.tables.reading.notices import Notices
 from demur.tables.schema.context import read_context
 from demur.tables.writing import flat_columns
 from demur.training.dispatch import fit_data
-from demur.training.options import FitOptions, Resample
-from demur.training.pictures.options import PictureOptions
+from demur.training.options import FitOptions, PictureOptions, Resample
 
 Table = pd.DataFrame | Path | str
 

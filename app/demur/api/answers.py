@@ -12,12 +12,9 @@ import orjson
 from fastapi import Response
 from pydantic import BaseModel
 
-from demur.api.schemas.policies import Preview, Revision
-from demur.ledger.control import revisions
 from demur.ledger.times import stamp
-from demur.rules.results.forecasts import monotone
-from demur.rules.results.results import Forecast, Refusal, Solution, raise_if_refused
-from demur.service.stated import NOTICE
+from demur.rules.results.results import Forecast, Refusal, Solution
+from demur.service.revisions.resources import Revision, preview_of
 
 PAGE_HEADERS = {
     "Cache-Control": "no-store",
@@ -41,13 +38,9 @@ def listing(documents: list[bytes]) -> orjson.Fragment:
     return orjson.Fragment(b"[" + b",".join(documents) + b"]")
 
 
-def revision_document(revision: revisions.Revision, notices: Sequence[str] = ()) -> dict[str, Any]:
-    return as_document(Revision, revision, notices=notices, stated=NOTICE not in notices)
-
-
-def tagged(revision: revisions.Revision, notices: Sequence[str] = (), **more: Any) -> Response:
-    headers = {"ETag": f'"{revision.revision}"'}
-    return answer(revision_document(revision, notices) | more, headers=headers)
+def tagged(revision: Revision, notices: Sequence[str] = (), **more: Any) -> Response:
+    document = revision.with_notices(*notices).model_dump(mode="json") | more
+    return answer(document, headers={"ETag": f'"{revision.revision}"'})
 
 
 def as_document(shape: type[BaseModel], record: object, **given: Any) -> dict[str, Any]:
@@ -62,28 +55,4 @@ def as_document(shape: type[BaseModel], record: object, **given: Any) -> dict[st
 
 
 def preview_document(model: str, output: Solution | Forecast | Refusal) -> dict[str, Any]:
-    """What a PUT would answer. A refusal is raised, as it would be."""
-    accepted = raise_if_refused(output)
-    return dict.fromkeys(Preview.model_fields) | {
-        "model": model,
-        "policy": accepted.policy.model_dump(mode="json"),
-        "result": accepted.result.model_dump(mode="json"),
-        "notices": [],
-        "stated": True,
-    }
-
-
-def frontier_document(
-    values: list[float], outputs: list[Solution | Forecast | Refusal]
-) -> dict[str, Any]:
-    """A certified point stays as a PUT would give it; forecasts are made monotone."""
-    forecasts = [each.result if isinstance(each, Forecast) else None for each in outputs]
-    points = []
-    for value, output, forecast in zip(values, outputs, monotone(values, forecasts), strict=True):
-        point: dict[str, Any] = {"value": value, "result": None, "refusal": None}
-        if isinstance(output, Refusal):
-            point["refusal"] = output.model_dump(mode="json")
-        else:
-            point["result"] = (forecast or output.result).model_dump(mode="json")
-        points.append(point)
-    return {"points": points}
+    return preview_of(model, output).model_dump(mode="json")

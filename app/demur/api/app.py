@@ -16,8 +16,8 @@ from starlette.types import ASGIApp, Lifespan
 from demur.api.answers import answer
 from demur.api.examples import with_examples
 from demur.api.guard import Guard
-from demur.api.inference.schemas import InferenceRequest
 from demur.api.observer import Observer
+from demur.api.parameters import line_of
 from demur.api.problem_details import Problem, handle_errors
 from demur.api.queries import meaningful_parameters
 from demur.api.reads import Reads
@@ -44,7 +44,7 @@ from demur.api.routes import (
     status,
 )
 from demur.api.schemas.decisions import BatchRequest
-from demur.api.schemas.policies import RestoreRequest, RollbackRequest
+from demur.api.schemas.policies import RollbackRequest
 from demur.api.schemas.recalibration import RecalibrationRequest
 from demur.api.schemas.shadow import PromotionRequest
 from demur.api.shortcut import PredictShortcut
@@ -149,7 +149,7 @@ def _routes(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
 
 
 def _describe_line(request: Request) -> Response:
-    return answer(with_examples(request.app.openapi(), request.state.line))
+    return answer(with_examples(request.app.openapi(), line_of(request.scope)))
 
 
 def _complete_openapi(api: FastAPI) -> None:
@@ -163,11 +163,10 @@ def _complete_openapi(api: FastAPI) -> None:
                 (shape, "validation")
                 for shape in (
                     BatchRequest,
-                    InferenceRequest,
+                    *(body for module in _ROUTES for body in module.router.own_bodies),
                     Inspections,
                     RecalibrationRequest,
                     PromotionRequest,
-                    RestoreRequest,
                     RollbackRequest,
                     Problem,
                 )

@@ -25,10 +25,3 @@ async def optional_document(request: Request) -> Any:
             field="body",
         )
     return {}
-
-
-async def refuse_body(request: Request) -> None:
-    """For a route that changes the line, and reads no body."""
-    if b"".join((await request.body()).split()) not in (b"", b"{}", b"null"):
-        route = f"{request.method} {request.scope['path']}"
-        raise InvalidInput(f"{route} takes no body, so nothing was done.", field="body")

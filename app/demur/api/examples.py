@@ -26,7 +26,7 @@ def with_examples(document: Json, line: Line | None = None) -> Json:
     """
     document, policy, asking, named = deepcopy(document), dict[str, Any](), {}, {}
     if line and not line.keys.required:
-        (revision, _), model = line.history.active(), line.active.refresh().model
+        revision, model = line.history.current(), line.active.refresh().model
         policy, asking = revision.policy, _predictions(model.card["example"]["features"])
         named = {"revision": revision.revision, "models": model.id, "version": model.id}
     bodies = asking | _changes(policy, named.get("revision"))

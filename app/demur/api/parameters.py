@@ -5,15 +5,16 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Header, Path, Request
 from pydantic import Field, ValidationInfo, WithJsonSchema, field_validator, model_validator
+from starlette.types import Scope
 
 from demur.api.idempotency import Idempotent
 from demur.api.queries import ANY_CONTEXT
-from demur.api.schemas import Shape
 from demur.errors import InvalidInput
 from demur.ledger.schema import MAX_ID
 from demur.service.line import Line
 from demur.service.log.feed import PageRequest
 from demur.service.revisions.revising import Preconditions
+from demur.shapes import Shape
 from demur.tables.cells import quote
 from demur.tables.schema.context import PREFIX, Context, context_columns, read_context
 
@@ -22,9 +23,14 @@ MAX_WAIT_SECONDS = 60
 _TAG = re.compile(r'(?:W/)?"?([0-9]{1,19})"?')
 
 
-async def _line(request: Request) -> Line:
-    line: Line = request.state.line
+def line_of(scope: Scope) -> Line:
+    """The line that a request is for. Routes and middleware get it in no other way."""
+    line: Line = scope["state"]["line"]
     return line
+
+
+async def _line(request: Request) -> Line:
+    return line_of(request.scope)
 
 
 async def _author(request: Request) -> str | None:

@@ -1,4 +1,8 @@
-"""Makes routers, and says how their routes read a body."""
+"""Makes routers, whose routes declare who may use them and check what they are sent.
+
+A body may hold `dry_run` or a condition, so a change never goes ahead without the one that was
+meant, nor with one that it would ignore.
+"""
 
 from collections.abc import Callable, Container, Coroutine, Iterator
 from contextlib import contextmanager
@@ -6,9 +10,10 @@ from typing import Any, TypeVar
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
+from pydantic import BaseModel
 from starlette.routing import compile_path
 
-from demur.api.bodies import refuse_body
+from demur.api.parameters import line_of
 from demur.api.problem_details import documented
 from demur.api.queries import is_table as is_table
 from demur.api.queries import refuse_misplaced, refuse_unknown
@@ -18,6 +23,8 @@ from demur.errors import InvalidInput, TooLarge
 from demur.rules.policy.parsing import limit_constraints
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_FORM = "application/x-www-form-urlencoded"
 
 
 class _ParsedRequest(Request):
@@ -36,57 +43,63 @@ class _ParsedRequest(Request):
         return self._document
 
 
-class StrictJsonRoute(APIRoute):
+class _StrictJsonRoute(APIRoute):
     """Reads bodies as /predict does. FastAPI's own reader lets NaN and broken text through."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         if self.body_field is None:
             return handle
+        is_required = self.body_field.field_info.is_required()
 
         async def parse_first(request: Request) -> Response:
-            content = await request.body()
-            document = parse_document(content)
-            if isinstance(document, dict):  # Each such body is a policy, or holds one.
-                limit = request.state.line.settings.max_constraints
-                limit_constraints(document, limit)
-                with under("policy"):
-                    limit_constraints(document.get("policy"), limit)
+            content, document = await request.body(), None
+            if is_required or content.strip():
+                document = _read_policy_or_holder(request, content)
+            elif request.headers.get("content-type", "").startswith(_FORM):
+                raise InvalidInput(
+                    "The body is empty, as from `curl -d` with a missing file or an unset "
+                    "variable, so nothing was done. For the defaults, send {}.",
+                    field="body",
+                )
             return await handle(_ParsedRequest(request, content, document))
 
         return parse_first
 
 
+def _read_policy_or_holder(request: Request, content: bytes) -> dict[str, Any]:
+    """A JSON object. If it is a policy or holds one, that is within its limit of constraints."""
+    document = parse_document(content)
+    if not isinstance(document, dict):
+        raise InvalidInput("The body must be a JSON object.", field="body")
+    limit = line_of(request.scope).settings.max_constraints
+    limit_constraints(document, limit)
+    with under("policy"):
+        limit_constraints(document.get("policy"), limit)
+    return document
+
+
 async def _refuse_unread_body(request: Request) -> None:
-    if request.scope["route"].body_field is None:
-        await refuse_body(request)
+    if request.scope["route"].body_field is not None:
+        return
+    if b"".join((await request.body()).split()) not in (b"", b"{}", b"null"):
+        route = f"{request.method} {request.scope['path']}"
+        raise InvalidInput(f"{route} takes no body, so nothing was done.", field="body")
 
 
 class Router:
     """FastAPI's router, on which every route has to declare who may use it.
 
-    Every route also has its query checked: see `demur.api.queries`.
+    Every route also has its query checked: see `demur.api.queries`. A body that may be left out
+    is declared as `Annotated[ItsShape, Body(default_factory=ItsShape)]`.
     """
 
     def __init__(self, api: APIRouter) -> None:
         self.api = api
         self.declarations: list[Declaration] = []
+        self.own_bodies: list[type[BaseModel]] = []
 
-    def get(self, path: str, access: Access, **options: Any) -> Callable[[F], F]:
-        return self._route("GET", path, access, options)
-
-    def post(self, path: str, access: Access, **options: Any) -> Callable[[F], F]:
-        return self._route("POST", path, access, options)
-
-    def put(self, path: str, access: Access, **options: Any) -> Callable[[F], F]:
-        return self._route("PUT", path, access, options)
-
-    def delete(self, path: str, access: Access, **options: Any) -> Callable[[F], F]:
-        return self._route("DELETE", path, access, options)
-
-    def _route(
-        self, method: str, path: str, access: Access, options: dict[str, Any]
-    ) -> Callable[[F], F]:
+    def route(self, method: str, path: str, access: Access, **options: Any) -> Callable[[F], F]:
         self.declarations.append(Declaration(method, path, compile_path(path)[0], access))
         if access.roles is None:
             options["openapi_extra"] = {"security": []}
@@ -96,10 +109,27 @@ class Router:
             options["dependencies"].append(Depends(_refuse_unread_body))
         return self.api.api_route(path, methods=[method], **options)
 
+    def get(self, path: str, access: Access, **options: Any) -> Callable[[F], F]:
+        return self.route("GET", path, access, **options)
+
+    def post(self, path: str, access: Access, **options: Any) -> Callable[[F], F]:
+        return self.route("POST", path, access, **options)
+
+    def put(self, path: str, access: Access, **options: Any) -> Callable[[F], F]:
+        return self.route("PUT", path, access, **options)
+
+    def delete(self, path: str, access: Access, **options: Any) -> Callable[[F], F]:
+        return self.route("DELETE", path, access, **options)
+
+    def own_body(self, shape: type[BaseModel], *tables: str) -> dict[str, Any]:
+        """The `openapi_extra` for a body that a route reads for itself, as JSON or as a table."""
+        self.own_bodies.append(shape)
+        return own_body(shape.__name__, *tables)
+
 
 def new_router(tag: str) -> Router:
     responses = documented(401, 403, 422, 503)
-    return Router(APIRouter(tags=[tag], route_class=StrictJsonRoute, responses=responses))
+    return Router(APIRouter(tags=[tag], route_class=_StrictJsonRoute, responses=responses))
 
 
 def own_body(schema: str, *tables: str, required: bool = True) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from demur.api.inference.schemas import (
 from demur.api.inference.tensors import HEADER_LENGTH, split_body
 from demur.api.parameters import CurrentLine
 from demur.api.roles import ANY_KEY, PREDICT, PROBE
-from demur.api.routing import Router, own_body
+from demur.api.routing import Router
 from demur.errors import DemurError, NotFound
 from demur.ledger.callers.receipts import IdempotencyKey
 from demur.service.line import Line
@@ -39,7 +39,7 @@ _VERSION_PATH = f"{MODEL_PATH}/versions/{{version}}"
 _NOT_READY: dict[int | str, dict[str, Any]] = {
     503: {"description": "`ready` is false.", "content": {"application/json": {}}}
 }
-_BODY = own_body("InferenceRequest")
+_BODY = router.own_body(InferenceRequest)
 
 HeaderLength = Annotated[
     int | None,

@@ -1,38 +1,39 @@
 """Scheduled changes of policy."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
 import sqlalchemy as sa
+from pydantic import Field
 
 from demur.errors import NotFound
 from demur.ledger.head import next_id
 from demur.ledger.schema import schedule
 from demur.ledger.times import now
+from demur.shapes import Resource, Stamp
 
 Status = Literal["pending", "applied", "refused", "superseded", "cancelled"]
 
 _PENDING = schedule.c.status == "pending"
 
 
-@dataclass(frozen=True)
-class ScheduledChange:
+class Booking(Resource):
     """A policy to apply at the time `at`. Every status but `pending` is final."""
 
     id: int
-    at: datetime
-    created_at: datetime
+    at: Stamp
+    created_at: Stamp
     author: str | None
     policy: dict[str, Any]
     if_revision: int | None
-    status: Status = "pending"
-    revision: int | None = None
-    detail: str | None = None
+    status: Status
+    revision: int | None = Field(description="The revision that it became.")
+    detail: str | None = Field(description="Why it was refused or superseded, or what it kept.")
     keep_newer: bool = False
-    known: list[dict[str, Any]] | None = None
-    settled_at: datetime | None = None
-    settled_by: str | None = None
+    known: list[dict[str, Any]] | None = Field(default=None, exclude=True)
+    """The policies that its author can have seen."""
+    settled_at: Stamp | None = None
+    settled_by: str | None = Field(default=None, description="Who cancelled it.")
 
 
 def add_scheduled(
@@ -43,19 +44,22 @@ def add_scheduled(
     if_revision: int | None,
     keep_newer: bool,
     known: list[dict[str, Any]],
-) -> ScheduledChange:
+) -> Booking:
     """The head must be locked."""
-    change = ScheduledChange(
-        next_id(connection, schedule),
-        at,
-        now(),
-        author,
-        policy,
-        if_revision,
+    change = Booking(
+        id=next_id(connection, schedule),
+        at=at,
+        created_at=now(),
+        author=author,
+        policy=policy,
+        if_revision=if_revision,
+        status="pending",
+        revision=None,
+        detail=None,
         keep_newer=keep_newer,
         known=known,
     )
-    connection.execute(schedule.insert(), vars(change))
+    connection.execute(schedule.insert(), dict(change))
     return change
 
 
@@ -77,28 +81,28 @@ def settle(
     )
 
 
-def read_scheduled(connection: sa.Connection, number: int) -> ScheduledChange:
+def read_scheduled(connection: sa.Connection, number: int) -> Booking:
     row = connection.execute(schedule.select().where(schedule.c.id == number)).one_or_none()
     if row is None:
         raise NotFound(f"There is no scheduled change {number}. GET /schedule lists them.")
-    return ScheduledChange(**row._asdict())
+    return Booking.of(row)
 
 
 def list_scheduled(
     connection: sa.Connection, after: int, limit: int, status: Status | None
-) -> list[ScheduledChange]:
+) -> list[Booking]:
     """The changes with this status, or else all that were not cancelled, by id."""
     wanted = schedule.c.status == status if status else schedule.c.status != "cancelled"
     query = schedule.select().where(schedule.c.id > after, wanted)
     rows = connection.execute(query.order_by(schedule.c.id).limit(limit))
-    return [ScheduledChange(**row._asdict()) for row in rows]
+    return [Booking.of(row) for row in rows]
 
 
-def list_due(connection: sa.Connection, by: datetime | None = None) -> list[ScheduledChange]:
+def list_due(connection: sa.Connection, by: datetime | None = None) -> list[Booking]:
     """The pending changes that are due `by` then, or all of them. The latest is last."""
     query = schedule.select().where(_PENDING, schedule.c.at <= by if by else sa.true())
     rows = connection.execute(query.order_by(schedule.c.at, schedule.c.id))
-    return [ScheduledChange(**row._asdict()) for row in rows]
+    return [Booking.of(row) for row in rows]
 
 
 def next_due(connection: sa.Connection) -> datetime | None:

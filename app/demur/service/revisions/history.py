@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from types import SimpleNamespace
+from typing import Any
 
 from demur.ledger.control import revisions
-from demur.ledger.control.revisions import RefusedChange, Revision
 from demur.ledger.engine.database import Database
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
@@ -16,15 +16,9 @@ from demur.rules.rule.rule import Rule
 from demur.rules.running.controller import suspended_limits
 from demur.service.active import Active, Snapshot, load_model
 from demur.service.monitor.contradictions import Contradictions, word_contradiction
+from demur.service.revisions.resources import RefusedPolicy, Revision
 from demur.service.stated import NOTICE
 from demur.tables.cells import quote_all
-
-
-class RevisionView(NamedTuple):
-    """A revision as it is shown. `notices` say what has become of it since it was stored."""
-
-    revision: Revision
-    notices: Sequence[str] = ()
 
 
 class History:
@@ -33,16 +27,23 @@ class History:
     def __init__(self, database: Database, active: Active, contradictions: Contradictions) -> None:
         self._database, self._active, self._contradictions = database, active, contradictions
 
-    def active(self) -> RevisionView:
+    def active(self) -> Any:
+        return SimpleNamespace(revision=self.current())
+
+    def as_served(self, stored: revisions.Revision) -> tuple[Revision, list[str]]:
+        shown = self.show(stored)
+        return shown.model_copy(update={"notices": []}), shown.notices
+
+    def current(self) -> Revision:
         return self.revision(self._active.refresh().revision)
 
-    def revision(self, number: int) -> RevisionView:
+    def revision(self, number: int) -> Revision:
         """The active one's `contradicted` flags and its guarantees are as they stand now."""
         snapshot = self._active.refresh()
         with self._database.read() as connection:
             stored = revisions.read_revision(connection, number)
         if number != snapshot.revision:
-            return RevisionView(stored)
+            return _as_it_stands(stored, snapshot)
         policy, constraints = parse_policy(stored.policy), stored.result["constraints"]
         breaches = self._contradictions.find(snapshot.model, policy, snapshot.rule)
         flagged = [each | {"contradicted": each["name"] in breaches} for each in constraints]
@@ -53,39 +54,44 @@ class History:
         ]
         notices += outdated_notices(stored, snapshot.model)
         stored = replace(stored, result=stored.result | {"constraints": flagged})
-        return _suspending(stored, snapshot, notices)
+        return _as_it_stands(stored, snapshot, notices)
 
-    def as_served(self, stored: Revision) -> RevisionView:
+    def show(self, stored: revisions.Revision) -> Revision:
         """A new revision may take over a debt, and so be moved from its first decision."""
-        return _suspending(stored, self._active.refresh())
+        return _as_it_stands(stored, self._active.refresh())
 
-    def revisions(self, after: int, limit: int, **how: bool) -> list[Revision]:
+    def page(self, after: int, limit: int, **how: bool) -> list[Revision]:
         with self._database.read() as connection:
             page = revisions.list_revisions(connection, after, limit, **how)
         snapshot = self._active.refresh()
-        return [_suspending(each, snapshot).revision for each in page]
+        return [_as_it_stands(each, snapshot) for each in page]
 
-    def refusals(self, after: int, limit: int, **how: bool) -> list[RefusedChange]:
+    def refusals(self, after: int, limit: int, **how: bool) -> list[RefusedPolicy]:
         with self._database.read() as connection:
-            return revisions.list_refusals(connection, after, limit, **how)
+            page = revisions.list_refusals(connection, after, limit, **how)
+        return [RefusedPolicy.of(each) for each in page]
 
     def model(self, model_id: str) -> Model:
         return load_model(self._database, model_id, self._active.snapshot.model)
 
 
-def _suspending(stored: Revision, snapshot: Snapshot, notices: Sequence[str] = ()) -> RevisionView:
+def _as_it_stands(
+    stored: revisions.Revision, snapshot: Snapshot, notices: Sequence[str] = ()
+) -> Revision:
     """If it is the active one, without the certificates that do not apply at this step."""
-    if stored.revision == snapshot.revision and not snapshot.is_stated:
-        return RevisionView(stored, [*notices, NOTICE])
-    if stored.revision == snapshot.revision and snapshot.uncounted:
+    if stored.revision != snapshot.revision:
+        return Revision.of(stored)
+    if not snapshot.is_stated:
+        return Revision.of(stored, notices=[*notices, NOTICE], stated=False)
+    if snapshot.uncounted:
         held = (
             f"Every part is held, since {series(snapshot.uncounted)}, which the model has gained. "
             "PUT /constraints, with that class in the limit's `without` if it is harmless."
         )
-        return RevisionView(stored, [*notices, held])
+        return Revision.of(stored, notices=[*notices, held])
     suspended = suspended_limits(snapshot.rule, snapshot.state.settings)
-    if not suspended or stored.revision != snapshot.revision:
-        return RevisionView(stored, notices)
+    if not suspended:
+        return Revision.of(stored, notices=notices)
     unproven = {"guarantee": "estimated", "bound": None, "suspended": True}
     constraints = [
         each | unproven if each["name"] in suspended else each
@@ -95,11 +101,11 @@ def _suspending(stored: Revision, snapshot: Snapshot, notices: Sequence[str] = (
         f"A running limit has moved the rule, and holds more parts than the one that was "
         f"tested. Until it is back to normal, no test stands behind {series(suspended)}."
     )
-    shown = replace(stored, result=stored.result | {"constraints": constraints})
-    return RevisionView(shown, [*notices, notice])
+    result = stored.result | {"constraints": constraints}
+    return Revision.of(stored, result=result, notices=[*notices, notice])
 
 
-def outdated_notices(revision: Revision, model: Model) -> list[str]:
+def outdated_notices(revision: revisions.Revision, model: Model) -> list[str]:
     """Says so if parts are held beside the rule, since an earlier release made it or its model."""
     rule, policy = Rule.from_dict(revision.rule), parse_policy(revision.policy)
     number, notices = revision.revision, []

@@ -1,8 +1,9 @@
 """Maps of what a policy would decide, for a model of two features."""
 
-from typing import Any
+from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from demur.errors import InvalidInput
 from demur.model.model import Model
@@ -14,8 +15,32 @@ from demur.rules.rule.answers import decide
 from demur.rules.rule.menu import KINDS
 from demur.service.active import Active
 from demur.service.revisions.policies import Policies
+from demur.shapes import Resource
 
 _MOST_CELLS, _MOST_PROBABILITIES = 160, 250_000
+
+
+class MapAxis(Resource):
+    name: str
+    min: float
+    max: float
+    categories: list[str] = Field(description="At 0, 1, 2 and so on; none for a number.")
+
+
+class MapAnswer(Resource):
+    decision: Literal["label", "subset", "reject"]
+    classes: list[str]
+    reason: Literal["uncertain", "novel"] | None
+
+
+class DecisionMap(Resource):
+    model: str
+    context: dict[str, str] | None = Field(
+        default=None, description="The segment that is shown, if the policy tells them apart."
+    )
+    axes: list[MapAxis] = Field(description="Across, and up.")
+    answers: list[MapAnswer]
+    cells: list[list[int]] = Field(description="Indices into `answers`, from the bottom row up.")
 
 
 class Mapper:
@@ -25,8 +50,8 @@ class Mapper:
         self._active, self._policies = active, policies
         self._scored: tuple[tuple[str, tuple[Criterion, ...]], Scores] | None = None
 
-    def forecast(self, policy: Policy) -> dict[str, Any]:
-        """The body of POST /constraints/map. It blocks, and reads no certify row."""
+    def forecast(self, policy: Policy) -> DecisionMap:
+        """It blocks, and reads no certify row."""
         model = self._active.refresh().model
         if not has_plane(model):
             raise InvalidInput("Only a model that was fitted on exactly two features has a map.")
@@ -35,13 +60,13 @@ class Mapper:
         answers = decide(rule, self._scores(model, rule.criteria, cells))
         described = np.column_stack([answers.kind, answers.novel, answers.members]).astype(np.uint8)
         distinct, indices = np.unique(described, axis=0, return_inverse=True)
-        return {
-            "model": model.id,
-            "context": rule.segments.first or None,
-            "axes": [_describe_axis(model, column) for column in (0, 1)],
-            "answers": [_describe_answer(model, *each) for each in distinct.tolist()],
-            "cells": indices.reshape(cells, cells).tolist(),
-        }
+        return DecisionMap(
+            model=model.id,
+            context=rule.segments.first or None,
+            axes=[_describe_axis(model, column) for column in (0, 1)],
+            answers=[_describe_answer(model, *each) for each in distinct.tolist()],
+            cells=indices.reshape(cells, cells).tolist(),
+        )
 
     def _scores(self, model: Model, criteria: tuple[Criterion, ...], cells: int) -> Scores:
         scored = self._scored
@@ -52,13 +77,16 @@ class Mapper:
         return scored[1]
 
 
-def _describe_axis(model: Model, column: int) -> dict[str, Any]:
+def _describe_axis(model: Model, column: int) -> MapAxis:
     feature, (low, high) = model.schema.features[column], axis(model, column, 2).tolist()
     categories = feature.categories[:MOST_CATEGORIES]
-    return {"name": feature.name, "min": low, "max": high, "categories": categories}
+    return MapAxis(name=feature.name, min=low, max=high, categories=list(categories))
 
 
-def _describe_answer(model: Model, kind: int, novel: int, *members: int) -> dict[str, Any]:
+def _describe_answer(model: Model, kind: int, novel: int, *members: int) -> MapAnswer:
     classes = [name for name, is_in in zip(model.classes, members, strict=True) if is_in]
-    reason = None if classes else "novel" if novel else "uncertain"
-    return {"decision": KINDS[kind], "classes": classes, "reason": reason}
+    if classes:
+        return MapAnswer(
+            decision="label" if KINDS[kind] == "label" else "subset", classes=classes, reason=None
+        )
+    return MapAnswer(decision="reject", classes=[], reason="novel" if novel else "uncertain")

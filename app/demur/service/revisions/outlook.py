@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal
 
 import sqlalchemy as sa
+from pydantic import Field
 
 from demur.ledger.control.revisions import alike_revisions, read_revision
-from demur.ledger.control.schedule import ScheduledChange, list_due
+from demur.ledger.control.schedule import Booking, list_due
 from demur.ledger.head import read_head
 from demur.ledger.times import stamp
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.results.dropping import dropped_limits
+from demur.rules.results.results import DroppedLimit
+from demur.shapes import Resource
 
 Json = dict[str, Any]
 Key = tuple[str, ...]
@@ -23,22 +26,18 @@ _MOST_KNOWN = 50
 _SUBJECT = "class", "as", "terms", "per", "where"
 
 
-@dataclass(frozen=True)
-class Outlook:
-    """before, after  the policy at its time, and what it makes of that
+class Outlook(Resource, json_schema_serialization_defaults_required=True):
+    """What a pending change will do, if nothing else is changed before its time."""
 
-    kept, undone  the limits and fields that were changed since it was made
-    dropped       why it will not be applied, with the `other` change or the revision that is first
-    dropped_limits  those of `before` that `after` lacks
-    """
-
-    before: Json
-    after: Json
-    kept: list[str] = field(default_factory=list)
-    undone: list[str] = field(default_factory=list)
+    before: Json = Field(description="The policy at that time.")
+    after: Json = Field(description="What it makes of that.")
+    kept: list[str] = Field(default=[], description="The newer limits and fields that it keeps.")
+    undone: list[str] = Field(default=[], description="Those that it overwrites.")
     dropped: Literal["same_time", "earlier_change", "revision"] | None = None
-    other: int | None = None
-    dropped_limits: list[Json] = field(default_factory=list)
+    other: int | None = Field(default=None, description="The change or revision it gives way to.")
+    dropped_limits: list[DroppedLimit] = Field(
+        default=[], description="Those of `before` that `after` lacks."
+    )
 
 
 def look_ahead(connection: sa.Connection) -> dict[int, Outlook]:
@@ -46,16 +45,17 @@ def look_ahead(connection: sa.Connection) -> dict[int, Outlook]:
     pending, policy, first, outlooks = list_due(connection), active.policy, None, {}
     last_at = {change.at: change.id for change in pending}
     for change in pending:
+        dropping = partial(Outlook, before=policy, after=change.policy)
         if last_at[change.at] != change.id:
-            outlook = Outlook(policy, change.policy, dropped="same_time", other=last_at[change.at])
+            outlook = dropping(dropped="same_time", other=last_at[change.at])
         elif not is_still_wanted(connection, change, active.revision):
-            outlook = Outlook(policy, change.policy, dropped="revision", other=active.revision)
+            outlook = dropping(dropped="revision", other=active.revision)
         elif change.if_revision is not None and first:
-            outlook = Outlook(policy, change.policy, dropped="earlier_change", other=first)
+            outlook = dropping(dropped="earlier_change", other=first)
         else:
             outlook = _apply_to(policy, change)
             lost = dropped_limits(parse_policy(policy), parse_policy(outlook.after))
-            outlook = replace(outlook, dropped_limits=[each.model_dump() for each in lost])
+            outlook = outlook.model_copy(update={"dropped_limits": lost})
             policy, first = outlook.after, first or change.id
         outlooks[change.id] = outlook
     return outlooks
@@ -69,7 +69,7 @@ def known_policies(connection: sa.Connection, at: datetime) -> list[Json]:
     return [active, *[each.after for each in earlier if not each.dropped][-_MOST_KNOWN:]]
 
 
-def is_still_wanted(connection: sa.Connection, change: ScheduledChange, active: int) -> bool:
+def is_still_wanted(connection: sa.Connection, change: Booking, active: int) -> bool:
     return change.if_revision is None or has_same_limits(connection, change.if_revision, active)
 
 
@@ -85,7 +85,7 @@ def has_same_limits(connection: sa.Connection, earlier: int, active: int) -> boo
     return True
 
 
-def _apply_to(policy: Json, change: ScheduledChange) -> Outlook:
+def _apply_to(policy: Json, change: Booking) -> Outlook:
     present, wanted = _settings(policy), _settings(change.policy)
     known = list(map(_settings, change.known or [policy]))
     newer = [key for key in {**present, **wanted} if _is_newer(key, present, wanted, known)]
@@ -93,7 +93,7 @@ def _apply_to(policy: Json, change: ScheduledChange) -> Outlook:
         (present.get(key) or wanted[key])["name"] if key[0] == "limit" else key[-1] for key in newer
     ]
     if not (change.keep_newer and newer):
-        return Outlook(policy, change.policy, undone=names)
+        return Outlook(before=policy, after=change.policy, undone=names)
     merged = {key: value for key, value in wanted.items() if key not in newer or key in present}
     merged |= {key: present[key] for key in newer if key in present}
     after = {key[0]: value for key, value in merged.items() if len(key) == 1}
@@ -102,7 +102,7 @@ def _apply_to(policy: Json, change: ScheduledChange) -> Outlook:
     own = {"note": change.policy["note"]}
     if order := change.policy.get("class_order") or policy.get("class_order"):
         own["class_order"] = order
-    return Outlook(policy, after | own, kept=names)
+    return Outlook(before=policy, after=after | own, kept=names)
 
 
 def _is_newer(key: Key, present: Settings, wanted: Settings, known: list[Settings]) -> bool:
@@ -142,7 +142,7 @@ def schedule_notices(connection: sa.Connection) -> list[str]:
             notices.append(f"{name} will be dropped, since the limits are no longer as they were.")
         elif outlook and outlook.undone:
             notices.append(f"{name} will undo the newer {', '.join(outlook.undone)}.")
-        elif outlook and (lost := [each["name"] for each in outlook.dropped_limits]):
+        elif outlook and (lost := [each.name for each in outlook.dropped_limits]):
             notices.append(f"{name} will drop the limit {', '.join(lost)}.")
     return notices
 

@@ -1,10 +1,11 @@
 """Limits that change at a set time. Every worker watches the clock; one of them commits."""
 
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
+from pydantic import Field
 
 from demur.errors import (
     InvalidInput,
@@ -18,13 +19,14 @@ from demur.ledger.callers.receipts import IdempotencyKey, recall_id, remember_id
 from demur.ledger.control import schedule
 from demur.ledger.control.alarms import Alarm
 from demur.ledger.control.revisions import Revision
-from demur.ledger.control.schedule import ScheduledChange
+from demur.ledger.control.schedule import Booking
 from demur.ledger.engine.database import Database
 from demur.ledger.head import Head, lock_head
 from demur.ledger.times import now
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
-from demur.rules.results.results import Refusal
+from demur.rules.results.dropping import word_dropped
+from demur.rules.results.results import DroppedLimit, Refusal
 from demur.service.monitor.alarms import add_schedule_alarm
 from demur.service.revisions.outlook import (
     Outlook,
@@ -35,11 +37,23 @@ from demur.service.revisions.outlook import (
     schedule_notices,
 )
 from demur.service.revisions.policies import Policies
+from demur.service.revisions.resources import StoredPolicy
 from demur.service.revisions.revising import ChangeRequest, SolveResult, revise
 from demur.service.steps import log_alarm
 
 _UNSOLVABLE = InvalidInput, SolveTimeout, TooLarge  # As when a new model lacks a class.
 _TRIES = 3
+
+
+class ScheduledChange(Booking):
+    """A policy to apply at the time `at`. Every status but `pending` is final."""
+
+    policy: StoredPolicy
+    outlook: Outlook | None = Field(default=None, description="In a list that asks for it.")
+    dropped: list[DroppedLimit] = Field(
+        default=[], description="While it is pending: the limits that it will drop."
+    )
+    warnings: list[str] = Field(default=[], description="The same in words.")
 
 
 class Scheduler:
@@ -59,9 +73,9 @@ class Scheduler:
         idempotency_key: IdempotencyKey | None = None,
         *,
         keep_newer: bool = False,
-    ) -> ScheduledChange:
+    ) -> Booking:
         """Schedule a policy that would be accepted today."""
-        request = _Booking(at, author, if_revision, idempotency_key, keep_newer)
+        request = _BookingRequest(at, author, if_revision, idempotency_key, keep_newer)
         return revise(self._database, request, self._policies.solving(policy))
 
     def cancel(
@@ -79,19 +93,32 @@ class Scheduler:
             schedule.settle(connection, number, "cancelled", by=author)
             remember_id(connection, idempotency_key, number)
 
-    def change(self, number: int) -> ScheduledChange:
+    def change(self, number: int) -> Booking:
         with self._database.read() as connection:
             return schedule.read_scheduled(connection, number)
 
-    def changes(
-        self, after: int, limit: int, status: schedule.Status | None
-    ) -> list[ScheduledChange]:
+    def changes(self, after: int, limit: int, status: schedule.Status | None) -> list[Booking]:
         with self._database.read() as connection:
             return schedule.list_scheduled(connection, after, limit, status)
 
-    def outlooks(self) -> dict[int, Outlook]:
+    def show(
+        self, changes: Sequence[Booking], *, with_outlooks: bool = False
+    ) -> list[ScheduledChange]:
         with self._database.read() as connection:
-            return look_ahead(connection)
+            is_pending = any(change.status == "pending" for change in changes)
+            outlooks = look_ahead(connection) if is_pending else {}
+
+        def shown(change: Booking) -> ScheduledChange:
+            outlook = outlooks.get(change.id)
+            dropped = outlook.dropped_limits if outlook else []
+            return ScheduledChange.of(
+                change,
+                outlook=outlook if with_outlooks else None,
+                dropped=dropped,
+                warnings=word_dropped(dropped),
+            )
+
+        return [shown(change) for change in changes]
 
     def notices(self) -> list[str]:
         with self._database.read() as connection:
@@ -131,7 +158,7 @@ class Scheduler:
             log_alarm(request.alarm)
 
 
-class _Booking(ChangeRequest[ScheduledChange]):
+class _BookingRequest(ChangeRequest[Booking]):
     """Stores the policy for later, if it would be accepted today."""
 
     def __init__(
@@ -146,7 +173,7 @@ class _Booking(ChangeRequest[ScheduledChange]):
         self._at, self._if_revision, self._key = at, if_revision, key
         self._keep_newer = keep_newer
 
-    def check(self, connection: sa.Connection) -> ScheduledChange | None:
+    def check(self, connection: sa.Connection) -> Booking | None:
         first = self._first_answer(connection)
         # A minute back may be a slow clock. Further back is a mistake, and would apply at once.
         if first is None and self._at < now() - timedelta(minutes=1):
@@ -155,7 +182,7 @@ class _Booking(ChangeRequest[ScheduledChange]):
             )
         return first
 
-    def check_locked(self, connection: sa.Connection, locked: Head) -> ScheduledChange | None:
+    def check_locked(self, connection: sa.Connection, locked: Head) -> Booking | None:
         first = self._first_answer(connection)
         wanted = min(self._if_revision or locked.revision, locked.revision)
         if first is None and not has_same_limits(connection, wanted, locked.revision):
@@ -166,9 +193,7 @@ class _Booking(ChangeRequest[ScheduledChange]):
             )
         return first
 
-    def accept(
-        self, connection: sa.Connection, locked: Head, solved: SolveResult
-    ) -> ScheduledChange:
+    def accept(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Booking:
         policy = solved.policy.model_dump(mode="json")
         change = schedule.add_scheduled(
             connection,
@@ -182,34 +207,28 @@ class _Booking(ChangeRequest[ScheduledChange]):
         remember_id(connection, self._key, change.id)
         return change
 
-    def _first_answer(self, connection: sa.Connection) -> ScheduledChange | None:
+    def _first_answer(self, connection: sa.Connection) -> Booking | None:
         if number := recall_id(connection, self._key):
             change = schedule.read_scheduled(connection, number)
-            return replace(
-                change,
-                status="pending",
-                revision=None,
-                detail=None,
-                settled_at=None,
-                settled_by=None,
-            )
+            unsettled = dict.fromkeys(("revision", "detail", "settled_at", "settled_by"))
+            return Booking.of(change, status="pending", **unsettled)
         return None
 
 
-class _DueChange(ChangeRequest[Revision | ScheduledChange]):
+class _DueChange(ChangeRequest[Revision | Booking]):
     """Applies a change once, however many workers try. `alarm` is set if it is refused."""
 
-    def __init__(self, change: ScheduledChange) -> None:
+    def __init__(self, change: Booking) -> None:
         super().__init__("schedule", change.author)
         self._change = change
         self.kept: list[str] = []
         self.alarm: Alarm | None = None
 
-    def check(self, connection: sa.Connection) -> ScheduledChange | None:
+    def check(self, connection: sa.Connection) -> Booking | None:
         change = schedule.read_scheduled(connection, self._change.id)
         return None if change.status == "pending" else change
 
-    def check_locked(self, connection: sa.Connection, locked: Head) -> ScheduledChange | None:
+    def check_locked(self, connection: sa.Connection, locked: Head) -> Booking | None:
         """It also supersedes the earlier changes that are due."""
         change = self._change
         if settled := self.check(connection):
