@@ -1,6 +1,6 @@
 """Adds the line's own holds to a group of decisions, on their way into the log."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
@@ -13,9 +13,8 @@ from demur.deciding.holds import NO_POLICY, UNCOUNTED_CLASS, UNCOVERED_LABEL, UN
 from demur.deciding.stuck import GaugeWatch, Stuck
 from demur.errors import InvalidInput
 from demur.ledger.control.alarms import Alarm, raise_once
-from demur.ledger.head import Head, lock_head, read_head
+from demur.ledger.head import Head, read_head
 from demur.ledger.log.decisions import Entry
-from demur.ledger.log.kinds import is_held
 from demur.ledger.log.search import EVERYTHING, find, ids_after
 from demur.model.model import Model
 from demur.model.repeats import WINDOW, Keys
@@ -53,8 +52,8 @@ class Holding:
             stuck.hold.apply(decisions[row])
 
     def review(
-        self, connection: sa.Connection, drafts: Collection[Draft]
-    ) -> tuple[list[Entry], list[int]]:
+        self, connection: sa.Connection, lock: Callable[[], Head], drafts: Collection[Draft]
+    ) -> list[int]:
         """Refs are looked up under the lock, so that no other replica slips a retest in."""
         snapshot, closed = self._snapshot, []
         self._logged = [row for draft in drafts for row in draft.rows]
@@ -65,11 +64,14 @@ class Holding:
             for entry in draft.entries
         ]
         if any(refs) or self._stuck:
-            locked = lock_head(connection)
+            locked = lock()
             if (locked.revision, locked.step) == (snapshot.revision, snapshot.step):
                 closed = check_retests(connection, locked, snapshot.model, entries, refs)
                 self._raise_alarms(connection, locked)
-        return list(map(self._with_picture_if_kept, entries)), closed
+        for entry in entries:
+            if entry.picture and not self._keeps_picture(entry):
+                entry.picture = None
+        return closed
 
     def committed(self) -> None:
         """Only now do the rows count as seen. A request that is tried again is no new reading."""
@@ -78,11 +80,9 @@ class Holding:
         for alarm in self._raised:
             log_alarm(alarm)
 
-    def _with_picture_if_kept(self, entry: Entry) -> Entry:
-        if entry.picture is None or self._keep_images == "all":
-            return entry
-        is_kept = self._keep_images == "held" and is_held(entry.decision, entry.audit)
-        return entry if is_kept else entry._replace(picture=None)
+    def _keeps_picture(self, entry: Entry) -> bool:
+        is_held: bool = entry.document["hold"]
+        return self._keep_images == "all" or (self._keep_images == "held" and is_held)
 
     def _raise_alarms(self, connection: sa.Connection, locked: Head) -> None:
         named = set()

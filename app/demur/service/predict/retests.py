@@ -9,7 +9,6 @@ import sqlalchemy as sa
 
 from demur.deciding.retests import Part, Retests
 from demur.ledger.head import Head
-from demur.ledger.log import kinds
 from demur.ledger.log.audits import read_rows
 from demur.ledger.log.decisions import Entry
 from demur.ledger.log.outcomes import latest_outcomes
@@ -39,15 +38,14 @@ def check_retests(
     for place, ref in enumerate(refs):
         if ref and (ref in logged or counts[ref] > 1):
             entry, number = entries[place], locked.last_decision + 1 + place
-            decision, earlier = orjson.loads(entry.answer), retests.parts.get(ref)
+            decision, earlier = entry.document, retests.parts.get(ref)
             if retests.check(ref, number, decision):
                 decision |= {"audit": False, "audit_probability": 0.0}
-                entry = entry._replace(decision=kinds.retest_of(entry.decision), audit=False)
+                entry.retest = True
             if earlier:
                 decision["retest_of"] = earlier.decision
                 if earlier.waits:
                     closed.append(earlier.decision if decision.get("reworked") else number)
-            entries[place] = entry._replace(answer=orjson.dumps(decision))
     return closed
 
 
