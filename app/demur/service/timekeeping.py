@@ -81,7 +81,7 @@ def _latest_schedule_alarm(connection: sa.Connection) -> alarms.Alarm | None:
     row = alarm_rows.c
     query = alarm_rows.select().where(row.kind == "clock", row.name == _SCHEDULE)
     found = connection.execute(query.order_by(row.id.desc()).limit(1)).first()
-    return alarms.Alarm(*found) if found else None
+    return alarms.Alarm(**found._asdict()) if found else None
 
 
 def _agree_with_server(database: Database) -> None:
