@@ -135,7 +135,7 @@ def _report_speed(rounds: int) -> None:
         print(f"{name}: one limit {one:.0f} ms, 50 segments {many:.0f} ms: {many / one:.1f} times")
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=200)
     parser.add_argument("--rounds", type=int, default=5)
@@ -143,3 +143,7 @@ if __name__ == "__main__":
     _report_speed(arguments.rounds)
     if arguments.draws:
         _report_review(arguments.draws)
+
+
+if __name__ == "__main__":
+    main()

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.stats import gmean
 
 
-def main(folds_file: str, split_file: str) -> None:
-    folds, split = (pd.read_json(file, lines=True) for file in (folds_file, split_file))
+def main() -> None:
+    folds, split = (pd.read_json(file, lines=True) for file in sys.argv[1:])
     print(folds.groupby(["policy", "set"])[["issued", "broken"]].sum())
     print(folds.groupby("policy")[["issued", "broken"]].agg(["sum", "count"]))
 
@@ -28,4 +28,4 @@ def main(folds_file: str, split_file: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -5,7 +5,7 @@
 The scenarios are those of `benchmarks.promise`. Their model is fixed, so that many draws are cheap.
 """
 
-import sys
+import argparse
 from dataclasses import replace
 
 import numpy as np
@@ -34,7 +34,10 @@ def simulate(scenario: Scenario, draws: int) -> Record:
     return Record(draws, limits, np.reshape(rates, (-1, len(limits))))
 
 
-def main(draws: int = 200) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("draws", type=int, nargs="?", default=200)
+    draws = parser.parse_args().draws
     print("| scenario | issued | broken |\n|---|---|---|")
     for scenario in SCENARIOS:
         record = simulate(scenario, draws)
@@ -42,4 +45,4 @@ def main(draws: int = 200) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()
