@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from demur.evaluation.estimates import compare_rates, estimate_rate
 from demur.evaluation.losses import Losses
-from demur.reports.intervals import share_interval
 
 
 def shares(*flags):
@@ -13,9 +13,11 @@ def shares(*flags):
 @pytest.mark.parametrize(("faults", "rows"), [(0, 30), (3, 200), (150, 400), (5, 5)])
 def test_a_count_of_faults_gets_clopper_and_pearsons_interval(faults, rows):
     flags = np.arange(rows) < faults
-    found, exact = shares(flags, flags).first, share_interval(faults, rows)
+    found, exact = shares(flags, flags).first, binomtest(faults, rows).proportion_ci()
     assert (found.value, found.rows) == (faults / rows, rows)
     assert found.interval == pytest.approx(tuple(exact), abs=0.03 * (exact.high - exact.low))
+    alone = estimate_rate([Losses.of_share(flags)], np.full(rows, 0.1), 0.1)
+    assert alone.interval == pytest.approx(tuple(exact))
 
 
 def test_pairing_shows_a_difference_that_the_two_intervals_hide():

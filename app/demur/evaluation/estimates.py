@@ -17,6 +17,7 @@ import numpy as np
 
 from demur.arrays import Bools, Floats
 from demur.evaluation.losses import Losses
+from demur.rules.certify.bounds import upper_bound
 
 _TAIL = 0.025
 _DRAWS = 10_000
@@ -59,8 +60,19 @@ def estimate_rate(
     `floor` is the lowest chance above 0 that any part had, drawn or not. By default it is the
     lowest of the `chances`, which is too high if some parts were so unlikely that none was drawn.
     """
+    [first, *others], is_even = means, chances is None or (_scales(chances, floor) == 1).all()
+    values = first.values[first.known]
+    is_count = not others and (first.least, first.most) == (0, 1) and np.isin(values, (0, 1)).all()
+    if is_even and is_count and len(values):
+        return estimate_share(int(values.sum()), len(values))
     [draws] = _draw([means], chances, floor)
     return draws.estimate() if draws else None
+
+
+def estimate_share(count: int, rows: int) -> Estimate:
+    """With Clopper and Pearson's interval, which is exact."""
+    low = 1 - upper_bound(rows - count, rows, 1 - _TAIL)
+    return Estimate(count / rows, (low, upper_bound(count, rows, 1 - _TAIL)), rows)
 
 
 def compare_rates(
@@ -99,7 +111,7 @@ def _draw(
 ) -> list[_Draws | None]:
     """Several rates of the same rows, under the same draws."""
     chances = np.ones(len(rates[0][0].values)) if chances is None else chances
-    scales = chances.min(initial=floor or 1.0) / chances
+    scales = _scales(chances, floor)
     columns = [
         column
         for means in rates
@@ -123,3 +135,8 @@ def _draw(
         low, high = ((own[:, 0] + made_up * ends) / (own[:, 1] + made_up)).sum(axis=1)
         found.append(_Draws(value, low, high, np.any([each.known for each in means], axis=0)))
     return found
+
+
+def _scales(chances: Floats, floor: float | None) -> Floats:
+    """(n,) each row's weight, where the made-up row's is 1."""
+    return np.asarray(chances.min(initial=floor or 1.0) / chances)

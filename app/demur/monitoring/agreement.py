@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demur.arrays import Floats
-from demur.rules.certify.bounds import upper_bound
+from demur.evaluation.estimates import estimate_share
 
 _DRAWS = 2000
 
@@ -29,7 +29,7 @@ def measure_agreement(pairs: Sequence[tuple[str, str]]) -> Agreement:
     imagined part: one on which they differ, or a rare one on which they agree.
     """
     parts, agreed = len(pairs), sum(one == other for one, other in pairs)
-    interval = 1 - upper_bound(parts - agreed, parts, 0.975), upper_bound(agreed, parts, 0.975)
+    interval = estimate_share(agreed, parts).interval
     names, codes = np.unique(pairs, return_inverse=True)
     if len(names) < 2:
         return Agreement(parts, agreed, agreed / parts, interval, None, None)

@@ -9,6 +9,8 @@ import sqlalchemy as sa
 
 from demur.arrays import Bools, Ints
 from demur.evaluation.limits import compile_limits
+from demur.evaluation.losses import truths_of
+from demur.evaluation.sums import DecidedParts
 from demur.ledger.control.revisions import read_revision
 from demur.ledger.log.reading import DecisionRows
 from demur.rules.policy.parsing import parse_policy
@@ -35,6 +37,13 @@ class RevisionLimits:
         members = [[name in answer for name in self.classes] for answer in answers]
         return np.array(members, bool).reshape(len(answers), len(self.classes))
 
+    def parts(self, rows: DecisionRows) -> DecidedParts:
+        """Rows that were read with their truth. The caller leaves out the held retests."""
+        used, answer = np.unique(rows.answer, return_inverse=True)
+        answers = self.members([rows.answers[code] for code in used])
+        truths, each_once = truths_of(rows.truth, self.classes), np.ones(len(rows), np.int64)
+        return DecidedParts(answers, answer, truths, rows.audit_probability, rows.audit, each_once)
+
     def cells(self, rows: DecisionRows) -> Ints:
         """(n,) the segments of rows that were read with their context."""
         if self._cells is None:
@@ -45,7 +54,9 @@ class RevisionLimits:
 class LimitsHistory:
     """Compiles each revision's limits once. One that only brings a refit shares the last's."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int | None = None) -> None:
+        """It keeps those of the latest `most` revisions that it has met, or of all."""
+        self._most = most
         self._known: dict[int, RevisionLimits] = {}
 
     def split(
@@ -66,4 +77,6 @@ class LimitsHistory:
                 self._known[number] = (
                     last if last and last.source == source else RevisionLimits(*source)
                 )
+                if self._most and len(self._known) > self._most:
+                    del self._known[next(iter(self._known))]
             yield self._known[number], rows[start:stop]
