@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from benchmarks.full_lp import loss
 from demur.errors import InvalidInput, SolveTimeout
 from demur.rules.rule.answers import best_options, decide
 from demur.rules.rule.rule import Rule
 from demur.rules.solver import forecast_policy, solve_policy
-from tests.rules.search.full_lp import loss
 from tests.rules.worlds import (
     draw_labels,
     evidence_of,
@@ -97,7 +97,7 @@ def test_a_forecast_does_not_depend_on_the_certify_rows(is_stratified):
     policy = policy_of(limit("error", 0.05), limit("error", 0.03, "w1"))
     first, second = (forecast_policy(each, policy) for each in (evidence, other))
 
-    assert first.sketch.to_dict() == second.sketch.to_dict()
+    assert first.rule.to_dict() == second.rule.to_dict()
     assert first.result.measured_on == "tune"
     assert first.result.constraints == second.result.constraints
 

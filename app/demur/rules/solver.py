@@ -17,7 +17,7 @@ from demur.rules.problem.problem import Problem, compile_policy
 from demur.rules.results.nearest import propose
 from demur.rules.results.offer import with_offer, without_offer
 from demur.rules.results.refusals import with_gained_advice
-from demur.rules.results.results import Accepted, Forecast, LimitPlace, Refusal, Solution
+from demur.rules.results.results import A, Forecast, LimitPlace, Refusal, Solution
 from demur.rules.running.giving_way import given_way, without_limits
 from demur.rules.running.limit import limits_of
 from demur.rules.running.planning import aim_lower, as_stated, check_running, with_accounts
@@ -60,11 +60,11 @@ def solve_giving_way(
 
 
 def _run(
-    method: Callable[[LearnThenTest], Accepted | Refusal],
+    method: Callable[[LearnThenTest], A | Refusal],
     evidence: Evidence,
     policy: Policy,
     deadline: Deadline,
-) -> Accepted | Refusal:
+) -> A | Refusal:
     run = _run_with_accounts if any(map(policy.is_running, policy.constraints)) else _run_once
     spread = spread_policy(policy, evidence.segments)
     output = run(method, evidence, spread, deadline)
@@ -86,11 +86,11 @@ def _places(spread: Policy, refusal: Refusal) -> list[LimitPlace]:
 
 
 def _run_with_accounts(
-    method: Callable[[LearnThenTest], Accepted | Refusal],
+    method: Callable[[LearnThenTest], A | Refusal],
     evidence: Evidence,
     policy: Policy,
     deadline: Deadline,
-) -> Accepted | Refusal:
+) -> A | Refusal:
     """The tune rows alone say whether there is room to aim lower, so one test is made at most."""
     problem = compile_policy(policy, evidence)
     check_running(problem)
@@ -105,11 +105,11 @@ def _run_with_accounts(
 
 
 def _run_once(
-    method: Callable[[LearnThenTest], Accepted | Refusal],
+    method: Callable[[LearnThenTest], A | Refusal],
     evidence: Evidence,
     policy: Policy,
     deadline: Deadline,
-) -> Accepted | Refusal:
+) -> A | Refusal:
     procedure = _procedure(evidence, policy, deadline)
     output = method(procedure)
     if not isinstance(output, Refusal):

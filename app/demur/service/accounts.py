@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from demur.ledger.control import alarms
 from demur.ledger.control.budget import (
@@ -20,35 +20,31 @@ from demur.ledger.head import Head
 from demur.ledger.log.outcomes import last_outcome
 from demur.ledger.times import now
 from demur.rules.policy.wording import series
-from demur.rules.results.results import Forecast, Solution
-from demur.rules.rule.steering import Steering
+from demur.rules.results.results import A
+from demur.rules.rule.rule import Rule
 from demur.rules.running.account import Account
-from demur.rules.running.allowance import restate_allowance
 from demur.rules.running.controller import Setting, choose_settings
 
-A = TypeVar("A", bound=Solution | Forecast)
-
+_STORED = TypeAdapter(dict[str, Account])
 _POINT_EVERY = timedelta(seconds=1)
 _POINT_MOVE = 0.25  # In finds.
 
 
 def load_accounts(stored: Budget | None) -> dict[str, Account]:
-    return {
-        key: Account.from_dict(each) for key, each in (stored.accounts if stored else {}).items()
-    }
+    return _STORED.validate_python(stored.accounts if stored else {})
 
 
-def dump_accounts(accounts: Mapping[str, Account]) -> dict[str, dict[str, Any]]:
-    return {key: each.to_dict() for key, each in accounts.items()}
+def with_accounts(stored: Budget, accounts: dict[str, Account]) -> Budget:
+    return replace(stored, accounts=_STORED.dump_python(accounts, mode="json"))
 
 
 def review_accounts(
     connection: sa.Connection, locked: Head, revision: Revision
 ) -> tuple[Setting, ...]:
     """Open the accounts that the revision needs, and give the settings that they call for."""
-    if not revision.rule.get("steering"):
+    if (steering := Rule.from_dict(revision.rule).steering) is None:
         return ()
-    steering, stored = Steering.from_dict(revision.rule["steering"]), read_budget(connection)
+    stored = read_budget(connection)
     earlier = load_accounts(stored)
     accounts = {key: each for key, each in earlier.items() if each.says}
     says = {each["name"]: each["says"] for each in revision.result["constraints"]}
@@ -60,7 +56,7 @@ def review_accounts(
         last = locked.last_decision
         stored = Budget(0, last, last, last_outcome(connection), 0, {})
     if accounts != earlier:
-        store_budget(connection, replace(stored, accounts=dump_accounts(accounts)))
+        store_budget(connection, with_accounts(stored, accounts))
     settings = choose_settings(steering, accounts)
     _keep_history(connection, stored.seen, accounts, settings)
     return settings
@@ -89,16 +85,14 @@ def update_alarms(
 
 def with_debts(connection: sa.Connection, accepted: A) -> A:
     """With the allowances and the debts that its accounts would bring along, in its result."""
-    policy, result = accepted.policy, accepted.result
-    rule = accepted.rule if isinstance(accepted, Solution) else cast(Forecast, accepted).sketch
+    policy, rule, result = accepted.policy, accepted.rule, accepted.result
     accounts, warnings = load_accounts(read_budget(connection)), []
     constraints, is_moved = {each.name: each for each in result.constraints}, False
-    for control in rule.steering.controls if rule.steering else ():
+    for control in rule.controls:
         if (earlier := accounts.pop(control.account, None)) and control.is_running:
             account = earlier.under(control, policy.audit).reviewed(control)
-            stated = constraints[control.name]
-            restated = restate_allowance(dict(stated), account.allowance(policy.confidence))
-            constraints[control.name] = stated.model_copy(update=restated)
+            allowance = account.allowance(policy.confidence)
+            constraints[control.name] = constraints[control.name].with_allowance(allowance)
             moves = control.steers and account.level > 0
             if earlier.level > 0 or account.level > 0:
                 warnings.append(_word_debt(control.name, account, moves=moves))
@@ -111,8 +105,8 @@ def with_debts(connection: sa.Connection, accepted: A) -> A:
         for each in accounts.values()
         if each.says and each.balance <= -1
     ]
-    changes = {"constraints": list(constraints.values()), "warnings": warnings + result.warnings}
-    return replace(accepted, result=result.model_copy(update=changes))
+    warnings += result.warnings
+    return accepted.with_result(constraints=list(constraints.values()), warnings=warnings)
 
 
 def _word_debt(name: str, account: Account, *, moves: bool) -> str:

@@ -2,8 +2,9 @@
 
 import logging
 import threading
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 from demur.arrays import Bools
 from demur.deciding.decisions import Decisions, Stamp
@@ -16,6 +17,7 @@ from demur.model.bundle.storage import unpack_bundle
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
+from demur.rules.policy.segmenting import spread_policy
 from demur.rules.rule.rule import Rule
 from demur.rules.running.controller import steer
 from demur.service.carrying import carried_to, uncounted
@@ -29,21 +31,28 @@ logger = logging.getLogger("demur")
 class Snapshot:
     """All that a decision depends on, besides its row and the log.
 
-    steered    `rule` at this step
     is_stated  whether anybody has stated the policy
-    uncounted  its limits that leave out a class that the model has gained
+    outdated   why the rule may ship no part, if an earlier release solved it
     """
 
     revision: int
-    step: int
     model: Model
-    rule: Rule
-    state: StepState
-    audit: float
-    steered: Rule
     policy: Policy
+    rule: Rule
     is_stated: bool
+    outdated: list[str]
     uncounted: list[str]
+    step: int
+    state: StepState
+
+    @cached_property
+    def steered(self) -> Rule:
+        """The rule at this step."""
+        return steer(self.rule, self.state.settings)
+
+    @property
+    def audit(self) -> float:
+        return self.state.audit_share(self.policy.audit)
 
     def stamp(self, decisions: Decisions, audit: Bools) -> Decisions:
         """The decisions as they go into the log, given their audit draw (n,)."""
@@ -69,9 +78,13 @@ class Active:
         if (snapshot.revision, snapshot.step) == self._head():
             return snapshot
         with self._loading:
-            snapshot, head = self.snapshot, self._head()
-            if (snapshot.revision, snapshot.step) != head:
-                self.snapshot = load_snapshot(self._database, *head, snapshot.model)
+            snapshot, (revision, step) = self.snapshot, self._head()
+            if revision != snapshot.revision:
+                self.snapshot = load_snapshot(self._database, revision, step, snapshot.model)
+            elif step != snapshot.step:  # A rule may move often, so this loads nothing else.
+                with self._database.read() as connection:
+                    state = StepState.read(connection, step)
+                self.snapshot = replace(snapshot, step=step, state=state)
             return self.snapshot
 
     def _head(self) -> tuple[int, int]:
@@ -88,11 +101,26 @@ def load_snapshot(
         revision, state = read_revision(connection, number), StepState.read(connection, step)
         stated = is_stated(connection, revision)
     model = load_model(database, revision.model, loaded)
-    rule, audit = Rule.from_dict(revision.rule), state.audit_share(revision.policy["audit"])
-    steered, policy = steer(rule, state.settings), parse_policy(revision.policy)
-    is_old = revision.rule["format"] < 3  # Since then, a policy is carried before it is solved.
-    gaps = uncounted(policy, carried_to(database, model, policy)) if is_old else []
-    return Snapshot(number, step, model, rule, state, audit, steered, policy, stated, gaps)
+    rule, policy = Rule.from_dict(revision.rule), parse_policy(revision.policy)
+    gaps = []
+    if revision.rule["format"] < 3:  # Since then, a policy is carried before it is solved.
+        gaps = uncounted(policy, carried_to(database, model, policy))
+    outdated = [*_unsafe_labels(rule, policy, model), *gaps] if stated else []
+    return Snapshot(number, model, policy, rule, stated, outdated, gaps, step, state)
+
+
+def _unsafe_labels(rule: Rule, policy: Policy, model: Model) -> Iterator[str]:
+    """In words, the labels that this rule gives, and that none would be solved to give today."""
+    has_gate = policy.novelty and rule.menu.rejects
+    if has_gate and model.scorer.coverage and not rule.rejects_uncovered:
+        yield "its rule labels parts that no certificate covers, as when a gauge is dead"
+    limits = zip(spread_policy(policy, rule.segments).constraints, rule.multipliers, strict=True)
+    favours_a_class = any(
+        limit.tells_classes_apart and (multiplier > 0 or policy.is_running(limit))
+        for limit, multiplier in limits
+    )
+    if favours_a_class and not (rule.likeliest_only or policy.costs.prices_labels):
+        yield "its rule may keep a limit with a label that is not the likeliest"
 
 
 def load_model(database: Database, model_id: str, loaded: Model | None = None) -> Model:

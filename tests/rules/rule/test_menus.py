@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.full_lp import all_answers, loss
 from demur.rules.problem.charges import rate_charges
 from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.menu import DOUBT
 from demur.rules.rule.ranked_menu import RankedMenu
-from tests.rules.search.full_lp import all_answers, loss
 from tests.rules.worlds import draw_labels, random_posteriors
 
 RATES = ["error", "indecision", "subset", "reject", "review", "confusion", "set_size"]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm, qmc
 
+from benchmarks.full_lp import all_answers, full_lp, least_cost, matrix, row_losses
 from demur.demos import three_classes
 from demur.rules.problem.problem import compile_policy
 from demur.rules.results.results import Solution
@@ -14,7 +15,6 @@ from demur.rules.search.deadline import Deadline
 from demur.rules.search.dual_search import DualSearch
 from demur.rules.search.reference import Reference
 from demur.rules.solver import solve_policy
-from tests.rules.search.full_lp import all_answers, full_lp, least_cost, matrix, row_losses
 from tests.rules.worlds import (
     evidence_of,
     limit,

@@ -8,8 +8,8 @@ from demur.api.answers import answer
 from demur.api.parameters import CurrentLine
 from demur.api.roles import READ
 from demur.api.routing import new_router
-from demur.api.schemas.budget import BudgetHistory, BudgetReport
 from demur.api.schemas.monitor import Span
+from demur.service.budget.report import BudgetHistory, BudgetReport
 
 router = new_router("monitor")
 
@@ -25,7 +25,7 @@ async def get_budget(
     return answer(await line.budget(wait))
 
 
-@router.get("/budget/history", READ, response_model=BudgetHistory)
-def get_budget_history(line: CurrentLine, span: Annotated[Span, Query()]) -> Response:
+@router.get("/budget/history", READ)
+def get_budget_history(line: CurrentLine, span: Annotated[Span, Query()]) -> BudgetHistory:
     """Each running limit's balance over the last `seconds`, for a chart."""
-    return answer(line.budgets.history(span.seconds, span.points))
+    return line.budgets.history(span.seconds, span.points)

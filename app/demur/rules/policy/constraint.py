@@ -142,6 +142,11 @@ class Constraint(_Selection):
         return any(each.of and each.counts_errors for each in self.terms or (self,))
 
     @property
+    def tells_classes_apart(self) -> bool:
+        """Whether it may charge some classes more, so that a less likely label could keep it."""
+        return bool(self.of or self.said or self.rate is None)
+
+    @property
     def gained(self) -> list[str]:
         """The classes of `also` that count."""
         left_out = set(map(fold, self.without or ()))

@@ -13,10 +13,13 @@ from demur.rules.problem.charges import label_charges, rate_charges
 from demur.rules.rule.ranked_menu import RankedMenu
 
 
-def with_gained(
+def ratio_charges(
     menu: RankedMenu, rate: RateName, among: Bools, said: Bools | None, gained: Bools
 ) -> tuple[Floats, Floats]:
-    """The charges (F, N) for the faults, and for the rows that they are counted among."""
+    """The charges (F, N) for the faults, and for the rows that they are counted among.
+
+    It serves `label_error`, and any rate on errors that has `gained` classes (N,).
+    """
     if rate == "label_error":
         faults, counted = label_charges(menu, said, only_wrong=True), label_charges(menu, said)
     else:
@@ -37,8 +40,8 @@ def sum_on_gained(
     """
     faults = menu.blank()
     for term, said in terms:
-        faults += term.weight * with_gained(menu, term.rate, among, said, gained)[0]
+        faults += term.weight * ratio_charges(menu, term.rate, among, said, gained)[0]
     labels = [said for _, said in terms if said is not None]
     if len(labels) < len(terms):  # An `error` counts whatever a `confusion` does.
-        return faults * gained, with_gained(menu, "error", among, None, gained)[1]
-    return faults * gained, with_gained(menu, "confusion", among, np.any(labels, 0), gained)[1]
+        return faults * gained, ratio_charges(menu, "error", among, None, gained)[1]
+    return faults * gained, ratio_charges(menu, "confusion", among, np.any(labels, 0), gained)[1]

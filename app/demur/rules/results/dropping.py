@@ -1,13 +1,8 @@
 """The limits that one policy has and the next lacks."""
 
-from dataclasses import replace
-from typing import TypeVar
-
 from demur.rules.policy.policy import Policy
 from demur.rules.policy.wording import says, series
-from demur.rules.results.results import DroppedLimit, Forecast, Solution
-
-A = TypeVar("A", bound=Solution | Forecast)
+from demur.rules.results.results import A, DroppedLimit
 
 
 def dropped_limits(before: Policy, after: Policy) -> list[DroppedLimit]:
@@ -15,10 +10,8 @@ def dropped_limits(before: Policy, after: Policy) -> list[DroppedLimit]:
 
     Of two limits on one rate, the one that stays is that of the same name, or else the tighter.
     """
-    left, names = (
-        [each.subject for each in after.constraints],
-        {each.name for each in after.constraints},
-    )
+    left = [each.subject for each in after.constraints]
+    names = {each.name for each in after.constraints}
     gone = set()
     for each in sorted(before.constraints, key=lambda each: (each.name not in names, each.max)):
         if each.subject in left:
@@ -36,8 +29,7 @@ def with_dropped(accepted: A, before: Policy) -> A:
     """With those that it would drop in its result, in place of any that are there."""
     result, dropped = accepted.result, dropped_limits(before, accepted.policy)
     others = [each for each in result.warnings if each not in word_dropped(result.dropped)]
-    changes = {"dropped": dropped, "warnings": [*word_dropped(dropped), *others]}
-    return replace(accepted, result=result.model_copy(update=changes))
+    return accepted.with_result(dropped=dropped, warnings=[*word_dropped(dropped), *others])
 
 
 def word_dropped(dropped: list[DroppedLimit]) -> list[str]:

@@ -3,7 +3,7 @@
 from demur.rules.policy.policy import Policy
 from demur.rules.policy.segmenting import as_written
 from demur.rules.policy.wording import percent, series
-from demur.rules.results.results import Forecast, Refusal, Solution
+from demur.rules.results.results import Accepted, Refusal, Solution
 
 
 def without_offer(refusal: Refusal, asked: Policy) -> Refusal:
@@ -13,7 +13,7 @@ def without_offer(refusal: Refusal, asked: Policy) -> Refusal:
 
 
 def with_offer(
-    refusal: Refusal, asked: Policy, loosened: Policy, tried: Solution | Forecast | Refusal
+    refusal: Refusal, asked: Policy, loosened: Policy, tried: Accepted | Refusal
 ) -> Refusal:
     """`tried` is what became of `loosened`.
 

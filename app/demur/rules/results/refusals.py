@@ -239,7 +239,7 @@ def _only_the_likeliest(problem: Problem, indices: list[int]) -> str:
     limits = [policy.constraints[index] for index in indices]
     if not problem.likeliest_only or policy.criterion:
         return ""
-    if not any(each.of or each.said or each.rate is None for each in limits):
+    if not any(each.tells_classes_apart for each in limits):
         return ""
     return (
         " A part gets its likeliest label or is held, unless `costs.error` or `costs.confusions` "

@@ -1,6 +1,6 @@
 """What a solve returns: a solution, a forecast or a refusal. Only misuse and a time-out raise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeVar
 
 from pydantic import ConfigDict, Field
@@ -51,6 +51,13 @@ class ConstraintResult(Document):
     contradicted: bool = Field(
         default=False, description="The line's audits show this rule over this limit."
     )
+
+    def with_allowance(self, allowance: float) -> Self:
+        """A running limit, with the allowance that its account has come to since the solve."""
+        parts = self.allowance_parts
+        if parts and self.allowance:
+            parts = round(parts * allowance / self.allowance)
+        return self.model_copy(update={"allowance": allowance, "allowance_parts": parts})
 
 
 class Interval(Document):
@@ -141,30 +148,33 @@ class Refusal(Document):
 
 
 @dataclass(frozen=True)
-class Solution:
-    """A rule that keeps `policy`."""
+class Accepted:
+    """A policy that was not refused, with its rule."""
 
     policy: Policy
     rule: Rule
     result: Result
 
-
-@dataclass(frozen=True)
-class Forecast:
-    """An estimate of a solution, from the tune rows.
-
-    sketch  a guess at the rule. It is untested, so it may be drawn but never served
-    """
-
-    policy: Policy
-    sketch: Rule
-    result: Result
+    def with_result(self, **changes: Any) -> Self:
+        return replace(self, result=self.result.model_copy(update=changes))
 
 
-Accepted = TypeVar("Accepted", bound=Solution | Forecast, covariant=True)
+class Solution(Accepted):
+    """A rule that keeps `policy`."""
 
 
-def raise_if_refused(output: Accepted | Refusal) -> Accepted:
+class Forecast(Accepted):
+    """An estimate from the tune rows. Its rule is untested, so it may be drawn but never served."""
+
+    @property
+    def sketch(self) -> Rule:
+        return self.rule
+
+
+A = TypeVar("A", bound=Accepted)
+
+
+def raise_if_refused(output: A | Refusal) -> A:
     """The solution or forecast. A refusal becomes a `PolicyRefused`."""
     if isinstance(output, Refusal):
         raise output.as_error()

@@ -59,12 +59,6 @@ def summarise(
         warnings.append(f"The {rows} rows are unlikely to bear these limits out: expect a refusal.")
     if label < 0.5 and constraints:
         warnings.append(f"These limits send {percent(round(1 - label, 3))} of all rows to review.")
-    if problem.unshown_limits:
-        warnings.append(
-            "A part with a dead sensor or a new category may get a label. This model's bundle has "
-            f"format 1, so {series(problem.unshown_limits)} cannot be certified with such parts "
-            "held. Fit or recalibrate the model, or set `guarantee` to `estimated` there."
-        )
     warnings += _errors_traded(reference, trial, error) + warn_of_segments(reference, trial)
     caveats = list(problem.evidence.caveats) if problem.tested.any() else []
     return Result(

@@ -3,16 +3,19 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
 from demur.model.scoring.scores import Scores
 from demur.rules.rule.menu import Choice, Menu
+from demur.rules.rule.stored import stored_by
 from demur.tables.schema.segments import Segments
 
 _WEIGHTS_AT_ONCE = 2_000_000
+# A list of pairs, since a database may reorder the keys of an object.
+_AS_PAIRS = stored_by(lambda pairs: Segments.of(dict(pairs)), lambda segments: segments.columns)
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Cells:
     barred  the cells whose rows are rejected, since no limit was checked for them
     """
 
-    segments: Segments
+    segments: Annotated[Segments, _AS_PAIRS]
     used: tuple[str, ...]
     barred: tuple[int, ...] = ()
 
@@ -54,11 +57,6 @@ class Cells:
     def of_codes(self, codes: Ints) -> Ints:
         digits = [self.segments.digits(codes, name) for name in self.used]
         return np.asarray(np.ravel_multi_index(digits, self.shape))
-
-    def to_dict(self) -> dict[str, Any]:
-        # A list of pairs, since a database may reorder the keys of an object.
-        columns = [[name, list(values)] for name, values in self.segments.columns]
-        return {"segments": columns, "used": list(self.used), "barred": list(self.barred)}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:

@@ -1,17 +1,19 @@
 """A rule: all that it takes to answer a scored row, as stored in a revision."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from pydantic import TypeAdapter
 
-from demur.arrays import Bools, Floats, Ints
+from demur.arrays import Bools, Floats
 from demur.model.scoring.scores import Criterion, Posterior, Scores
 from demur.rules.rule.cells import Cells, choose_by_cell
 from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.menu import Choice
 from demur.rules.rule.ranked_menu import RankedMenu
-from demur.rules.rule.steering import Steering
+from demur.rules.rule.steering import Control, Steering
+from demur.rules.rule.stored import StoredFloats, StoredInts
 from demur.tables.schema.segments import NO_SEGMENTS, Segments
 
 FORMAT = 3
@@ -27,19 +29,19 @@ class Rule:
     prior_ratio  (N,) the line's class shares over those that the posterior assumes
     novel_above  rows of higher novelty are rejected
     threshold    with a `criterion`, the likeliest label is given unless the criterion is lower
-    rejects_uncovered  whether uncovered rows are rejected as novel. No rule of format 1 does so
+    rejects_uncovered  whether uncovered rows are rejected as novel
     steering     how the policy's running limits move this rule, if it has any
     cells        under limits on segments, the groups of rows that have weights of their own
-    likeliest_only  no label is given that is less likely than another. Not before format 3
+    likeliest_only  no label is given that is less likely than another
     priced       the exceptions to that, as places in a matrix (N, N) of likeliest class by label
     """
 
     menu: RankedMenu | ListedMenu
-    weights: Floats
-    multipliers: Floats
+    weights: StoredFloats
+    multipliers: StoredFloats
     cost_unit: float
     posterior: Posterior
-    prior_ratio: Floats
+    prior_ratio: StoredFloats
     novel_above: float | None
     criterion: Criterion | None = None
     threshold: float = NEVER
@@ -47,12 +49,16 @@ class Rule:
     steering: Steering | None = None
     cells: Cells | None = None
     likeliest_only: bool = False
-    priced: Ints | None = None
+    priced: StoredInts | None = None
 
     @property
     def criteria(self) -> tuple[Criterion, ...]:
         """What to ask of `Model.score`, beyond what it always gives."""
         return (self.criterion,) if self.criterion else ()
+
+    @property
+    def controls(self) -> tuple[Control, ...]:
+        return self.steering.controls if self.steering else ()
 
     @property
     def segments(self) -> Segments:
@@ -115,40 +121,17 @@ class Rule:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON, from which `from_dict` gives back the same rule bit for bit."""
-        fields = asdict(replace(self, steering=None, cells=None))
-        fields["cells"] = self.cells and self.cells.to_dict()
-        fields["steering"] = self.steering and self.steering.to_dict()
-        fields["menu"] = {name: _as_lists(value) for name, value in fields["menu"].items()}
-        return {"format": FORMAT} | {name: _as_lists(value) for name, value in fields.items()}
+        fields: dict[str, Any] = _STORED.dump_python(self, mode="json")
+        return {"format": FORMAT} | fields
 
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
+    @staticmethod
+    def from_dict(stored: dict[str, Any]) -> "Rule":
+        """Where an earlier format lacks a field, its default is how those rules behave."""
         if stored["format"] not in range(1, FORMAT + 1):
             raise ValueError(
                 f"This demur reads rules up to format {FORMAT}, not {stored['format']}."
             )
-        menu = stored["menu"]
-        return cls(
-            menu=ListedMenu(menu["classes"], tuple(map(tuple, menu["listed"])))
-            if "listed" in menu
-            else RankedMenu(**menu | {"named": tuple(menu["named"])}),
-            weights=np.array(stored["weights"], dtype=np.float64),
-            multipliers=np.array(stored["multipliers"], dtype=np.float64),
-            cost_unit=stored["cost_unit"],
-            posterior=stored["posterior"],
-            prior_ratio=np.array(stored["prior_ratio"], dtype=np.float64),
-            novel_above=stored["novel_above"],
-            criterion=stored["criterion"],
-            threshold=stored["threshold"],
-            rejects_uncovered=stored["format"] > 1 and stored["rejects_uncovered"],
-            steering=Steering.from_dict(stored["steering"]) if stored.get("steering") else None,
-            cells=Cells.from_dict(stored["cells"]) if stored.get("cells") else None,
-            likeliest_only=stored["format"] > 2 and stored["likeliest_only"],
-            priced=np.array(stored["priced"], dtype=np.int64) if stored.get("priced") else None,
-        )
+        return _STORED.validate_python(stored)
 
 
-def _as_lists(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return [_as_lists(item) for item in value]
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+_STORED = TypeAdapter(Rule)

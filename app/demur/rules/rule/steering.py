@@ -1,11 +1,8 @@
 """What a rule stores so that its running limits can move it, with no further solve."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
 
-import numpy as np
-
-from demur.arrays import Bools, Floats
+from demur.rules.rule.stored import StoredBools, StoredFloats
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,24 +23,16 @@ class Control:
 
     name: str
     account: str
-    direction: Floats
+    direction: StoredFloats
     price: float
     base: float
-    risky: Bools
+    risky: StoredBools
     span: float
     needs_audits: bool
     counts_rejects: bool
     is_running: bool
     steers: bool
     cells: list[int] | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"direction": self.direction.tolist(), "risky": self.risky.tolist()}
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        arrays: dict[str, Any] = {name: np.array(stored[name]) for name in ("direction", "risky")}
-        return cls(**stored | arrays)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +50,3 @@ class Steering:
     loosens: bool
     only_withholds: bool
     fragile: list[str]
-
-    def to_dict(self) -> dict[str, Any]:
-        controls = [each.to_dict() for each in self.controls]
-        return vars(self) | {"classes": list(self.classes), "controls": controls}
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        controls = tuple(map(Control.from_dict, stored["controls"]))
-        return replace(cls(**stored), classes=tuple(stored["classes"]), controls=controls)

@@ -6,7 +6,7 @@ flight*. Their finds count at once, but their credit only as far as it is certai
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -79,14 +79,6 @@ class Account:
     found: float = 0.0
     sure: float = 0.0
     flying: tuple[float, ...] = (0.0, 0.0, 0.0)
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        account = cls(**stored)
-        return replace(account, stakes=tuple(account.stakes), flying=tuple(account.flying))
 
     def under(self, limit: Control, audit: float) -> Self:
         """The account on the terms of a revision. Its balance carries over."""

@@ -1,7 +1,6 @@
 """A running limit's allowance, in the words and units in which a result states it."""
 
 import math
-from typing import Any
 
 from demur.rules.policy.wording import percent
 from demur.rules.rule.steering import Control
@@ -42,10 +41,3 @@ def swamping(control: Control, allowed: float, audit: float, confidence: float) 
         f"limit: it is {allowance:,.0f} faults, where the limit allows {budget:,.0f} in "
         f"{_HORIZON:,} parts. {advice}"
     ]
-
-
-def restate_allowance(stated: dict[str, Any], allowance: float) -> dict[str, Any]:
-    """A constraint of a stored result, with the allowance that its account has come to."""
-    parts = stated["allowance_parts"]
-    parts = parts and round(parts * allowance / stated["allowance"])
-    return stated | {"allowance": allowance, "allowance_parts": parts}

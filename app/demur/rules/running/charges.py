@@ -23,12 +23,13 @@ STAKE, MOST_STAKE = 0.3, 0.6
 _FIRST_SHARE = 0.9
 
 
-def charge(excess: Floats, audit: float, stake: float | Floats) -> Floats:
-    """It rises with the excess, so an audit with no outcome can be charged at its worst."""
-    if audit >= 1:
-        return excess
-    charged: Floats = -np.log1p(np.expm1(-stake * excess) / audit) / stake
-    return charged
+def charge(excess: Floats, audit: float | Floats, stake: float | Floats) -> Floats:
+    """It rises with the excess, so an audit with no outcome can be charged at its worst.
+
+    `audit` is the part's own chance of being drawn. At 1, the charge is the excess itself.
+    """
+    sampled = -np.log1p(np.expm1(-stake * excess) / audit) / stake
+    return np.where(audit >= 1, excess, sampled)
 
 
 def choose_stakes(stakes: Sequence[float], audit: float, span: float) -> tuple[float, ...]:

@@ -1,7 +1,6 @@
 """What a solve adds for running limits: their checks, their controls and their allowances."""
 
 from dataclasses import replace
-from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -10,14 +9,12 @@ from demur.rules.policy.policy import Policy
 from demur.rules.policy.segmenting import origin_of
 from demur.rules.policy.wording import says, series
 from demur.rules.problem.problem import Problem
-from demur.rules.results.results import ConstraintResult, Forecast, Refusal, Solution
+from demur.rules.results.results import A, ConstraintResult, Refusal
 from demur.rules.rule.rule import Rule
 from demur.rules.rule.steering import Control, Steering
 from demur.rules.running.allowance import first_allowance, parts_to_outgrow, swamping
 from demur.rules.running.limit import PartwiseLimit, is_sum_over_parts, limits_of
 from demur.rules.search.reference import Reference
-
-A = TypeVar("A", bound=Solution | Forecast)
 
 # An account charges a find about 1.17 times what it stands for. A rule that is solved for this
 # share of the limit therefore earns a little credit, and a steady line stays where it began.
@@ -60,8 +57,7 @@ def aim_lower(problem: Problem) -> Policy:
 
 def with_accounts(accepted: A, reference: Reference) -> A:
     """What was solved for `aim_lower`, under the reference's own policy, and with its steering."""
-    policy = reference.problem.policy
-    rule = accepted.rule if isinstance(accepted, Solution) else cast(Forecast, accepted).sketch
+    policy, rule = reference.problem.policy, accepted.rule
     limits = limits_of(reference.problem)
     steering = _steering(reference, rule, limits)
     controls = {each.name: each for each in steering.controls if each.is_running}
@@ -87,13 +83,9 @@ def with_accounts(accepted: A, reference: Reference) -> A:
             f"The test of {series(steering.fragile)} is suspended whenever a running limit has "
             "moved the rule, since the line then holds more parts."
         )
+    accepted = replace(accepted, policy=policy, rule=replace(rule, steering=steering))
     warnings += accepted.result.warnings
-    result = accepted.result.model_copy(update={"constraints": constraints, "warnings": warnings})
-    changed: dict[str, Any] = {"policy": policy, "result": result}
-    changed["rule" if isinstance(accepted, Solution) else "sketch"] = replace(
-        rule, steering=steering
-    )
-    return replace(accepted, **changed)
+    return accepted.with_result(constraints=constraints, warnings=warnings)
 
 
 def as_stated(refusal: Refusal, policy: Policy) -> Refusal:

@@ -114,7 +114,7 @@ class Reference:
             prior_ratio=problem.prior_ratio,
             novel_above=problem.novel_above,
             criterion=policy.criterion,
-            rejects_uncovered=problem.rejects_uncovered,
+            rejects_uncovered=problem.has_gate,
             cells=problem.cells,
             likeliest_only=problem.likeliest_only,
             priced=problem.priced,

@@ -19,7 +19,7 @@ from demur.ledger.log.search import Filter, narrow
 from demur.ledger.times import now
 from demur.rules.running.account import Account
 from demur.rules.running.entries import Column
-from demur.service.accounts import dump_accounts, load_accounts
+from demur.service.accounts import load_accounts, with_accounts
 from demur.service.budget.clearance import without_skipped
 from demur.service.budget.tariffs import Schedules
 from demur.service.budget.window import Window
@@ -105,13 +105,8 @@ class Bookkeeper:
             accounts[key] = without_skipped(
                 connection, self._schedules, key, accounts[key], settled, outcome
             )
-        return replace(
-            stored,
-            settled=settled,
-            seen=ids.stop - 1,
-            outcome=outcome,
-            accounts=dump_accounts(accounts),
-        )
+        moved = replace(stored, settled=settled, seen=ids.stop - 1, outcome=outcome)
+        return with_accounts(moved, accounts)
 
     def _about_to_clear(self, connection: sa.Connection, accounts: dict[str, Account]) -> list[str]:
         """The accounts whose screening would now end with their debt forgiven."""
