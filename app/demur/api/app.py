@@ -43,13 +43,8 @@ from demur.api.routes import (
     statement,
     status,
 )
-from demur.api.schemas.decisions import BatchRequest
-from demur.api.schemas.policies import RollbackRequest
-from demur.api.schemas.recalibration import RecalibrationRequest
-from demur.api.schemas.shadow import PromotionRequest
 from demur.api.shortcut import PredictShortcut
 from demur.service.line import Line, open_line
-from demur.service.log.outcome_requests import Inspections
 from demur.service.runtime.processes import ProcessPool
 from demur.settings import Settings
 from demur.version import __version__
@@ -158,19 +153,9 @@ def _complete_openapi(api: FastAPI) -> None:
 
     @cache
     def openapi() -> dict[str, Any]:
+        bodies = [body for module in _ROUTES for body in module.router.own_bodies]
         _, schemas = models_json_schema(
-            [
-                (shape, "validation")
-                for shape in (
-                    BatchRequest,
-                    *(body for module in _ROUTES for body in module.router.own_bodies),
-                    Inspections,
-                    RecalibrationRequest,
-                    PromotionRequest,
-                    RollbackRequest,
-                    Problem,
-                )
-            ],
+            [(shape, "validation") for shape in (*bodies, Problem)],
             ref_template="#/components/schemas/{model}",
         )
         document = generate()
