@@ -176,4 +176,4 @@ def alarms_during(connection: sa.Connection, selection: Selection) -> list[Alarm
     if wanted.since is not None:
         closed = alarms.c.acknowledged_at
         query = query.where(sa.or_(closed.is_(None), closed >= wanted.since))
-    return [Alarm(*row) for row in connection.execute(query)]
+    return [Alarm(**row._asdict()) for row in connection.execute(query)]
