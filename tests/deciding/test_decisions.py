@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 
-from demur.api.schemas.decisions import Decision
 from demur.client import Decision as ClientDecision
 from demur.deciding.batch import Batch
-from demur.deciding.decisions import Stamp, decide_batch
-from demur.deciding.fields import decision_layout
+from demur.deciding.decisions import decide_batch
+from demur.deciding.fields import Decision, decision_layout
 from demur.deciding.rule_inputs import RuleInputs, pack_rows, unpack_rows
 from demur.in_process import Model
 from tests.lines import limits
@@ -22,7 +21,7 @@ def decided(model, policy=CHEAP_REVIEW, **carried):
 def test_the_api_the_client_and_the_files_declare_the_fields_that_a_decision_has(model):
     _, decisions = decided(model, ref=[None] * len(ROWS))
     assert decisions.documents()[0].keys() == {"ref", *decision_layout(model.classes)}
-    logged = decisions.for_log(Stamp(1), np.zeros(len(ROWS), bool)).documents()[0]
+    logged = decisions.for_line(1, 0, [], np.zeros(len(ROWS), bool), np.zeros(len(ROWS)))[0]
     logged |= {"id": 1, "at": "2026-03-02T09:14:07Z"}
     logged |= {"reworked": True, "retest_of": 1}  # Only a ref that comes again has these.
     assert logged.keys() == ClientDecision.__annotations__.keys() == Decision.model_fields.keys()
@@ -31,7 +30,9 @@ def test_the_api_the_client_and_the_files_declare_the_fields_that_a_decision_has
 
 def test_the_fields_of_a_decision_agree_with_each_other(model):
     audit = np.arange(len(ROWS)) % 3 == 0
-    documents = decided(model, lot=range(len(ROWS)))[1].for_log(Stamp(7), audit).documents()
+    chances = np.linspace(0.1, 0.9, len(ROWS))
+    documents = decided(model, lot=range(len(ROWS)))[1].for_line(7, 0, [], audit, chances)
+    assert [each["audit_probability"] for each in documents] == chances.tolist()
     assert {each["reason"] for each in documents} == {None, "novel", "uncertain"}
     assert {len(each["classes"]) for each in documents} == {0, 1, 2}
     for row, each in enumerate(documents):

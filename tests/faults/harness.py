@@ -16,7 +16,6 @@ from tempfile import NamedTemporaryFile
 import httpx
 import numpy as np
 import orjson
-import sqlalchemy as sa
 from threadpoolctl import threadpool_limits
 
 from demur.deciding.batch import Batch
@@ -24,9 +23,9 @@ from demur.deciding.decisions import decide_batch
 from demur.errors import StorageUnavailable
 from demur.ledger.control.budget import read_budget
 from demur.ledger.engine.database import Database
-from demur.ledger.log.decisions import read_decision
 from demur.ledger.log.pruning import prune_through
-from demur.ledger.schema import decisions
+from demur.ledger.log.reading import read_decisions
+from demur.ledger.schema import MAX_ID
 from demur.service.active import load_snapshot
 from demur.service.webhooks.registry import add_webhook, describe_webhooks
 from tests.faults import clients
@@ -138,7 +137,7 @@ def _prune(client, history, stop, pause, database):
         with suppress(StorageUnavailable):
             with database.read() as connection:
                 ids = range(len(history.log) + 1, last + 1)
-                copies = [orjson.loads(read_decision(connection, each)[0]) for each in ids]
+                copies = list(read_decisions(connection, ids, "document").document)
             _replay(database, history, copies)
             history.log += copies
             history.pruned = prune_through(database, last)
@@ -204,16 +203,17 @@ def _exposed(plan, history, replicas):
 
 def _replay(database, history, log):
     """Decide these logged rows again, from nothing but the database."""
-    query = sa.select(decisions.c["id", "features"])
     with database.read() as connection:
-        history.features |= {
-            row.id: orjson.loads(row.features) for row in connection.execute(query)
-        }
+        rows = read_decisions(connection, range(1, MAX_ID), "features")
+    history.features |= dict(zip(rows.id.tolist(), rows.features, strict=True))
     model = None
     for version, run in groupby(log, lambda each: (each["revision"], each["step"])):
         snapshot, logged = load_snapshot(database, *version, model), list(run)
         model, ids = snapshot.model, [each["id"] for each in logged]
         batch = Batch.encode(model.schema, map(history.features.get, ids))
         audit = np.array([each["audit"] for each in logged])
-        again = snapshot.stamp(decide_batch(model, snapshot.steered, batch), audit)
-        history.replays.update(zip(ids, again.documents(), strict=True))
+        again = decide_batch(model, snapshot.steered, batch).for_line(
+            *version, snapshot.state.warnings, audit, np.full(len(ids), snapshot.audit)
+        )
+        for first, second in zip(logged, again, strict=True):
+            history.replays[first["id"]] = second | {"id": first["id"], "at": first["at"]}

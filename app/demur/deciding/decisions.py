@@ -123,6 +123,30 @@ class Decisions:
         """Each decision as a JSON object."""
         return list(_objects(self.columns()))
 
+    def for_line(
+        self, revision: int, step: int, warnings: Sequence[str], audit: Bools, chances: Floats
+    ) -> list[dict[str, Any]]:
+        """The same with a line's fields. The log will give each its `id` and `at`.
+
+        warnings  the line's own, which go on every decision
+        audit     (n,) those that were drawn for an audit, given their `chances` (n,)
+        """
+        rows, batch, fields = len(self), self.scored.batch, dict(self.columns())
+        own = fields.pop("warnings")
+        columns = {
+            **dict.fromkeys(("id", "at"), [None] * rows),
+            **batch.carried,
+            "context": batch.context,
+            "revision": [revision] * rows,
+            "step": [step] * rows,
+            **fields,
+            "hold": (self.hold | audit).tolist(),
+            "audit": audit.tolist(),
+            "audit_probability": chances.tolist(),
+            "warnings": [[*each, *warnings] for each in own] if warnings else own,
+        }
+        return list(_objects(columns))
+
     def _classes(self) -> list[list[str]]:
         """The label, a subset's classes by falling probability, or none for a reject."""
         names, answers = self.scored.model.classes, self.answers

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from demur.arrays import Bools, Floats, Ints
 from demur.ledger.control.revisions import read_revision
 from demur.ledger.control.steps import read_step
+from demur.ledger.log.decisions import absent_decision as absent_decision
 from demur.ledger.log.kinds import ANSWERS, RETESTS
 from demur.ledger.log.outcomes import in_chunks
 from demur.ledger.schema import MAX_ID, decisions, outcomes
@@ -160,6 +161,13 @@ def read_decisions(
         _objects([row.ref for row in rows]),
         **more,
     )
+
+
+def read_decision(connection: sa.Connection, number: int, *extras: Extra) -> DecisionRows:
+    """One decision, which must be in the log."""
+    if rows := read_decisions(connection, [number], *extras):
+        return rows
+    raise absent_decision(connection, number)
 
 
 def _among(number: sa.Column[int], ids: Collection[int]) -> Iterator[sa.ColumnElement[bool]]:

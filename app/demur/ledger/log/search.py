@@ -167,7 +167,12 @@ def find(
 
 
 def find_ids(
-    connection: sa.Connection, ids: range, limit: int, wanted: Filter, *, falling: bool = False
+    connection: sa.Connection,
+    ids: range,
+    limit: int,
+    wanted: Filter = EVERYTHING,
+    *,
+    falling: bool = False,
 ) -> list[int]:
     """The ids of what `find` finds, from the indexes alone."""
     groups = wanted.groups()
@@ -203,6 +208,14 @@ def find_ids(
         runs = [run(decisions.c.ref, ref).where(passes) for ref in refs]
     found = connection.scalars(sa.union_all(*(each.subquery().select() for each in runs)))
     return sorted(found, reverse=falling)[:limit]
+
+
+def count_found(connection: sa.Connection, wanted: Filter, most: int) -> int:
+    """How many decisions are in the filter's groups, counted in the index up to `most` in each."""
+    group = sa.tuple_(*decisions.c["decision", "audit", "answered"])
+    runs = (sa.select(decisions.c.id).where(group == each) for each in wanted.groups())
+    counts = (sa.select(sa.func.count()).select_from(run.limit(most).subquery()) for run in runs)
+    return sum(connection.execute(count).scalar_one() for count in counts)
 
 
 def revisions_between(connection: sa.Connection, ids: range) -> tuple[int, int]:

@@ -6,10 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
-import numpy as np
-import orjson
-import sqlalchemy as sa
-
 from demur.deciding.fields import UNCERTAINTIES
 from demur.ledger.control.bundles import read_manifest
 from demur.ledger.control.revisions import list_models
@@ -17,10 +13,9 @@ from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
 from demur.ledger.log.contexts import list_names
 from demur.ledger.log.outcomes import Outcome, latest_outcomes
-from demur.ledger.log.search import Filter, find, ids_after, narrow, revisions_between
-from demur.ledger.times import stamp
+from demur.ledger.log.reading import read_decisions
+from demur.ledger.log.search import Filter, find_ids, ids_after, narrow, revisions_between
 from demur.model.model import Model
-from demur.service.log.chances import read_stretches
 from demur.tables.cells import spreadsheet_cell
 from demur.tables.exports.columns import (
     CHANCE,
@@ -64,17 +59,13 @@ class _Columns:
         return [*names, *map(feature_column, self._features), OPTIONS]
 
     def cells(
-        self, row: sa.Row[*tuple[Any, ...]], outcome: Outcome | None, share: float
+        self, answer: dict[str, Any], features: dict[str, Any], outcome: Outcome | None
     ) -> list[Any]:
-        """`share` is that of its revision and step, for a decision that did not log its chance."""
-        answer, features = orjson.loads(row.answer), orjson.loads(row.features)
         return [
-            row.id,
-            stamp(row.at),
-            *map(answer.get, FIELDS),
+            *map(answer.get, ("id", "at", *FIELDS)),
             *(_OUTCOME_CELLS(outcome) if outcome else [None] * len(OUTCOME_COLUMNS)),
             *map(answer.get, REF_FIELDS),
-            answer.get(CHANCE, share),
+            answer[CHANCE],
             answer[WARNINGS],
             *map(answer["uncertainty"].get, UNCERTAINTIES),
             *map(answer["probabilities"].get, self._classes),
@@ -105,17 +96,15 @@ def _chunks(database: Database, ids: range, wanted: Filter, columns: _Columns) -
     yield _lines([columns.header()])
     while ids:
         with database.read() as connection:  # A slow reader must not keep a connection.
-            rows = find(connection, ids, _PAGE_ROWS, wanted, features=True)
-            outcomes = latest_outcomes(connection, [row.id for row in rows])
-            numbers = np.array([row.id for row in rows], np.int64)
-            page = range(rows[0].id, rows[-1].id + 1) if rows else range(0)
-            shares = read_stretches(connection, page).at(numbers).tolist()
+            found = find_ids(connection, ids, _PAGE_ROWS, wanted)
+            rows = read_decisions(connection, found, "document", "features")
+            outcomes = latest_outcomes(connection, found)
             # If a prune has overtaken the export, it breaks off rather than leave a hole.
             ids_after(read_head(connection), ids.start - 1)
-        yield _lines(map(columns.cells, rows, map(outcomes.get, numbers.tolist()), shares))
-        if len(rows) < _PAGE_ROWS:
+        yield _lines(map(columns.cells, rows.document, rows.features, map(outcomes.get, found)))
+        if len(found) < _PAGE_ROWS:
             return
-        ids = range(rows[-1].id + 1, ids.stop)
+        ids = range(found[-1] + 1, ids.stop)
 
 
 def _lines(rows: Iterable[Sequence[Any]]) -> bytes:

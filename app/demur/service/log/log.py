@@ -13,9 +13,9 @@ from demur.ledger.callers.receipts import IdempotencyKey
 from demur.ledger.engine.database import Database
 from demur.ledger.head import last_decision
 from demur.ledger.log import outcomes, paging, search
-from demur.ledger.log.decisions import read_decision
 from demur.ledger.log.new_classes import read_new_classes
 from demur.ledger.log.pictures import describe_picture
+from demur.ledger.log.reading import read_decision
 from demur.model.model import Model
 from demur.service.active import Active, load_model
 from demur.service.log.counts import recent_counts
@@ -49,30 +49,28 @@ class Log:
         return await self._outcomes.page(page, pager.forward, pager.back)
 
     def describe_decision(self, number: int) -> dict[str, Any]:
-        """A decision, with the features that it was made on and its outcome."""
+        """A `LoggedDecision`: with the features that it was made on, and its outcome."""
         with self._database.read() as connection:
-            decision, features = read_decision(connection, number)
-            outcome, image = (
-                describe_outcome(connection, number),
-                describe_picture(connection, number),
-            )
-        logged: dict[str, Any] = orjson.loads(decision)
-        why = self._explain(logged, features) if logged["decision"] != "label" else []
-        return logged | {
-            "features": orjson.Fragment(features),
+            row = read_decision(connection, number, "document", "features")
+            outcome = describe_outcome(connection, number)
+            image = describe_picture(connection, number)
+        [logged], [features] = row.document, row.features
+        return {
+            **logged,
+            "features": orjson.Fragment(orjson.dumps(features)),  # They may be as deep as JSON may.
             "outcome": outcome,
-            "why": why,
+            "why": self._explain(logged, features) if logged["decision"] != "label" else [],
             "image": image,
         }
 
-    def _explain(self, decision: dict[str, Any], features: bytes) -> list[dict[str, Any]]:
+    def _explain(self, decision: dict[str, Any], features: dict[str, Any]) -> list[dict[str, Any]]:
         model = self._active.snapshot.model
         if model.id != decision["model"]:
             try:
                 model = self._earlier = load_model(self._database, decision["model"], self._earlier)
             except NotFound:  # It was a learned model, and has been pruned.
                 return []
-        [row] = Batch.encode(model.schema, [orjson.loads(features)]).x
+        [row] = Batch.encode(model.schema, [features]).x
         return find_causes(model, row, decision)
 
     def export(self, after: int | None, wanted: search.Filter) -> Iterator[bytes]:

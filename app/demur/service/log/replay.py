@@ -4,14 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import orjson
-
 from demur.deciding import holds
 from demur.deciding.batch import Batch
 from demur.deciding.decisions import decide_batch
 from demur.ledger.engine.database import Database
-from demur.ledger.log.decisions import read_decision
+from demur.ledger.log.reading import read_decision
 from demur.service.active import Snapshot, load_snapshot
 
 _ANSWER = ("decision", "label", "classes", "rejected", "reason")
@@ -38,13 +35,16 @@ class Replayer:
 
     def replay(self, number: int) -> Replay:
         with self._database.read() as connection:
-            logged, features = map(orjson.loads, read_decision(connection, number))
-        snapshot = self._load(logged["revision"], logged.get("step", 0))
-        batch = Batch.encode(snapshot.model.schema, [features], [logged.get("context")])
-        decisions = decide_batch(snapshot.model, snapshot.steered, batch)
+            row = read_decision(connection, number, "document", "features", "context")
+        [logged], [features] = row.document, row.features
+        revision, step = logged["revision"], int(row.step[0])
+        snapshot = self._load(revision, step)
+        batch = Batch.encode(snapshot.model.schema, [features], list(row.context))
         # The audit was a random draw. It and its chance are taken as they were logged.
-        [decision] = snapshot.stamp(decisions, np.array([logged["audit"]])).documents()
-        del decision["id"], decision["at"], decision["audit_probability"]
+        [decision] = decide_batch(snapshot.model, snapshot.steered, batch).for_line(
+            revision, step, snapshot.state.warnings, row.audit, row.audit_probability
+        )
+        del decision["id"], decision["at"]
         if logged["reason"] in holds.REASONS:  # So is a hold that the line added to the answer.
             decision |= {field: logged[field] for field in ("reason", "hold", "warnings")}
         again = logged | decision

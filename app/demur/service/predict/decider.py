@@ -86,14 +86,15 @@ class Decider:
         *,
         explains: bool,
     ) -> GroupResult | None:
+        revision, step = snapshot.revision, snapshot.step
         holding = Holding(snapshot, self._watch_of(snapshot.model), self._keep_images)
         entries: list[Entry] = []
         explanations: list[dict[str, Any]] = []
         if group.scored:
             decisions = group.scored.decide(snapshot.steered)
-            audit = self._random.random(len(decisions)) < snapshot.audit
-            decisions = snapshot.stamp(decisions, audit)
-            documents = decisions.documents()
+            chances = np.full(len(decisions), snapshot.audit)
+            audit = self._random.random(len(decisions)) < chances
+            documents = decisions.for_line(revision, step, snapshot.state.warnings, audit, chances)
             holding.hold(group.scored.batch.x, group.scored.scores, documents)
             entries = _entries(documents, RuleInputs.of(snapshot.rule), group)
             if explains:
@@ -105,7 +106,6 @@ class Decider:
             else:
                 wanted = explanations[rows.start : rows.stop] if request.explain else None
                 drafts.append(Draft(request, rows, entries[rows.start : rows.stop], wanted, None))
-        revision, step = snapshot.revision, snapshot.step
         if result := commit_group(self._database, revision, step, drafts, holding.review):
             holding.committed()
         return result
