@@ -17,7 +17,6 @@ def solve(
     ] = True,
 ) -> None:
     """Print what PUT /constraints would answer. A refusal is printed too, with the status 1."""
-    from demur.api.answers import preview_document
     from demur.api.problem_details import problem_details
     from demur.errors import PolicyRefused
     from demur.model.bundle.storage import load_bundle
@@ -25,6 +24,7 @@ def solve(
     from demur.rules.results.results import raise_if_refused
     from demur.rules.running.wording import offline_notices
     from demur.rules.solver import forecast_policy, solve_policy
+    from demur.service.revisions.resources import preview_of
     from demur.settings import Settings
 
     settings = Settings.load()
@@ -32,7 +32,7 @@ def solve(
     fitted, method = load_bundle(model), solve_policy if certify else forecast_policy
     output = method(fitted.evidence, policy, settings.solve_seconds)
     try:
-        document = preview_document(fitted.id, output)
+        document = preview_of(fitted.id, output).model_dump(mode="json")
     except PolicyRefused as refusal:
         typer.echo(json.dumps(problem_details(refusal), indent=2))
         raise

@@ -105,7 +105,8 @@ def load_snapshot(
     gaps = []
     if revision.rule["format"] < 3:  # Since then, a policy is carried before it is solved.
         gaps = uncounted(policy, carried_to(database, model, policy))
-    outdated = [*_unsafe_labels(rule, policy, model), *gaps] if stated else []
+    faults = [f"{each}, which the model has gained" for each in gaps]
+    outdated = [*_unsafe_labels(rule, policy, model), *faults] if stated else []
     return Snapshot(number, model, policy, rule, stated, outdated, gaps, step, state)
 
 
