@@ -15,7 +15,7 @@ from benchmarks import timed_solves
 from benchmarks.datasets import SUFFIX
 from benchmarks.monitoring.drift import AREAS, LENGTHS
 from demur.model.bundle.storage import save_bundle
-from demur.training.pictures.options import PictureOptions
+from demur.training.options import PictureOptions
 from tests.servers import forked
 from tests.shared import made_once
 
@@ -120,8 +120,8 @@ def output_of(tiny, data, plates, tmp_path, monkeypatch, capsys):
         try:
             import_module(f"benchmarks.{module}").main()
         except SystemExit as end:
-            # A benchmark ends with a sentence if a figure is bad, which means nothing at this size.
-            assert VERDICTS.search(str(end.code)), end.code
+            # A benchmark exits with its verdict on the figures, which means nothing at this size.
+            assert isinstance(end.code, bool) or VERDICTS.search(str(end.code)), end.code
         return capsys.readouterr().out
 
     return output_of

@@ -9,8 +9,7 @@ from demur.demos import three_classes
 from demur.demos.three_classes import CLASSES, TARGET
 from demur.model.model import Model
 from demur.model.scoring.scores import Scores
-from demur.model.sources.densities import Densities
-from demur.model.sources.mixtures import Mixtures
+from demur.model.sources.mixtures import Densities, Mixtures
 from demur.training.fitting import FitOptions, fit_model
 
 FEATURES = ["x1", "x2"]

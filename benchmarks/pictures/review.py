@@ -21,14 +21,12 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.pictures.cells import as_folder, read_cells
 from benchmarks.review_share import ENTRIES, Peer, Rows, demur_answers
-from demur.model.bundle.array_files import load_fields
-from demur.model.bundle.picture_files import DESCRIBER
+from demur.model.files import DESCRIBER, load_fields
 from demur.pictures.describer import Describer
 from demur.training.dispatch import fit_data
-from demur.training.options import FitOptions
+from demur.training.options import FitOptions, PictureOptions
 from demur.training.pictures.cache import Encodings, cache_folder
 from demur.training.pictures.encoders import load_encoder
-from demur.training.pictures.options import PictureOptions
 
 LIMITS: dict[str, list[tuple[int | None, float]]] = {
     "error ≤ 5%": [(None, 0.05)],
