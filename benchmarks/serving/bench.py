@@ -13,7 +13,8 @@ from typing import Any, cast
 import httpx
 import psutil
 
-from benchmarks.servers import Server, free_port, running, wait_until
+from benchmarks.datasets import TARGET
+from benchmarks.servers import DEMUR, Server, environment, free_port, running, wait_until
 from benchmarks.serving.load import Row, write_bodies
 from demur.model.bundle.storage import load_bundle
 from demur.tables.reading.reader import read_table
@@ -62,12 +63,17 @@ class Bench:
     ) -> Iterator[Server]:
         """One worker with every default, on `database` or else on a new SQLite file.
 
-        It runs the code in `checkout`, if one is given.
+        With a `checkout`, the code there fits the table and serves it.
         """
-        env |= {"PYTHONPATH": str(checkout.resolve() / "app")} if checkout else {}
+        bundle = self.bundle
+        if checkout:
+            env["PYTHONPATH"] = str(checkout.resolve() / "app")
+            bundle = Path(tempfile.mkdtemp(dir=self.scratch), "model")
+            fit = [*DEMUR, "fit", str(self.table), "--target", TARGET, "--out", str(bundle)]
+            subprocess.run(fit, env=environment(**env), capture_output=True, check=True)
         with self.database() as new:
             options = ("--db", database or new, "--constraints", self._policy)
-            with running("serve", self.bundle, *options, env=env) as server:
+            with running("serve", bundle, *options, env=env) as server:
                 yield server
 
     @contextmanager

@@ -57,7 +57,7 @@ def compare(bench: Bench, venv: Path, seconds: int, rounds: int) -> None:
 
 
 def compare_with_checkout(bench: Bench, checkout: Path, seconds: int, rounds: int) -> None:
-    """Against another version of demur, on the same bundle and the same libraries."""
+    """Against another version of demur, on the same libraries. Each serves its own default fit."""
     with bench.demur() as ours, bench.demur(checkout=checkout) as other:
         singles, large = zip(_runners(bench, ours), _runners(bench, other), strict=True)
         names = ("demur", checkout.name)
