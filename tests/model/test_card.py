@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from demur.messages import Caveat
-from demur.model.bundle.card import card_to_show
 from demur.model.bundle.manifest import build_model
+from demur.model.bundle.older import upgrade_manifest
 from tests.tables.generated import inspected_parts
 
 
@@ -38,11 +38,9 @@ def test_caveats_are_stored_apart_and_not_inherited(mixed_model):
         "and will promise too much: keep each lot in one file.",
     ],
 )
-def test_an_older_card_has_its_caveats_among_its_warnings(mixed_model, warning):
-    older = {"warnings": ["Column 'serial' was left out.", warning]}
-    shares = mixed_model.evidence.class_shares
-    card = card_to_show(older, mixed_model.schema, mixed_model.scorer, shares)
-    assert card["caveats"] == [warning]
+def test_an_older_card_has_its_caveats_among_its_warnings(warning):
+    older = {"card": {"warnings": ["Column 'serial' was left out.", warning]}, "files": {}}
+    assert upgrade_manifest(older)["card"]["caveats"] == [warning]
 
 
 def test_a_title_above_the_header_is_not_stored(mixed_model):

@@ -5,16 +5,13 @@ are not: it skips missing numbers and categories, and hardly sees one column of 
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from demur.arrays import Bools, Floats
-from demur.model.scoring.inputs import NetworkInputs, Scaler
 from demur.tables.schema.features import is_unseen
 
 RARE = 0.005  # The share of ordinary rows that may be held for a rare value, over all columns.
-FORMAT_1_INDICATORS = 64  # A column with this many indicators may have had any number of values.
 _FLOAT32 = np.finfo(np.float32)
 
 
@@ -44,29 +41,6 @@ class Coverage:
             for columns in self.sets:
                 found[absent[:, columns].all(axis=1) & ~found.any(axis=1)] = columns
         return found
-
-    @classmethod
-    def infer(cls, inputs: NetworkInputs, scaler: Scaler, train_rows: int) -> Self:
-        """As much as a bundle of format 1 tells, which kept no record of this.
-
-        By Good and Turing, new categories come as often as those that were seen once. Here
-        that is known only to be at most the number of categories over the number of rows.
-        """
-        features = len(scaler.center)
-        missing, constant = np.zeros((2, features), bool)
-        missing[inputs.missing_columns] = True
-        constant[inputs.ramp_columns[inputs.ramp_slopes == 0]] = True
-        categories = np.bincount(inputs.category_columns, minlength=features)
-        low, high = with_rounding(scaler.center, scaler.center)
-        unseen = categories > min(FORMAT_1_INDICATORS - 1, 4 * RARE * train_rows)
-        return cls(
-            low=np.where(constant, low, -np.inf),
-            high=np.where(constant, high, np.inf),
-            missing=missing,
-            unseen=unseen,
-            sets=np.ones((int(features > 1), features), bool),
-            absent=(missing | unseen).astype(np.float64),
-        )
 
 
 def with_rounding(low: Floats, high: Floats) -> tuple[Floats, Floats]:

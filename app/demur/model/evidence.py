@@ -55,8 +55,6 @@ class Evidence:
     table_rows    how many rows the table had, or None if the certify rows were not split from
                   it class by class: they came as their own file, or from a line's audits
     audits        how many audits a recalibration had, or None for a model that was fitted
-    lacks_flags   the model finds uncovered rows, but its bundle, of format 1, does not say which
-                  of the held-out rows are
     folds         how many folds the model was fitted with, if any
     out_of_fold   which of `tune` and `certify` hold rows that other folds' models learned from. If
                   both do, they are the same rows, and nothing can be certified
@@ -76,7 +74,6 @@ class Evidence:
     certify: HeldOut
     draws: Scores | None = None
     table_rows: int | None = None
-    lacks_flags: bool = False
     audits: int | None = None
     folds: int | None = None
     out_of_fold: tuple[Literal["tune", "certify"], ...] = ()
@@ -87,6 +84,10 @@ class Evidence:
     segments: Segments = NO_SEGMENTS
     caveats: tuple[str, ...] = ()
     has_drift: bool = False
+
+    @property
+    def lacks_flags(self) -> bool:  # SHIM
+        return self.tune.scores.uncovered is None
 
     @property
     def is_learned(self) -> bool:

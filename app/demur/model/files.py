@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 STORED_AS = "stored_as"  # In a field's metadata: its name in the bundle, where that differs.
 
+MANIFEST = "manifest.json"
 # Only a model of pictures has these. Every descendant of one keeps them as they are.
 ENCODER, DESCRIBER, GALLERY = "encoder.onnx", "describer.safetensors", "gallery.json"
 PICTURE_FILES = ENCODER, DESCRIBER, GALLERY

@@ -1,6 +1,5 @@
 """A fitted model: its features, its scorer and its evidence, under one id."""
 
-import json
 from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -13,6 +12,7 @@ from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput
 from demur.model.evidence import Evidence
 from demur.model.files import ENCODER
+from demur.model.repeats import Repeats
 from demur.model.scoring.scorer import Scorer
 from demur.model.scoring.scores import Criterion, Scores
 from demur.tables.schema.context import Context
@@ -26,15 +26,17 @@ if TYPE_CHECKING:
 class Model:
     """Made by `demur.model.bundle.storage`, always from the files of a bundle.
 
-    card   how the model was fitted and how well it did, as JSON
-    files  the bundle's bytes, kept so that no later version of demur can change the id by
-           writing the same model in another way
+    repeats  how often a reading may repeat before its gauge counts as stuck
+    card     how the model was fitted and how well it did, as JSON
+    files    the bundle's bytes, kept so that no later version of demur can change the id by
+             writing the same model in another way
     """
 
     id: str
     schema: Schema = field(repr=False)
     scorer: Scorer = field(repr=False)
     evidence: Evidence = field(repr=False)
+    repeats: Repeats = field(repr=False)
     card: Mapping[str, Any] = field(repr=False)
     files: Mapping[str, bytes] = field(repr=False)
 
@@ -49,7 +51,7 @@ class Model:
             return None
         from demur.model.vision import Vision
 
-        return Vision(self.files, json.loads(self.files["manifest.json"]))
+        return Vision(self.files, self.card["pictures"])
 
     def score(
         self, x: Floats, criteria: Collection[Criterion] = (), segment: Ints | None = None

@@ -74,7 +74,7 @@ class Repeats:
     @classmethod
     def of_scores(cls, posterior: Floats, labels: Ints, keys: int) -> Self:
         """Without the table. Equal rows have equal scores, but these tell nothing of a column."""
-        found = cls.of_table(_digest(posterior)[None], labels)
+        found = cls.of_table(digest_rows(posterior)[None], labels)
         limits = np.full(keys, WINDOW)
         limits[:NUMBERS] = found.common_limits.max()
         return cls(limits, np.empty((keys, 0), np.uint64), np.empty((keys, 0), np.int64))
@@ -106,10 +106,10 @@ def keys_of(x: Floats, numbers: Ints, from_picture: int) -> Keys:
     values = x.take(numbers, axis=1)
     keys = np.full((NUMBERS + len(numbers), len(x)), NOTHING)
     if len(numbers):
-        keys[READING] = _digest(values)
+        keys[READING] = digest_rows(values)
         keys[NUMBERS:] = values.view(np.uint64).T
     if from_picture:
-        keys[PICTURE] = _digest(x[:, -from_picture:])
+        keys[PICTURE] = digest_rows(x[:, -from_picture:])
     return keys
 
 
@@ -130,7 +130,7 @@ def count_repeats(before: Keys, keys: Keys) -> Ints:
     return np.asarray(counts * (keys != NOTHING))
 
 
-def _digest(rows: Floats) -> Keys:
+def digest_rows(rows: Floats) -> Keys:
     """(n,) equal for equal rows. Python's hash of bytes would differ between processes."""
     return np.array([crc32(row) for row in np.ascontiguousarray(rows)], np.uint64)
 

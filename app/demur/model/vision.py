@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from demur.model.files import DESCRIBER, ENCODER, GALLERY, load_fields
+from demur.model.files import DESCRIBER, ENCODER, GALLERY, MANIFEST, load_fields
 from demur.pictures.decoding import Picture
 from demur.pictures.depth import Scales
 from demur.pictures.describer import PREFIX, Describer
@@ -30,11 +30,12 @@ class Sight(NamedTuple):
 class Vision:
     """Thread-safe. `column` named the files in the table of the fit."""
 
-    def __init__(self, files: Mapping[str, bytes], manifest: Mapping[str, Any]) -> None:
-        self._files, self._size = files, manifest["card"]["pictures"]["size"]
-        self.column: str = manifest["card"]["pictures"]["column"]
-        self.scales: Scales | None = manifest["card"]["pictures"].get("scales")
-        self.key = manifest["files"][ENCODER], manifest["files"][DESCRIBER], str(self.scales)
+    def __init__(self, files: Mapping[str, bytes], facts: Mapping[str, Any]) -> None:
+        self._files, self._size = files, facts["size"]
+        self.column: str = facts["column"]
+        self.scales: Scales | None = facts["scales"]
+        digests = json.loads(files[MANIFEST])["files"]
+        self.key = digests[ENCODER], digests[DESCRIBER], str(self.scales)
 
     def see(self, picture: Picture) -> Sight:
         is_scaled = self.scales is not None

@@ -13,11 +13,6 @@ from demur.model.scoring.scorer import Scorer
 from demur.model.sources.mixtures import Densities
 from demur.tables.schema.features import Schema
 
-# Formats 1 and 2 keep their caveats among their other warnings, in these words.
-_OLDER_CAVEAT = re.compile(
-    "promises? too much|give the class away|seem swapped|class mix shifts|Overall error may be"
-    "|bias every figure|share of audits is uneven|certificate holds only if|Lots hold from"
-)
 # A title above the header may name a person, and so may the first cell of a doubtful row.
 _TITLES = re.compile("Rows above the header|were read as parts")
 _QUOTED_CELL = re.compile(r"""(row \d+) \(['"].*?\)(?=, row \d| and [\d,]+ more|\.$|\. Delete )""")
@@ -28,36 +23,19 @@ _TOP_PROBABILITY = 0.9
 def card_to_store(card: Mapping[str, Any]) -> dict[str, Any]:
     """A new model has caveats of its own, and none that came with its parent's card."""
     stored = {name: value for name, value in card.items() if name != "example"}
-    warnings = card.get("warnings", ())
+    warnings = card["warnings"]
     caveats = [each for each in warnings if isinstance(each, Caveat)]
-    return stored | {"warnings": list(map(_without_titles, warnings)), "caveats": caveats}
+    return stored | {"warnings": list(map(without_titles, warnings)), "caveats": caveats}
 
 
-def card_to_show(
-    stored: Mapping[str, Any], schema: Schema, scorer: Scorer, class_shares: Floats
-) -> dict[str, Any]:
-    """The example of formats 1 and 2 is a real row, so it is replaced too."""
-    warnings = list(map(_without_titles, stored.get("warnings", ())))
-    return {
-        **stored,
-        "example": {"features": make_example(schema, scorer, class_shares)},
-        "warnings": warnings,
-        "caveats": caveats_of(stored),
-    }
-
-
-def caveats_of(stored: Mapping[str, Any]) -> list[str]:
-    return list(stored.get("caveats", filter(_OLDER_CAVEAT.search, stored.get("warnings", ()))))
-
-
-def _without_titles(warning: str) -> str:
+def without_titles(warning: str) -> str:
     return _QUOTED_CELL.sub(r"\1", warning) if _TITLES.search(warning) else warning
 
 
 def make_example(
     schema: Schema, scorer: Scorer, class_shares: Floats
 ) -> dict[str, float | str | None]:
-    """The centre of the largest Gaussian, rounded, with each column's commonest category."""
+    """A made-up request: the largest Gaussian's centre, and the commonest categories."""
     row = np.zeros(len(schema.features))
     for places in schema.members:
         row[list(places)] = round((1 - _TOP_PROBABILITY) / (len(places) - 1), 6)
@@ -80,3 +58,9 @@ def make_example(
 def _rounded(value: float, scale: float) -> float:
     """To about a hundredth of the column's spread."""
     return round(value, 2 - math.floor(math.log10(scale)))
+
+
+def caveats_of(card: Mapping[str, Any]) -> list[str]:  # SHIM
+    from demur.model.bundle.older import upgrade_manifest
+
+    return list(upgrade_manifest({"card": card, "files": {}})["card"]["caveats"])

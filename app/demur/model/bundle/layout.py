@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from demur.model.bundle.kept_rows import CARRIED, FIRST_TABLE
 from demur.model.coverage import Coverage
@@ -92,52 +91,39 @@ def _files_of(files: Mapping[str, bytes], fold: int) -> dict[str, bytes]:
 def write_evidence(evidence: Evidence) -> dict[str, bytes]:
     """Held-out scores are stored exactly. The many draws are a random sample, so float32 does."""
     files = {
-        name: dump_arrays(_score_arrays(rows.scores) | {"labels": rows.labels, "lots": rows.lots})
+        name: dump_arrays(rows.scores.arrays() | {"labels": rows.labels, "lots": rows.lots})
         for name, rows in ((TUNE, evidence.tune), (CERTIFY, evidence.certify))
     }
     if evidence.draws:
-        arrays = _score_arrays(evidence.draws)
+        arrays = evidence.draws.arrays()
         arrays["posteriors.mixture"] = evidence.draws.posteriors["mixture"].astype(np.float32)
         files[DRAWS] = dump_arrays(arrays)
     if evidence.recent:
-        files[RECENT] = dump_arrays(_score_arrays(replace(evidence.recent, criteria={})))
+        files[RECENT] = dump_arrays(replace(evidence.recent, criteria={}).arrays())
     return files
+
+
+def read_held_out(data: bytes) -> HeldOut:
+    arrays = dict(load_arrays(data))
+    labels, lots = arrays.pop("labels"), arrays.pop("lots", None)
+    return HeldOut(_read_scores(arrays), labels, lots)
 
 
 def read_recent(files: Mapping[str, bytes]) -> Scores | None:
     return _read_scores(load_arrays(files[RECENT])) if RECENT in files else None
 
 
-def read_held_out(data: bytes) -> HeldOut:
-    arrays = load_arrays(data)
-    return HeldOut(_read_scores(arrays), arrays["labels"], arrays.get("lots"))
-
-
-def read_draws(data: bytes) -> Scores:
-    arrays = load_arrays(data)
+def read_draws(files: Mapping[str, bytes]) -> Scores | None:
+    if DRAWS not in files:
+        return None
+    arrays = load_arrays(files[DRAWS])
     posterior = arrays["posteriors.mixture"].astype(np.float64)
     posterior /= posterior.sum(axis=1, keepdims=True)
     posterior.flags.writeable = False
     return Scores({"mixture": posterior}, novelty=arrays.get("novelty"))
 
 
-def _score_arrays(scores: Scores) -> dict[str, NDArray[Any] | None]:
-    return {
-        **{f"posteriors.{name}": values for name, values in scores.posteriors.items()},
-        **{f"criteria.{name}": values for name, values in scores.criteria.items()},
-        "task_ambiguity": scores.task_ambiguity,
-        "novelty": scores.novelty,
-        "uncovered": scores.uncovered,
-        "segment": scores.segment,
-    }
-
-
 def _read_scores(arrays: Arrays) -> Scores:
-    return Scores(
-        {name: arrays[key] for name in POSTERIORS if (key := f"posteriors.{name}") in arrays},
-        {name: arrays[key] for name in CRITERIA if (key := f"criteria.{name}") in arrays},
-        arrays.get("task_ambiguity"),
-        arrays.get("novelty"),
-        arrays.get("uncovered"),
-        arrays.get("segment"),
-    )
+    """A file keeps no order, so the posteriors and criteria get their usual one."""
+    order = [f"posteriors.{name}" for name in POSTERIORS] + [f"criteria.{n}" for n in CRITERIA]
+    return Scores.of_arrays({name: arrays[name] for name in (*order, *arrays) if name in arrays})

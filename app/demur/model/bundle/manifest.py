@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from itertools import filterfalse
 from typing import Any
 
@@ -11,20 +10,21 @@ import numpy as np
 
 from demur.errors import InvalidInput
 from demur.model.bundle import layout
-from demur.model.bundle.card import card_to_show, card_to_store
+from demur.model.bundle.card import card_to_store, make_example
 from demur.model.bundle.kept_rows import FIRST_TABLE
-from demur.model.coverage import Coverage
+from demur.model.bundle.older import upgrade_files, upgrade_manifest
 from demur.model.evidence import Evidence
+from demur.model.files import MANIFEST as MANIFEST
+from demur.model.files import load_fields
 from demur.model.model import Model
+from demur.model.repeats import REPEATS, Repeats
 from demur.model.scoring.scorer import Scorer
 from demur.model.sources.external import ExternalScores
-from demur.model.sources.networks import Networks
 from demur.tables.cells import quote_all
 from demur.tables.schema.features import Feature, Schema
 from demur.tables.schema.missing import MissingValues
 from demur.tables.schema.segments import Segments
 
-MANIFEST = "manifest.json"
 FORMAT = "demur-bundle"
 FORMAT_VERSION = 3
 
@@ -88,51 +88,57 @@ def read_model(read_file: Callable[[str], bytes], name: str) -> Model:
         if hashlib.sha256(files[file]).hexdigest() != digest:
             raise damaged(name, f"{file} has changed since it was written")
 
-    scorer = layout.read_scorer(files, manifest.get("folds"))
-    inferred = None if scorer.coverage else _infer_coverage(scorer, manifest["card"])
-    scorer = replace(scorer, coverage=scorer.coverage or inferred)
+    manifest = upgrade_manifest(manifest)
+    current = upgrade_files(files, manifest)
+    scorer = layout.read_scorer(current, manifest["folds"])
+    schema = _read_schema(manifest, scorer)
+    evidence = _read_evidence(manifest, current, schema)
+    example = {"features": make_example(schema, scorer, evidence.class_shares)}
+    card = manifest["card"] | {"example": example}
+    repeats = load_fields(Repeats, current[REPEATS])
+    return Model(manifest["id"], schema, scorer, evidence, repeats, card, files)
+
+
+def _read_schema(manifest: Mapping[str, Any], scorer: Scorer) -> Schema:
     never_missing = scorer.never_missing(len(manifest["features"]))
     features = tuple(
         Feature(feature["name"], feature["kind"], tuple(feature["categories"]), bool(is_complete))
         for feature, is_complete in zip(manifest["features"], never_missing, strict=True)
     )
-    segments = Segments.of(dict(manifest.get("segments", ())))
     external = scorer.source(ExternalScores)
-    members = tuple(map(tuple, external.columns.tolist())) if external else ()
-    missing = MissingValues(tuple(manifest.get("missing", ())))  # Format 1 declares none.
-    schema = Schema(features, tuple(manifest["ignored"]), members, missing, segments=segments)
-    schema = replace(schema, from_picture=manifest.get("from_picture", 0))
-    if manifest.get("folds"):
-        schema = replace(schema, promise="The guarantee")
-    class_shares = np.array(manifest["class_shares"])
-    card = card_to_show(manifest["card"], schema, scorer, class_shares)
-    evidence = Evidence(
+    return Schema(
+        features,
+        ignored=tuple(manifest["ignored"]),
+        members=tuple(map(tuple, external.columns.tolist())) if external else (),
+        missing=MissingValues(tuple(manifest["missing"])),
+        promise="The guarantee" if manifest["folds"] else Schema.promise,
+        segments=Segments.of(dict(manifest["segments"])),
+        from_picture=manifest["from_picture"],
+    )
+
+
+def _read_evidence(
+    manifest: Mapping[str, Any], files: Mapping[str, bytes], schema: Schema
+) -> Evidence:
+    card = manifest["card"]
+    return Evidence(
         classes=tuple(manifest["classes"]),
-        class_shares=class_shares,
+        class_shares=np.array(manifest["class_shares"]),
         tune=layout.read_held_out(files[layout.TUNE]),
         certify=layout.read_held_out(files[layout.CERTIFY]),
-        draws=layout.read_draws(files[layout.DRAWS]) if layout.DRAWS in files else None,
+        draws=layout.read_draws(files),
         table_rows=manifest["table_rows"],
-        lacks_flags=inferred is not None,
-        audits=sum(manifest["card"].get("recalibration", {}).get("rows", {}).values()) or None,
-        folds=manifest.get("folds"),
-        out_of_fold=tuple(manifest.get("out_of_fold", ())),
-        fold_units=tuple(manifest.get("fold_units") or ()) or None,
+        audits=sum(card.get("recalibration", {}).get("rows", {}).values()) or None,
+        folds=manifest["folds"],
+        out_of_fold=tuple(manifest["out_of_fold"]),
+        fold_units=tuple(manifest["fold_units"] or ()) or None,
         recent=layout.read_recent(files),
-        can_learn=FIRST_TABLE in files or scorer.source(ExternalScores) is not None,
-        had_folds=manifest["card"].get("had_folds", False),
-        segments=segments,
+        can_learn=FIRST_TABLE in files or bool(schema.members),
+        had_folds=card.get("had_folds", False),
+        segments=schema.segments,
         caveats=tuple(card["caveats"]),
-        has_drift=manifest.get("has_drift", False),
+        has_drift=manifest["has_drift"],
     )
-    return Model(manifest["id"], schema, scorer, evidence, card, files)
-
-
-def _infer_coverage(scorer: Scorer, card: Mapping[str, Any]) -> Coverage | None:
-    networks = scorer.source(Networks)
-    if not (networks and scorer.scaler):
-        return None
-    return Coverage.infer(networks.inputs, scorer.scaler, card["split"]["train"])
 
 
 def parse_manifest(data: bytes) -> dict[str, Any] | None:

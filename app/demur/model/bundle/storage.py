@@ -11,8 +11,8 @@ from pathlib import Path
 
 from demur.errors import InvalidInput
 from demur.model.bundle.layout import is_bundle_file
-from demur.model.bundle.manifest import MANIFEST, damaged, parse_manifest, read_model
-from demur.model.files import ENCODER
+from demur.model.bundle.manifest import damaged, parse_manifest, read_model
+from demur.model.files import ENCODER, MANIFEST
 from demur.model.model import Model
 from demur.tables.cells import quote_all
 

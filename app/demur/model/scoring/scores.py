@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,31 +47,31 @@ class Scores:
     uncovered: Bools | None = None
     segment: Ints | None = None
 
-    def take(self, rows: Ints) -> "Scores":
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """Every array that is there, by a name such as `novelty` or `posteriors.blend`."""
+        arrays: dict[str, NDArray[Any]] = {}
+        for name, values in vars(self).items():
+            if isinstance(values, Mapping):
+                arrays |= {f"{name}.{member}": each for member, each in values.items()}
+            elif values is not None:
+                arrays[name] = values
+        return arrays
+
+    @classmethod
+    def of_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        """The inverse of `arrays`."""
+        found: dict[str, Any] = {"posteriors": {}, "criteria": {}}
+        for key, values in arrays.items():
+            name, _, member = key.partition(".")
+            (found[name] if member else found)[member or name] = values
+        return cls(**found)
+
+    def take(self, rows: Ints) -> Self:
         """The scores of these rows, in this order."""
-        return Scores(
-            {name: values[rows] for name, values in self.posteriors.items()},
-            {name: values[rows] for name, values in self.criteria.items()},
-            None if self.task_ambiguity is None else self.task_ambiguity[rows],
-            None if self.novelty is None else self.novelty[rows],
-            None if self.uncovered is None else self.uncovered[rows],
-            None if self.segment is None else self.segment[rows],
-        )
+        return self.of_arrays({name: values[rows] for name, values in self.arrays().items()})
 
 
 def join_scores(chunks: Sequence[Scores]) -> Scores:
     """The rows of each chunk, one chunk after another."""
-
-    def join(arrays: list[NDArray[Any] | None]) -> NDArray[Any] | None:
-        present = [array for array in arrays if array is not None]
-        return np.concatenate(present) if present else None
-
-    first = chunks[0]
-    return Scores(
-        {name: np.concatenate([c.posteriors[name] for c in chunks]) for name in first.posteriors},
-        {name: np.concatenate([c.criteria[name] for c in chunks]) for name in first.criteria},
-        join([chunk.task_ambiguity for chunk in chunks]),
-        join([chunk.novelty for chunk in chunks]),
-        join([chunk.uncovered for chunk in chunks]),
-        join([chunk.segment for chunk in chunks]),
-    )
+    each = [chunk.arrays() for chunk in chunks]
+    return Scores.of_arrays({name: np.concatenate([a[name] for a in each]) for name in each[0]})
