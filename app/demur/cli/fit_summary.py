@@ -31,7 +31,7 @@ def _print_data(console: Console, model: Model) -> None:
         sizes = f"{len(model.evidence.tune.labels):,} in {folds} folds"
         sizes += f", {held_back:,} certify" if held_back else ""
     console.print(f"Rows: {sizes}. Classes: {len(model.classes)}.")
-    if time := model.card.get("certified_on_latest"):
+    if time := model.card["certified_on_latest"]:
         console.print(f"The certify rows are the latest by {quote(time)}.", soft_wrap=True)
     numbers = "Probabilities" if model.schema.members else "Numbers"
     for kind, title in (("number", numbers), ("category", "Categories")):

@@ -1,16 +1,17 @@
 """The options of a fit, and their checks."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 from demur.errors import InvalidInput
 from demur.messages import Message, option
-from demur.tables.schema.segments import MOST_COLUMNS
+from demur.tables.options import ColumnOptions, Flag
 
 Resample = Literal["none", "bootstrap", "subsample"]
+Percentages = tuple[float, ...] | None
 Progress = Callable[[str, float], None]
 """Called with the name of a stage and the share of it that is done."""
 
@@ -34,46 +35,43 @@ FOLD_SPLITS: dict[bool, tuple[tuple[float, ...], Message]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class FitOptions:
-    """The options of `demur fit`, under the same names.
+class FitOptions(ColumnOptions):
+    """The options of `demur fit`.
 
-    split        percentages for train, tune and certify; none for certify if those rows come as
-                 a table of their own, and none for train with `scores`
-    folds        how many folds to score the rows in. `split` then has two percentages, for the
-                 folds and certify, and without it every row is in a fold
-    scores       whether the columns are another model's class probabilities
-    features     columns to learn from, though a fit would leave them out or stop at them
-    time         the column that says when each part was made. The latest rows then certify
-    categories   columns that hold categories, whatever their cells look like
-    numbers      columns that hold numbers to learn from, though they look like identifiers
-    missing      values that mean missing in a feature, and no class in the target
-    segments     columns, such as the machine, by which a policy may split its limits
-    keep_case    whether classes or categories that differ only by case or spacing stay apart
-    keep_rows    whether the bundle holds the table's rows, so that its line can learn
-    reject_cost  the cost of a reject, an error costing 1, for which to weight the learned rejector
+    `split` has no percentage for certify if those rows are a table of their own, and none for train
+    with `scores`. With `folds` it has two, and without it every row is in a fold.
     """
 
-    members: int = 16
-    resample: Resample = "none"
-    seed: int = 0
-    device: str = "auto"
-    ignore: tuple[str, ...] = ()
-    categories: tuple[str, ...] = ()
-    numbers: tuple[str, ...] = ()
-    missing: tuple[str, ...] = ()
-    keep_case: bool = False
-    split: tuple[float, ...] | None = None
-    folds: int | None = None
-    group: str | None = None
-    deduplicate: bool = False
-    scores: bool = False
-    reject_cost: float | None = None
-    keep_rows: bool = False
-    segments: tuple[str, ...] = ()
-    features: tuple[str, ...] = ()
-    time: str | None = None
+    split: Annotated[
+        Percentages,
+        Flag(
+            "Percentages for train, tune and certify.",
+            "A,B,C",
+            default="60,15,25; 80,20 with --certify; 35,65 with --scores",
+        ),
+    ] = None
+    folds: Annotated[
+        int | None,
+        Flag("Score every row out of fold, for cross-validated limits on a small table.", "K"),
+    ] = None
+    deduplicate: Annotated[bool, Flag("Drop even the rows that tie by chance.")] = False
+    keep_rows: Annotated[bool, Flag("Store the rows in the bundle, so that a line can learn.")] = (
+        False
+    )
+    members: Annotated[int, Flag("How many networks the ensemble has.")] = 16
+    resample: Annotated[
+        Resample, Flag("How each network's rows are drawn from the train rows.")
+    ] = "none"
+    reject_cost: Annotated[
+        float | None, Flag("Fit the learned rejector for this cost of a reject; an error costs 1.")
+    ] = None
+    seed: Annotated[int, Flag("On one machine, one seed gives one bundle.")] = 0
+    device: Annotated[str, Flag("Where the networks train: auto, cpu, cuda.")] = "auto"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.split is not None:
+            object.__setattr__(self, "split", _read_split(self.split))
         if not 1 <= self.members <= MAX_MEMBERS:
             raise InvalidInput(
                 option("members") + f" must be from 1 to {MAX_MEMBERS}, not {self.members}."
@@ -82,11 +80,6 @@ class FitOptions:
             isinstance(self.folds, Integral) and 2 <= self.folds <= MAX_FOLDS
         ):
             raise InvalidInput(_FOLDS + f" must be from 2 to {MAX_FOLDS}, not {self.folds!r}.")
-        if len(self.segments) > MOST_COLUMNS:
-            raise InvalidInput(
-                option("segment")
-                + f" takes up to {MOST_COLUMNS} columns, not {len(self.segments)}."
-            )
         if not 0 <= self.seed <= MAX_SEED:
             raise InvalidInput(option("seed") + f" must be from 0 to {MAX_SEED}, not {self.seed}.")
         if self.reject_cost is not None and not MIN_COST <= self.reject_cost <= 1 - MIN_COST:
@@ -125,12 +118,6 @@ class FitOptions:
                 "every rate."
             )
 
-    @property
-    def text_columns(self) -> tuple[str, ...]:
-        """The columns that are not to be read as numbers."""
-        others = [name for name in (self.group, self.time) if name and name not in self.features]
-        return (*self.ignore, *self.categories, *self.segments, *others)
-
     def shares(self, certify_file: bool) -> tuple[float, ...]:
         """The share of the table that goes to each split."""
         default, names = DEFAULT_SPLITS[self.scores, certify_file]
@@ -150,6 +137,15 @@ class FitOptions:
         return tuple(percent / 100 for percent in split)
 
 
+def _read_split(given: str | Iterable[float]) -> Percentages:
+    try:
+        return tuple(map(float, given.split(",") if isinstance(given, str) else given))
+    except ValueError:
+        raise InvalidInput(
+            option("split") + f" takes percentages such as 60,15,25, not {given!r}."
+        ) from None
+
+
 def _show(split: tuple[float, ...]) -> str:
     return ",".join(f"{percent:g}" for percent in split)
 
@@ -159,15 +155,14 @@ DEFAULTS = FitOptions()
 
 @dataclass(frozen=True)
 class PictureOptions:
-    """image  the column that names the files, unless they are in a folder for each class
+    """The options that only a fit of pictures has. The `good` class's patches are ordinary."""
 
-    good   the class whose patches are the ordinary ones. By default the largest
-    """
-
-    image: str | None = None
-    encoder: str = "facebook/dinov2-small"
-    image_size: int = 224
-    good: str | None = None
+    image: Annotated[str | None, Flag("A column that names pictures.", "COLUMN")] = None
+    encoder: Annotated[str, Flag("A model on the hub, its folder, or a FILE.onnx.", "NAME")] = (
+        "facebook/dinov2-small"
+    )
+    image_size: Annotated[int, Flag("The side, in pixels, at which the encoder looks.", "N")] = 224
+    good: Annotated[str | None, Flag("That of good parts.", "CLASS", default="the largest")] = None
 
     def __post_init__(self) -> None:
         if not 16 <= self.image_size <= 1024:

@@ -4,25 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from demur.errors import InvalidInput
 from demur.tables.cells import fold, quote, quote_all, spreadsheet_cell
 from demur.tables.exports.columns import feature_column
 from demur.tables.exports.options import OPTIONS
+from demur.tables.options import ColumnOptions
 from demur.tables.schema.columns import as_text, parse_numbers
 from demur.tables.schema.context import PREFIX as CONTEXT
 from demur.training.options import FitOptions
-
-
-class _Stored(BaseModel):
-    ignore: tuple[str, ...] = ()
-    features: tuple[str, ...] = ()
-    categories: tuple[str, ...] = ()
-    segments: tuple[str, ...] = ()
-    missing: tuple[str, ...] = ()
-    group: str | None = None
-    time: str | None = None
 
 
 def recall_options(export: pd.DataFrame, given: FitOptions) -> tuple[FitOptions, list[str]]:
@@ -61,14 +52,14 @@ def _header(name: str) -> str:
     return str(spreadsheet_cell(feature_column(name)))
 
 
-def _latest(export: pd.DataFrame) -> _Stored:
+def _latest(export: pd.DataFrame) -> ColumnOptions:
     if OPTIONS not in export:
-        return _Stored()
+        return ColumnOptions()
     revisions = np.nan_to_num(parse_numbers(export["revision"])[0])
     cell = as_text(export[OPTIONS]).iloc[int(revisions.argmax())]
     try:
-        return _Stored.model_validate_json(cell or "{}")
-    except ValidationError:
+        return TypeAdapter(ColumnOptions).validate_json(cell or "{}")
+    except (ValidationError, InvalidInput):
         raise InvalidInput(
             f"Column {quote(OPTIONS)} of the export has {quote(cell)}, which is not as the line "
             "wrote it. Export again, or delete the column and give the first fit's options."

@@ -13,7 +13,7 @@ from demur.errors import InvalidInput
 from demur.tables.cells import Names, Values, fold, quote
 from demur.tables.schema.context import PREFIX, Context, read_context
 
-MOST_COLUMNS, MOST_VALUES, LONGEST_VALUE = 4, 500, 100
+MOST_VALUES, LONGEST_VALUE = 500, 100
 
 
 @dataclass(frozen=True)
