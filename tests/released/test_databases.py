@@ -62,6 +62,9 @@ def test_all_that_was_stored_is_still_there(then, upgrade, database_url):
     pages = {path: client.get(path).json() for path in then["pages"]}
     for path in filter(lambda path: path.startswith("/model"), pages):
         assert pages[path]["example"] != then["pages"][path].pop("example")  # That was a real row.
+    last = then["pages"]["/constraints"]["revision"]  # The upgrade may have added one after it.
+    pages["/constraints"] = client.get(f"/constraints/{last}").json()
+    pages["/constraints/history"] = client.get(f"/constraints/history?limit={last}").json()
     assert list(lost(then["pages"], pages)) == []
     exports = then["export"], client.get("/decisions/export").text
     assert list(lost(*(list(csv.DictReader(text.splitlines())) for text in exports))) == []
@@ -89,24 +92,28 @@ def test_the_line_goes_on(then, upgrade):
     items = [{"features": client.get(f"/decisions/{d['id']}").json()["features"]} for d in logged]
     anew = client.post("/predict/batch", json={"items": items}).json()["decisions"]
     assert anew[0]["id"] == log["next"] + 1
-    answers = [{name: d[name] for name in ("revision", "decision", "classes")} for d in logged]
+    active = client.get("/constraints").json()["revision"]
+    answers = [
+        {"revision": active, "decision": d["decision"], "classes": d["classes"]} for d in logged
+    ]
     assert list(lost(answers, anew)) == []
 
     revisions = then["pages"]["/constraints/history"]["revisions"]
-    assert client.put("/constraints", json=limits(0.1)).json()["revision"] == len(revisions) + 1
+    assert client.put("/constraints", json=limits(0.1)).json()["revision"] == active + 1
     for revision in revisions:  # Today's policy has to read each that was stored.
         restored = client.post(f"/constraints/{revision['revision']}/restore").json()
         assert list(lost(revision["policy"], restored.get("policy", restored))) == []
 
 
-def test_an_old_rule_says_how_to_get_uncovered_parts_held(release, upgrade):
+def test_a_rule_that_would_ship_on_a_dead_gauge_is_solved_again_once(release, then, upgrade):
+    last = then["pages"]["/constraints/history"]["revisions"][-1]
+    upgrade()
     client = upgrade()
     active = client.get("/constraints").json()
     has_gauges = "mixture" in client.get("/model").json()["posteriors"]  # Or it takes scores.
-    is_exposed = has_gauges and release.name == "0.1.0"  # Later rules hold such parts.
-    assert any("a gauge is dead" in each for each in active["notices"]) == is_exposed
-    client.put("/constraints", json=limits(0.2)).raise_for_status()
-    assert client.get("/constraints").json()["notices"] == []
+    assert active["revision"] == last["revision"] + (has_gauges and release.name == "0.1.0")
+    assert list(lost(last["policy"], active["policy"])) == []
+    assert not any("is held" in each for each in active["notices"])
 
 
 def test_a_statement_covers_the_old_log(then, upgrade):
