@@ -13,6 +13,7 @@ import numpy as np
 
 from benchmarks.promise.truth import Json, true_excess
 from demur.arrays import Bools, Floats, Ints
+from demur.evaluation.losses import UNKNOWN
 from demur.model.evidence import Evidence
 from demur.model.scoring.scores import Scores
 from demur.rules.policy.policy import Policy
@@ -20,15 +21,14 @@ from demur.rules.results.results import Solution
 from demur.rules.rule.answers import decide
 from demur.rules.rule.menu import LABEL
 from demur.rules.rule.rule import Rule
-from demur.rules.running.account import Account
+from demur.rules.running.account import Account, Column
 from demur.rules.running.charges import sampling_margin
 from demur.rules.running.controller import Setting, choose_settings, steer
-from demur.rules.running.entries import Case, Column, Tariff
-from demur.rules.running.limit import Answer, kind_of, partwise_limits
+from demur.rules.running.limit import partwise_limits
 from demur.rules.solver import solve_policy
+from demur.service.budget.entries import DecidedParts, entries
 
 NEVER = np.iinfo(np.int64).max
-UNKNOWN = -1
 
 Inspectors = Callable[[Ints, Bools], Ints]
 """From the places of some parts (n,) and which are faults: the place by which each is answered."""
@@ -47,40 +47,14 @@ def solve(evidence: Evidence, policy: Json) -> Rule:
 class Served(NamedTuple):
     """One rule on M points.
 
-    answers  (M,) each a number whose bits are its classes
-    held     (M,) whatever the audit draw
+    kind     (M,) of each answer
+    answers  (M, N) its classes
     excess   (M, N) the truth about the first limit: fault − limit·counted, by true class
     """
 
-    answers: Ints
-    held: Bools
+    kind: Ints
+    answers: Bools
     excess: Floats
-
-
-class PriceList:
-    """A tariff's entries, each worked out when its case first comes up."""
-
-    def __init__(self, tariff: Tariff, classes: int) -> None:
-        self._tariff, self._table = tariff, np.zeros((1, len(Column)))
-        self._rows = np.zeros((2**classes, 2**classes, 2, classes + 1), np.int32)
-
-    def entries(self, answers: Ints, withheld: Ints, audit: Ints, truths: Ints) -> Floats:
-        """(n, columns) for answers as bits, and truths that may be UNKNOWN."""
-        cases = answers, withheld if self._tariff.screening else answers, audit, truths
-        while not (rows := self._rows[cases]).all():
-            case = tuple(int(each[rows.argmin()]) for each in cases)
-            self._rows[case] = len(self._table)
-            self._table = np.vstack([self._table, self._entry(*case)])
-        return self._table.take(rows, axis=0)
-
-    def _entry(self, answer: int, withheld: int, audit: int, truth: int) -> Floats:
-        given, known = _classes(answer), None if truth == UNKNOWN else truth
-        case = Case(kind_of(given), given, bool(audit), known, _classes(withheld))
-        return self._tariff.entry(case)
-
-
-def _classes(bits: int) -> Answer:
-    return tuple(index for index in range(bits.bit_length()) if bits >> index & 1)
 
 
 class Revision:
@@ -93,18 +67,13 @@ class Revision:
         self.steering, self._points = self.rule.steering, points
         self._first = policy["constraints"][0]
         limits = partwise_limits(self.policy, evidence.classes).values()
-        self._limits = {each.constraint.name: each for each in limits}
-        self.serve, self.price_list = cache(self._serve), cache(self._price_list)
+        self.limits = {each.constraint.name: each for each in limits}
+        self.serve = cache(self._serve)
         self.solved = self.serve(())
 
     def _serve(self, settings: tuple[Setting, ...]) -> Served:
         answers = decide(steer(self.rule, settings), self._points)
-        bits = answers.members @ (1 << np.arange(answers.members.shape[1]))
-        return Served(bits, answers.kind != LABEL, true_excess(self._first, answers))
-
-    def _price_list(self, name: str, stake: float, screening: bool) -> PriceList:
-        tariff = Tariff(self._limits[name], self.policy.audit, stake, screening)
-        return PriceList(tariff, len(self.steering.classes))
+        return Served(answers.kind, answers.members, true_excess(self._first, answers))
 
 
 @dataclass(frozen=True)
@@ -160,21 +129,34 @@ class Line:
             self.accounts[control.account] = account
         self._review()
 
-    def send(self, points: Ints, truths: Ints) -> Lot:
-        """Decide one lot, draw its audits, and act on the outcomes that have come."""
+    def send(self, points: Ints, truths: Ints, chances: Floats | None = None) -> Lot:
+        """Decide one lot, draw its audits, and act on the outcomes that have come.
+
+        `chances` (n,) are those of an audit, if they are above the policy's share.
+        """
         revision, start, stop = self.revision, self.sent, self.sent + len(points)
         served = revision.serve(self.settings)
-        audit = self._rng.random(len(points)) < revision.policy.audit
-        lot = Lot(audit, served.held[points], served.excess[points, truths])
+        if chances is None:
+            chances = np.full(len(points), revision.policy.audit)
+        audit = self._rng.random(len(points)) < chances
+        lot = Lot(audit, served.kind[points] != LABEL, served.excess[points, truths])
         held = lot.reviewed | audit
         self._due[start:stop][held] = self._inspectors(
             np.arange(start, stop)[held], lot.excess[held] > 0
         )
-        cases = served.answers[points], revision.solved.answers[points], audit.view(np.int8)
+        twice = np.tile(points, 2)  # Each part as it is before its outcome comes, and after.
+        parts = DecidedParts(
+            served.kind[twice],
+            served.answers[twice],
+            np.append(np.full(len(truths), UNKNOWN), truths),
+            np.tile(audit, 2),
+            np.tile(chances, 2),
+            revision.solved.answers[twice],
+        )
         for index, setting in enumerate(self.settings):
-            prices = revision.price_list(setting.name, setting.stake, setting.screening)
-            self._unanswered[index, start:stop] = prices.entries(*cases, 0 * truths + UNKNOWN)
-            self._answered[index, start:stop] = prices.entries(*cases, truths)
+            terms = np.full(len(twice), setting.stake), np.full(len(twice), setting.screening)
+            before, after = np.split(entries(revision.limits[setting.name], parts, *terms), 2)
+            self._unanswered[index, start:stop], self._answered[index, start:stop] = before, after
         self._excess[start + 1 : stop + 1] = self.excess + np.cumsum(lot.excess)
         self.sent, self.most_in_flight = stop, max(self.most_in_flight, stop - self.settled)
         self.reviewed += int(lot.reviewed.sum())
@@ -187,8 +169,8 @@ class Line:
     def _post(self) -> None:
         span = slice(self.settled, self.sent)
         has_come = self._due[span] < self.sent
-        entries = np.where(has_come[:, None], self._answered[:, span], self._unanswered[:, span])
-        awaited = entries[:, :, Column.AWAITED].any(axis=0)
+        table = np.where(has_come[:, None], self._answered[:, span], self._unanswered[:, span])
+        awaited = np.asarray(table[:, :, Column.AWAITED].any(axis=0))
         overdue = max(0, len(awaited) - self._audit_parts)
         count = (
             overdue + int(awaited[overdue:].argmax()) if awaited[overdue:].any() else len(awaited)
@@ -197,7 +179,7 @@ class Line:
         late = self._late[is_new]
         corrections = self._answered.take(late, axis=1) - self._unanswered.take(late, axis=1)
         for index, (key, account) in enumerate(self.accounts.items()):
-            tables = corrections[index], entries[index, :count], entries[index, count:]
+            tables = corrections[index], table[index, :count], table[index, count:]
             self.accounts[key] = account.posted(*tables)
         to_come = (~has_come & (self._due[span] < NEVER))[:count].nonzero()[0]
         self._late = np.concatenate([self._late[~is_new], self.settled + to_come])

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
-from demur.arrays import Bools
-from demur.deciding.decisions import Decisions, Stamp
 from demur.errors import DamagedModel, InvalidInput
 from demur.ledger.control.bundles import read_bundle
 from demur.ledger.control.revisions import read_revision
@@ -53,11 +51,6 @@ class Snapshot:
     @property
     def audit(self) -> float:
         return self.state.audit_share(self.policy.audit)
-
-    def stamp(self, decisions: Decisions, audit: Bools) -> Decisions:
-        """The decisions as they go into the log, given their audit draw (n,)."""
-        stamp = Stamp(self.revision, self.step, self.state.warnings, self.audit)
-        return decisions.for_log(stamp, audit)
 
 
 class Active:

@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.running.line import Line
 from benchmarks.running.scenarios import policy, supply
+from demur.rules.rule.menu import SUBSET
 
 LOT = 100
 ESCAPES = {"rate": "confusion", "class": "a", "as": "b"}
@@ -75,7 +76,7 @@ def test_no_healthy_line_screens_for_ever(limit, share_of_a, is_forgiven):
 def test_a_limit_on_subsets_screens_them_and_comes_back(rate):
     costs = {"reject": 0.4, "extra_class": 0.05}
     solved = supply().revision(policy({"rate": rate, "max": 0.05}, costs=costs)).solved
-    subsets = np.flatnonzero(solved.held & (solved.answers > 0))
+    subsets = np.flatnonzero(solved.kind == SUBSET)
     likeliest = supply().population.posterior.argmax(axis=1)
     rng = np.random.default_rng(0)
     line = Line(supply().revision(policy({"rate": rate, "max": 0.05}, costs=costs)), 20_000, rng)

@@ -1,15 +1,17 @@
 """The promise against known truth, and planted bugs that the same check must catch."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
 
 from benchmarks.promise.simulation import most_breaks
-from benchmarks.running.scenarios import SCENARIOS, Scenario, hides_from_screening, policy
-from demur.rules.running import entries
+from benchmarks.running.line import Line
+from benchmarks.running.scenarios import SCENARIOS, Scenario, hides_from_screening, policy, supply
 from demur.rules.running.account import Account
 from demur.rules.running.charges import charge, choose_stakes
+from demur.service.budget import entries
 
 BY_NAME = {each.name: replace(each, lot=100, parts=2_000) for each in SCENARIOS}
 # An unbiased estimate strays further with every fault, and so needs many to be caught.
@@ -55,15 +57,45 @@ def test_the_check_catches_a_find_that_is_charged_only_what_it_stands_for(monkey
 
 
 def test_the_check_catches_an_overdue_audit_that_is_taken_for_good(monkeypatch):
-    charge_audit = entries.Tariff._charge_audit
-
-    def trusting(tariff, entry, rest, truth):
-        charge_audit(tariff, entry, rest, rest.argmin() if truth is None else truth)
-
-    monkeypatch.setattr(entries.Tariff, "_charge_audit", trusting)
+    by_class = entries._excess_by_class
+    monkeypatch.setattr(entries, "_excess_by_class", lambda *given: -by_class(*given))
     assert breaks(BY_NAME["faults are never reported"], 8).min() > most_breaks(8)
 
 
 def test_the_check_catches_a_line_that_never_screens(monkeypatch):
     monkeypatch.setattr(Account, "reviewed", lambda account, limit: account)
     assert breaks(BY_NAME["turns sure and wrong"], 8)[1] > most_breaks(8)
+
+
+def uneven_line(seed, sure_chance, other_chance):
+    """The floor is 5%. Every fault hides among the parts that the model is surest of."""
+    rng = np.random.default_rng(seed)
+    line = Line(uneven_revision(), 8_000, rng)
+    while line.sent < 8_000:
+        points, truths = supply().draw(1_000, 0.5 * (line.state != "screening"), rng)
+        is_sure = np.isin(points, supply()._sure)
+        line.send(points, truths, np.where(is_sure, sure_chance, other_chance))
+    return line
+
+
+@cache
+def uneven_revision():
+    return supply().revision(policy({"rate": "error", "max": 0.3}, audit=0.05))
+
+
+@pytest.mark.parametrize("chances", [(0.05, 0.9), (0.9, 0.05), (1.0, 0.3)], ids=str)
+def test_audits_whose_chances_differ_keep_the_promise_and_estimate_the_faults(chances):
+    lines = [uneven_line(seed, *chances) for seed in range(20)]
+    assert sum(line.broke_bound or line.broke_promise for line in lines) <= most_breaks(20)
+    faults = sum(line.excess + 0.3 * line.sent for line in lines)
+    assert sum(line.account.faults for line in lines) == pytest.approx(faults, rel=0.05)
+    charged = sum(line.account.excess + 0.3 * line.sent for line in lines)
+    assert charged < (1.25 if chances[0] == 0.05 else 1.05) * faults  # Likelier finds cost less.
+
+
+def test_the_check_catches_a_find_that_is_charged_by_the_mean_chance(monkeypatch):
+    def by_the_mean(excess, audit, stake):
+        return charge(excess, audit.mean(), stake)
+
+    monkeypatch.setattr(entries, "charge", by_the_mean)
+    assert sum(uneven_line(seed, 0.05, 0.9).broke_bound for seed in range(8)) > most_breaks(8)

@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from demur.ledger.head import read_gaps
-from demur.ledger.schema import balances, budget, decisions, outcomes
+from demur.ledger.schema import balances, budget, outcomes
 from demur.ledger.times import SKEW, now
 
 
@@ -51,15 +51,6 @@ def last_posted(connection: sa.Connection, last: int) -> int:
         return last
     unposted = sa.select(outcomes.c.decision).where(outcomes.c.id > stored.outcome)
     return min(last, stored.settled, *(each - 1 for each in connection.scalars(unposted)))
-
-
-def read_notable(connection: sa.Connection, ids: range) -> list[sa.Row[int, str, bool, bool]]:
-    """The id, kind, `audit` and `answered` of these decisions, but for labels nobody saw."""
-    number, kind, audit, answered = decisions.c["id", "decision", "audit", "answered"]
-    query = sa.select(number, kind, audit, answered).where(
-        number.between(ids.start, ids.stop - 1), sa.or_(kind != "label", audit, answered)
-    )
-    return list(connection.execute(query))
 
 
 def read_answered(connection: sa.Connection, ids: range) -> set[int]:

@@ -6,6 +6,7 @@ flight*. Their finds count at once, but their credit only as far as it is certai
 
 import math
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import Literal, Self
 
 import numpy as np
@@ -13,7 +14,6 @@ import numpy as np
 from demur.arrays import Floats
 from demur.rules.rule.steering import Control
 from demur.rules.running.charges import charge, choose_stakes, sampling_margin
-from demur.rules.running.entries import Column
 
 State = Literal["normal", "tightened", "screening"]
 
@@ -31,6 +31,26 @@ _CLEARANCE = 4.3  # log 20 / log 2: the odds are 20 to 1 against a rate of twice
 # earns next to nothing or screening has gone on for long. Otherwise a line that is wrong whenever
 # it is not screened would never pay.
 _LONGEST_REPAYMENT, _NEXT_TO_NOTHING, _LONG_SCREENING = 2000, 0.004, 10_000
+
+
+class Column(IntEnum):
+    """The columns of a table of entries, which has a row for each decision."""
+
+    CHARGE = 0  # In faults. An audit with no outcome is charged at its worst.
+    KNOWN_CHARGE = 1  # The same, but an audit with no outcome adds nothing.
+    AWAITED = 2  # 1 if an outcome is needed, and has not come.
+    PARTS = 3  # Always 1.
+    FOUND = 4  # The faults on record, whether the part was audited or not.
+    SURE = 5  # 1 if the rate is known to count the part.
+    AUDITS = 6  # 1 for an audit that is answered.
+    WEIGHT = 7  # For an audit, 1 over its probability.
+    FAULTS = 8  # From the audits, an unbiased estimate of the rate's numerator.
+    COUNTED = 9  # Likewise of its denominator.
+    # The rest are 0 unless the part was decided while the limit was screening.
+    SCREENED = 10  # 1.
+    EARNED = 11  # The part's credit.
+    CLEARANCE = 12  # The evidence that the solved rule keeps the limit, from its answer.
+    SKIPPED = 13  # 1 for a reject that has no outcome.
 
 
 @dataclass(frozen=True)
@@ -179,6 +199,22 @@ class Account:
         # Old evidence must not outweigh new faults.
         return replace(self, clearance=min(self.clearance, 2 * needed))
 
+    def without_skipped(self, screened: Floats) -> Self:
+        """With no more clearance than the best run among these settled entries gives.
+
+        Inspectors who answer only the easy parts would clear any line. So, as in CSP-1, it takes a
+        run of consecutive held parts, in which one with no outcome counts as a fault.
+        """
+        answered, weights = screened[:, Column.CLEARANCE], screened[:, Column.WEIGHT]
+        strict = answered - screened[:, Column.SKIPPED]
+        # The audits are a fair sample too, once each counts for less the likelier it was.
+        audited = strict * weights / weights.max(initial=1)
+        shown, claimed = max(_best_run(strict), _best_run(audited)), _best_run(answered)
+        if claimed - shown <= 1:
+            return self
+        older = max(0.0, self.clearance - claimed)
+        return replace(self, clearance=min(self.clearance, older + shown))
+
     def _cannot_repay(self, owed: float, span: float) -> bool:
         is_slow = owed * self.screened > _LONGEST_REPAYMENT * self.earned
         earns_little = self.earned < _NEXT_TO_NOTHING * span * self.screened
@@ -191,6 +227,12 @@ class Account:
             balance=self.balance + debt,
             forgiven=self.forgiven + debt,
         )
+
+
+def _best_run(steps: Floats) -> float:
+    """The largest sum of consecutive steps."""
+    sums = np.cumsum(np.append(0.0, steps))
+    return float((sums - np.minimum.accumulate(sums)).max())
 
 
 def _capped_sum(start: float, steps: Floats, cap: float) -> float:

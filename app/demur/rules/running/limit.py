@@ -61,7 +61,7 @@ class PartwiseLimit:
         classes: Sequence[str],
     ) -> None:
         self.constraint, self.limit = constraint, constraint.max
-        self._rate, self._menu, self._classes = rate, menu, classes
+        self.rate, self.menu, self._classes = rate, menu, classes
         [self._mean] = rate.means
         self.scope = rate.scope
         self._counts: dict[Answer, Counts] = {}
@@ -94,7 +94,7 @@ class PartwiseLimit:
         if answer not in self._counts:
             if len(self._counts) >= _MOST_CACHED:
                 self._counts.clear()
-            menu, among, per = self._menu, self._mean.among, self._rate.per
+            menu, among, per = self.menu, self._mean.among, self.rate.per
             choice, truths = menu.repeat(answer, len(among)), np.arange(len(among))
             counted = among * (menu.losses(per.charges, choice, truths) if per else 1.0)
             faults = among * menu.losses(self._mean.charges, choice, truths)
@@ -105,8 +105,8 @@ class PartwiseLimit:
         """The true class itself, or for NEW_CLASS the one that stands in for it."""
         if truth != NEW_CLASS:
             return truth
-        choice = self._menu.repeat(answer, 1)
-        return int(with_stand_ins(self._menu, self._mean, choice, np.array([truth]))[0])
+        choice = self.menu.repeat(answer, 1)
+        return int(with_stand_ins(self.menu, self._mean, choice, np.array([truth]))[0])
 
     def excess(self, answer: Answer) -> Floats:
         """x (N,), by true class."""
@@ -116,7 +116,7 @@ class PartwiseLimit:
     @cached_property
     def known(self) -> Floats:
         """(3,) by kind of answer: of the x that a right answer can have, the nearest to 0."""
-        values: list[list[float]] = [[], [], self.excess(()).tolist() if self._menu.rejects else []]
+        values: list[list[float]] = [[], [], self.excess(()).tolist() if self.menu.rejects else []]
         for answer in self._examples():
             values[kind_of(answer)] += self.excess(answer)[list(answer)].tolist()
         return np.array([min(each, key=abs, default=0.0) for each in values])
@@ -124,9 +124,9 @@ class PartwiseLimit:
     @cached_property
     def span(self) -> float:
         """No two values of x are further apart."""
-        lowest, highest = self._menu.extremes(self._mean.charges)
+        lowest, highest = self.menu.extremes(self._mean.charges)
         low, high = float(lowest[self._mean.among].min()), float(highest[self._mean.among].max())
-        return 1.0 if self._rate.is_share else max(high, self.limit) - min(low, self.limit) or 1.0
+        return 1.0 if self.rate.is_share else max(high, self.limit) - min(low, self.limit) or 1.0
 
     @cached_property
     def needs_audits(self) -> bool:
@@ -135,7 +135,7 @@ class PartwiseLimit:
 
     @property
     def counts_every_part(self) -> bool:
-        return self._rate.per is None and bool(self._mean.among.all())
+        return self.rate.per is None and bool(self._mean.among.all())
 
     @cached_property
     def counts_rejects(self) -> bool:
@@ -152,7 +152,7 @@ class PartwiseLimit:
 
     def _examples(self) -> Iterator[Answer]:
         """Every label, and enough subsets for each class to be held and missed at each size."""
-        menu, count = self._menu, len(self._classes)
+        menu, count = self.menu, len(self._classes)
         if isinstance(menu, ListedMenu):
             yield from (answer for answer in menu.listed if len(answer) < count)
             return
