@@ -45,7 +45,7 @@ class ScoredBatch:
         uncovered = self.scores.uncovered
         if rule.rejects_uncovered and uncovered is not None and uncovered.any():
             warnings = name_columns(self.model, self.batch, uncovered)
-            if self.model.evidence.lacks_flags:
+            if self.model.evidence.tune.scores.uncovered is None:  # A bundle of demur 0.1.
                 answers = with_earlier_reasons(answers, rule, self.scores)
         if rule.cells and rule.cells.barred:
             warnings = name_unknown_segments(rule.cells, self.scores, self.batch, warnings)
