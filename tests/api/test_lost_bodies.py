@@ -92,6 +92,7 @@ def test_no_change_ignores_a_dry_run_wherever_it_stands(server):
             {"json": {"dryRun": True}},
             {"content": '{"dry_run": true, "dry_run": false}'},
             {"content": "dry_run=true"},
+            {"content": '[{"dry_run": true}]'},
             {"headers": {"X-Dry-Run": "true"}},
         ):
             assert client.request(method, path, **sent).status_code == 422, (path, sent)
@@ -118,3 +119,13 @@ def test_a_form_may_have_a_preamble_and_an_epilogue(server, before, after):
 
     assert post("first").json()["id"] == post("second").json()["id"]
     assert "cut short" in post("third", cut=-12).json()["detail"]
+
+
+def test_a_form_is_bounded_and_has_each_field_once(server):
+    row = ("features", (None, '{"x1": 0.5, "x2": -1}'))
+    many = [(f"context.{number}", (None, "a")) for number in range(10_000)]
+    files = [(f"context.{number}", ("a.txt", "a")) for number in range(10_000)]
+    for fields in ([row, row], [row, *many], [row, *files], [*many[:20], *files[20:40]]):
+        assert server.client.post("/predict", files=fields).status_code == 422
+    answer = server.client.post("/predict", files=[row, ("context.präge", (None, "Ä"))]).json()
+    assert answer["context"] == {"präge": "Ä"}

@@ -60,6 +60,8 @@ def test_a_form_is_read_as_json_is_and_a_repeat_logs_nothing(client):
     assert first == again and (first["ref"], first["context"]) == ("007", {"press": "A"})
     assert client_of(client).image(1) == TIFF
     assert "why" in client.post("/predict?explain=true", data=form, files=request["files"]).json()
+    unnamed = [("image", (None, TIFF)), ("features", (None, form["features"]))]
+    assert client_of(client).image(client.post("/predict", files=unnamed).json()["id"]) == TIFF
     cut = {"content": b"--x\r\nContent-Disposition: form-data; name=ref\r\n\r\n7"}
     response = client.post(
         "/predict", headers={"content-type": "multipart/form-data; boundary=x"}, **cut

@@ -1,11 +1,12 @@
 """Reads a prediction that is sent as a form, as `curl -F image=@part.png` does."""
 
 import asyncio
-import io
+from collections.abc import AsyncGenerator
 from typing import Any
 
-from python_multipart import FormParser
 from python_multipart.multipart import parse_options_header
+from starlette.datastructures import Headers
+from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.types import Scope
 
 from demur.documents import parse_json
@@ -13,71 +14,54 @@ from demur.errors import InvalidInput
 from demur.tables.schema.context import PREFIX
 
 _MOST_FIELDS = 32
+_PIECE_BYTES = 2**16
+
+
+async def read_prediction(scope: Scope, body: bytes) -> Any:
+    """A form gives what the JSON body would. Its `context.NAME` fields join `context`."""
+    if not (boundary := boundary_of(scope, body)):
+        return parse_json(body)
+    try:
+        document = await _read_form(Headers(scope=scope), body, boundary)
+    except (MultiPartException, UnicodeError) as error:
+        detail = f"The form cannot be read: {str(error).rstrip('.')}."
+        raise InvalidInput(detail, field="body") from None
+    names = [name for name in document if name.startswith(PREFIX)]
+    if names and isinstance(document.setdefault("context", {}), dict):
+        document["context"] |= {name.removeprefix(PREFIX): document.pop(name) for name in names}
+    return document
 
 
 def boundary_of(scope: Scope, body: bytes) -> bytes | None:
     """None unless the body is multipart. JSON is read as such, whatever it is said to be."""
     if body.startswith(b"{"):
         return None
-    stated = dict(scope["headers"]).get(b"content-type", b"")
-    if not stated.lower().startswith(b"multipart/form-data"):
-        return None
-    boundary = parse_options_header(stated)[1].get(b"boundary")
+    media_type, options = parse_options_header(Headers(scope=scope).get("content-type"))
+    boundary = options.get(b"boundary") if media_type.lower() == b"multipart/form-data" else None
     return boundary if boundary and b"--" + boundary in body else None
 
 
-def _without_margins(body: bytes, boundary: bytes) -> bytes:
-    """What comes before the first boundary, or after the last, means nothing (RFC 2046)."""
-    delimiter = b"\r\n--" + boundary
-    start = 0 if body.startswith(delimiter[2:]) else body.find(delimiter) + 2
-    if (end := body.find(delimiter + b"--")) < 0:
-        raise ValueError("it is cut short")
-    return body[start:end] + delimiter + b"--\r\n"
+async def _read_form(headers: Headers, body: bytes, boundary: bytes) -> dict[str, Any]:
+    async def pieces() -> AsyncGenerator[bytes, None]:
+        for start in range(body.index(b"--" + boundary), len(body), _PIECE_BYTES):  # No preamble.
+            yield body[start : start + _PIECE_BYTES]
+            await asyncio.sleep(0)  # Other requests go on meanwhile.
 
-
-def read_form(body: bytes, boundary: bytes) -> dict[str, Any]:
-    """As the JSON body would be. `features`, `context` and `reworked` are JSON, the others text."""
-    fields: dict[str, bytes] = {}
-
-    def take(name: bytes | None, value: bytes) -> None:
-        text = (name or b"").decode(errors="replace")
-        if text in fields or len(fields) == _MOST_FIELDS:
-            raise InvalidInput(f"A form has up to {_MOST_FIELDS} fields, each once.", field=text)
-        fields[text] = value
-
-    def take_file(file: Any) -> None:
-        assert isinstance(file.file_object, io.BytesIO)
-        take(file.field_name, file.file_object.getvalue())
-
-    parser = FormParser(
-        "multipart/form-data",
-        lambda field: take(field.field_name, field.value or b""),
-        take_file,
-        boundary=boundary,
-        config={"MAX_MEMORY_FILE_SIZE": len(body) + 1},
+    if b"\r\n--%s--" % boundary not in body:  # The parser would drop its last field unseen.
+        raise MultiPartException("it is cut short")
+    parser = MultiPartParser(
+        headers, pieces(), max_files=_MOST_FIELDS, max_fields=_MOST_FIELDS, max_part_size=len(body)
     )
-    try:
-        parser.write(_without_margins(body, boundary))
-        parser.finalize()
-        document: dict[str, Any] = {
-            name: value
-            if name == "image"
-            else parse_json(value, f"`{name}`")
-            if name in ("features", "context", "reworked")
-            else value.decode()
-            for name, value in fields.items()
-        }
-    except ValueError as error:
-        raise InvalidInput(f"The form cannot be read: {error}.", field="body") from None
-    named = {
-        name.removeprefix(PREFIX): document.pop(name) for name in fields if name.startswith(PREFIX)
-    }
-    if named and isinstance(document.setdefault("context", {}), dict):
-        document["context"] |= named
+    parser.spool_max_size = len(body)  # The disk may be read-only.
+    document: dict[str, Any] = {}
+    for name, sent in (await parser.parse()).multi_items():
+        if name in document or len(document) == _MOST_FIELDS:
+            raise InvalidInput(f"A form has up to {_MOST_FIELDS} fields, each once.", field=name)
+        # A picture with no file name is not UTF-8, and so has been decoded as Latin-1.
+        encoding = "latin-1" if name == "image" else "utf-8"
+        content = sent.encode(encoding) if isinstance(sent, str) else await sent.read()
+        if name in ("features", "context", "reworked"):
+            document[name] = parse_json(content, f"`{name}`")
+        else:
+            document[name] = content if name == "image" else content.decode()
     return document
-
-
-async def read_prediction(scope: Scope, body: bytes) -> Any:
-    if boundary := boundary_of(scope, body):
-        return await asyncio.to_thread(read_form, body, boundary)
-    return parse_json(body)
