@@ -15,12 +15,7 @@ from urllib.parse import quote
 from uuid import uuid4
 
 import httpx
-from tenacity import (
-    RetryCallState,
-    Retrying,
-    retry_if_exception_type,
-    wait_random_exponential,
-)
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_random_exponential
 
 from demur.errors import (
     CursorAhead,
@@ -147,24 +142,16 @@ class Client:
         """
         images = None if images is None else list(images)
         rows = [None] * len(images or ()) if rows is None else _widened(rows)
-        rows = rows.to_dict("records") if hasattr(rows, "to_dict") else list(rows)
-        refs = [None] * len(rows) if refs is None else list(refs)
-        if len(refs) != len(rows):
-            raise InvalidInput(
-                f"There are {len(rows):,} rows and {len(refs):,} refs.", field="refs"
-            )
+        rows = _records(rows)
         if context is None or isinstance(context, Mapping):
             context = [context] * len(rows)
-        context = context.to_dict("records") if hasattr(context, "to_dict") else list(context)
-        if len(context) != len(rows):
-            raise InvalidInput(
-                f"There are {len(rows):,} rows and {len(context):,} contexts.", field="context"
-            )
-        if images is not None and len(images) != len(rows):
-            raise InvalidInput(
-                f"There are {len(rows):,} rows and {len(images):,} images.", field="images"
-            )
-        sent = zip(rows, refs, context, images or [None] * len(rows), strict=True)
+        sent = zip(
+            rows,
+            _for_each(rows, refs, "refs", field="refs"),
+            _for_each(rows, _records(context), "contexts", field="context"),
+            _for_each(rows, images, "images", field="images"),
+            strict=True,
+        )
         items = [_item(row, ref, model, own, image, reworked) for row, ref, own, image in sent]
         return list(self.request("POST", "/predict/batch", {"items": items})["decisions"])
 
@@ -178,8 +165,7 @@ class Client:
 
     def put_constraints(self, policy: Any, *, if_revision: int | None = None) -> Json:
         """The new revision. With `if_revision`, fail if another has replaced that one."""
-        headers = {} if if_revision is None else {"If-Match": f'"{if_revision}"'}
-        return dict(self.request("PUT", "/constraints", policy, headers=headers, wait=_SOLVING))
+        return self._revise("PUT", "/constraints", policy, if_revision)
 
     def preview(self, policy: Any, *, certify: bool = True) -> Json:
         """What `put_constraints` would give; without `certify`, a forecast from the tune rows."""
@@ -203,11 +189,8 @@ class Client:
         With `new_class`, any of them may be one that the model lacks. `note` goes with each.
         `if_outcomes` holds, by decision, the outcome that the sender saw there, or None for none.
         """
-        given = {"note": note, "new_class": new_class, "recheck": recheck}
-        extras = {name: value for name, value in given.items() if value}
-        outcomes: list[Json] = [
-            {"id": id, "class": truth, "by": by, **extras} for id, truth in classes.items()
-        ]
+        common = {"by": by, "note": note or None, "new_class": new_class, "recheck": recheck}
+        outcomes: list[Json] = [{"id": id, "class": name, **common} for id, name in classes.items()]
         for outcome in outcomes:
             if if_outcomes and outcome["id"] in if_outcomes:
                 outcome["if_outcome"] = if_outcomes[outcome["id"]]
@@ -237,8 +220,7 @@ class Client:
 
     def recalibrate(self, *, if_revision: int | None = None, **options: Any) -> Json:
         """`options` are the body of `POST /recalibrate`. It waits as long as training may take."""
-        headers = {} if if_revision is None else {"If-Match": f'"{if_revision}"'}
-        return dict(self.request("POST", "/recalibrate", options, headers=headers, wait=_TRAINING))
+        return self._revise("POST", "/recalibrate", options, if_revision, _TRAINING)
 
     def budget(self, wait: float = 0) -> Json:
         """The running limits' accounts. `wait` seconds at most, until all so far is acted on."""
@@ -275,9 +257,8 @@ class Client:
         force: bool = False,
     ) -> Json:
         """The new revision. With `model`, fail if another shadow has replaced that one."""
-        headers = {} if if_revision is None else {"If-Match": f'"{if_revision}"'}
         body = {"model": model, "note": note, "force": force}
-        return dict(self.request("POST", "/shadow/promote", body, headers=headers, wait=_SOLVING))
+        return self._revise("POST", "/shadow/promote", body, if_revision)
 
     def remove_shadow(self, model: str | None = None) -> None:
         """With `model`, fail if another shadow has replaced that one."""
@@ -293,10 +274,8 @@ class Client:
         if_revision: int | None = None,
     ) -> Json:
         """Put an earlier model back, by its id. With `learn=False`, no refit replaces it."""
-        headers = {} if if_revision is None else {"If-Match": f'"{if_revision}"'}
         body = {"learn": learn, "note": note, "force": force}
-        path = f"/models/{quote(model, safe='')}/restore"
-        return dict(self.request("POST", path, body, headers=headers, wait=_SOLVING))
+        return self._revise("POST", f"/models/{quote(model, safe='')}/restore", body, if_revision)
 
     def decisions(self, after: int | None = None, **filters: Any) -> Iterator[Decision]:
         """The log up to its present end. The filters are those of `GET /decisions`."""
@@ -337,6 +316,12 @@ class Client:
             method, path, content=content, params=_query(params or {}), headers=sent
         )
         return self._send(request, self._retry_seconds, wait)
+
+    def _revise(
+        self, method: str, path: str, body: Any, if_revision: int | None, wait: float = _SOLVING
+    ) -> Json:
+        headers = {} if if_revision is None else {"If-Match": f'"{if_revision}"'}
+        return dict(self.request(method, path, body, headers=headers, wait=wait))
 
     def _last_id(self) -> int:
         return int(self.request("GET", "/decisions", params={"after": "latest"})["next"])
@@ -396,6 +381,17 @@ class Client:
                 raise refusal
         failure = Unreachable if response.is_server_error else DemurError
         raise failure(f"{request.url} answered {response.status_code}: {response.text[:300]}")
+
+
+def _records(table: Any) -> list[Any]:
+    return list(table.to_dict("records") if hasattr(table, "to_dict") else table)
+
+
+def _for_each(rows: list[Any], given: Iterable[Any] | None, noun: str, field: str) -> list[Any]:
+    values = [None] * len(rows) if given is None else list(given)
+    if len(values) != len(rows):
+        raise InvalidInput(f"There are {len(rows):,} rows and {len(values):,} {noun}.", field=field)
+    return values
 
 
 def _item(

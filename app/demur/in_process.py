@@ -200,27 +200,8 @@ def fit(
     good: str | None = None,
 ) -> Model:
     """What `demur fit` does, with the same options. Read the model's `warnings`."""
-    options = as_fit_options(
-        ignore=ignore,
-        categories=categories,
-        numbers=numbers,
-        missing=missing,
-        keep_case=keep_case,
-        split=split,
-        folds=folds,
-        group=group,
-        time=time,
-        features=features,
-        segments=segments,
-        deduplicate=deduplicate,
-        scores=scores,
-        keep_rows=keep_rows,
-        members=members,
-        resample=resample,
-        reject_cost=reject_cost,
-        seed=seed,
-        device=device,
-    )
+    given = locals()
+    options = as_fit_options(**{each.name: given[each.name] for each in fields(FitOptions)})
     pictures = PictureOptions(image, str(encoder), image_size, good)
     return Model(fit_data(table, target, options, pictures, certify=certify))
 

@@ -57,10 +57,10 @@ def add_receipts(connection: sa.Connection, new: Mapping[bytes, Receipt]) -> Non
 
 def recall(connection: sa.Connection, idempotency_key: IdempotencyKey | None) -> bytes | None:
     """The stored answer for this idempotency key, if it has been used."""
-    receipt = idempotency_key and find_receipts(connection, [idempotency_key.key]).get(
-        idempotency_key.key
-    )
-    return receipt.answer_to(idempotency_key) if idempotency_key and receipt else None
+    if idempotency_key is None:
+        return None
+    receipt = find_receipts(connection, [idempotency_key.key]).get(idempotency_key.key)
+    return receipt.answer_to(idempotency_key) if receipt else None
 
 
 def remember(
