@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from demur.api.access import is_loopback
+from demur.api.guard import is_loopback
 from tests.api.contract import assert_problem, checked
 from tests.lines import ROW, switch_model
 

@@ -10,7 +10,7 @@ import pytest
 import tritonclient.http as triton
 
 import demur
-from demur.api.inference.categories import restore_categories
+from demur.api.inference.tensors import restore_categories
 from demur.errors import InvalidInput
 from demur.model.bundle.storage import save_bundle
 from demur.tables.reading.narrow_floats import widen

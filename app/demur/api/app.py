@@ -5,6 +5,8 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -13,6 +15,7 @@ from pydantic.json_schema import models_json_schema
 from starlette.routing import Route
 from starlette.types import ASGIApp, Lifespan
 
+from demur.api import routes
 from demur.api.answers import answer
 from demur.api.examples import with_examples
 from demur.api.guard import Guard
@@ -20,56 +23,20 @@ from demur.api.observer import Observer
 from demur.api.parameters import line_of
 from demur.api.problem_details import Problem, handle_errors
 from demur.api.queries import meaningful_parameters
-from demur.api.reads import Reads
 from demur.api.roles import STATIC_FILES, AccessTable
-from demur.api.routes import (
-    alarms,
-    budget,
-    console,
-    constraints,
-    decisions,
-    inference,
-    learning,
-    monitor,
-    outcomes,
-    pictures,
-    predict,
-    recalibrate,
-    report,
-    reviews,
-    rollback,
-    schedule,
-    shadow,
-    statement,
-    status,
-)
+from demur.api.routes import console
+from demur.api.routing import Router
 from demur.api.shortcut import PredictShortcut
 from demur.service.line import Line, open_line
 from demur.service.runtime.processes import ProcessPool
 from demur.settings import Settings
 from demur.version import __version__
 
-_ROUTES = (
-    predict,
-    constraints,
-    schedule,
-    decisions,
-    outcomes,
-    reviews,
-    pictures,
-    budget,
-    statement,
-    monitor,
-    alarms,
-    recalibrate,
-    shadow,
-    status,
-    report,
-    inference,
-    learning,
-    rollback,
-    console,
-)
+_TAGS = "predict", "constraints", "schedule", "decisions", "outcomes", "monitor"  # First in /docs.
+_ROUTERS: list[Router] = [
+    import_module(f"{routes.__name__}.{module.name}").router
+    for module in iter_modules(routes.__path__)
+]
 
 logger = logging.getLogger("demur")
 
@@ -99,18 +66,18 @@ def create_app(
             facts = {"revision": snapshot.revision, "model": snapshot.model.id}
             logger.info("worker started", extra={"version": __version__, **facts})
             try:
-                yield {"line": line, "most_connections": most_connections}
+                yield {"line": line, "settings": settings, "most_connections": most_connections}
             finally:
                 if on_close:
                     await asyncio.to_thread(on_close)
         logger.info("worker stopped")
 
     # Around FastAPI and not inside it, so that a prediction skips its middleware too.
-    return Reads(Observer(Guard(PredictShortcut(_routes(lifespan)), settings, access_table())))
+    return Observer(Guard(PredictShortcut(_routes(lifespan)), settings, access_table()))
 
 
 def access_table() -> AccessTable:
-    declarations = [each for module in _ROUTES for each in module.router.declarations]
+    declarations = [each for router in _ROUTERS for each in router.declarations]
     return AccessTable(declarations, pages=("/docs", "/openapi.json"))
 
 
@@ -128,13 +95,14 @@ def _routes(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         redoc_url=None,
         static_url=f"{STATIC_FILES}/docs",
         generate_unique_id_function=lambda route: route.name,
+        openapi_tags=[{"name": tag} for tag in _TAGS],
         swagger_ui_parameters={"validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for module in _ROUTES:
-        api.include_router(module.router.api)
+    for router in _ROUTERS:
+        api.include_router(router.api)
     api.state.parameters = meaningful_parameters(
-        route for module in _ROUTES for route in module.router.api.routes
+        route for router in _ROUTERS for route in router.api.routes
     )
     api.mount(f"{STATIC_FILES}/console", console.files())
     api.router.routes.insert(0, Route("/openapi.json", _describe_line, include_in_schema=False))
@@ -153,9 +121,9 @@ def _complete_openapi(api: FastAPI) -> None:
 
     @cache
     def openapi() -> dict[str, Any]:
-        bodies = [body for module in _ROUTES for body in module.router.own_bodies]
+        shapes = [Problem, *(body for router in _ROUTERS for body in router.own_bodies)]
         _, schemas = models_json_schema(
-            [(shape, "validation") for shape in (*bodies, Problem)],
+            [(shape, "validation") for shape in shapes],
             ref_template="#/components/schemas/{model}",
         )
         document = generate()

@@ -66,7 +66,7 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self._seconds: float = self.app_state["line"].settings.request_seconds
+        self._seconds: float = self.app_state["settings"].request_seconds
         self._due: float | None = None  # When the request that is on its way runs out of time.
         self._unread_since: float | None = None
         self._head_bytes = 0
@@ -77,7 +77,7 @@ class BoundedProtocol(HttpToolsProtocol):
         super().connection_made(transport)
         self._due = self.loop.time() + self._seconds
         self._timer = self.loop.call_later(self._seconds / _LOOKS, self._look)
-        room = self.app_state.get("most_connections")
+        room = self.app_state["most_connections"]
         if room is not None and len(self.connections) > room:
             if self.loop.time() > BoundedProtocol._warned_at + 60:
                 BoundedProtocol._warned_at = self.loop.time()
@@ -95,7 +95,7 @@ class BoundedProtocol(HttpToolsProtocol):
         latest = self.loop.time() + self._seconds
         self._due = min(latest, self._due + len(data) / _BYTES_A_SECOND) if self._due else latest
         self._head_bytes += len(data)
-        self._unset_keepalive_if_required()
+        super().data_received(b"")  # Stops its keep-alive timer.
         try:
             self._parse(data)
         except httptools.HttpParserError:

@@ -1,13 +1,28 @@
 """Refuses, before any of its body is read, a request that is not allowed or would not fit."""
 
+from collections.abc import Container
+from functools import lru_cache
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from demur.api.access import Headers, authorise, is_loopback, require_local
+from demur.api.parameters import line_of
 from demur.api.problem_details import problem_response
 from demur.api.roles import Access, AccessTable
-from demur.errors import DemurError, Overloaded, StorageUnavailable, TooLarge
+from demur.errors import (
+    DemurError,
+    Forbidden,
+    Overloaded,
+    StorageUnavailable,
+    TooLarge,
+    Unauthenticated,
+)
+from demur.ledger.callers.keys import Key, Role
 from demur.service.keys import Keyring
 from demur.settings import Settings
+
+Headers = dict[bytes, bytes]
 
 # Bodies up to this size are bounded well enough by the number of open requests.
 _SMALL_BYTES = 16 * 2**10
@@ -23,7 +38,6 @@ class Guard:
         self._app = app
         self._routes = routes
         self._settings = settings
-        self._no_auth = settings.no_auth
         # Off loopback a caller can write any Host, so there it takes a key even if none exists.
         self._exposed = not (settings.no_auth or is_loopback(settings.host))
         self._max_bytes = settings.max_body_bytes
@@ -34,7 +48,7 @@ class Guard:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        headers, keys = dict(scope["headers"]), scope["state"]["line"].keys
+        headers, keys = dict(scope["headers"]), line_of(scope).keys
         access = self._routes.find(scope["method"], scope["path"])
         self._open_requests += 1
         try:
@@ -63,10 +77,10 @@ class Guard:
         state = scope["state"]
         if keys.required or self._exposed:
             if access.roles is not None:
-                key = authorise(keys, headers, access.roles, f"{scope['method']} {scope['path']}")
+                key = _authorise(keys, headers, access.roles, f"{scope['method']} {scope['path']}")
                 state["author"], state["role"] = key.name, key.role
-        elif not self._no_auth:
-            require_local(headers)
+        elif not self._settings.no_auth:
+            _require_local(headers)
         state["idempotency_key"] = headers.get(b"idempotency-key")
         length = int(headers.get(b"content-length", 0))
         if length > self._max_bytes:
@@ -109,3 +123,53 @@ async def _renew(keys: Keyring, path: str, access: Access) -> None:
     except StorageUnavailable:
         if path != "/metrics" and access.roles is not None:
             raise
+
+
+def _authorise(keys: Keyring, headers: Headers, roles: Container[Role], request: str) -> Key:
+    """The caller's key, if it has one of `roles`. `request` is the method and the path."""
+    scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
+    if scheme.lower() != b"bearer":
+        raise Unauthenticated(
+            "Send an API key as `Authorization: Bearer KEY`. `demur keys create` makes one."
+        )
+    key = keys.find(secret.strip())
+    if key is None:
+        raise Unauthenticated("This API key is unknown, or has been revoked.")
+    if key.role not in roles:
+        raise Forbidden(
+            f"The key {key.name!r} has the role {key.role}, which may not {request}.",
+            role=key.role,
+        )
+    return key
+
+
+def _require_local(headers: Headers) -> None:
+    """Binding to loopback does not keep out a web page in a browser on the same machine.
+
+    Such a page shows in `Host` if it has pointed its own name here, and otherwise in `Origin`.
+    """
+    host, origin = headers.get(b"host", b""), headers.get(b"origin")
+    if not _names_loopback(host):
+        raise Forbidden(
+            "With no API key, this service answers only as localhost or a loopback address, and "
+            "the Host header names something else. Make a key with `demur keys create`, or start "
+            "it with --no-auth."
+        )
+    if origin is not None and origin.partition(b"://")[2] != host:
+        raise Forbidden("This service answers no web page but its own.")
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a name or address can only mean this machine. Nothing is looked up."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+@lru_cache(maxsize=32)
+def _names_loopback(header: bytes) -> bool:
+    try:
+        return is_loopback(urlsplit("//" + header.decode("ascii")).hostname or "")
+    except ValueError:
+        return False

@@ -7,7 +7,7 @@ import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
@@ -46,10 +46,8 @@ STATUSES = {
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
-class Problem(BaseModel):
+class Problem(BaseModel, extra="allow"):
     """What went wrong. Some codes bring further members, such as a refusal's `nearest`."""
-
-    model_config = ConfigDict(extra="allow")
 
     type: str
     title: str

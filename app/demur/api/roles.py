@@ -51,7 +51,6 @@ class AccessTable:
         self._keyless = {path: each for (_, path), each in self._fixed.items() if not each.roles}
 
     def find(self, method: str, path: str) -> Access:
-        method = "GET" if method == "HEAD" else method
         if access := self._fixed.get((method, path)):
             return access
         for declared in self._patterns:

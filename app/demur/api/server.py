@@ -13,15 +13,15 @@ from contextlib import closing, contextmanager
 from functools import partial
 from tempfile import TemporaryDirectory
 from types import FrameType
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
 
-from demur.api.access import is_loopback
 from demur.api.app import create_app
 from demur.api.connections import BoundedProtocol, fit_to_connections, raise_open_files
-from demur.api.logs import log_config
+from demur.api.guard import is_loopback
 from demur.errors import DemurError, InvalidInput
 from demur.ledger.engine.database import Database
 from demur.service.keys import has_had_keys
@@ -119,7 +119,7 @@ def _run_uvicorn(settings: Settings) -> None:
         lifespan="on",
         http=BoundedProtocol,
         ws="none",
-        log_config=log_config(settings.log_level),
+        log_config=_log_config(settings.log_level),
         log_level="warning",
         access_log=False,  # The ledger is the record of what was asked and answered.
         proxy_headers=False,
@@ -127,6 +127,25 @@ def _run_uvicorn(settings: Settings) -> None:
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
+
+
+def _log_config(level: str) -> dict[str, Any]:
+    """One JSON object a line, on stderr. uvicorn sets this up in each worker."""
+    return {
+        "version": 1,
+        "disable_existing_loggers": False,
+        "formatters": {
+            "json": {
+                "()": "pythonjsonlogger.json.JsonFormatter",
+                "fmt": "%(levelname)s %(message)s %(name)s %(process)d",
+                "rename_fields": {"levelname": "level", "message": "event", "name": "logger"},
+                "timestamp": "at",
+            }
+        },
+        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+        "root": {"handlers": ["stderr"], "level": "WARNING"},
+        "loggers": {"demur": {"level": level.upper()}},
+    }
 
 
 def worker_app() -> ASGIApp:

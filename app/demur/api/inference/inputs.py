@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from demur.api.inference.categories import restore_categories
-from demur.api.inference.schemas import InferenceRequest, InputTensor
-from demur.api.inference.tensors import values_of
+from demur.api.inference.tensors import InferenceRequest, InputTensor, restore_categories, values_of
 from demur.errors import InvalidInput, TooLarge
 from demur.service.predict.requests import DecisionRequest, batch_request, limit_rows, most_values
 from demur.settings import Settings

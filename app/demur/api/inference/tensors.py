@@ -1,22 +1,72 @@
-"""From a request's bytes to the values of its tensors."""
+"""From a request's bytes to the values of its tensors.
+
+Members that demur has no use for are let through, as the protocol asks.
+"""
 
 import math
-from typing import Any
+from collections import defaultdict
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import BaseModel, Field
 from pydantic_core import from_json
 
-from demur.api.inference.schemas import InferenceRequest, InputTensor
 from demur.body_limits import limit_values
-from demur.documents import invalid_input
+from demur.documents import validate
 from demur.errors import InvalidInput
-from demur.tables.cells import quote
+from demur.rules.policy.fields import FAIL_FAST
+from demur.tables.cells import parse_number, quote, quote_all
 from demur.tables.reading.narrow_floats import widen
+from demur.tables.schema.features import Feature
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
-NARROW_TYPES = {"FP16": np.float16, "FP32": np.float32}
+_NARROW_TYPES = {"FP16": np.float16, "FP32": np.float32}
 _LENGTH_BYTES = 4  # In front of each element of a BYTES tensor.
+
+Datatype = Literal[
+    "BOOL",
+    "UINT8",
+    "UINT16",
+    "UINT32",
+    "UINT64",
+    "INT8",
+    "INT16",
+    "INT32",
+    "INT64",
+    "FP16",
+    "FP32",
+    "FP64",
+    "BYTES",
+]
+OutputName = Literal["decision", "label", "membership", "probabilities", "id", "hold", "warnings"]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class InputParameters(BaseModel):
+    binary_data_size: Count | None = Field(None, description="Its bytes, after the JSON.")
+
+
+class InputTensor(BaseModel):
+    name: str = Field(
+        description="`features`, one feature's name, `ref`, `image` or `context.NAME`."
+    )
+    shape: list[Count] = Field(min_length=1, max_length=2, fail_fast=True)
+    datatype: Datatype
+    parameters: InputParameters | None = None
+    data: list[Any] | None = Field(None, description="Row by row, flat or nested.")
+
+
+class RequestedOutput(BaseModel):
+    name: OutputName
+
+
+class InferenceRequest(BaseModel):
+    id: str | None = Field(None, description="The `ref` of every row, unless an input gives them.")
+    parameters: dict[str, Any] | None = Field(None, description="`context.NAME` is every row's.")
+    inputs: list[InputTensor] = Field(min_length=1, max_length=10_000, fail_fast=True)
+    outputs: Annotated[list[RequestedOutput], FAIL_FAST] | None = Field(
+        None, description="By default, all."
+    )
 
 
 def split_body(
@@ -48,8 +98,8 @@ def values_of(tensor: InputTensor, content: memoryview, *, as_bytes: bool = Fals
     size = math.prod(tensor.shape)
     if _binary_size(tensor) is None:
         values = _flatten(tensor)
-        if tensor.datatype in NARROW_TYPES:
-            values = _widen_written(values, NARROW_TYPES[tensor.datatype])
+        if tensor.datatype in _NARROW_TYPES:
+            values = _widen_written(values, _NARROW_TYPES[tensor.datatype])
     elif tensor.datatype == "BYTES":
         values = _elements(tensor, content, size, as_bytes)
     else:
@@ -57,10 +107,32 @@ def values_of(tensor: InputTensor, content: memoryview, *, as_bytes: bool = Fals
         if len(content) != size * dtype.itemsize:
             raise _fault(tensor, f"takes {size * dtype.itemsize:,} bytes, not {len(content):,}")
         array = np.frombuffer(content, dtype)
-        values = (widen(array) if tensor.datatype in NARROW_TYPES else array).tolist()
+        values = (widen(array) if tensor.datatype in _NARROW_TYPES else array).tolist()
     if len(values) != size:
         raise _fault(tensor, f"takes {size:,} values, not {len(values):,}")
     return [None if value != value else value for value in values]
+
+
+def restore_categories(values: list[Any], feature: Feature, datatype: Datatype) -> list[Any]:
+    """Each value as the category that this type would round to it, such as 1.0625 for 1.062."""
+    if datatype not in _NARROW_TYPES or not feature.categories:
+        return values
+    numbers = np.array([parse_number(category) for category in feature.categories], np.float64)
+    with np.errstate(over="ignore"):
+        arrivals = widen(numbers.astype(_NARROW_TYPES[datatype]))
+    meanings = defaultdict(list)
+    for place in np.flatnonzero(np.isfinite(arrivals)):
+        meanings[float(arrivals[place])].append(feature.categories[place])
+    restored = {}
+    for value in meanings.keys() & {each for each in values if type(each) is float}:
+        meant = {parse_number(category) for category in meanings[value]}
+        if len(meant) > 1:
+            raise InvalidInput(
+                f"As {datatype}, the categories {quote_all(meanings[value])} of the feature "
+                f"{quote(feature.name)} are one number. Send it as FP64 or BYTES."
+            )
+        restored[value] = meant.pop()
+    return [restored.get(each, each) if type(each) is float else each for each in values]
 
 
 def _parse(content: bytes) -> InferenceRequest:
@@ -71,10 +143,7 @@ def _parse(content: bytes) -> InferenceRequest:
             f"The body is not valid JSON: {error}. It may not be compressed, and binary tensors "
             f"need the header {HEADER_LENGTH}."
         ) from None
-    try:
-        return InferenceRequest.model_validate(document)
-    except ValidationError as error:
-        raise invalid_input(error.errors(), document) from None
+    return validate(InferenceRequest, document)
 
 
 def _binary_size(tensor: InputTensor) -> int | None:

@@ -9,24 +9,33 @@ from demur.api.answers import answer
 from demur.api.idempotency import Idempotent
 from demur.api.inference import MODEL_NAME, MODEL_PATH, PREFIX
 from demur.api.inference.inputs import decision_request
-from demur.api.inference.outputs import describe_model, write_response
-from demur.api.inference.schemas import (
-    InferenceError,
-    InferenceRequest,
+from demur.api.inference.outputs import (
     InferenceResponse,
     ModelMetadata,
-    ServerMetadata,
+    describe_model,
+    write_response,
 )
-from demur.api.inference.tensors import HEADER_LENGTH, split_body
+from demur.api.inference.tensors import HEADER_LENGTH, InferenceRequest, split_body
 from demur.api.parameters import CurrentLine
 from demur.api.roles import ANY_KEY, PREDICT, PROBE
 from demur.api.routing import Router
 from demur.errors import DemurError, NotFound
-from demur.ledger.callers.receipts import IdempotencyKey
 from demur.service.line import Line
 from demur.service.predict.requests import DecisionRequest, most_values
+from demur.shapes import Resource
 from demur.tables.cells import quote
 from demur.version import __version__
+
+
+class ServerMetadata(Resource):
+    name: str
+    version: str
+    extensions: list[str]
+
+
+class InferenceError(Resource):
+    error: str
+
 
 router = Router(
     APIRouter(
@@ -53,9 +62,7 @@ def _require_active(version: str, line: CurrentLine) -> None:
 
 
 @router.get(PREFIX, ANY_KEY)
-@router.get(
-    f"{PREFIX}/", ANY_KEY, include_in_schema=False
-)  # As the protocol's OpenAPI file spells it.
+@router.get(f"{PREFIX}/", ANY_KEY, include_in_schema=False)  # As the protocol's file spells it.
 async def describe_server() -> ServerMetadata:
     return ServerMetadata(name=MODEL_NAME, version=__version__, extensions=["binary_tensor_data"])
 
@@ -83,51 +90,39 @@ async def check_server_ready(line: CurrentLine) -> Response:
     return answer({"name": MODEL_NAME, "ready": True})
 
 
-@router.get(MODEL_PATH, ANY_KEY, response_model=ModelMetadata)
+@router.get(MODEL_PATH, ANY_KEY)
 @router.get(
-    _VERSION_PATH,
-    ANY_KEY,
-    name="get_version_metadata",
-    response_model=ModelMetadata,
-    dependencies=[Depends(_require_active)],
+    _VERSION_PATH, ANY_KEY, name="get_version_metadata", dependencies=[Depends(_require_active)]
 )
-def get_model_metadata(line: CurrentLine) -> Response:
+def get_model_metadata(line: CurrentLine) -> ModelMetadata:
     """The tensors of the active model, and the order of their columns."""
-    return answer(describe_model(line.active.refresh().model))
+    return describe_model(line.active.refresh().model)
+
+
+async def _names_version(version: str) -> None:
+    """Declares the path's parameter, which `infer` has on only one of its two routes."""
 
 
 @router.post(f"{MODEL_PATH}/infer", PREDICT, response_model=InferenceResponse, openapi_extra=_BODY)
+@router.post(
+    f"{_VERSION_PATH}/infer",
+    PREDICT,
+    name="infer_with_version",
+    dependencies=[Depends(_names_version)],
+    response_model=InferenceResponse,
+    openapi_extra=_BODY,
+)
 async def infer(
     request: Request,
     line: CurrentLine,
     idempotency_key: Idempotent,
     header_length: HeaderLength = None,
 ) -> Response:
-    """Decide rows: in order, under one revision, and all or none."""
-    return await _infer(line, await request.body(), header_length, None, idempotency_key)
+    """Decide rows: in order, under one revision, and all or none.
 
-
-@router.post(
-    f"{_VERSION_PATH}/infer", PREDICT, response_model=InferenceResponse, openapi_extra=_BODY
-)
-async def infer_with_version(
-    version: str,
-    request: Request,
-    line: CurrentLine,
-    idempotency_key: Idempotent,
-    header_length: HeaderLength = None,
-) -> Response:
-    """The same, but it fails unless the model with this id is the active one."""
-    return await _infer(line, await request.body(), header_length, version, idempotency_key)
-
-
-async def _infer(
-    line: Line,
-    body: bytes,
-    header_length: int | None,
-    version: str | None,
-    idempotency_key: IdempotencyKey | None,
-) -> Response:
+    With a version, it fails unless the model with this id is the active one.
+    """
+    body, version = await request.body(), request.path_params.get("version")
     asked, wanted = await asyncio.to_thread(_read, line, body, header_length, version)
     if version and not wanted.items:  # Otherwise each row is checked, as it is decided.
         await asyncio.to_thread(_require_active, version, line)

@@ -5,30 +5,26 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Path, Request, Response
 from fastapi.responses import PlainTextResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from demur.api.answers import answer
 from demur.api.parameters import Author, CurrentLine
 from demur.api.problem_details import documented
 from demur.api.roles import ANY_KEY, PROBE, READ
 from demur.api.routing import new_router
 from demur.ledger.callers.keys import Role
 from demur.rules.policy.constraint import Guarantee
+from demur.shapes import Resource
 
 router = new_router("status")
 
 
-class Feature(BaseModel):
-    model_config = ConfigDict(extra="allow")
-
+class Feature(Resource, extra="allow"):
     name: str
     kind: str
 
 
-class ModelDescription(BaseModel):
+class ModelDescription(Resource, extra="allow"):
     """Further members say how the model was fitted, and how good it is."""
-
-    model_config = ConfigDict(extra="allow")
 
     id: str
     classes: list[str]
@@ -43,12 +39,12 @@ class ModelDescription(BaseModel):
     example: dict[str, Any] = Field(description="A body that `POST /predict` accepts.")
 
 
-class Caller(BaseModel):
+class Caller(Resource):
     name: str | None
     role: Role
 
 
-class Health(BaseModel):
+class Health(Resource):
     status: Literal["ok"] = "ok"
 
 
@@ -58,16 +54,18 @@ class Readiness(Health):
     notices: list[str] | None = Field(default=None, description="An extra that a webhook lacks.")
 
 
-@router.get("/model", ANY_KEY, response_model=ModelDescription)
-def get_active_model(line: CurrentLine) -> Response:
+@router.get("/model", ANY_KEY)
+def get_active_model(line: CurrentLine) -> ModelDescription:
     """The active model."""
-    return answer(line.active.refresh().model.describe())
+    return ModelDescription(**line.active.refresh().model.describe())
 
 
-@router.get("/models/{id}", READ, response_model=ModelDescription, responses=documented(404))
-def get_model(id: Annotated[str, Path(pattern=r"^[\w-]{1,64}$")], line: CurrentLine) -> Response:
+@router.get("/models/{id}", READ, responses=documented(404))
+def get_model(
+    id: Annotated[str, Path(pattern=r"^[\w-]{1,64}$")], line: CurrentLine
+) -> ModelDescription:
     """Any model that this line has served."""
-    return answer(line.history.model(id).describe())
+    return ModelDescription(**line.history.model(id).describe())
 
 
 @router.get("/metrics", READ, response_class=PlainTextResponse)
