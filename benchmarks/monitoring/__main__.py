@@ -11,6 +11,7 @@ import sys
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.monitoring import uneven
 from benchmarks.monitoring.lines import Line
 from benchmarks.monitoring.simulation import (
     LIMIT,
@@ -63,12 +64,31 @@ def print_false_alarms(runs: int) -> int:
     return max(counts)
 
 
+def print_uneven_audits(runs: int) -> int:
+    """Gives the most runs with a false alarm that any plan had."""
+    print(
+        "\n| chances | false alarms | if unweighted | interval ever misses | its width "
+        "| delay, hard parts | delay, easy parts |\n|---|---|---|---|---|---|---|"
+    )
+    counts = []
+    for name, plan in uneven.PLANS.items():
+        quiet = uneven.run_at_limit(plan, runs)
+        counts.append(quiet.alarmed)
+        shares = np.array([quiet.alarmed, quiet.alarmed_unweighted, quiet.missed]) / runs
+        cells = [f"{each:.1%}" for each in (*shares, quiet.median_width)] + [
+            f"{np.median(uneven.parts_to_alarm(plan, rates, runs)):,.0f}"
+            for rates in uneven.DOUBLED.values()
+        ]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    return max(counts)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=500)
     runs = parser.parse_args().runs
     print_delays(runs)
-    if print_false_alarms(runs) > most_breaks(runs):
+    if max(print_false_alarms(runs), print_uneven_audits(runs)) > most_breaks(runs):
         sys.exit("False alarms are too frequent.")
 
 

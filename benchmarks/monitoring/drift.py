@@ -19,8 +19,8 @@ import pandas as pd
 
 import demur
 from benchmarks.datasets import SUFFIX, TARGET
+from benchmarks.servers import running
 from demur.arrays import Floats
-from tests.servers import running
 
 LIMIT, AUDIT, GAIN = 0.04, 0.3, 1.08
 FITTED, HEALTHY, RISING, DRIFTED = 5_000, 1_000, 1_500, 4_000

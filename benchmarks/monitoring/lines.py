@@ -9,8 +9,9 @@ import numpy as np
 from benchmarks.promise.populations import Population
 from benchmarks.promise.truth import Json, true_rates
 from demur.arrays import Floats, Ints
+from demur.evaluation.losses import UNKNOWN
 from demur.model.evidence import Evidence
-from demur.monitoring.watch import UNKNOWN, Rows, Watch
+from demur.monitoring.watch import ScoredRows, Watch
 from demur.rules.policy.policy import Policy
 from demur.rules.problem.problem import compile_policy
 from demur.rules.results.results import Solution
@@ -69,13 +70,15 @@ class Line:
     def watch(self, evidence: Evidence) -> Watch:
         return Watch(compile_policy(Policy.model_validate(self.policy), evidence), self.rule)
 
-    def rows(self, cells: Ints, places: Ints | None = None, unanswered: Ints | None = None) -> Rows:
+    def rows(
+        self, cells: Ints, places: Ints | None = None, unanswered: Ints | None = None
+    ) -> ScoredRows:
         """From the flat indices into a joint that `draw` gives."""
         points, labels = np.divmod(cells, self.joint.shape[1])
         if unanswered is not None:
             labels[unanswered] = UNKNOWN
         places = np.arange(len(cells)) if places is None else places
-        return Rows(places, labels, self.population.scores(points[labels != UNKNOWN]))
+        return ScoredRows(places, labels, self.population.scores(points))
 
 
 def draw(joint: Floats, rows: int, rng: np.random.Generator) -> Ints:

@@ -36,10 +36,9 @@ def run_quietly(line: Line, runs: int, rows: int, *, lose_easy: bool = False) ->
         rng = np.random.default_rng(run)
         watch, cells = line.watch(line.population.draw(rng)), draw(line.joint, rows, rng)
         lost = np.flatnonzero(is_right[cells] & (rng.random(rows) < 1 / 3)) if lose_easy else None
-        readings = watch.read_audits(line.rows(cells, unanswered=lost), {})
-        readings |= watch.read_decisions(line.rows(cells), {})
-        alarmed += any(reading.breach for reading in readings.values())
-        first = readings[Check("constraint", next(iter(watch.needs_outcomes)))]
+        tests = watch.tests(line.rows(cells, unanswered=lost), line.rows(cells), {})
+        alarmed += any(test.breach for test in tests.values())
+        first = tests[Check("constraint", next(iter(watch.limits)))].read()
         missed += not first.interval[0] <= first.limit <= first.interval[1]
     return QuietRuns(alarmed, missed)
 
@@ -56,7 +55,7 @@ def shifts(count: int) -> tuple[Line, ...]:
         }
         for index, cost in enumerate(np.linspace(0.5, 0.2, count))
     )
-    return tuple(Line.solved(population, each).limited_to([LIMIT]) for each in policies)
+    return tuple(Line.solved(population, each).limited_to(np.array([LIMIT])) for each in policies)
 
 
 def run_through_revisions(lines: Sequence[Line], runs: int, rows: int) -> int:
@@ -69,8 +68,7 @@ def run_through_revisions(lines: Sequence[Line], runs: int, rows: int) -> int:
         for period in range(max(0, periods - len(lines)), periods):  # Each rule's last turn.
             line = lines[period % len(lines)]
             watch, seen = line.watch(evidence), line.rows(cells[: (period + 1) * REVISION_ROWS])
-            readings = watch.read_audits(seen, {}) | watch.read_decisions(seen, {})
-            if any(reading.breach for reading in readings.values()):
+            if any(test.breach for test in watch.tests(seen, seen, {}).values()):
                 alarmed += 1
                 break
     return alarmed
@@ -98,7 +96,7 @@ def delays(
         audits = np.arange(healthy, len(cells))
         in_turn = audits // REVISION_ROWS % len(lines)
         for turn, watch in enumerate(watches):
-            if breach := watch.read_audits(rows, {})[ERROR].breach:
+            if breach := watch.limit_tests(rows, {}, need_outcomes=True)[ERROR].breach:
                 alarming = audits[(places[audits] >= breach.last) & (in_turn == turn)]
                 found[run] = min(found[run], alarming.min(initial=2**62) - healthy + 1)
     return np.where(found <= horizon, found, np.inf)

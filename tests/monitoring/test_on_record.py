@@ -2,14 +2,17 @@
 
 from collections import Counter
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 from scipy.stats import binom
 
-from demur.monitoring.on_record import BLOCK, Counted, Kind, find_breach_on_record
-from demur.monitoring.statement.limits import LimitRecord
-from demur.monitoring.statement.measures import Parts, measures_of
+from demur.evaluation.limits import compile_limits
+from demur.evaluation.losses import UNKNOWN
+from demur.evaluation.sums import DecidedParts
+from demur.evaluation.verdicts import LimitRecord
+from demur.monitoring.on_record import BLOCK, Record, Run
 from demur.monitoring.watch import RECORD_ALPHA
 from demur.rules.policy.policy import Policy
 
@@ -17,16 +20,22 @@ OK, DENT, CRACK = range(3)
 ESCAPES = "confusion", 0.02
 
 
+class Case(NamedTuple):
+    label: int
+    truth: int
+    chance: float
+    audited: bool
+
+
 @cache
-def measure(rate, limit):
+def compiled(rate, limit):
     classes = {"class": "crack", "as": "ok"} if rate == "confusion" else {}
     policy = Policy.model_validate({"constraints": [{"rate": rate, "max": limit, **classes}]})
-    return measures_of(policy, ("ok", "dent", "crack"))[0]
+    return compile_limits(policy, ("ok", "dent", "crack"))[0]
 
 
-@cache
-def kind(limit, parts):
-    return Kind.of(measure(*limit)[0], parts, is_running=False)
+def decided(cases, counts):
+    return DecidedParts(np.eye(3, dtype=bool), *map(np.array, zip(*cases, strict=True)), counts)
 
 
 def play(random, blocks, escapes, *, returned=1.0, audit=0.1):
@@ -37,66 +46,69 @@ def play(random, blocks, escapes, *, returned=1.0, audit=0.1):
     }
     cases = Counter()
     for (said, truth), share in shares.items():
-        comes_back = returned * ((said, truth) == (OK, CRACK))
-        cases[Parts((said,), audit, True, truth, 1)] += share * audit
-        cases[Parts((said,), audit, False, truth, 1)] += share * (1 - audit) * comes_back
-        cases[Parts((said,), audit, False, None, 1)] += share * (1 - audit) * (1 - comes_back)
+        comes_back, chance = returned * ((said, truth) == (OK, CRACK)), np.resize(audit, 3)[said]
+        cases[Case(said, truth, chance, True)] += share * chance
+        cases[Case(said, truth, chance, False)] += share * (1 - chance) * comes_back
+        cases[Case(said, UNKNOWN, chance, False)] += share * (1 - chance) * (1 - comes_back)
     return list(cases), random.multinomial(BLOCK, list(cases.values()), blocks)
 
 
-def counted(limit, cases, counts):
+def breach_of(limit, cases, counts, alpha=RECORD_ALPHA, resume=0):
     piece, case = counts.nonzero()
-    kinds = [kind(limit, each) for each in cases]
-    return Counted(np.arange(len(counts) + 1) * BLOCK, kinds, piece, case, counts[piece, case])
+    run = Run(
+        compiled(*limit), False, decided([cases[k] for k in case], counts[piece, case]), piece
+    )
+    return Record(np.arange(len(counts) + 1) * BLOCK, [run]).find_breach(limit[1], alpha, resume)
 
 
-def judge(limit, parts):
+def judge(limit, cases, counts):
     record = LimitRecord()
-    for each in parts:
-        record.add(measure(*limit), each)
+    record.add(compiled(*limit), decided(cases, np.array(counts)))
     return record.judge(0.95)
 
 
+@pytest.mark.parametrize("audit", [0.5, (0.02, 0.6, 0.1)], ids=["even", "by label"])
 @pytest.mark.parametrize("limit", [ESCAPES, ("error", 0.05 * (0.02 + 1 / 3))])
-def test_a_line_at_its_limit_seldom_raises_an_alarm_though_every_escape_comes_back(limit):
+def test_a_line_at_its_limit_seldom_raises_an_alarm_though_every_escape_comes_back(limit, audit):
     random, runs, alpha = np.random.default_rng(0), 300, 0.2
-    lines = (counted(limit, *play(random, 100, 0.02, audit=0.5)) for _ in range(runs))
-    alarms = sum(bool(find_breach_on_record(each, alpha)) for each in lines)
-    assert alarms <= binom.ppf(0.99, runs, alpha)
+    lines = (play(random, 100, 0.02, audit=audit) for _ in range(runs))
+    assert sum(bool(breach_of(limit, *each, alpha)) for each in lines) <= binom.ppf(
+        0.99, runs, alpha
+    )
 
 
 def test_returns_at_twice_the_limit_raise_an_alarm_and_dents_do_not_hide_them():
     random = np.random.default_rng(0)
-    lines = [counted(ESCAPES, *play(random, 100, 0.04, audit=0.05)) for _ in range(50)]
-    assert all(find_breach_on_record(each, RECORD_ALPHA) for each in lines)
-    assert not any(find_breach_on_record(each, RECORD_ALPHA, 100 * BLOCK) for each in lines)
+    lines = [play(random, 100, 0.04, audit=0.05) for _ in range(50)]
+    assert all(breach_of(ESCAPES, *each) for each in lines)
+    assert not any(breach_of(ESCAPES, *each, resume=100 * BLOCK) for each in lines)
 
 
 def test_a_late_breach_is_found_after_a_long_sound_past_and_placed():
     random = np.random.default_rng(0)
     (cases, sound), (_, bad) = play(random, 900, 0.01), play(random, 10, 0.3)
-    breach = find_breach_on_record(counted(ESCAPES, cases, np.vstack([sound, bad])), RECORD_ALPHA)
+    breach = breach_of(ESCAPES, cases, np.vstack([sound, bad]))
     assert abs(breach.first - 900 * BLOCK) <= 2 * BLOCK and breach.value > 0.02
 
 
 def test_147_escapes_where_96_are_allowed_break_the_limit_and_raise_an_alarm():
-    limit, unseen = ("error", 0.001), Parts((OK,), 0.02, False, None, 1)
+    limit, unseen = ("error", 0.001), Case(OK, UNKNOWN, 0.02, False)
     cases = [unseen, unseen._replace(audited=True, truth=OK), unseen._replace(truth=CRACK)]
     returns = np.bincount(np.arange(147) % 96)
     counts = np.column_stack([980 - returns, np.full(96, 20), returns])
-    assert find_breach_on_record(counted(limit, cases, counts), RECORD_ALPHA / 2).found > 100
-    found = judge(limit, (c._replace(parts=n) for c, n in zip(cases, counts.sum(0), strict=True)))
+    assert breach_of(limit, cases, counts, RECORD_ALPHA / 2).found > 100
+    found = judge(limit, cases, counts.sum(axis=0))
     assert (found.verdict, found.faults.lower, found.faults.estimate) == ("broken", 147, 147)
 
 
 def test_unseen_parts_that_might_be_cracks_excuse_no_escape():
     """With no audit, any of the 90,000 might be a crack. But it would then be an escape too."""
-    parts = [((OK,), None, 90_000), ((OK,), CRACK, 147), ((CRACK,), None, 4_653)]
-    found = judge(ESCAPES, (Parts(said, 0.0, False, truth, n) for said, truth, n in parts))
+    cases = [Case(*each, 0.0, False) for each in [(OK, UNKNOWN), (OK, CRACK), (CRACK, UNKNOWN)]]
+    found = judge(ESCAPES, cases, [90_000, 147, 4_653])
     assert (found.verdict, found.rate.lower) == ("broken", pytest.approx(147 / 4800))
 
 
 def test_a_bound_that_the_record_refutes_claims_nothing():
-    parts = [(True, OK, 5_000), (False, CRACK, 500), (False, None, 4_500)]
-    found = judge(("error", 0.1), (Parts((OK,), 0.5, *each) for each in parts))
+    cases = [Case(OK, truth, 0.5, truth == OK) for truth in (OK, CRACK, UNKNOWN)]
+    found = judge(("error", 0.1), cases, [5_000, 500, 4_500])
     assert (found.faults.lower, found.faults.bound, found.verdict) == (500, 5_000, "unproven")

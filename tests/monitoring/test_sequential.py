@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from demur.monitoring import sequential
-from demur.monitoring.readings import Summand, find_breach, read_rate
+from demur.monitoring.readings import RateTest, Summand, find_breach
 from demur.monitoring.sequential import Stream, interval, log_wealth
 
 
@@ -69,6 +69,6 @@ def test_the_interval_holds_at_every_reading():
 
 
 def test_a_limit_of_zero_is_broken_by_one_fault_and_never_shown_kept():
-    clean = read_rate([Summand(stream([0] * 5000))], 0, 0.03)
-    assert not clean.breach and not clean.is_sound
-    assert read_rate([Summand(stream([0] * 5000 + [1]))], 0, 0.03).breach
+    clean = RateTest([Summand(stream([0] * 5000))], 0, 0.03)
+    assert not clean.breach and not clean.read().is_sound
+    assert RateTest([Summand(stream([0] * 5000 + [1]))], 0, 0.03).breach

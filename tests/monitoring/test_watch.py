@@ -17,10 +17,10 @@ from demur.monitoring.watch import Check
 INDEPENDENT = [scenario for scenario in SCENARIOS if "lots" not in scenario.name]
 
 
-def read(line, cells):
+def limit_tests(line, cells):
     watch, rows = line.watch(line.population.draw(np.random.default_rng(1))), line.rows(cells)
-    readings = watch.read_audits(rows, {}) | watch.read_decisions(rows, {})
-    return [readings[Check("constraint", name)] for name in watch.needs_outcomes]
+    tests = watch.tests(rows, rows, {})
+    return [tests[Check("constraint", name)] for name in watch.limits]
 
 
 @pytest.mark.parametrize("scenario", INDEPENDENT, ids=lambda scenario: scenario.name)
@@ -28,12 +28,15 @@ def test_every_kind_of_rate_is_measured_and_its_breach_is_found(scenario):
     line = Line.solved(scenario.population(), scenario.policy).at_its_limits()
     cells, truth = draw(line.joint, 6000, np.random.default_rng(0)), line.rates(line.joint)
     sample = np.bincount(cells, minlength=line.joint.size).reshape(line.joint.shape)
-    readings = read(line, cells)
+    tests = limit_tests(line, cells)
+    readings = [each.read() for each in tests]
+    assert not any(each.breach for each in tests)
     assert [each.value for each in readings] == pytest.approx(line.rates(sample / len(cells)))
     for reading, rate in zip(readings, truth, strict=True):
-        assert reading.interval[0] <= rate <= reading.interval[1] and not reading.breach
+        assert reading.interval[0] <= rate <= reading.interval[1]
     lower = {"signed terms": truth - 0.1, "set_size": (truth + 1) / 2}.get(scenario.name, truth / 3)
-    assert all(each.breach and not each.is_sound for each in read(line.limited_to(lower), cells))
+    broken = limit_tests(line.limited_to(lower), cells)
+    assert all(each.breach and not each.read().is_sound for each in broken)
 
 
 @pytest.mark.parametrize("lose_easy", [False, True])

@@ -7,13 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from demur.arrays import Ints
+from demur.arrays import Bools, Ints
 from demur.rules.policy.constraint import Constraint
 from demur.rules.policy.policy import Policy
-from demur.rules.policy.segmenting import spread_policy
-from demur.rules.problem.problem import compile_rates
+from demur.rules.problem.compiler import Compiler
 from demur.rules.problem.rates import Rate
-from demur.rules.problem.scopes import find_scopes
 from demur.rules.rule.cells import Cells
 from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.ranked_menu import RankedMenu
@@ -65,6 +63,10 @@ class Limit:
         """One for each mean of the rate. Only `terms` on different classes have more than one."""
         return [replace(self, rate=replace(self.rate, means=(mean,))) for mean in self.rate.means]
 
+    def covers(self, cells: Ints) -> Bools:
+        """(n,) whether the parts in these cells are in its segment."""
+        return np.ones(len(cells), bool) if self.rate.scope is None else self.rate.scope[cells]
+
     def cells_of(self, contexts: Sequence[Context | None]) -> Ints:
         """(n,) the cells of parts with these contexts. They serve every limit of the policy."""
         if self.cells is None:
@@ -76,12 +78,8 @@ def compile_limits(
     policy: Policy, classes: Sequence[str], segments: Segments = NO_SEGMENTS
 ) -> list[Limit]:
     """In the order of a result's `constraints`: one with `per` gives a limit for each segment."""
-    policy = spread_policy(policy, segments)
-    (menu, rates), (cells, _) = (
-        compile_rates(policy, classes, segments),
-        find_scopes(policy, segments),
-    )
+    compiler = Compiler(policy, classes, segments)
     return [
-        Limit(constraint, rate, menu, cells)
-        for constraint, rate in zip(policy.constraints, rates, strict=True)
+        Limit(constraint, rate, compiler.menu, compiler.cells)
+        for constraint, rate in zip(compiler.policy.constraints, compiler.rates(), strict=True)
     ]

@@ -67,8 +67,8 @@ def losses(
     retests  (n,) the retests that were held
     """
     inside = np.ones(len(truths), bool) if retests is None else ~retests
-    if cells is not None and limit.rate.scope is not None:
-        inside &= limit.rate.scope[cells]
+    if cells is not None:
+        inside &= limit.covers(cells)
     if not limit.needs_outcomes:
         truths = np.zeros_like(truths)
     rows = np.flatnonzero(inside & (truths != UNKNOWN))

@@ -7,7 +7,7 @@ import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
 from demur.model.model import Model
-from demur.monitoring.readings import Reading, Summand, read_rate
+from demur.monitoring.readings import Breach, RateTest, Summand
 from demur.monitoring.sequential import Stream
 from demur.monitoring.watch import COLUMNS_ALPHA, Check
 
@@ -20,15 +20,11 @@ _ORDINARY_ODDITIES = 10  # Rows of the fitted table. A small one cannot rule out
 
 @dataclass(frozen=True)
 class OddCells:
-    """Which `cells` (n, d) of some decisions are missing or uncovered, with `Rows`' places."""
+    """Which `cells` (n, d) of some decisions are missing or uncovered, placed as in a `Stream`."""
 
     cells: Bools
     places: Ints
     start: int
-
-
-def column_check(name: str) -> Check:
-    return Check("signal", _PREFIX + name)
 
 
 def column_of(check: Check) -> str | None:
@@ -42,21 +38,23 @@ def find_odd_cells(model: Model, x: Floats) -> Bools:
 
 def suspects(model: Model, odd: OddCells) -> dict[Check, int]:
     """The columns with an odd cell, by their checks. No other can raise an alarm."""
-    names = model.schema.names
-    return {column_check(names[j]): j for j in np.flatnonzero(odd.cells.any(axis=0)).tolist()}
+    names, columns = model.schema.names, np.flatnonzero(odd.cells.any(axis=0)).tolist()
+    return {Check("signal", _PREFIX + names[column]): column for column in columns}
 
 
-def read_columns(model: Model, odd: OddCells, resume: Mapping[Check, int]) -> dict[Check, Reading]:
-    """The readings of the columns that are shown to be odd more often than in the table."""
-    limits, readings = _thresholds(model), {}
+def column_breaches(
+    model: Model, odd: OddCells, resume: Mapping[Check, int]
+) -> dict[Check, Breach]:
+    """For the columns that are shown to be odd more often than in the table."""
+    limits, breaches = _thresholds(model), {}
     for check, column in suspects(model, odd).items():
         cells, limit = odd.cells[:, column], float(limits[column])
         if _densest(cells) > limit:
-            summand = Summand(Stream(cells.astype(np.float64), odd.places, odd.start))
-            reading = read_rate([summand], limit, COLUMNS_ALPHA / len(limits), resume.get(check, 0))
-            if reading.breach:
-                readings[check] = reading
-    return readings
+            summands = [Summand(Stream(cells.astype(np.float64), odd.places, odd.start))]
+            alpha = COLUMNS_ALPHA / len(limits)
+            if breach := RateTest(summands, limit, alpha, resume.get(check, 0)).breach:
+                breaches[check] = breach
+    return breaches
 
 
 def _densest(cells: Bools, rows: int = 50) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -28,12 +29,13 @@ class Summand:
 
 @dataclass(frozen=True)
 class Breach:
-    """Evidence that a rate is over its limit: it was `value` on the rows from `first` to `last`.
+    """Evidence that a rate is over its `limit`: it was `value` on the rows from `first` to `last`.
 
     Both are places in the log. The span is chosen for its high rate, so `value` is biased upward.
     If the evidence is so many faults `found` on record, `value` is the least that the rate can be.
     """
 
+    limit: float
     first: int
     last: int
     rows: int
@@ -57,7 +59,6 @@ class Reading:
     interval: tuple[float, float]
     rows: int
     is_sound: bool
-    breach: Breach | None
     found: float | None = None
 
 
@@ -70,62 +71,64 @@ def rules_out_breach(
     return value is not None and value <= limit and high <= limit + slack
 
 
-def read_rate(summands: Sequence[Summand], limit: float, alpha: float, resume: int = 0) -> Reading:
-    """A false `breach` has probability α at most. Its test starts at the place `resume`."""
-    value, (low, high) = _mean(summands), _interval(summands)
-    bottom, span = (
-        sum(summand.bottom for summand in summands),
-        sum(summand.span for summand in summands),
-    )
-    fresh = _since(summands, resume)
-    judged = [(value, high)]
-    if resume:  # After an alarm, the rows since then must show recovery by themselves.
-        judged.append((_mean(fresh), _interval(fresh)[1]))
-    return Reading(
-        limit=limit,
-        value=value,
-        recent=_mean(summands, RECENT_ROWS),
-        interval=(low, high),
-        rows=len(_places(summands)),
-        is_sound=all(rules_out_breach(*each, limit, bottom, bottom + span) for each in judged),
-        breach=find_breach(fresh, limit, alpha),
-    )
+@dataclass(frozen=True)
+class RateTest:
+    """A rate on some rows, held against its limit. A false breach has probability α at most.
 
-
-def look_ahead(
-    reading: Reading, summands: Sequence[Summand], alpha: float, resume: int = 0
-) -> Reading:
-    """A reading that stops at an awaited audit, with what the audits after that one add.
-
-    There every awaited audit counts as no fault. That can raise an alarm at no cost in α, but it
-    cannot show that a limit is kept.
+    resume  the place at which the test starts, after an alarm was acknowledged
+    ahead   if the rows stop at an awaited audit, the latest audits, answered or not. Each awaited
+            one counts as no fault, which can raise an alarm at no cost in α, but cannot show that
+            the limit is kept
     """
-    fresh = _since(summands, resume)
-    value = _mean(fresh)
-    return replace(
-        reading,
-        recent=_mean(summands, RECENT_ROWS),
-        is_sound=reading.is_sound and (value is None or value <= reading.limit),
-        breach=reading.breach or find_breach(fresh, reading.limit, alpha),
-    )
 
+    summands: Sequence[Summand]
+    limit: float
+    alpha: float
+    resume: int = 0
+    ahead: Sequence[Summand] = ()
 
-def find_contradiction(
-    summands: Sequence[Summand], limit: float, alpha: float, resume: int = 0
-) -> Breach | None:
-    """A breach, with the rate from its start to the last row if that is still over the limit.
-
-    An acknowledgement at `resume` does not undo it. Only sound rows from there on do.
-    """
-    breach = find_breach(summands, limit, alpha)
-    if breach is None:
+    @cached_property
+    def breach(self) -> Breach | None:
+        for summands in filter(None, (self.summands, self.ahead)):
+            if breach := find_breach(_since(summands, self.resume), self.limit, self.alpha):
+                return breach
         return None
-    if resume > breach.first:
-        since = read_rate(_since(summands, resume), limit, alpha)
-        if since.is_sound and not since.breach:
+
+    def read(self) -> Reading:
+        value, interval = _mean(self.summands), _interval(self.summands)
+        is_sound = self._rules_out_breach(value, interval)
+        if self.resume:  # After an alarm, the rows since then must show recovery by themselves.
+            fresh = _since(self.summands, self.resume)
+            is_sound = is_sound and self._rules_out_breach(_mean(fresh), _interval(fresh))
+        if self.ahead and (latest := _mean(_since(self.ahead, self.resume))) is not None:
+            is_sound = is_sound and latest <= self.limit
+        return Reading(
+            limit=self.limit,
+            value=value,
+            recent=_mean(self.ahead or self.summands, RECENT_ROWS),
+            interval=interval,
+            rows=len(_places(self.summands)),
+            is_sound=is_sound,
+        )
+
+    def contradiction(self) -> Breach | None:
+        """A breach, with the rate from its start to the last row if that is still over the limit.
+
+        An acknowledgement does not undo it. Only sound rows from `resume` on do.
+        """
+        breach = find_breach(self.summands, self.limit, self.alpha)
+        if breach is None:
             return None
-    whole = _breach(_since(summands, breach.first))
-    return whole if whole and whole.value is not None and whole.value > limit else breach
+        if self.resume > breach.first:
+            since = RateTest(_since(self.summands, self.resume), self.limit, self.alpha)
+            if not since.breach and since.read().is_sound:
+                return None
+        whole = _breach(_since(self.summands, breach.first), self.limit)
+        return whole if whole and whole.value is not None and whole.value > self.limit else breach
+
+    def _rules_out_breach(self, value: float | None, interval: tuple[float, float]) -> bool:
+        bottom, top = (_sum(self.summands, [end] * len(self.summands)) for end in (0, 1))
+        return rules_out_breach(value, interval[1], self.limit, bottom, top)
 
 
 def find_breach(summands: Sequence[Summand], limit: float, alpha: float) -> Breach | None:
@@ -136,22 +139,21 @@ def find_breach(summands: Sequence[Summand], limit: float, alpha: float) -> Brea
             sequential.highest_refuted(summand.stream, alpha / len(summands))
             for summand in summands
         ]
-        return _breach(summands) if _sum(summands, means) > limit else None
+        return _breach(summands, limit) if _sum(summands, means) > limit else None
     [summand] = summands
     if not summand.span:
-        return _breach(summands) if summand.bottom > limit else None
+        return _breach(summands, limit) if summand.bottom > limit else None
     stream, mean = summand.stream, (limit - summand.bottom) / summand.span
     row = sequential.first_refutation(stream, mean, alpha)
     if row is None:
         return None
-    stream = stream.first(row + 1)
-    change = int(stream.places[sequential.likeliest_change(stream, mean)])
-    stream = stream.since(change)
-    if stream.drawn and (stream.mean() or 0) <= mean:
-        # The evidence is in the densely audited rows, which those of another stretch outweigh.
-        others = np.flatnonzero(stream.drawn.chances < stream.drawn.chances[-1])
-        stream = stream.since(int(stream.places[others[-1]]) + 1) if len(others) else stream
-    return _breach([replace(summand, stream=stream)])
+    stream = stream[: row + 1]
+    stream = stream.since(int(stream.places[sequential.likeliest_change(stream, mean)]))
+    lower = np.flatnonzero(stream.own_floors < stream.own_floors[-1])
+    if len(lower) and (stream.mean() or 0) <= mean:
+        # The evidence is in the densely audited rows, which those under a lower floor outweigh.
+        stream = stream.since(int(stream.places[lower[-1]]) + 1)
+    return _breach([replace(summand, stream=stream)], limit)
 
 
 def _since(summands: Sequence[Summand], place: int) -> list[Summand]:
@@ -166,11 +168,11 @@ def _interval(summands: Sequence[Summand]) -> tuple[float, float]:
     return low, high
 
 
-def _breach(summands: Sequence[Summand]) -> Breach | None:
+def _breach(summands: Sequence[Summand], limit: float) -> Breach | None:
     places = _places(summands)
     if not len(places):
         return None
-    return Breach(int(places[0]), int(places[-1]), len(places), _mean(summands))
+    return Breach(limit, int(places[0]), int(places[-1]), len(places), _mean(summands))
 
 
 def _places(summands: Sequence[Summand]) -> Ints:

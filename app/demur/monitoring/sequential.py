@@ -6,6 +6,11 @@ Ville's inequality the wealth ever reaches 1/α with probability at most α. So 
 portfolio of such bets. Ours spreads one unit over stakes, since the size of a breach is unknown,
 and over the places in the log at which to start, so that a long healthy past cannot hide one.
 
+Where x is seen only if its part is audited, with the chance a, the stake on an audit is f·c/a. The
+floor c is the least chance that a part in that place could have had. The factor's mean over the
+draw is then 1 + f·c·(x/m − 1), so a may depend on the part in any way: every part bears the same
+expected stake. With even chances c = a, and nothing is lost.
+
 Two things can only lower the wealth, and so cost no validity: leaving out the bets that start
 before some place, and putting 0 for a value that is not known.
 """
@@ -13,13 +18,13 @@ before some place, and putting 0 for a value that is not known.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import expit
 
 from demur.arrays import Bools, Floats, Ints
 from demur.model.scoring.logspace import log_sum_exp
-from demur.tables.exports.chances import Stretches
 
 _STAKES = expit(np.linspace(-7.5, 3.0, 15))
 _AT_ORIGIN = 0.25  # The share of the wealth that starts with the first decision.
@@ -29,48 +34,63 @@ _MOST_FLOORS = 4
 
 
 @dataclass(frozen=True)
-class Drawn:
-    """How some audits were drawn: each one's chance (n,), and the `period`, by places."""
+class Floors:
+    """From the place edges[i] up to the next, no part's chance of an audit was below values[i]."""
 
-    chances: Floats
-    period: Stretches
+    edges: Ints
+    values: Floats
 
-    def take(self, rows: Bools | slice) -> "Drawn":
-        return replace(self, chances=self.chances[rows])
+    def at(self, places: Ints) -> Floats:
+        return self.values[np.searchsorted(self.edges[1:-1], places, side="right")]
+
+    def parts(self, start: int) -> Ints:
+        """How many parts were under each floor, from the place `start` on.
+
+        The parts before the first that could be audited are left out.
+        """
+        first = self.edges[np.append(self.values > 0, True).argmax()]
+        return np.diff(np.maximum(self.edges, max(start, first)))
 
 
 @dataclass(frozen=True)
 class Stream:
     """The values that bear on one mean, in the order of the log.
 
-    values  (n,) in [0, 1], or NaN for a row that may have any value, or none
-    places  (n,) rising: how many decisions came before each row
-    start   the first place covered: no row after it is left out
-    drawn   None if every part had the same chance to be a row
+    values   (n,) in [0, 1], or NaN for a row that may have any value, or none
+    places   (n,) rising: how many decisions came before each row
+    start    the first place covered: no row after it is left out
+    chances  (n,) with which audits were drawn, above their `floors`. Without them, all are alike
     """
 
     values: Floats
     places: Ints
     start: int = 0
-    drawn: Drawn | None = None
+    chances: Floats | None = None
+    floors: Floors | None = None
 
-    def since(self, place: int) -> "Stream":
-        kept = self.places >= place
-        drawn = self.drawn and Drawn(self.drawn.chances[kept], self.drawn.period.since(place))
-        return Stream(self.values[kept], self.places[kept], max(self.start, place), drawn)
+    def __getitem__(self, rows: Bools | slice) -> Self:
+        chances = None if self.chances is None else self.chances[rows]
+        return replace(self, values=self.values[rows], places=self.places[rows], chances=chances)
 
-    def first(self, rows: int) -> "Stream":
-        drawn = self.drawn and self.drawn.take(slice(rows))
-        return Stream(self.values[:rows], self.places[:rows], self.start, drawn)
+    def since(self, place: int) -> Self:
+        return replace(self[self.places >= place], start=max(self.start, place))
 
-    def mirrored(self) -> "Stream":
-        return replace(self, values=1 - self.values)
+    @property
+    def weights(self) -> Floats:
+        """(n,) how many parts each row stands for."""
+        return np.ones(len(self.values)) if self.chances is None else 1 / self.chances
+
+    @property
+    def own_floors(self) -> Floats:
+        """(n,) the floor at each row's place."""
+        return self.floors.at(self.places) if self.floors else 1 / self.weights
 
     def mean(self, latest: int = 0) -> float | None:
-        """Over the `latest` known rows, or all of them. Each stands for 1/chance parts."""
+        """Over the `latest` known rows, or all of them."""
         rows = np.flatnonzero(~np.isnan(self.values))[-latest:]
-        weights = 1 / self.drawn.chances[rows] if self.drawn else None
-        return float(np.average(self.values[rows], weights=weights)) if len(rows) else None
+        if not len(rows):
+            return None
+        return float(np.average(self.values[rows], weights=self.weights[rows]))
 
     def endowments(self) -> Floats:
         """(n,) the share of the wealth whose first bet is on each row."""
@@ -118,49 +138,55 @@ def interval(stream: Stream, alpha: float) -> tuple[float, float]:
     """
     if not len(stream.values):
         return 0.0, 1.0
-    each = alpha / 2 * float(stream.endowments()[0])
-    sides = stream.values, stream.mirrored().values
-    if stream.drawn is None or stream.drawn.period.is_even:
-        low, high = (lower_bound(values, each) for values in sides)
-    else:
-        low, high = (_weighted_lower_bound(values, stream.drawn, each) for values in sides)
+    bets = _even_stakes(stream)
+    each = alpha / 2 * float(stream.endowments()[0]) / len(bets)
+    low, high = (
+        max(lower_bound(values, each, *bet) for bet in bets)
+        for values in (stream.values, 1 - stream.values)
+    )
     return low, 1 - high
 
 
-def lower_bound(values: Floats, alpha: float) -> float:
-    """The highest mean that bets on all of the values (n,) refute."""
-    distinct, counts = np.unique(np.nan_to_num(values), return_counts=True)
+def _even_stakes(stream: Stream) -> list[tuple[Floats | float, Floats | float]]:
+    """Ways to put the same expected stake on every part of the period, for `lower_bound`.
+
+    Each takes one floor c for the whole period, and counts a part under a lower one as x = 0. A low
+    c bets little and a high one gives up parts, so a few are tried.
+    """
+    if stream.floors is None:
+        return [(1.0, 0.0)]
+    values, parts = stream.floors.values, stream.floors.parts(stream.start)
+    floors = np.unique(values[(values > 0) & (parts > 0)])
+    if not len(floors):
+        return [(0.0, 0.0)]
+    tried = np.unique(np.linspace(0, len(floors) - 1, _MOST_FLOORS).round().astype(int))
+    return [
+        (
+            floor * stream.weights * (stream.own_floors >= floor),
+            parts[values < floor].sum() * np.log1p(-floor * _STAKES),
+        )
+        for floor in floors[tried]
+    ]
+
+
+def lower_bound(
+    values: Floats, alpha: float, scales: Floats | float = 1.0, handicap: Floats | float = 0.0
+) -> float:
+    """The highest mean that bets on all of the values (n,) refute.
+
+    Each row has `scales` (n,) times the stake, and each bet starts at the log wealth `handicap`.
+    """
+    # As complex numbers, the pairs of a value and a scale sort far more quickly than as rows.
+    pairs, counts = np.unique(np.nan_to_num(values) + 1j * scales, return_counts=True)
+    distinct, scaled = np.array([pairs.real, pairs.imag], np.float64)
     needed = math.log(len(_STAKES) / alpha)
 
     def is_refuted(mean: float) -> bool:
-        return bool(np.logaddexp.reduce(counts @ _log_factors(distinct, mean)) >= needed)
+        wealth = np.add(handicap, counts @ _log_factors(distinct, scaled, mean))
+        return bool(np.logaddexp.reduce(wealth) >= needed)
 
-    return _bisect(is_refuted, float(distinct @ counts / max(len(values), 1)), halvings=20)
-
-
-def _weighted_lower_bound(values: Floats, drawn: Drawn, alpha: float) -> float:
-    """Likewise for the mean over a period's parts, whose chances of an audit differed.
-
-    For a floor c, a part with the chance a ≥ c is bet on with c/a of the stake f if it is audited.
-    Its factor then has the mean 1 + f·c·(x/m − 1), whatever a is. Any other part counts as x = 0.
-    A low floor bets little and a high one gives up parts, so a few floors share α.
-    """
-    period, pairs = drawn.period, np.stack([np.nan_to_num(values), drawn.chances], axis=1)
-    kinds, counts = np.unique(pairs, axis=0, return_counts=True)
-    floors = np.unique(period.shares[period.shares > 0])
-    floors = floors[np.unique(np.linspace(0, len(floors) - 1, _MOST_FLOORS).round().astype(int))]
-    distinct, chances = kinds.T
-    scales = np.where(chances >= floors[:, None], floors[:, None] / chances, 0)[:, :, None]
-    given_up = (period.shares < floors[:, None]) @ period.parts
-    lost = given_up[:, None] * np.log1p(-floors[:, None] * _STAKES)
-    needed = math.log(len(floors) * len(_STAKES) / alpha)
-
-    def is_refuted(mean: float) -> bool:
-        excess = distinct[:, None] / max(mean, _LEAST_MEAN) - 1
-        wealth = counts @ np.log1p(scales * _STAKES * excess) + lost
-        return bool(np.logaddexp.reduce(wealth, axis=None) >= needed)
-
-    return _bisect(is_refuted, float(np.average(distinct, weights=counts / chances)), halvings=20)
+    stakes = counts * scaled
+    return _bisect(is_refuted, float(distinct @ stakes / (stakes.sum() or 1)), halvings=20)
 
 
 def _bisect(is_refuted: Callable[[float], bool], high: float, halvings: int) -> float:
@@ -174,12 +200,12 @@ def _bisect(is_refuted: Callable[[float], bool], high: float, halvings: int) -> 
 
 def _accounts(stream: Stream, mean: float) -> tuple[Floats, Floats]:
     """Two (n, stakes): the bet that starts at row s is worth gains[t] + openings[s] after row t."""
-    factors = _log_factors(np.nan_to_num(stream.values), mean)
+    factors = _log_factors(np.nan_to_num(stream.values), stream.own_floors * stream.weights, mean)
     gains = factors.cumsum(axis=0)
     return gains, np.log(stream.endowments())[:, None] - (gains - factors)
 
 
-def _log_factors(values: Floats, mean: float) -> Floats:
+def _log_factors(values: Floats, scales: Floats, mean: float) -> Floats:
     """(n,) → (n, stakes)."""
-    factors: Floats = np.log1p(_STAKES * (values[:, None] / max(mean, _LEAST_MEAN) - 1))
-    return factors
+    returns = np.minimum(scales, 1) * (values / max(mean, _LEAST_MEAN) - 1)
+    return np.log1p(_STAKES * returns[:, None])

@@ -2,17 +2,18 @@
 
 import logging
 from collections.abc import Collection
-from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 from typing import Any, Literal
 
 import sqlalchemy as sa
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from demur.errors import NotFound
 from demur.ledger.head import Head, next_id
 from demur.ledger.schema import alarms, revisions
 from demur.ledger.times import now
+from demur.shapes import Resource, Stamp
 
 Kind = Literal[
     "constraint",
@@ -36,24 +37,21 @@ _OPEN = alarms.c.acknowledged_at.is_(None)
 logger = logging.getLogger("demur")
 
 
-@dataclass(frozen=True)
-class Alarm:
-    """After it is acknowledged, its test restarts on the decisions after `resume_after`.
-
-    `facts` are the figures in its `detail`, from which a client can write its own words.
-    """
-
+class Alarm(Resource):
     id: int
-    at: datetime
+    at: Stamp
     kind: Kind
-    name: str
+    name: str = Field(
+        description="Of the constraint, signal, class or webhook, or the scheduled change's id."
+    )
     revision: int
     model: str
     detail: str
-    acknowledged_at: datetime | None = None
-    acknowledged_by: str | None = None
-    resume_after: int | None = None
-    facts: dict[str, Any] | None = None
+    acknowledged_at: Stamp | None = Field(description="Null while the alarm is open.")
+    acknowledged_by: str | None
+    facts: dict[str, Any] | None = Field(default=None, description="The figures in `detail`.")
+    # After it is acknowledged, its test starts again on the decisions after this one.
+    resume_after: SkipJsonSchema[int | None] = Field(default=None, exclude=True)
 
     @property
     def is_open(self) -> bool:
@@ -71,8 +69,9 @@ def add_alarm(
 ) -> Alarm:
     """The head must be locked. The process's log tells of the alarm once it is committed."""
     number = next_id(connection, alarms)
-    alarm = Alarm(number, now(), kind, name, revision, model, detail, facts=facts or None)
-    connection.execute(alarms.insert(), vars(alarm))
+    added = alarms.insert().values(id=number, at=now(), kind=kind, name=name, detail=detail)
+    added = added.values(revision=revision, model=model, facts=facts or None)
+    alarm = Alarm.of(connection.execute(added.returning(alarms)).one())
     said = partial(logger.warning, "alarm", extra={"alarm": number, "kind": kind, "detail": detail})
     connection.info.setdefault("on_commit", []).append(said)
     return alarm
@@ -113,7 +112,7 @@ def acknowledge_alarm(
     row = connection.execute(alarms.select().where(is_it)).one_or_none()
     if row is None:
         raise NotFound(f"There is no alarm {number}. GET /alarms lists them.")
-    return Alarm(*row)
+    return Alarm.of(row)
 
 
 def last_alarm(connection: sa.Connection) -> int:
@@ -122,7 +121,7 @@ def last_alarm(connection: sa.Connection) -> int:
 
 def open_alarms(connection: sa.Connection) -> list[Alarm]:
     rows = connection.execute(alarms.select().where(_OPEN).order_by(alarms.c.id))
-    return [Alarm(*row) for row in rows]
+    return [Alarm.of(row) for row in rows]
 
 
 def latest_alarms(
@@ -136,7 +135,7 @@ def latest_alarms(
         .group_by(alarms.c.kind, alarms.c.name)
     )
     rows = connection.execute(alarms.select().where(alarms.c.id.in_(latest)))
-    return {(row.kind, row.name): Alarm(*row) for row in rows}
+    return {(row.kind, row.name): Alarm.of(row) for row in rows}
 
 
 def list_alarms(
@@ -152,4 +151,4 @@ def list_alarms(
     if is_open is not None:
         query = query.where(_OPEN if is_open else ~_OPEN)
     rows = connection.execute(query.order_by(number.desc() if falling else number).limit(limit))
-    return [Alarm(*row) for row in rows]
+    return [Alarm.of(row) for row in rows]

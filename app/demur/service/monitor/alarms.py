@@ -11,18 +11,24 @@ from demur.ledger.control.alarms import Alarm
 from demur.ledger.control.revisions import read_revision
 from demur.ledger.engine.database import Database
 from demur.ledger.head import Head, lock_head
-from demur.ledger.log.audits import read_rows
-from demur.ledger.log.paging import Page, Pager
-from demur.ledger.times import stamp
+from demur.ledger.log.paging import Pager
+from demur.ledger.log.reading import read_decisions
 from demur.monitoring.columns import column_of
-from demur.monitoring.readings import Reading
+from demur.monitoring.readings import Breach
 from demur.monitoring.signals import SIGNALS
 from demur.monitoring.statement.figures import amount
 from demur.monitoring.watch import Check
 from demur.service.log.feed import Feed, PageRequest
+from demur.service.monitor.assessment import Scope
 from demur.service.monitor.windows import ScoreView
 from demur.service.steps import update_step
+from demur.shapes import Resource, stamp
 from demur.tables.cells import quote
+
+
+class AlarmPage(Resource):
+    alarms: list[Alarm]
+    next: int
 
 
 class Alarms:
@@ -32,9 +38,10 @@ class Alarms:
         self._database = database
         self._feed = Feed(database, alarms.last_alarm, max_waiting_polls)
 
-    async def page(self, page: PageRequest, is_open: bool | None) -> Page[Alarm]:
+    async def page(self, page: PageRequest, is_open: bool | None) -> AlarmPage:
         pager = Pager(alarms.last_alarm, partial(alarms.list_alarms, is_open=is_open), page.limit)
-        return await self._feed.page(page, pager.forward, pager.back)
+        found = await self._feed.page(page, pager.forward, pager.back)
+        return AlarmPage(alarms=list(found.entries), next=found.next)
 
     def acknowledge(self, number: int, author: str | None, key: IdempotencyKey | None) -> Alarm:
         with self._database.write() as connection:
@@ -57,26 +64,25 @@ def add_schedule_alarm(connection: sa.Connection, locked: Head, change: int, why
     return alarms.add_alarm(connection, "schedule", str(change), locked.revision, model, detail)
 
 
-def breach_facts(
-    connection: sa.Connection, check: Check, reading: Reading, view: ScoreView
-) -> dict[str, Any]:
-    """The figures of `word_breach`, with the part at which the breach began."""
-    breach = reading.breach
-    assert breach is not None
-    first = next(read_rows(connection, [view.number(breach.first)], "ref", "at"), None)
-    return {
-        "limit": float(reading.limit),
-        "rate": None if breach.value is None else float(breach.value),
-        "rows": int(breach.rows),
-        "first": first and {"id": first.id, "ref": first.ref, "at": stamp(first.at)},
+def add_breach_alarm(connection: sa.Connection, scope: Scope, check: Check, breach: Breach) -> None:
+    """Its facts are the figures in its detail, with the part at which the breach began."""
+    rows, first = read_decisions(connection, [scope.view.number(breach.first)]), None
+    if rows:
+        first = {"id": int(rows.id[0]), "ref": rows.ref[0], "at": stamp(rows.time(0))}
+    facts: dict[str, Any] = {
+        "limit": breach.limit,
+        "rate": breach.value,
+        "rows": breach.rows,
+        "first": first,
         "column": column_of(check),
-    } | ({} if breach.found is None else {"found": breach.found})
+    }
+    if breach.found is not None:
+        facts["found"] = breach.found
+    revision, detail = scope.revision, _word_breach(check, breach, scope.view)
+    alarms.add_alarm(connection, *check, revision.revision, revision.model, detail, **facts)
 
 
-def word_breach(check: Check, reading: Reading, view: ScoreView) -> str:
-    """An alarm's detail."""
-    breach = reading.breach
-    assert breach is not None
+def _word_breach(check: Check, breach: Breach, view: ScoreView) -> str:
     seen = "" if breach.value is None else f"a rate of {breach.value:.3g} on "
     share = "" if breach.value is None else f"{breach.value:.1%} of "
     ids = f"decisions {view.number(breach.first)} to {view.number(breach.last)}"
@@ -87,17 +93,17 @@ def word_breach(check: Check, reading: Reading, view: ScoreView) -> str:
         )
     if check.kind == "signal":
         return (
-            f"The line has drifted: {SIGNALS[check.name]} is over {reading.limit:.1%}, with "
+            f"The line has drifted: {SIGNALS[check.name]} is over {breach.limit:.1%}, with "
             f"{share}{breach.rows:,} rows, {ids}. GET /monitor shows which features moved."
         )
     if breach.found is not None:
         least = "" if breach.value is None else f", a rate of at least {breach.value:.3g}"
         return (
-            f"{check.name} is over its limit of {reading.limit:g}: {amount(breach.found)} faults "
+            f"{check.name} is over its limit of {breach.limit:g}: {amount(breach.found)} faults "
             f"are on record among {ids}{least}. Some are of parts that were not audited. Find the "
             "cause, and why the audits did not show it."
         )
     return (
-        f"{check.name} is over its limit of {reading.limit:g}, with {seen}{breach.rows:,} rows "
+        f"{check.name} is over its limit of {breach.limit:g}, with {seen}{breach.rows:,} rows "
         f"among {ids}. Find the cause, or POST /recalibrate on the audits since it began."
     )

@@ -1,11 +1,7 @@
 """Tries a rule on the line's own audits, which may show it over a limit that is certified."""
 
 import threading
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import TypeVar
-
-import sqlalchemy as sa
 
 from demur.ledger.control import alarms
 from demur.ledger.control.alarms import Alarm
@@ -13,22 +9,16 @@ from demur.ledger.control.revisions import first_of_lineage, read_revision
 from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
 from demur.model.model import Model
-from demur.monitoring.readings import Breach, Reading
-from demur.monitoring.watch import Check, Watch
+from demur.monitoring.readings import Breach, RateTest
+from demur.monitoring.watch import Watch
 from demur.rules.policy.policy import Policy
 from demur.rules.problem.problem import compile_policy
-from demur.rules.results.results import Forecast, Solution
+from demur.rules.results.results import Accepted
 from demur.rules.rule.rule import Rule
-from demur.service.monitor.windows import AuditWindow, DecisionWindow, ScoreView, resume_places
+from demur.service.monitor.assessment import Windows
+from demur.service.monitor.windows import ScoreView
 
-A = TypeVar("A", Solution, Forecast)
-
-
-@dataclass(frozen=True)
-class _Windows:
-    view: ScoreView
-    audits: AuditWindow
-    decisions: DecisionWindow
+A = TypeVar("A", bound=Accepted)
 
 
 class Contradictions:
@@ -37,7 +27,7 @@ class Contradictions:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._lock = threading.Lock()
-        self._windows: _Windows | None = None
+        self._windows: Windows | None = None
 
     def find(self, model: Model, policy: Policy, rule: Rule) -> dict[str, Breach]:
         """By name, the limits that `rule` breaks. Only the active model has audits to show it."""
@@ -48,25 +38,23 @@ class Contradictions:
             head = read_head(connection)
             if read_revision(connection, head.revision).model != model.id:
                 return {}
-            windows = self._windows_for(connection, model, rule, head.revision)
-            ids = windows.view.ids(head)
-            samples = {
-                True: lambda: windows.audits.read(connection, ids),
-                False: lambda: windows.decisions.read(connection, ids),
+            first = first_of_lineage(connection, head.revision) or 1
+            view = ScoreView.of(connection, model, first, rule)
+            if self._windows is None or self._windows.view != view:
+                self._windows = Windows(view)
+            windows, needs = self._windows, {each.needs_outcomes for each in watch.limits.values()}
+            rows = {
+                need: (windows.audits if need else windows.decisions).read(
+                    connection, view.ids(head)
+                )
+                for need in needs
             }
-            rows = {need: samples[need]() for need in set(watch.needs_outcomes.values())}
-            latest = alarms.latest_alarms(
-                connection, windows.view.first_revision, list(watch.needs_outcomes)
-            )
-        resume = resume_places(windows.view, latest.values())
-        found = {
-            name: breach
-            for need, sample in rows.items()
-            for name, breach in watch.contradictions(sample, resume, need_outcomes=need).items()
-        }
-        on_record = [each for each in latest.values() if "found" in (each.facts or ())]
-        if on_record and True in rows:
-            found = _on_record(on_record, watch.read_audits(rows[True], resume)) | found
+            latest = alarms.latest_alarms(connection, first, list(watch.limits))
+        resume, found = view.resume_places(latest.values()), {}
+        for need, sample in rows.items():
+            for check, test in watch.limit_tests(sample, resume, need_outcomes=need).items():
+                if breach := test.contradiction() or _on_record(latest.get(check), test):
+                    found[check.name] = breach
         return found
 
     def mark(self, model: Model, accepted: A, rule: Rule) -> A:
@@ -82,26 +70,16 @@ class Contradictions:
             for each in flagged
             if each.contradicted
         ]
-        changes = {"constraints": flagged, "warnings": warnings + result.warnings}
-        return replace(accepted, result=result.model_copy(update=changes))
-
-    def _windows_for(
-        self, connection: sa.Connection, model: Model, rule: Rule, revision: int
-    ) -> _Windows:
-        view = ScoreView.of(connection, model, first_of_lineage(connection, revision) or 1, rule)
-        if self._windows is None or self._windows.view != view:
-            self._windows = _Windows(view, AuditWindow(view), DecisionWindow(view))
-        return self._windows
+        return accepted.with_result(constraints=flagged, warnings=warnings + result.warnings)
 
 
-def _on_record(raised: list[Alarm], readings: Mapping[Check, Reading]) -> dict[str, Breach]:
+def _on_record(alarm: Alarm | None, test: RateTest) -> Breach | None:
     """Faults that no audit found stand against the same limit, until later audits clear it."""
-    found = {}
-    for alarm in raised:
-        reading, facts = readings.get(Check("constraint", alarm.name)), alarm.facts or {}
-        if reading and reading.limit == facts["limit"] and (alarm.is_open or not reading.is_sound):
-            found[alarm.name] = Breach(0, 0, facts["rows"], facts["rate"], facts["found"])
-    return found
+    if not (alarm and (facts := alarm.facts) and "found" in facts and facts["limit"] == test.limit):
+        return None
+    if not alarm.is_open and test.read().is_sound:
+        return None
+    return Breach(test.limit, 0, 0, facts["rows"], facts["rate"], facts["found"])
 
 
 def word_contradiction(says: str, breach: Breach) -> str:

@@ -6,9 +6,9 @@ all up. A dead worker's file stays, so that no counter falls.
 
 import os
 from collections import Counter as Occurrences
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any, get_args
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -24,7 +24,6 @@ from demur.ledger.control.shadows import find_shadow
 from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
 from demur.ledger.log.decisions import Entry
-from demur.ledger.log.kinds import answer_of
 from demur.ledger.log.new_classes import read_new_classes
 from demur.ledger.log.outcomes import last_outcome
 from demur.ledger.log.reviews import count_pending
@@ -32,7 +31,7 @@ from demur.rules.rule.menu import KINDS
 from demur.rules.rule.rule import Rule
 from demur.rules.running.account import State
 from demur.rules.running.controller import suspended_limits
-from demur.service.budget.standing import read_standing
+from demur.service.budget.report import BudgetReport, read_report
 from demur.service.monitor.assessment import Assessment
 from demur.service.runtime.lease import is_training
 from demur.service.steps import StepState
@@ -70,8 +69,8 @@ class Metrics:
     def count_commit(self, entries: Sequence[Entry]) -> None:
         if entries:
             self._commits.inc()
-            self._audits.inc(sum(entry.audit for entry in entries))
-            for kind, count in Occurrences(answer_of(each.decision) for each in entries).items():
+            self._audits.inc(sum(entry.document["audit"] for entry in entries))
+            for kind, count in Occurrences(each.document["decision"] for each in entries).items():
                 self._decisions[kind].inc(count)
 
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
@@ -93,22 +92,17 @@ class _Live(Collector):
         self._assessment = assessment
 
     def collect(self) -> Iterator[Metric]:
+        readings = self._assessment.readings.items()
         about = {
             "rate": "The live value of each constraint and signal.",
             "lower": "The lower end of its interval.",
             "upper": "The upper end of its interval.",
             "rows": "The rows behind it.",
         }
-        gauges = [
-            GaugeMetricFamily(f"demur_monitor_{name}", text, labels=["kind", "name"])
-            for name, text in about.items()
-        ]
-        for check, reading in self._assessment.readings.items():
-            values = (reading.value, *reading.interval, reading.rows)
-            for gauge, value in zip(gauges, values, strict=True):
-                if value is not None:
-                    gauge.add_metric(check, value)
-        yield from gauges
+        figures = {check: (each.value, *each.interval, each.rows) for check, each in readings}
+        for place, (name, text) in enumerate(about.items()):
+            samples = ((check, each[place]) for check, each in figures.items())
+            yield _gauge(f"demur_monitor_{name}", text, ["kind", "name"], samples)
 
 
 class _Ledger(Collector):
@@ -124,7 +118,7 @@ class _Ledger(Collector):
                 head = read_head(connection)
                 revision = read_revision(connection, head.revision)
                 alarms, outcomes = open_alarms(connection), last_outcome(connection)
-                standing, new_classes = read_standing(connection), read_new_classes(connection)
+                budget, new_classes = read_report(connection), read_new_classes(connection)
                 shadow = find_shadow(connection)
                 settings = StepState.read(connection, head.step).settings
                 learning = read_learning(connection)
@@ -135,45 +129,49 @@ class _Ledger(Collector):
         yield GaugeMetricFamily(*readable, 1)
         yield GaugeMetricFamily("demur_revision", "The active revision.", head.revision)
         yield GaugeMetricFamily("demur_last_decision", "The log's last id.", head.last_decision)
-        model = GaugeMetricFamily("demur_model_info", "The active model.", labels=["model"])
-        model.add_metric([revision.model], 1)
-        yield model
-        beside = GaugeMetricFamily("demur_shadow_info", "The shadow model.", labels=["model"])
-        if shadow:
-            beside.add_metric([shadow.model], 1)
-        yield beside
-        limits = GaugeMetricFamily(
-            "demur_constraint_limit", "Each active limit.", labels=["constraint", "guarantee"]
-        )
+        yield _gauge("demur_model_info", "The active model.", ["model"], [([revision.model], 1)])
+        beside = [([shadow.model], 1)] if shadow else []
+        yield _gauge("demur_shadow_info", "The shadow model.", ["model"], beside)
         suspended = suspended_limits(Rule.from_dict(revision.rule), settings)
-        for stated in revision.result["constraints"]:
-            guarantee = "estimated" if stated["name"] in suspended else stated["guarantee"]
-            limits.add_metric([stated["name"], guarantee], stated["max"])
-        yield limits
-        yield from _budget_gauges(standing)
+        limits = (
+            (
+                [each["name"], "estimated" if each["name"] in suspended else each["guarantee"]],
+                each["max"],
+            )
+            for each in revision.result["constraints"]
+        )
+        yield _gauge(
+            "demur_constraint_limit", "Each active limit.", ["constraint", "guarantee"], limits
+        )
+        yield from _budget_gauges(budget)
         yield from _learning_gauges(learning)
         yield GaugeMetricFamily("demur_review_waiting", "Held parts with no outcome.", waiting)
-        failing = GaugeMetricFamily(
-            "demur_webhook_failures", "The tries in a row that failed.", labels=["webhook"]
+        tries = (([each.name], each.failures) for each in webhooks)
+        yield _gauge(
+            "demur_webhook_failures", "The tries in a row that failed.", ["webhook"], tries
         )
-        for webhook in webhooks:
-            failing.add_metric([webhook.name], webhook.failures)
-        yield failing
         yield GaugeMetricFamily("demur_last_outcome", "The last outcome's id.", outcomes)
-        found = GaugeMetricFamily(
-            "demur_new_class_parts", "Parts of a class that their model lacked.", labels=["class"]
+        found = (([name], parts) for name, parts in new_classes.items())
+        yield _gauge(
+            "demur_new_class_parts", "Parts of a class that their model lacked.", ["class"], found
         )
-        for name, parts in new_classes.items():
-            found.add_metric([name], parts)
-        yield found
         yield GaugeMetricFamily("demur_alarms_open", "Alarms not yet acknowledged.", len(alarms))
-        each = GaugeMetricFamily("demur_alarm", "Open alarms, by cause.", labels=["kind", "name"])
-        for cause, count in Occurrences((alarm.kind, alarm.name) for alarm in alarms).items():
-            each.add_metric(cause, count)
-        yield each
+        causes = Occurrences((alarm.kind, alarm.name) for alarm in alarms)
+        yield _gauge("demur_alarm", "Open alarms, by cause.", ["kind", "name"], causes.items())
 
 
-def _budget_gauges(standing: dict[str, Any]) -> Iterator[Metric]:
+def _gauge(
+    name: str, text: str, labels: list[str], samples: Iterable[tuple[Sequence[str], float | None]]
+) -> Metric:
+    """Each sample has its labels' values, and a number unless that is not known."""
+    gauge = GaugeMetricFamily(name, text, labels=labels)
+    for values, number in samples:
+        if number is not None:
+            gauge.add_metric(values, number)
+    return gauge
+
+
+def _budget_gauges(budget: BudgetReport) -> Iterator[Metric]:
     about = {
         "balance": "Each running limit's balance, in faults. Debt is negative.",
         "allowance": "Its allowance, in faults.",
@@ -181,22 +179,20 @@ def _budget_gauges(standing: dict[str, Any]) -> Iterator[Metric]:
         "gave_way": "1 if it limits what people see, and is not being kept.",
     }
     for name, text in about.items():
-        gauge = GaugeMetricFamily(f"demur_budget_{name}", text, labels=["constraint"])
-        for limit in standing["limits"]:
-            gauge.add_metric([limit["name"]], limit[name])
-        yield gauge
-    states = GaugeMetricFamily(
-        "demur_budget_state", "1 for the state that it is in.", labels=["constraint", "state"]
+        samples = (([each.name], getattr(each, name)) for each in budget.limits)
+        yield _gauge(f"demur_budget_{name}", text, ["constraint"], samples)
+    states = (
+        ([each.name, state], each.state == state)
+        for each in budget.limits
+        for state in get_args(State)
     )
-    for limit in standing["limits"]:
-        for state in get_args(State):
-            states.add_metric([limit["name"], state], limit["state"] == state)
-    yield states
-    closed = GaugeMetricFamily("demur_budget_closed_debt", "What dropped limits left unpaid.")
-    closed.add_metric([], sum(max(0.0, -each["balance"]) for each in standing["closed"]))
-    yield closed
+    yield _gauge(
+        "demur_budget_state", "1 for the state that it is in.", ["constraint", "state"], states
+    )
+    debt = sum(max(0.0, -each.balance) for each in budget.closed)
+    yield GaugeMetricFamily("demur_budget_closed_debt", "What dropped limits left unpaid.", debt)
     in_flight = "demur_budget_in_flight", "The parts since the oldest audit that is awaited."
-    yield GaugeMetricFamily(*in_flight, standing["in_flight"])
+    yield GaugeMetricFamily(*in_flight, budget.in_flight)
 
 
 def _learning_gauges(state: LearningState) -> Iterator[Metric]:

@@ -6,82 +6,64 @@ reads the pieces that are new, or that have new outcomes.
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby, pairwise
 
 import numpy as np
 import sqlalchemy as sa
 
-from demur.arrays import Ints
+from demur.arrays import Floats, Ints
+from demur.evaluation.losses import truths_of
+from demur.evaluation.sums import DecidedParts
 from demur.ledger.control.budget import read_answered
 from demur.ledger.log.outcomes import last_outcome
+from demur.ledger.log.reading import read_decisions
 from demur.ledger.log.search import Filter, find_ids
-from demur.monitoring.on_record import BLOCK, Counted, Kind
-from demur.monitoring.statement.measures import Parts
-from demur.service.monitor.terms import Pruned, Terms, read_groups, read_terms
+from demur.monitoring.on_record import BLOCK, Record, Run
+from demur.service.monitor.revision_limits import LimitsHistory, RevisionLimits
 from demur.service.monitor.windows import ScoreView
 from demur.tables.schema.context import Context
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 20, 1_000
 _MOST_CELLS = 20_000  # Blocks × limits × classes. Many of the last two make the window shorter.
-_MOST_CASES = _MOST_OUTCOMES = 100_000
+_MOST_ANSWERS = _MOST_OUTCOMES = 100_000
 
-
-class _Piece(NamedTuple):
-    """So many `parts` (n,) of each of these `cases` (n,)."""
-
-    cases: Ints
-    parts: Ints
+_Groups = tuple[RevisionLimits, Floats]
+"""A row for each group of parts that are alike: audited, chance, answer, truth, cell and count."""
 
 
 class RecordWindow:
-    """A *case* is all that the limits ask of a decision. Few differ, so each has a number."""
-
     def __init__(self, view: ScoreView, context: Context | None = None) -> None:
         self._view, self._context = view, context
-        self._start_afresh()
-
-    def _start_afresh(self) -> None:
-        self._pieces: dict[range, _Piece] = {}
-        self._outcome = 0
-        self._terms: dict[int, Terms] = {}
-        self._cases: dict[tuple[Terms, Parts, object], int] = {}
-        self._kinds: dict[str, dict[int, Kind]] = defaultdict(dict)  # By limit, and by case.
-        self._counted: dict[str, Counted] = {}
+        self._history = LimitsHistory(_MOST_BLOCKS)
+        self._pieces: dict[range, list[_Groups]] = {}
+        self._answers: dict[tuple[str, ...], int] = {}  # Their numbers in the groups.
+        self._last_outcome = 0
 
     def read(
-        self, connection: sa.Connection, ids: range, limits: Collection[str], cuts: Collection[int]
-    ) -> dict[str, Counted]:
-        """By name, the limits' parts. A piece starts at each of the places `cuts`.
-
-        It is the same object for as long as nothing has changed.
-        """
-        outcome, view = last_outcome(connection), self._view
-        if len(self._cases) > _MOST_CASES or not 0 <= outcome - self._outcome <= _MOST_OUTCOMES:
-            self._start_afresh()
-        fresh = range(self._outcome + 1, outcome + 1)
+        self, connection: sa.Connection, ids: range, names: Collection[str], cuts: Collection[int]
+    ) -> dict[str, Record]:
+        """The records of the limits with these names. A piece starts at each place in `cuts`."""
+        last, view = last_outcome(connection), self._view
+        fresh = range(self._last_outcome + 1, last + 1)
+        if (
+            len(self._answers) > _MOST_ANSWERS
+            or not 0 <= last - self._last_outcome <= _MOST_OUTCOMES
+        ):
+            self._pieces, self._answers = {}, {}
         answered = sorted(read_answered(connection, fresh)) if self._pieces else []
-        edges = self._edges(view.place(ids.start), view.place(ids.stop), len(limits), cuts)
+        edges = self._edges(view.place(ids.start), view.place(ids.stop), len(names), cuts)
         spans = [range(*pair) for pair in pairwise(map(view.number, edges))]
-        kept = {
-            span: piece
-            for span, piece in self._pieces.items()
-            if bisect_left(answered, span.start) == bisect_left(answered, span.stop)
-        }
-        if list(kept) == spans and self._counted.keys() == set(limits):
-            self._outcome = outcome
-            return self._counted
+        kept = {span: piece for span, piece in self._pieces.items() if not _within(answered, span)}
         own = self._own_ids(connection, spans)
-        try:
-            pieces = {
-                span: kept.get(span) or self._load(connection, own[span], outcome) for span in spans
-            }
-        except Pruned:
-            return {}  # The next reading starts after them.
-        self._pieces, self._outcome = pieces, outcome
-        self._counted = self._by_limit(np.array(edges, np.int64), limits) if pieces else {}
-        return self._counted
+        self._pieces = {
+            span: kept.get(span) or list(self._load(connection, own[span], last)) for span in spans
+        }
+        self._last_outcome = last
+        runs: dict[str, list[Run]] = defaultdict(list)
+        for run in self._runs(names):
+            runs[run.limit.name].append(run)
+        return {name: Record(np.array(edges), runs[name]) for name in names} if spans else {}
 
     def _edges(self, start: int, stop: int, limits: int, cuts: Collection[int]) -> list[int]:
         cells = max(1, limits) * len(self._view.model.classes)
@@ -96,38 +78,50 @@ class RecordWindow:
             return {span: span for span in spans}
         whole, wanted = range(spans[0].start, spans[-1].stop), Filter(context=self._context)
         ids = find_ids(connection, whole, BLOCK * len(spans), wanted)
-        return {
-            span: ids[bisect_left(ids, span.start) : bisect_left(ids, span.stop)] for span in spans
-        }
+        return {span: _within(ids, span) for span in spans}
 
-    def _load(self, connection: sa.Connection, ids: Sequence[int], outcome: int) -> _Piece:
-        found = sorted(
-            read_groups(connection, ids, outcome) if ids else (), key=lambda row: row[0].revision
+    def _load(self, connection: sa.Connection, ids: Sequence[int], last: int) -> Iterator[_Groups]:
+        piece = read_decisions(connection, ids, "truth", "context", as_of=last)
+        numbers = [self._answers.setdefault(each, len(self._answers)) for each in piece.answers]
+        for limits, rows in self._history.split(connection, piece[~piece.retest]):
+            # Parts that were not drawn all take the lowest chance here, which keeps the groups few
+            # however the chances differ. That can only weaken a bet or widen a bound.
+            chances = rows.audit_probability
+            lowest = np.minimum(chances, chances[chances > 0].min(initial=1))
+            columns = (
+                rows.audit,
+                np.where(rows.audit, chances, lowest),
+                np.take(numbers, rows.answer),
+                truths_of(rows.truth, limits.classes),
+                limits.cells(rows),
+            )
+            groups, counts = np.unique(np.column_stack(columns), axis=0, return_counts=True)
+            yield limits, np.column_stack([groups, counts])
+
+    def _runs(self, names: Collection[str]) -> Iterator[Run]:
+        """The parts of each limit, for as long as the revisions count alike."""
+        answers = list(self._answers)
+        numbered = (
+            (limits, np.column_stack([groups, np.full(len(groups), place)]))
+            for place, piece in enumerate(self._pieces.values())
+            for limits, groups in piece
         )
-        cases = []
-        for group, state, _ in found:
-            if (terms := self._terms.get(group.revision)) is None:
-                last = next(reversed(self._terms.values()), None)
-                terms = read_terms(connection, group.revision, range(ids[0], ids[-1] + 1), last)
-                self._terms[group.revision] = terms
-            parts = terms.parts(group, state, 1)
-            if (case := (terms, parts, group.context)) not in self._cases:
-                number = self._cases[case] = len(self._cases)
-                for name, (limit, *others) in terms.limits_on(group).items():
-                    if not others:  # A sum of ratios is no sum over parts.
-                        is_running = terms.policy.is_running(limit.constraint)
-                        self._kinds[name][number] = Kind.of(limit, parts, is_running=is_running)
-            cases.append(self._cases[case])
-        return _Piece(np.array(cases, np.int64), np.array([row[2] for row in found], np.int64))
+        for limits, alike in groupby(numbered, lambda each: each[0]):
+            table = np.vstack([groups for _, groups in alike])
+            audited, chances = table[:, 0] > 0, table[:, 1]
+            numbers, truths, cells, counts, piece = table[:, 2:].T.astype(np.int64)
+            used, answer = np.unique(numbers, return_inverse=True)
+            members = limits.members([answers[number] for number in used])
+            parts = DecidedParts(members, answer, truths, chances, audited, counts)
+            for name in limits.limits.keys() & names:
+                limit = limits.limits[name]
+                rows: Ints = np.flatnonzero(limit.covers(cells))
+                if (
+                    len(rows) and len(limit.rate.means) == 1
+                ):  # A sum of ratios is no sum over parts.
+                    is_running = limits.policy.is_running(limit.constraint)
+                    yield Run(limit, is_running, parts[rows], piece[rows])
 
-    def _by_limit(self, edges: Ints, limits: Collection[str]) -> dict[str, Counted]:
-        pieces = self._pieces.values()
-        cases, parts = (np.concatenate(column) for column in zip(*pieces, strict=True))
-        piece = np.repeat(np.arange(len(pieces)), [len(each.cases) for each in pieces])
-        counted = {}
-        for name in limits:
-            kinds, places = self._kinds[name], np.full(len(self._cases), -1)
-            places[list(kinds)] = np.arange(len(kinds))
-            own = (kind := places[cases]) >= 0
-            counted[name] = Counted(edges, [*kinds.values()], piece[own], kind[own], parts[own])
-        return counted
+
+def _within(ids: Sequence[int], span: range) -> Sequence[int]:
+    return ids[bisect_left(ids, span.start) : bisect_left(ids, span.stop)]

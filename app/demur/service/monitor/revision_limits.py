@@ -15,20 +15,15 @@ from demur.ledger.control.revisions import read_revision
 from demur.ledger.log.reading import DecisionRows
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.segmenting import spread_policy
-from demur.rules.rule.cells import Cells
-from demur.tables.schema.segments import NO_SEGMENTS
+from demur.rules.rule.rule import Rule
+from demur.tables.schema.segments import Segments
 
 
 class RevisionLimits:
     """One revision's `limits` by name, and its `policy`, both with a limit for each segment."""
 
-    def __init__(
-        self, policy: dict[str, Any], classes: Sequence[str], cells: dict[str, Any] | None
-    ) -> None:
-        self.source = policy, classes, cells
-        self.classes = classes
-        self._cells = Cells.from_dict(cells) if cells else None
-        segments = self._cells.segments if self._cells else NO_SEGMENTS
+    def __init__(self, policy: dict[str, Any], classes: Sequence[str], segments: Segments) -> None:
+        self.source, self.classes = (policy, classes, segments), classes
         self.policy = spread_policy(parse_policy(policy), segments)
         self.limits = {each.name: each for each in compile_limits(self.policy, classes, segments)}
 
@@ -46,9 +41,8 @@ class RevisionLimits:
 
     def cells(self, rows: DecisionRows) -> Ints:
         """(n,) the segments of rows that were read with their context."""
-        if self._cells is None:
-            return np.zeros(len(rows), np.int64)
-        return self._cells.of_codes(self._cells.segments.codes(rows.context.tolist()))
+        limit = next(iter(self.limits.values()), None)
+        return limit.cells_of(rows.context.tolist()) if limit else np.zeros(len(rows), np.int64)
 
 
 class LimitsHistory:
@@ -68,11 +62,8 @@ class LimitsHistory:
             number = int(rows.revision[start])
             if number not in self._known:
                 revision = read_revision(connection, number)
-                source = (
-                    revision.policy,
-                    rows.classes_of[revision.model],
-                    revision.rule.get("cells"),
-                )
+                segments = Rule.from_dict(revision.rule).segments
+                source = revision.policy, rows.classes_of[revision.model], segments
                 last = next(reversed(self._known.values()), None)
                 self._known[number] = (
                     last if last and last.source == source else RevisionLimits(*source)

@@ -4,37 +4,35 @@ Each update reads only what is new. Nothing here is state that a restart could l
 that look at the same log hold the same rows.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
-from functools import cache
-from itertools import islice
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import orjson
 import sqlalchemy as sa
 
 from demur.arrays import Floats, Ints
 from demur.deciding.batch import Batch
-from demur.deciding.rule_inputs import RuleInputs, packed_size, unpack_rows
+from demur.deciding.rule_inputs import RuleInputs
+from demur.evaluation.losses import UNKNOWN, truths_of
 from demur.ledger.control.alarms import Alarm
-from demur.ledger.control.bundles import read_manifest
+from demur.ledger.control.budget import read_answered
 from demur.ledger.control.revisions import read_revision
+from demur.ledger.control.steps import policies_over
 from demur.ledger.gaps import Gaps
 from demur.ledger.head import Head, read_gaps
-from demur.ledger.log import audits, outcomes
-from demur.ledger.log.periods import retests_among
-from demur.ledger.log.search import Filter, find_ids
+from demur.ledger.log.outcomes import in_chunks, last_outcome
+from demur.ledger.log.reading import DecisionRows, read_decisions
+from demur.ledger.log.search import EVERYTHING, Filter, find_ids
 from demur.model.model import Model
+from demur.model.scoring.scores import Scores
 from demur.monitoring.columns import OddCells, find_odd_cells
-from demur.monitoring.sequential import Drawn
-from demur.monitoring.watch import UNKNOWN, Check, Rows
-from demur.rules.problem.stand_ins import NEW_CLASS
+from demur.monitoring.sequential import Floors
+from demur.monitoring.watch import Check, ScoredRows
 from demur.rules.rule.rule import Rule
-from demur.service.log.chances import ShareHistory
-from demur.service.log.segments import logged_segments
-from demur.tables.exports.chances import Stretches
+from demur.service.log.segments import segments_of
+from demur.service.steps import StepState
 from demur.tables.schema.context import Context
 
 AUDIT_ROWS, DECISION_ROWS = 10_000, 4_000
@@ -82,201 +80,145 @@ class ScoreView:
         first = max(self.origin, head.last_pruned) + 1
         return range(first, max(first, head.last_decision + 1))
 
-
-def resume_places(view: ScoreView, latest: Iterable[Alarm]) -> dict[Check, int]:
-    """Where each test starts again, after its alarm was acknowledged."""
-    return {
-        Check(alarm.kind, alarm.name): view.place(alarm.resume_after + 1)
-        for alarm in latest
-        if alarm.kind in ("constraint", "signal") and alarm.resume_after is not None
-    }
-
-
-class _ScoreCache:
-    """The view's scores for some decisions, each of which is loaded only once."""
-
-    def __init__(self, view: ScoreView) -> None:
-        self._view = view
-        self._ids: Ints = np.empty(0, np.int64)
-        self._table = unpack_rows([], len(view.model.classes))
-
-    def rows(self, connection: sa.Connection, ids: Ints, labels: Ints, start: int) -> Rows:
-        """Keeps the scores of these decisions, and forgets the others'."""
-        view, wanted = self._view, ids[labels != UNKNOWN]
-        kept = np.isin(self._ids, wanted)
-        new_ids, new_tables = self._load(connection, np.setdiff1d(wanted, self._ids).tolist())
-        merged = np.concatenate([self._ids[kept], np.array(new_ids, np.int64)])
-        order = merged.argsort()
-        self._ids = merged[order]
-        self._table = np.concatenate([self._table[kept], *new_tables])[order]
-        has_novelty = view.model.evidence.tune.scores.novelty is not None
-        scores = view.inputs.scores(self._table, has_novelty=has_novelty)
-        labels = np.where(np.isin(ids, self._ids), labels, UNKNOWN)  # Pruned since they were found.
-        return Rows(view.places(ids), labels, scores, view.place(start))
-
-    def _load(
-        self, connection: sa.Connection, numbers: list[int]
-    ) -> tuple[list[int], list[Floats]]:
-        """Stored scores are used if their rule had the same inputs. Other rows are scored again."""
-        model, inputs = self._view.model, self._view.inputs
-
-        @cache
-        def classes_of(number: int) -> tuple[str, ...]:
-            """Those of the revision's stored scores, or none if its rule had other inputs."""
-            revision = read_revision(connection, number)
-            if RuleInputs.of(Rule.from_dict(revision.rule)) != inputs:
-                return ()
-            if revision.model == model.id:
-                return tuple(model.classes)
-            return tuple(read_manifest(connection, revision.model)["classes"])
-
-        stored = {
-            row.id: _by_name(row.scores, classes, model.classes)
-            for row in audits.read_rows(connection, numbers, "revision", "scores")
-            if row.scores and (classes := classes_of(row.revision))
+    def resume_places(self, latest: Iterable[Alarm]) -> dict[Check, int]:
+        """Where each test starts again, after its alarm was acknowledged."""
+        return {
+            Check(alarm.kind, alarm.name): self.place(alarm.resume_after + 1)
+            for alarm in latest
+            if alarm.kind in ("constraint", "signal") and alarm.resume_after is not None
         }
-        ids, tables = list(stored), [unpack_rows(list(stored.values()), len(model.classes))]
-        rows = audits.read_rows(connection, set(numbers) - stored.keys(), "features")
-        while some := list(islice(rows, _ROWS_AT_ONCE)):
-            x = encode_logged(model, [row.features for row in some])
-            segment = logged_segments(connection, model.schema.segments, [row.id for row in some])
-            tables.append(inputs.table(model.score(x, inputs.criteria, segment)))
-            ids += [row.id for row in some]
-        return ids, tables
+
+    def table(self, connection: sa.Connection, rows: DecisionRows) -> Floats:
+        """The rows' stored scores if their rule had the same inputs, and else new ones."""
+        table, model = rows.scores.copy(), self.model
+        for number in np.unique(rows.revision).tolist():
+            if RuleInputs.of(Rule.from_dict(read_revision(connection, number).rule)) != self.inputs:
+                table[rows.revision == number] = np.nan
+        for some in in_chunks(rows.id[np.isnan(table[:, -1])].tolist(), _ROWS_AT_ONCE):
+            if again := read_decisions(connection, some, "features", "context"):
+                segment = segments_of(model.schema.segments, again)
+                scores = model.score(encode_logged(model, again), self.inputs.criteria, segment)
+                table[rows.id.searchsorted(again.id)] = self.inputs.table(scores)
+        return table
+
+    def scores(self, table: Floats) -> Scores:
+        has_novelty = self.model.evidence.tune.scores.novelty is not None
+        return self.inputs.scores(table, has_novelty=has_novelty)
 
 
-def _by_name(packed: bytes, classes: tuple[str, ...], wanted: tuple[str, ...]) -> bytes:
-    """A row's scores for the `wanted` classes. One that was learned since had no chance."""
-    if classes == wanted:
-        return packed
-    own = {name: packed[packed_size(at) : packed_size(at + 1)] for at, name in enumerate(classes)}
-    zero = bytes(packed_size(1) - packed_size(0))
-    return packed[: packed_size(0)] + b"".join(own.get(name, zero) for name in wanted)
+class _Window(ABC):
+    """A table with a row for each of the latest `length` decisions that pass a filter."""
+
+    def __init__(self, view: ScoreView, length: int, wanted: Filter) -> None:
+        self._view, self._length, self._wanted = view, length, wanted
+        self._stop = 0  # No decision from this id on has been looked for.
+        self._found: Ints = np.empty(0, np.int64)
+        self._ids, self._table = self._found, np.empty(0)
+
+    @abstractmethod
+    def _load(self, connection: sa.Connection, numbers: list[int]) -> tuple[DecisionRows, Floats]:
+        """These decisions, and a row of the table for each."""
+
+    def _update(self, connection: sa.Connection, ids: range, stale: Collection[int] = ()) -> range:
+        """Move to the last of `ids`, and load the `stale` ones again. Gives the ids covered."""
+        if ids.stop < self._stop:
+            self._stop, self._found = 0, self._found[:0]
+        unseen = range(max(ids.start, self._stop), ids.stop)
+        new = np.array(latest_ids(connection, unseen, self._length, self._wanted), np.int64)
+        found = np.append(self._found[self._found >= ids.start], new)[-self._length :]
+        is_due = np.isin(found, new) | np.isin(found, list(stale))
+        rows, table = self._load(connection, found[is_due].tolist())
+        # A held retest is no new part. A row may also have been pruned before it was scored.
+        is_part = ~rows.retest & ~np.isnan(table[:, -1])
+        kept = np.isin(self._ids, found[~is_due])
+        numbers = np.append(self._ids[kept], rows.id[is_part])
+        order = numbers.argsort()
+        table = np.vstack([self._table[kept].reshape(-1, table.shape[1]), table[is_part]])
+        self._stop, self._found = ids.stop, found
+        self._ids, self._table = numbers[order], table[order]
+        return range(found[0], ids.stop) if len(found) == self._length else ids
 
 
-class DecisionWindow:
+class DecisionWindow(_Window):
     def __init__(self, view: ScoreView, context: Context | None = None) -> None:
-        self._length, self._context = view.length(DECISION_ROWS), context
-        self._scored = _ScoreCache(view)
+        super().__init__(view, view.length(DECISION_ROWS), Filter(context=context))
 
-    def read(self, connection: sa.Connection, ids: range) -> Rows:
-        """The last of `ids`, with labels that mean nothing. A held retest is no new part."""
-        latest = latest_ids(connection, ids, self._length, self._context)
-        start = latest[0] if len(latest) == self._length else ids.start
-        numbers = np.setdiff1d(latest, retests_among(connection, latest)).astype(np.int64)
-        rows = self._scored.rows(connection, numbers, np.zeros_like(numbers), start)
-        kept = rows.labels != UNKNOWN
-        return Rows(rows.places[kept], rows.labels[kept], rows.scores, rows.start)
+    def read(self, connection: sa.Connection, ids: range) -> ScoredRows:
+        """The last of `ids`, with no outcomes."""
+        view, covered = self._view, self._update(connection, ids)
+        places, truths = view.places(self._ids), np.full(len(self._ids), UNKNOWN)
+        return ScoredRows(places, truths, view.scores(self._table), view.place(covered.start))
+
+    def _load(self, connection: sa.Connection, numbers: list[int]) -> tuple[DecisionRows, Floats]:
+        rows = read_decisions(connection, numbers, "scores", classes=self._view.model.classes)
+        return rows, self._view.table(connection, rows)
 
 
-class ColumnWindow:
-    """Which cells of the latest decisions are odd."""
-
+class ColumnWindow(_Window):
     def __init__(self, view: ScoreView) -> None:
-        self._view = view
-        columns = len(view.model.schema.features)
-        self._length = min(DECISION_ROWS, max(_FEWEST_COLUMN_ROWS, _MOST_CELLS // columns))
-        self._ids: Ints = np.empty(0, np.int64)
-        self._cells = np.empty((0, columns), bool)
+        length = max(_FEWEST_COLUMN_ROWS, _MOST_CELLS // len(view.model.schema.features))
+        super().__init__(view, min(length, DECISION_ROWS), EVERYTHING)
 
     def read(self, connection: sa.Connection, ids: range) -> OddCells:
-        gaps, model = self._view.gaps, self._view.model
-        ids = gaps.last(ids, self._length)
-        kept = (self._ids >= ids.start) & (self._ids < ids.stop)
-        new = range(int(self._ids[kept].max(initial=ids.start - 1)) + 1, ids.stop)
-        listed = gaps.listed(new)
-        numbers = set(listed).difference(retests_among(connection, listed))
-        rows = list(audits.read_rows(connection, numbers, "features"))
-        cells = find_odd_cells(model, encode_logged(model, [row.features for row in rows]))
-        self._ids = np.append(self._ids[kept], np.array([row.id for row in rows], np.int64))
-        self._cells = np.concatenate([self._cells[kept], cells])
-        return OddCells(self._cells, self._view.places(self._ids), self._view.place(ids.start))
+        """Which cells of the last of `ids` are odd."""
+        view, covered = self._view, self._update(connection, ids)
+        return OddCells(self._table > 0, view.places(self._ids), view.place(covered.start))
+
+    def _load(self, connection: sa.Connection, numbers: list[int]) -> tuple[DecisionRows, Floats]:
+        model, rows = self._view.model, read_decisions(connection, numbers, "features")
+        return rows, find_odd_cells(model, encode_logged(model, rows)).astype(np.float64)
 
 
-class AuditWindow:
-    """Audits in id order, up to the first that is still awaited, which `awaited` names.
-
-    Easy parts come back first, so to pass over a late one would flatter the rule.
-    """
+class AuditWindow(_Window):
+    """Its table has the true class, the chance, 1 if every part was held then, and the scores."""
 
     def __init__(self, view: ScoreView, context: Context | None = None) -> None:
-        self._length, self._context = view.length(AUDIT_ROWS), context
-        self._scored = _ScoreCache(view)
-        self._index = {name: index for index, name in enumerate(view.model.classes)}
-        self._labels: dict[int, int] = {}  # By rising id.
-        self._covered = range(0)  # Every audit among these ids is in `_labels`.
+        super().__init__(view, view.length(AUDIT_ROWS), Filter(audit=True, context=context))
         self._last_outcome = 0
-        self._rows: Rows | None = None
-        self._history = ShareHistory()
-        self.awaited: int | None = None
-        self._view = view
 
-    @property
-    def awaited_place(self) -> int | None:
-        return None if self.awaited is None else self._view.place(self.awaited)
+    def read(self, connection: sa.Connection, ids: range) -> ScoredRows:
+        """The last audits among `ids`, answered or not."""
+        view, last = self._view, last_outcome(connection)
+        stale: Collection[int] = self._ids.tolist()
+        if stale and 0 <= last - self._last_outcome <= self._length:  # Else all are read again.
+            stale = read_answered(connection, range(self._last_outcome + 1, last + 1))
+        covered, self._last_outcome = self._update(connection, ids, stale), last
+        (truths, chances, held), scores = self._table[:, :3].T, view.scores(self._table[:, 3:])
+        places, start = view.places(self._ids), view.place(covered.start)
+        floors = self._floors(connection, covered, places[held > 0])
+        return ScoredRows(places, truths.astype(np.int64), scores, start, chances, floors)
 
-    def read(
-        self, connection: sa.Connection, ids: range, overdue_before: datetime | None = None
-    ) -> Rows:
-        """The last audits among `ids`. It is the same object for as long as none has changed.
-
-        Without `overdue_before` it waits for none, and every unanswered audit is UNKNOWN.
-        """
-        last = outcomes.last_outcome(connection)
-        stop = ids.stop
-        if overdue_before:
-            stop = audits.first_awaited(connection, ids, overdue_before, self._context)
-        self.awaited = stop if stop in ids else None
-        labels, covered = dict(self._labels), self._covered
-        if not 0 <= last - self._last_outcome <= self._length or stop < covered.stop:
-            labels, covered = {}, range(0)  # Reading them all again is less work.
-        elif labels:
-            fresh = range(self._last_outcome + 1, last + 1)
-            for outcome in outcomes.list_outcomes(connection, fresh, self._length):
-                if outcome.decision in labels:
-                    labels[outcome.decision] = self._index.get(outcome.truth, NEW_CLASS)
-        new = audits.latest_audits(
-            connection, range(max(ids.start, covered.stop), stop), self._length, self._context
+    def _load(self, connection: sa.Connection, numbers: list[int]) -> tuple[DecisionRows, Floats]:
+        classes = self._view.model.classes
+        rows = read_decisions(connection, numbers, "scores", "truth", classes=classes)
+        steps = np.unique(rows.step[rows.audit_probability == 1]).tolist()
+        holding = [step for step in steps if StepState.read(connection, step).holds_all]
+        columns = (
+            truths_of(rows.truth, classes),
+            rows.audit_probability,
+            np.isin(rows.step, holding),
         )
-        found = outcomes.latest_outcomes(connection, new)
-        labels |= {
-            each: self._index.get(found[each].truth, NEW_CLASS) if each in found else UNKNOWN
-            for each in new
-        }
-        kept = [number for number in labels if number >= ids.start][-self._length :]
-        labels = {number: labels[number] for number in kept}
-        start = kept[0] if len(kept) == self._length else ids.start
-        rows, numbers, covered = self._rows, np.array(kept, np.int64), range(start, stop)
-        if rows is None or labels != self._labels:
-            classes = np.array([*labels.values()], np.int64)
-            rows = self._scored.rows(connection, numbers, classes, start)
-        if kept and (rows is not self._rows or covered != self._covered):
-            drawn = self._drawn(connection, numbers, covered)
-            rows = replace(rows, drawn=drawn) if drawn or rows.drawn else rows
-        self._rows, self._labels, self._covered, self._last_outcome = rows, labels, covered, last
-        return rows
+        return rows, np.column_stack([*columns, self._view.table(connection, rows)])
 
-    def _drawn(self, connection: sa.Connection, numbers: Ints, ids: range) -> Drawn | None:
-        """The period starts with the first part that could be audited."""
-        by_id = self._history.read(connection, ids)
-        edges = np.cumsum([self._view.place(ids.start), *by_id.parts]).astype(np.int64)
-        period = Stretches(edges, by_id.shares, by_id.parts)
-        period = period.since(int(edges[(period.shares > 0).argmax()]))
-        if period.is_even:
-            return None
-        return Drawn(np.maximum(by_id.at(numbers), period.floor), period)
+    def _floors(self, connection: sa.Connection, ids: range, held: Ints) -> Floors:
+        """No part's chance is below its policy's `audit`. At the places `held` it had to be 1."""
+        policies, place = policies_over(connection, ids), self._view.place
+        stated = Floors(
+            np.array([*(place(first) for first, _ in policies), place(ids.stop)], np.int64),
+            np.array([policy["audit"] for _, policy in policies], np.float64),
+        )
+        edges = np.union1d(stated.edges, [held, held + 1])
+        return Floors(edges, np.where(np.isin(edges[:-1], held), 1.0, stated.at(edges[:-1])))
 
 
-def latest_ids(
-    connection: sa.Connection, ids: range, limit: int, context: Context | None
-) -> Sequence[int]:
-    """The last `limit` of `ids` that have this context, rising."""
-    if context is None:
+def latest_ids(connection: sa.Connection, ids: range, limit: int, wanted: Filter) -> Sequence[int]:
+    """The last `limit` of `ids` that pass the filter, rising."""
+    if wanted == EVERYTHING:
         gaps = read_gaps(connection)
         return gaps.listed(gaps.last(ids, limit))
-    return find_ids(connection, ids, limit, Filter(context=context), falling=True)[::-1]
+    return find_ids(connection, ids, limit, wanted, falling=True)[::-1]
 
 
-def encode_logged(model: Model, features: list[bytes]) -> Floats:
-    """(n, d) from the log's JSON, for decisions that a model of this schema made."""
-    return Batch.encode(model.schema, map(orjson.loads, features)).x
+def encode_logged(model: Model, rows: DecisionRows) -> Floats:
+    """(n, d) the features of decisions that a model of this schema made."""
+    return Batch.encode(model.schema, rows.features).x
