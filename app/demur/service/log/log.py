@@ -18,7 +18,6 @@ from demur.ledger.log.pictures import describe_picture
 from demur.ledger.log.reading import read_decision
 from demur.model.model import Model
 from demur.service.active import Active, load_model
-from demur.service.log.counts import recent_counts
 from demur.service.log.export import export_csv
 from demur.service.log.feed import Feed, PageRequest
 from demur.service.log.new_classes import describe_new_classes
@@ -75,9 +74,6 @@ class Log:
 
     def export(self, after: int | None, wanted: search.Filter) -> Iterator[bytes]:
         return export_csv(self._database, self._active.snapshot.model, after, wanted)
-
-    def counts(self, seconds: int, points: int) -> dict[str, Any]:
-        return recent_counts(self._database, seconds, points)
 
     def record_outcomes(
         self, content: bytes, author: str | None, key: IdempotencyKey | None, *, is_table: bool
