@@ -1,4 +1,4 @@
-"""Holds the parts whose readings repeat far more than those of the model's table did."""
+"""Finds the parts whose readings repeat far more than those of the model's table did."""
 
 from collections.abc import Collection
 from typing import NamedTuple

@@ -21,7 +21,6 @@ from demur.ledger.log.search import Filter, ids_after, narrow
 from demur.ledger.schema import alarms as alarm_rows
 from demur.ledger.schema import head, schedule, tallies
 from demur.ledger.times import from_milliseconds, milliseconds_now, now, stamp
-from demur.service.steps import log_alarm
 
 _LEAST_FALL_MS = 2000 * JUMP_SECONDS  # Below this, `at` stands still until the clock catches up.
 _LONG_OVERDUE = timedelta(days=30)
@@ -46,9 +45,7 @@ def check_clock(database: Database, *, is_start: bool = False) -> None:
             return
     with database.write() as connection:
         locked = lock_head(connection)
-        raised = _store(connection, locked, _judged(connection, locked, is_start))
-    for alarm in raised:
-        log_alarm(alarm)
+        _store(connection, locked, _judged(connection, locked, is_start))
 
 
 def is_believed(database: Database, due: datetime | None) -> bool:
@@ -71,9 +68,7 @@ def is_believed(database: Database, due: datetime | None) -> bool:
             "If the clock is wrong, set it. If it is right, acknowledge this alarm. No scheduled "
             "change is applied until then."
         )
-        alarm = alarms.raise_once(connection, locked, "clock", _SCHEDULE, detail, **facts)
-    if alarm:
-        log_alarm(alarm)
+        alarms.raise_once(connection, locked, "clock", _SCHEDULE, detail, **facts)
     return False
 
 
@@ -104,9 +99,7 @@ def _agree_with_server(database: Database) -> None:
             "the log better. Set the one that is wrong."
         )
         with database.write() as connection:
-            alarm = alarms.raise_once(connection, lock_head(connection), "clock", _REPLICA, detail)
-        if alarm:
-            log_alarm(alarm)
+            alarms.raise_once(connection, lock_head(connection), "clock", _REPLICA, detail)
     CLOCK.is_disputed = differs
 
 
@@ -132,7 +125,7 @@ def _reviewed(fall: Fall, present: int) -> Fall:
     return fall._replace(wrong="earlier", settled=climbed > 0.25)
 
 
-def _store(connection: sa.Connection, locked: Head, falls: tuple[Fall, ...]) -> list[alarms.Alarm]:
+def _store(connection: sa.Connection, locked: Head, falls: tuple[Fall, ...]) -> None:
     turned = [new for old, new in zip(locked.falls, falls, strict=False) if old.wrong != new.wrong]
     added = falls[len(locked.falls) :]
     details = [(_CAME_BACK, _word_return(each)) for each in turned if each.wrong == "later"]
@@ -147,7 +140,8 @@ def _store(connection: sa.Connection, locked: Head, falls: tuple[Fall, ...]) -> 
         )
     connection.execute(head.update().values(falls=falls))
     under = locked.revision, read_revision(connection, locked.revision).model
-    return [alarms.add_alarm(connection, "clock", name, *under, text) for name, text in details]
+    for name, text in details:
+        alarms.add_alarm(connection, "clock", name, *under, text)
 
 
 def _word_fall(connection: sa.Connection, locked: Head, fall: Fall) -> str:

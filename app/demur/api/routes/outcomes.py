@@ -1,10 +1,13 @@
 """What inspections found."""
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
+from operator import not_
 from typing import Annotated
 
 from fastapi import Query, Request, Response
+from pydantic import Field
 
 from demur.api.answers import answer
 from demur.api.idempotency import Idempotent
@@ -12,10 +15,20 @@ from demur.api.parameters import Author, CurrentLine, Poll
 from demur.api.problem_details import documented
 from demur.api.roles import READ, REVIEW
 from demur.api.routing import is_table, new_router, own_body
-from demur.api.schemas.outcomes import NewClasses, OutcomePage, Outcomes
-from demur.service.log.outcomes import outcome_document
+from demur.ledger.log.outcomes import Outcome
+from demur.service.log.new_classes import NewClasses
+from demur.service.log.outcomes import Outcomes
+from demur.shapes import Resource
 
 router = new_router("outcomes")
+
+
+class OutcomePage(Resource):
+    outcomes: Sequence[Outcome]
+    next: int
+    notices: Sequence[str] = Field(
+        default=[], exclude_if=not_, description="If a restore has undone what was read."
+    )
 
 
 @router.post(
@@ -37,15 +50,14 @@ async def post_outcomes(
     return answer(await asyncio.to_thread(record, await request.body(), author, idempotency_key))
 
 
-@router.get("/outcomes", READ, response_model=OutcomePage, responses=documented(409, 410))
-async def list_outcomes(line: CurrentLine, poll: Annotated[Poll, Query()]) -> Response:
+@router.get("/outcomes", READ, responses=documented(409, 410))
+async def list_outcomes(line: CurrentLine, poll: Annotated[Poll, Query()]) -> OutcomePage:
     """Follow the outcomes, corrections included, by their own ids."""
     page = await line.log.page_outcomes(poll.page())
-    found = {"outcomes": list(map(outcome_document, page.entries)), "next": page.next}
-    return answer(found | ({"notices": page.notices} if page.notices else {}))
+    return OutcomePage.of(page, outcomes=page.entries)
 
 
-@router.get("/outcomes/new-classes", READ, response_model=NewClasses)
-async def list_new_classes(line: CurrentLine) -> Response:
+@router.get("/outcomes/new-classes", READ)
+def list_new_classes(line: CurrentLine) -> NewClasses:
     """The classes that inspectors have found and a model lacked."""
-    return answer({"new_classes": await asyncio.to_thread(line.log.new_classes)})
+    return line.reviews.new_classes()

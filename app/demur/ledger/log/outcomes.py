@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from typing import NamedTuple, TypeVar
+from operator import not_
+from typing import Annotated, NamedTuple, TypeVar
 
 import sqlalchemy as sa
+from pydantic import Field
 
 from demur.ledger.log.new_classes import count_new_classes
 from demur.ledger.schema import contexts, decisions, head, outcomes
 from demur.ledger.times import now
+from demur.shapes import ClassName, Resource, Stamp
 
 Key = TypeVar("Key", int, str)
 
@@ -26,20 +27,26 @@ class Finding(NamedTuple):
     new_class: bool = False
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """A stored finding. `author` names the key that sent it, and `replaces` what it corrects."""
+class Outcome(Resource):
+    """A stored finding."""
 
-    id: int
-    at: datetime
-    decision: int
+    id: int = Field(description="The outcome's own id.")
+    at: Stamp
+    decision: int = Field(description="The id of the decision.")
     ref: str | None
-    truth: str
-    inspector: str | None
-    author: str | None
-    replaces: int | None
-    note: str | None = None
-    new_class: bool = False
+    truth: ClassName
+    new_class: bool = Field(description="The model that made the decision lacks this class.")
+    note: str | None
+    inspector: Annotated[
+        str | None, Field(alias="by", description="Who said so, as the request put it.")
+    ]
+    author: str | None = Field(description="The name of the key that sent it.")
+    replaces: int | None = Field(description="The outcome that this one corrects.")
+    recheck: bool = Field(
+        default=False,
+        exclude_if=not_,
+        description="A second inspection of the outcome `id`, which still stands.",
+    )
 
 
 def add_outcomes(
@@ -68,13 +75,13 @@ def add_outcomes(
             changes[finding.truth] += finding.new_class
             replaces = outcome.id if outcome else None
             outcome = Outcome(
-                last + len(new) + 1, at, author=author, replaces=replaces, **finding._asdict()
+                id=last + len(new) + 1, at=at, author=author, replaces=replaces, **finding._asdict()
             )
             current[finding.decision] = outcome
             new.append(outcome)
         became.append(outcome)
     if new:
-        connection.execute(outcomes.insert(), [vars(outcome) for outcome in new])
+        connection.execute(outcomes.insert(), [each.model_dump(by_alias=False) for each in new])
         connection.execute(head.update().values(last_outcome=new[-1].id))
         count_new_classes(connection, changes)
     stop_waiting(connection, unanswered)
@@ -96,7 +103,7 @@ def outcomes_of(connection: sa.Connection, numbers: Collection[int]) -> list[Out
     """All outcomes of these decisions. Those of one decision come oldest first."""
     query = outcomes.select().order_by(outcomes.c.decision, outcomes.c.id)
     return [
-        Outcome(*row)
+        Outcome(**row._mapping)
         for some in in_chunks(numbers)
         for row in connection.execute(query.where(outcomes.c.decision.in_(some)))
     ]
@@ -113,19 +120,7 @@ def list_outcomes(
     number = outcomes.c.id
     query = outcomes.select().where(number.between(ids.start, ids.stop - 1))
     rows = connection.execute(query.order_by(number.desc() if falling else number).limit(limit))
-    return [Outcome(*row) for row in rows]
-
-
-def origins_of(
-    connection: sa.Connection, numbers: Collection[int]
-) -> dict[int, tuple[str | None, int]]:
-    """The ref and the revision of each of these decisions that is in the log."""
-    query = sa.select(decisions.c.id, decisions.c.ref, decisions.c.revision)
-    return {
-        number: (ref, revision)
-        for some in in_chunks(numbers)
-        for number, ref, revision in connection.execute(query.where(decisions.c.id.in_(some)))
-    }
+    return [Outcome(**row._mapping) for row in rows]
 
 
 def in_chunks(numbers: Iterable[Key], size: int = 500) -> list[list[Key]]:

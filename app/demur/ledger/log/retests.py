@@ -1,15 +1,13 @@
 """Finds the decisions that share a ref, at a cost that does not grow with their number."""
 
 from collections.abc import Collection
-from typing import Any
 
 import orjson
 import sqlalchemy as sa
 
 from demur.ledger.head import read_head
-from demur.ledger.log.audits import read_rows
-from demur.ledger.log.kinds import RETESTS
-from demur.ledger.log.outcomes import in_chunks, latest_outcomes
+from demur.ledger.log.outcomes import in_chunks
+from demur.ledger.log.reading import read_decisions
 from demur.ledger.schema import decisions
 from demur.tables.exports.refs import name_parts
 
@@ -23,7 +21,7 @@ _POSTGRESQL_LOGGED = """
 
 _REF = sa.bindparam("ref", type_=sa.Text)
 _LATEST = (
-    sa.select(*decisions.c["id", "answered", "answer"])
+    sa.select(decisions.c.id)
     .where(decisions.c.ref.in_([_REF, _REF]))  # This keeps to the index: see `run` in search.py.
     .order_by(decisions.c.ref.desc(), decisions.c.id.desc())
     .limit(sa.bindparam("limit", type_=sa.Integer))
@@ -39,29 +37,28 @@ def logged_refs(connection: sa.Connection, refs: Collection[str]) -> set[str]:
     return set(found.scalars())
 
 
-def latest_named(connection: sa.Connection, ref: str, limit: int) -> list[sa.Row[*tuple[Any, ...]]]:
-    """The decisions with this ref, the newest first."""
-    return list(connection.execute(_LATEST, {"ref": ref, "limit": limit}))
+def latest_named(connection: sa.Connection, ref: str, limit: int) -> list[int]:
+    """The last decisions with this ref, rising."""
+    return sorted(connection.scalars(_LATEST, {"ref": ref, "limit": limit}))
 
 
 def find_queued(connection: sa.Connection, numbers: Collection[int]) -> dict[int, int]:
     """For those of the decisions that came while their part was in the queue, the one that was."""
-    rows = read_rows(connection, numbers, "decision", "answered")
-    closed = {row.id for row in rows if row.answered and row.decision in RETESTS}
-    closed -= latest_outcomes(connection, closed).keys()
-    found = {row.id: orjson.loads(row.answer) for row in read_rows(connection, closed, "answer")}
-    pruned = read_head(connection).last_pruned if found else 0
-    return {n: answer["retest_of"] for n, answer in found.items() if answer["retest_of"] > pruned}
+    rows = read_decisions(connection, numbers, "truth")
+    is_kept = rows.retest_of > read_head(connection).last_pruned
+    closed = rows[rows.retest & rows.answered & (rows.outcome == 0) & is_kept]
+    return dict(zip(closed.id.tolist(), closed.retest_of.tolist(), strict=True))
 
 
 def decisions_of_parts(connection: sa.Connection, numbers: Collection[int]) -> dict[int, list[int]]:
     """For each of these decisions, all those on its part, rising."""
-    refs = {row.id: row.ref for row in read_rows(connection, numbers, "ref") if row.ref}
-    ref = decisions.c.ref
-    named = [ref.in_(some) & ref.is_not(None) for some in in_chunks(set(refs.values()))]
-    counted = sum(connection.scalar(sa.select(sa.func.count()).where(each)) or 0 for each in named)
+    rows, ref = read_decisions(connection, numbers), decisions.c.ref
+    refs = {number: name for number, name in zip(rows.id.tolist(), rows.ref, strict=True) if name}
+    names = set(refs.values())
+    chunks = [ref.in_(some) & ref.is_not(None) for some in in_chunks(names)]  # As in the index.
+    counted = sum(connection.scalar(sa.select(sa.func.count()).where(each)) or 0 for each in chunks)
     parts: dict[str | None, list[int]] = {}
-    for each in named if name_parts(len(set(refs.values())), counted) else ():
+    for each in chunks if name_parts(len(names), counted) else ():
         for number, name in connection.execute(sa.select(decisions.c.id, ref).where(each)):
             parts.setdefault(name, []).append(number)
     return {number: sorted(parts.get(refs.get(number), [number])) for number in numbers}

@@ -1,22 +1,32 @@
 """Classes that inspectors find and the model lacks: which names may be one, and their alarms."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 import sqlalchemy as sa
+from pydantic import Field
 
 from demur.errors import InvalidInput
 from demur.ledger.control import alarms
-from demur.ledger.control.alarms import Alarm
-from demur.ledger.control.revisions import read_revision
 from demur.ledger.head import Head
 from demur.ledger.log.new_classes import read_new_classes
 from demur.ledger.log.outcomes import Finding, latest_outcomes
 from demur.rules.policy.class_index import ClassIndex
+from demur.shapes import ClassName, Resource
 from demur.tables.cells import MISSING_TEXT, fold, quote, spell
 from demur.tables.schema.misspellings import name_meant
 
 MOST_NEW_CLASSES, LONGEST_NAME = 100, 100
+
+
+class NewClass(Resource):
+    name: ClassName
+    parts: int = Field(description="Found to be of it, though their model lacked it.")
+    learned: bool = Field(description="The active model has it.")
+
+
+class NewClasses(Resource):
+    new_classes: list[NewClass]
 
 
 def spell_class(name: str, decided: ClassIndex, active: ClassIndex, *, is_new: bool) -> str:
@@ -45,7 +55,7 @@ def spell_class(name: str, decided: ClassIndex, active: ClassIndex, *, is_new: b
     return name
 
 
-class Register:
+class NewClassRegister:
     """The new classes on record, as one request leaves them. The head must be locked."""
 
     def __init__(
@@ -78,50 +88,29 @@ class Register:
             )
         self._names.append(name)
 
-    def update_alarms(self, locked: Head) -> list[Alarm]:
-        """Call it once the outcomes are stored. Gives the alarms that it raised.
+    def update_alarms(self, locked: Head) -> None:
+        """Call it once the outcomes are stored.
 
         An open alarm follows the count. An acknowledged one returns at 10 parts, at 100, and so on.
         """
-        connection, before, after = (
-            self._connection,
-            self._before,
-            read_new_classes(self._connection),
-        )
+        connection, before = self._connection, self._before
+        after = read_new_classes(connection)
         changed = sorted(name for name in before | after if before.get(name) != after.get(name))
-        if not changed:
-            return []
-        opened = {
-            each.name: each for each in alarms.open_alarms(connection) if each.kind == "new_class"
-        }
-        raised = []
+        opened = alarms.open_alarms(connection) if changed else []
+        numbers = {each.name: each.id for each in opened if each.kind == "new_class"}
         for name in changed:
-            parts, earlier = after.get(name, 0), before.get(name, 0)
-            if name in opened and not parts:
-                alarms.acknowledge_alarm(connection, locked, opened[name].id, alarms.CLOSED_BY)
-            elif name in opened:
-                alarms.reword_alarm(
-                    connection, opened[name].id, _word_alarm(name, parts), parts=parts
-                )
-            elif name not in self._active and _digits(parts) > _digits(earlier):
-                model, detail = (
-                    read_revision(connection, locked.revision).model,
-                    _word_alarm(name, parts),
-                )
-                raised.append(
-                    alarms.add_alarm(
-                        connection, "new_class", name, locked.revision, model, detail, parts=parts
-                    )
-                )
-        return raised
+            parts = after.get(name, 0)
+            detail = _word_alarm(name, parts)
+            if not parts:
+                alarms.close_alarms(connection, locked, "new_class", name)
+            elif name in numbers:
+                alarms.reword_alarm(connection, numbers[name], detail, parts=parts)
+            elif name not in self._active and _digits(parts) > _digits(before.get(name, 0)):
+                alarms.raise_once(connection, locked, "new_class", name, detail, parts=parts)
 
 
-def describe_new_classes(
-    parts: Mapping[str, int], active: Collection[str]
-) -> list[dict[str, object]]:
-    return [
-        {"class": name, "parts": count, "learned": name in active} for name, count in parts.items()
-    ]
+def describe_new_classes(parts: dict[str, int], active: Collection[str]) -> list[dict[str, object]]:
+    return [{"class": name, "parts": parts[name], "learned": name in active} for name in parts]
 
 
 def _digits(count: int) -> int:

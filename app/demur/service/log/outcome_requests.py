@@ -7,13 +7,15 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 
 from demur.body_limits import limit_sizes
 from demur.documents import invalid_input, parse_json
-from demur.errors import DemurError, InvalidInput, TooLarge
+from demur.errors import InvalidInput
 from demur.ledger.schema import MAX_ID
 from demur.rules.policy.fields import ClassName, Document, Text, mistake
-from demur.service.predict.requests import most_values, read_rows
+from demur.service.predict.requests import limit_rows, locate, most_values, read_rows
 from demur.settings import Settings
 from demur.tables.cells import fold, quote_all
 from demur.tables.flags import read_flag
+
+Id = Annotated[int, Field(strict=True, ge=0, le=MAX_ID)]
 
 _COLUMNS = ("id", "ref", "class", "by", "note", "new_class", "if_outcome")
 
@@ -21,7 +23,7 @@ _COLUMNS = ("id", "ref", "class", "by", "note", "new_class", "if_outcome")
 class Inspection(Document):
     """The true class of one decision, which `id` or `ref` names."""
 
-    id: Annotated[int, Field(strict=True, ge=0, le=MAX_ID)] | None = None
+    id: Id | None = None
     ref: Text | None = Field(
         None, description="Alone, it names the decision that stands for that part."
     )
@@ -31,7 +33,7 @@ class Inspection(Document):
     new_class: bool = Field(
         False, strict=True, description="To record a class that the model lacks."
     )
-    if_outcome: Annotated[int, Field(strict=True, ge=0, le=MAX_ID)] | None = Field(
+    if_outcome: Id | None = Field(
         None, description="The outcome that the sender saw, or null for none. Without it, any."
     )
     recheck: bool = Field(
@@ -68,13 +70,6 @@ def read_outcomes(content: bytes, settings: Settings, *, is_table: bool) -> Outc
     return OutcomeRequest(_check(parse_json(content, most_values=most_values(settings)), settings))
 
 
-def located(error: DemurError, index: int, row_numbers: Sequence[int]) -> DemurError:
-    """An outcome's error, with the outcome's place in the request added."""
-    place = f"Row {row_numbers[index]} of the table" if row_numbers else f"Outcome {index}"
-    field = f"outcomes.{index}.{error.facts.get('field', 'id')}"
-    return type(error)(f"{place}: " + error.message, **{**error.facts, "field": field})
-
-
 def _read_table(content: bytes, settings: Settings) -> OutcomeRequest:
     """An inspector's sheet may have other columns, and spell these in any letter case."""
     names, rows, numbers, notices = read_rows(content, settings)
@@ -107,14 +102,8 @@ def _read_table(content: bytes, settings: Settings) -> OutcomeRequest:
 
 
 def _check(document: Any, settings: Settings, row_numbers: Sequence[int] = ()) -> list[Inspection]:
-    items = document.get("outcomes") if isinstance(document, dict) else None
-    if isinstance(items, list) and len(items) > settings.max_batch_rows:
-        raise TooLarge(
-            f"The request has {len(items):,} outcomes, and the limit is "
-            f"{settings.max_batch_rows:,} (DEMUR_MAX_BATCH_ROWS). Send smaller batches.",
-            field="outcomes",
-            limit=settings.max_batch_rows,
-        )
+    if isinstance(document, dict) and isinstance(document.get("outcomes"), list):
+        limit_rows(len(document["outcomes"]), settings, "outcomes")
     limit_sizes(document, settings.max_batch_rows)
     try:
         return Inspections.model_validate(document).outcomes
@@ -125,4 +114,4 @@ def _check(document: Any, settings: Settings, row_numbers: Sequence[int] = ()) -
         _, index, *column = faults[0]["loc"]
         detail = ": ".join([*map(str, column[:1]), f"{faults[0]['msg']}."])
         fault = InvalidInput(detail, field=column[0] if column else "id")
-        raise located(fault, int(index), row_numbers) from None
+        raise locate(fault, "outcomes", int(index), row_numbers) from None

@@ -1,34 +1,49 @@
 """Records what inspections found: all of a request's outcomes, or none."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
-from typing import Any
+from itertools import compress
+from operator import not_
 
-import orjson
 import sqlalchemy as sa
+from pydantic import Field
 
 from demur.errors import AmbiguousRef, InvalidInput, NotFound, StaleOutcome
 from demur.ledger.callers.receipts import IdempotencyKey, recall, remember
 from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
 from demur.ledger.log import outcomes
-from demur.ledger.log.decisions import absent_decision, read_decision
+from demur.ledger.log.decisions import absent_decision
 from demur.ledger.log.outcomes import Finding, Outcome
+from demur.ledger.log.reading import read_decisions
 from demur.ledger.log.retests import find_queued, latest_named
 from demur.ledger.log.reviews import end_claims
-from demur.ledger.times import now, stamp
+from demur.ledger.times import now
 from demur.rules.policy.class_index import ClassIndex
-from demur.service.log.inspector import is_same_name
-from demur.service.log.new_classes import Register, spell_class
-from demur.service.log.outcome_requests import Inspection, located, read_outcomes
-from demur.service.log.rechecks import Rechecks, describe_second_look
+from demur.service.log.new_classes import NewClassRegister, spell_class
+from demur.service.log.outcome_requests import Inspection, read_outcomes
+from demur.service.log.rechecks import Rechecks, SecondLook, describe_second_look, is_same_name
+from demur.service.predict.requests import locate
 from demur.service.runtime.lease import Lease
-from demur.service.steps import log_alarm
 from demur.settings import Settings
+from demur.shapes import Resource
 from demur.tables.cells import quote
 
 _IDS_SHOWN = 10
+
+
+class PresentOutcome(Outcome):
+    earlier: list[Outcome] = Field(description="Those that were corrected, oldest first.")
+    second_look: SecondLook | None = Field(
+        default=None, exclude_if=not_, description="Only for a part that was drawn for one."
+    )
+
+
+class Outcomes(Resource):
+    outcomes: list[Outcome]
+    notices: Sequence[str] = Field(
+        default=[], exclude_if=not_, description="Rows of a table that were skipped."
+    )
 
 
 def record_outcomes(
@@ -57,39 +72,31 @@ def record_outcomes(
             raise absent_decision(connection, oldest)
         rechecks = Rechecks(connection, findings, Lease(settings.claim_seconds))
         standing = outcomes.latest_outcomes(connection, {each.decision for each in findings})
-        seconds = {
-            index
-            for index, (sent, finding) in enumerate(zip(inspections, findings, strict=True))
-            if rechecks.is_second(sent, finding, author)
-        }
-        firsts = [finding for index, finding in enumerate(findings) if index not in seconds]
-        register = Register(connection, firsts, active)
-        for index, (sent, finding) in enumerate(zip(inspections, findings, strict=True)):
+        pairs = list(zip(inspections, findings, strict=True))
+        are_second = [rechecks.is_second(sent, finding, author) for sent, finding in pairs]
+        firsts = list(compress(findings, map(not_, are_second)))
+        register = NewClassRegister(connection, firsts, active)
+        for index, (sent, finding) in enumerate(pairs):
             try:
-                if index in seconds:
+                if are_second[index]:
                     rechecks.record(finding, author)
                 else:
                     _require_seen(sent, finding, standing.get(finding.decision))
                     register.admit(finding)
             except (InvalidInput, StaleOutcome) as error:
-                raise located(error, index, row_numbers) from None
-        last, stored = (
-            outcomes.last_outcome(connection),
-            outcomes.add_outcomes(connection, firsts, author),
-        )
+                raise locate(error, "outcomes", index, row_numbers) from None
+        last = outcomes.last_outcome(connection)
+        stored = outcomes.add_outcomes(connection, firsts, author)
         rechecks.draw(locked, list({each.id: each for each in stored if each.id > last}.values()))
         end_claims(connection, {each.decision for each in findings})
-        raised, became = register.update_alarms(locked), iter(stored)
-        documents = [
-            _recheck_document(standing[finding.decision], finding, author)
-            if index in seconds
-            else outcome_document(next(became))
-            for index, finding in enumerate(findings)
+        register.update_alarms(locked)
+        became = iter(stored)
+        shown = [
+            _as_recheck(standing[finding.decision], finding, author) if is_second else next(became)
+            for finding, is_second in zip(findings, are_second, strict=True)
         ]
-        answer = orjson.dumps({"outcomes": documents, **({"notices": notices} if notices else {})})
+        answer = Outcomes(outcomes=shown, notices=notices).model_dump_json().encode()
         remember(connection, idempotency_key, answer)
-    for alarm in raised:
-        log_alarm(alarm)
     return answer
 
 
@@ -108,38 +115,26 @@ def _require_seen(sent: Inspection, finding: Finding, standing: Outcome | None) 
         f"{who} has recorded decision {finding.decision} as {quote(standing.truth)}, and nothing "
         f"was changed. To replace that, send `if_outcome` as {standing.id}.",
         field="if_outcome",
-        outcome=outcome_document(standing),
+        outcome=standing.model_dump(mode="json"),
     )
 
 
-def _recheck_document(standing: Outcome, finding: Finding, author: str | None) -> dict[str, Any]:
-    second = replace(standing, at=now(), author=author, replaces=None, **finding._asdict())
-    return outcome_document(second) | {"recheck": True}
+def _as_recheck(standing: Outcome, finding: Finding, author: str | None) -> Outcome:
+    return Outcome.of(finding, id=standing.id, at=now(), author=author, replaces=None, recheck=True)
 
 
-def outcome_document(outcome: Outcome) -> dict[str, Any]:
-    return {
-        "id": outcome.id,
-        "at": stamp(outcome.at),
-        "decision": outcome.decision,
-        "ref": outcome.ref,
-        "class": outcome.truth,
-        "new_class": outcome.new_class,
-        "note": outcome.note,
-        "by": outcome.inspector,
-        "author": outcome.author,
-        "replaces": outcome.replaces,
-    }
+def describe_outcome(connection: sa.Connection, decision: int) -> object:
+    present = present_outcome(connection, decision)
+    return present and present.model_dump(mode="json")
 
 
-def describe_outcome(connection: sa.Connection, decision: int) -> dict[str, Any] | None:
+def present_outcome(connection: sa.Connection, decision: int) -> PresentOutcome | None:
     """A decision's present outcome, with those that it corrected and any second look."""
     decision = find_queued(connection, [decision]).get(decision, decision)
-    history = list(map(outcome_document, outcomes.outcomes_of(connection, [decision])))
-    if not history:
+    if not (history := outcomes.outcomes_of(connection, [decision])):
         return None
     look = describe_second_look(connection, decision)
-    return history[-1] | {"earlier": history[:-1]} | ({"second_look": look} if look else {})
+    return PresentOutcome.of(history[-1], earlier=history[:-1], second_look=look)
 
 
 def _resolve(
@@ -153,31 +148,29 @@ def _resolve(
     @cache
     def named(ref: str) -> list[int]:
         """The part's latest decision, or several if they are not known to be of one part."""
-        rows = latest_named(connection, ref.strip(), _IDS_SHOWN)
-        rows = rows or latest_named(connection, ref, _IDS_SHOWN)  # As earlier releases kept it.
-        is_one_part = len(rows) > 1 and "retest_of" in orjson.loads(rows[0].answer)
-        return sorted(row.id for row in (rows[:1] if is_one_part else rows))
+        numbers = latest_named(connection, ref.strip(), _IDS_SHOWN)
+        numbers = numbers or latest_named(connection, ref, _IDS_SHOWN)  # As 0.2.0 kept it.
+        is_one_part = len(numbers) > 1 and read_decisions(connection, numbers[-1:]).retest_of.any()
+        return numbers[-1:] if is_one_part else numbers
 
     candidates = [named(each.ref or "") if each.id is None else [each.id] for each in inspections]
     queued = find_queued(connection, {some[0] for some in candidates if len(some) == 1})
     candidates = [[queued.get(number, number) for number in some] for some in candidates]
-    origins = outcomes.origins_of(connection, {number for some in candidates for number in some})
-    classes: dict[int, ClassIndex] = {}
+    rows = read_decisions(connection, {number for some in candidates for number in some})
+    origins = dict(zip(rows.id.tolist(), zip(rows.ref, rows.model, strict=True), strict=True))
+    classes = {model: ClassIndex(names) for model, names in rows.classes_of.items()}
 
     def find(inspection: Inspection, numbers: list[int]) -> Finding:
         number = _the_one(inspection, numbers)
         if number not in origins:
             raise NotFound(absent_decision(connection, number).detail, field="id")
-        ref, revision = origins[number]
+        ref, model = origins[number]
         if inspection.ref is not None and inspection.ref.strip() != (ref and ref.strip()):
             raise InvalidInput(
                 f"Decision {number} has the ref {quote(ref)}, not {quote(inspection.ref)}.",
                 field="ref",
             )
-        if revision not in classes:  # A decision lists them, which saves loading an old model.
-            decision = orjson.loads(read_decision(connection, number)[0])
-            classes[revision] = ClassIndex(list(decision["probabilities"]))
-        known = classes[revision]
+        known = classes[model]
         truth = spell_class(inspection.truth, known, active, is_new=inspection.new_class)
         note = (inspection.note or "").strip() or None
         return Finding(number, ref, truth, inspection.by, note, truth not in known.names)
@@ -187,7 +180,7 @@ def _resolve(
         try:
             findings.append(find(*pair))
         except (AmbiguousRef, InvalidInput, NotFound) as error:
-            raise located(error, index, row_numbers) from None
+            raise locate(error, "outcomes", index, row_numbers) from None
     return findings
 
 

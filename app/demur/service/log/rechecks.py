@@ -1,10 +1,11 @@
-"""Draws inspected parts for a second inspector, and takes what that one finds."""
+"""Tells inspectors apart, draws parts for a second one, and takes what that one finds."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
+from pydantic import Field
 
 from demur.errors import InvalidInput, StaleOutcome
 from demur.ledger.control.revisions import read_revision
@@ -12,10 +13,41 @@ from demur.ledger.head import Head
 from demur.ledger.log import reviews
 from demur.ledger.log.outcomes import Finding, Outcome, outcomes_of
 from demur.ledger.log.reviews import Recheck
-from demur.service.log.inspector import Inspector, is_same_name
 from demur.service.log.outcome_requests import Inspection
 from demur.service.runtime.lease import Lease
-from demur.tables.cells import quote
+from demur.shapes import Resource
+from demur.tables.cells import fold, quote
+
+
+class SecondLook(Resource):
+    done: bool = Field(description="Until then, the part waits for a second inspector.")
+    by: str | None
+    truth: Annotated[str | None, Field(alias="class")]
+    note: str | None
+
+
+def is_same_name(one: str | None, other: str | None) -> bool:
+    """`bench 1` is `Bench 1`. No name is the same as any."""
+    return bool(one and other and fold(one) == fold(other))
+
+
+class Inspector(NamedTuple):
+    """`by` is the name that a request gives, and `author` that of its key."""
+
+    by: str | None
+    author: str | None
+
+    @property
+    def name(self) -> str | None:
+        return (self.by or "").strip() or self.author
+
+    def may_have_made(self, outcome: Outcome) -> bool:
+        """Several people may share a key. Only if both give a name are they known to be two."""
+        maker = Inspector(outcome.inspector, outcome.author)
+        by_key = self.author is not None and self.author == maker.author
+        return is_same_name(self.name, maker.name) or (
+            by_key and self.author in (self.name, maker.name)
+        )
 
 
 class Rechecks:
@@ -91,11 +123,10 @@ class Rechecks:
         reviews.add_rechecks(self._connection, list(drawn.values()))
 
 
-def describe_second_look(connection: sa.Connection, decision: int) -> dict[str, Any] | None:
+def describe_second_look(connection: sa.Connection, decision: int) -> SecondLook | None:
     """None unless the part was drawn for one."""
-    drawn = reviews.rechecks_of(connection, [decision]).get(decision)
-    return None if drawn is None else {"done": drawn.done} | second_opinion(drawn)
-
-
-def second_opinion(recheck: Recheck) -> dict[str, Any]:
-    return {"by": recheck.second_by, "class": recheck.second_class, "note": recheck.second_note}
+    if (drawn := reviews.rechecks_of(connection, [decision]).get(decision)) is None:
+        return None
+    return SecondLook.of(
+        drawn, by=drawn.second_by, truth=drawn.second_class, note=drawn.second_note
+    )

@@ -9,7 +9,7 @@ from demur.deciding.batch import Batch
 from demur.errors import DemurError, InvalidInput, ModelMismatch, TooLarge
 from demur.model.model import Model
 from demur.service.predict.pictures import with_sight
-from demur.service.predict.requests import DecisionRequest, Item, locate
+from demur.service.predict.requests import DecisionRequest, Item
 from demur.tables.schema.features import EncodedRow, Schema
 
 _BYTES_A_FEATURE = 100
@@ -41,7 +41,7 @@ def encode_requests(model: Model, requests: Sequence[DecisionRequest], most_byte
                 _check(model, item, most_bytes)
                 rows.append(model.schema.encode(item.features))
         except DemurError as error:
-            places.append(locate(error, request.form, len(rows) - start, request.row_numbers))
+            places.append(request.locate(error, len(rows) - start))
             del items[start:], rows[start:]
         else:
             places.append(range(start, len(rows)))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
-import orjson
 import sqlalchemy as sa
 
 from demur.arrays import Floats
@@ -12,10 +11,10 @@ from demur.deciding.batch import Batch
 from demur.deciding.holds import NO_POLICY, UNCOUNTED_CLASS, UNCOVERED_LABEL, UNLIKELY_LABEL
 from demur.deciding.stuck import GaugeWatch, Stuck
 from demur.errors import InvalidInput
-from demur.ledger.control.alarms import Alarm, raise_once
+from demur.ledger.control.alarms import raise_once
 from demur.ledger.head import Head, read_head
-from demur.ledger.log.decisions import Entry
-from demur.ledger.log.search import EVERYTHING, find, ids_after
+from demur.ledger.log.reading import read_decisions
+from demur.ledger.log.search import ids_after
 from demur.model.model import Model
 from demur.model.repeats import WINDOW, Keys
 from demur.model.scoring.scores import Scores
@@ -23,7 +22,6 @@ from demur.rules.rule.outdated import outdated_labels
 from demur.service.active import Snapshot
 from demur.service.predict.group_commit import Draft
 from demur.service.predict.retests import check_retests
-from demur.service.steps import log_alarm
 
 
 class Holding:
@@ -34,7 +32,6 @@ class Holding:
         self._keys: Keys | None = None
         self._stuck: dict[int, Stuck] = {}
         self._logged: list[int] = []
-        self._raised: list[Alarm] = []
 
     def hold(self, x: Floats, scores: Scores, decisions: list[dict[str, Any]]) -> None:
         """The holds that need no lock, for the decisions on the encoded rows (n, d)."""
@@ -69,20 +66,15 @@ class Holding:
                 closed = check_retests(connection, locked, snapshot.model, entries, refs)
                 self._raise_alarms(connection, locked)
         for entry in entries:
-            if entry.picture and not self._keeps_picture(entry):
-                entry.picture = None
+            if entry.picture and self._keep_images != "all":
+                is_kept = self._keep_images == "held" and entry.document["hold"]
+                entry.picture = entry.picture if is_kept else None
         return closed
 
     def committed(self) -> None:
         """Only now do the rows count as seen. A request that is tried again is no new reading."""
         if self._keys is not None:
             self._watch.remember(self._keys[:, self._logged])
-        for alarm in self._raised:
-            log_alarm(alarm)
-
-    def _keeps_picture(self, entry: Entry) -> bool:
-        is_held: bool = entry.document["hold"]
-        return self._keep_images == "all" or (self._keep_images == "held" and is_held)
 
     def _raise_alarms(self, connection: sa.Connection, locked: Head) -> None:
         named = set()
@@ -96,15 +88,14 @@ class Holding:
                     "false reading."
                 )
                 facts = {"column": stuck.column, "first_decision": first, "repeats": stuck.repeats}
-                if alarm := raise_once(connection, locked, "stuck", stuck.name, detail, **facts):
-                    self._raised.append(alarm)
+                raise_once(connection, locked, "stuck", stuck.name, detail, **facts)
 
 
 def watch_from_log(connection: sa.Connection, model: Model) -> GaugeWatch:
     """One that knows the latest parts, so that a restart releases none from a stuck gauge."""
-    ids, rows = ids_after(read_head(connection), None), []
-    for row in find(connection, ids, WINDOW, EVERYTHING, falling=True, features=True)[::-1]:
-        features = orjson.loads(row.features)
+    end, rows = read_head(connection), []
+    latest = end.gaps.last(ids_after(end, None), WINDOW)
+    for features in read_decisions(connection, latest, "features").features:
         with suppress(InvalidInput, KeyError):  # It was sent to a model of other features.
             rows.append(model.schema.encode([features[name] for name in model.schema.names]))
     watch = GaugeWatch(model)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from demur.errors import DemurError, InvalidInput
 from demur.model.model import Model
 from demur.service.active import Active
-from demur.service.predict.requests import Checked, DecisionRequest, Item, locate
+from demur.service.predict.requests import Checked, DecisionRequest, Item
 from demur.settings import Settings
 
 _THREADS = min(4, max(2, os.cpu_count() or 1))
@@ -30,7 +30,7 @@ class PictureChecker:
                         self._threads.submit(self._read, item.image)
                     )
                 except DemurError as error:
-                    raise locate(error, request.form, index, request.row_numbers) from None
+                    raise request.locate(error, index) from None
                 items[index] = item._replace(image=None, picture=picture)
         return request._replace(items=items)
 

@@ -59,6 +59,9 @@ class DecisionRequest(NamedTuple):
     row_numbers: Sequence[int] = ()
     names_parts: bool = True
 
+    def locate(self, error: DemurError, index: int) -> DemurError:
+        return error if self.form == "single" else locate(error, "items", index, self.row_numbers)
+
 
 class TableRows(NamedTuple):
     """A body that is a table. `numbers` are the rows' own, as a spreadsheet counts them."""
@@ -90,7 +93,7 @@ def batch_request(document: Any, settings: Settings, *, explain: bool = False) -
         unknown = next(name for name in document if name != "items")
         raise InvalidInput(f"A batch has only `items`, and no {unknown!r}.", field=unknown)
     limit_rows(len(document["items"]), settings)
-    return DecisionRequest(_items(document["items"], "batch", settings), "batch", explain)
+    return DecisionRequest(_items(document["items"], settings), "batch", explain)
 
 
 def table_request(
@@ -125,7 +128,7 @@ def table_request(
         documents.append({"features": features, "ref": ref, "context": context})
         if has_flags:
             documents[-1]["reworked"] = read_flag(features.pop("reworked") or None)
-    items = _items(documents, "table", settings, numbers)
+    items = _items(documents, settings, numbers)
     request = DecisionRequest(items, "table", explain, row_numbers=numbers)
     messages = notices.messages()
     if numbers and numbers[-1] - numbers[0] >= len(numbers):
@@ -153,22 +156,22 @@ def read_rows(
     return TableRows(names, cells, table.index.tolist(), notices)
 
 
-def locate(error: DemurError, form: str, index: int, row_numbers: Sequence[int]) -> DemurError:
-    """An item's error, with the item's place in the request added."""
-    if form == "single":
-        return error
+def locate(error: DemurError, listed: str, index: int, row_numbers: Sequence[int]) -> DemurError:
+    """An error in one of the `items` or `outcomes`, with its place in the request added."""
     field = error.facts.get("field", "body")
-    path = f"items.{index}" if field == "body" else f"items.{index}.{field}"
-    place = f"Row {row_numbers[index]} of the table" if form == "table" else f"Item {index}"
+    path = f"{listed}.{index}" if field == "body" else f"{listed}.{index}.{field}"
+    place = f"{listed[:-1].title()} {index}"
+    if row_numbers:
+        place = f"Row {row_numbers[index]} of the table"
     return type(error)(f"{place}: " + error.message, **{**error.facts, "field": path})
 
 
-def limit_rows(count: int, settings: Settings) -> None:
+def limit_rows(count: int, settings: Settings, field: str = "items") -> None:
     if count > settings.max_batch_rows:
         raise TooLarge(
             f"The batch has {count:,} rows, and the limit is {settings.max_batch_rows:,} "
             "(DEMUR_MAX_BATCH_ROWS). Send smaller batches.",
-            field="items",
+            field=field,
             limit=settings.max_batch_rows,
         )
 
@@ -183,15 +186,13 @@ def _limit_text(content: bytes, settings: Settings, schema: Schema) -> None:
         raise TooLarge(f"The table has over {most:,} cells.", field="body", limit=most)
 
 
-def _items(
-    documents: list[Any], form: str, settings: Settings, row_numbers: Sequence[int] = ()
-) -> list[Item]:
+def _items(documents: list[Any], settings: Settings, row_numbers: Sequence[int] = ()) -> list[Item]:
     items = []
     for index, document in enumerate(documents):
         try:
             items.append(_item(document, settings))
         except DemurError as error:
-            raise locate(error, form, index, row_numbers) from None
+            raise locate(error, "items", index, row_numbers) from None
     return items
 
 

@@ -2,16 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
-import orjson
+import numpy as np
 import sqlalchemy as sa
 
 from demur.deciding.retests import Part, Retests
 from demur.ledger.head import Head
-from demur.ledger.log.audits import read_rows
 from demur.ledger.log.decisions import Entry
-from demur.ledger.log.outcomes import latest_outcomes
+from demur.ledger.log.reading import read_decisions
 from demur.ledger.log.retests import latest_named, logged_refs
 from demur.model.model import Model
 
@@ -30,9 +28,7 @@ def check_retests(
     Gives the decisions that must stay out of the queue, where their part has another place.
     """
     counts = Counter(filter(None, refs))
-    logged = logged_refs(connection, counts)
-    if not logged and len(counts) == counts.total():
-        return []
+    logged = logged_refs(connection, counts) if counts else set()
     retests = Retests(model.classes, {ref: _read_part(connection, ref) for ref in logged})
     closed = []
     for place, ref in enumerate(refs):
@@ -50,19 +46,15 @@ def check_retests(
 
 
 def _read_part(connection: sa.Connection, ref: str) -> Part:
-    tries: dict[int, tuple[Any, dict[str, Any]]] = {}
-    for row in latest_named(connection, ref, _MOST_TRIES):
-        tries[row.id] = row, orjson.loads(row.answer)
-        if tries[row.id][1].get("reworked"):
-            break
-    number, (_, latest) = next(iter(tries.items()))
-    if "retest_of" in latest and not latest.get("reworked"):  # It may be further back.
-        for row in read_rows(connection, [latest["retest_of"]], "answered", "answer"):
-            tries[row.id] = row, orjson.loads(row.answer)
-    outcomes = latest_outcomes(connection, tries)
-    found = max(outcomes.values(), key=lambda each: each.id).truth if outcomes else None
-    for row, decision in tries.values():
-        if decision["hold"] and not row.answered:
-            return Part(row.id, waits=True, found=found)
-    is_unseen = not latest["hold"] and number not in outcomes
-    return Part(number, label=latest["label"] if is_unseen else None, found=found)
+    """From its tries since it was last reworked."""
+    tries = read_decisions(connection, latest_named(connection, ref, _MOST_TRIES))
+    numbers = tries.id[max(np.flatnonzero(tries.reworked), default=0) :].tolist()
+    if not tries.reworked[-1]:  # The one that stands for the part may be further back.
+        numbers.append(tries.retest_of[-1])
+    tries = read_decisions(connection, numbers, "truth")
+    found = tries.truth[tries.outcome.argmax()]
+    if waiting := tries.id[tries.hold & ~tries.answered].tolist():
+        return Part(waiting[-1], waits=True, found=found)
+    was_seen = tries.hold[-1] or tries.outcome[-1]
+    label = None if was_seen else tries.answers[tries.answer[-1]][0]
+    return Part(int(tries.id[-1]), label=label, found=found)

@@ -4,27 +4,22 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Annotated, Any
 
-import orjson
 import sqlalchemy as sa
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from demur.errors import InvalidInput
 from demur.ledger.engine.database import Database
 from demur.ledger.head import Head, lock_head
 from demur.ledger.log import reviews
-from demur.ledger.log.audits import read_rows
-from demur.ledger.log.decisions import document
-from demur.ledger.log.kinds import is_held
 from demur.ledger.log.outcomes import outcomes_of
+from demur.ledger.log.reading import DecisionRows, read_decisions
 from demur.ledger.log.search import Filter, find_ids, ids_after
-from demur.ledger.schema import MAX_ID
-from demur.ledger.times import stamp
 from demur.model.model import Model
 from demur.rules.policy.fields import Document, Text
-from demur.service.log.inspector import Inspector, is_same_name
+from demur.service.log.outcome_requests import Id
+from demur.service.log.rechecks import Inspector, is_same_name
 from demur.service.runtime.lease import Lease
-
-Id = Annotated[int, Field(strict=True, ge=0, le=MAX_ID)]
+from demur.shapes import Resource, Stamp
 
 _SHOWN_BLIND = ("id", "at", "ref", "context", "revision", "model", "audit", "hold")
 
@@ -43,10 +38,32 @@ class ClaimRequest(Document):
     skip: list[Id] = Field([], max_length=1000, description="Parts to leave to the others.")
 
 
+class ClaimedPart(Resource):
+    """Unless it is `blind`, it also has every other field of a decision."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: int
+    at: Stamp
+    ref: str | None
+    model: str
+    audit: bool
+    features: dict[str, Any]
+    blind: bool = Field(description="An audit or a second inspection: the answer is left out.")
+    recheck: bool = Field(description="Send its outcome with `recheck`.")
+
+
+class Claim(Resource):
+    decisions: list[ClaimedPart]
+    until: Stamp = Field(description="When it lapses. Claim again before then to keep it.")
+    own: bool = Field(
+        description="You have inspected the part that `id` names, so you cannot recheck it."
+    )
+
+
 def claim_parts(
     database: Database, asked: ClaimRequest, author: str | None, model: Model, lease: Lease
-) -> dict[str, Any]:
-    """The body of POST /reviews/claim."""
+) -> Claim:
     who = Inspector(asked.by, author)
     if who.name is None:
         raise InvalidInput("Give `by`, the name of the inspector who asks.", field="by")
@@ -59,11 +76,10 @@ def claim_parts(
         numbers, until = list(islice(free, asked.limit)), lease.end()
         reviews.replace_claims(connection, holder, held, numbers, until)
         _note_handing(connection, numbers, who.name)
-        columns = "at", "answer", "features", "answered"
-        rows = {row.id: row for row in read_rows(connection, numbers, *columns)}
+        rows = read_decisions(connection, numbers, "document", "features")
         is_own = asked.id is not None and _has_inspected(connection, who, asked.id)
-    shown = [_show(rows[each], model) for each in numbers]
-    return {"decisions": shown, "until": stamp(until), "own": is_own}
+    shown = [_show(rows, place, model) for place in rows.id.searchsorted(numbers)]
+    return Claim(decisions=shown, until=until, own=is_own)
 
 
 def _has_inspected(connection: sa.Connection, who: Inspector, number: int) -> bool:
@@ -100,13 +116,12 @@ def _free_parts(
     """Audits come first, since the guarantees wait on them. Second inspections come next."""
     log, own = ids_after(locked, None), held if asked.id is None else [asked.id]
     drawn, most = reviews.rechecks_of(connection, own), asked.limit + len(passed) + len(own)
-    rows = {row.id: row for row in read_rows(connection, own, "decision", "audit", "answered")}
+    rows = read_decisions(connection, own)
 
     def is_open(number: int) -> bool:
         if number in drawn:
             return not drawn[number].done and not _has_inspected(connection, who, number)
-        row = rows.get(number)
-        return row is not None and not row.answered and is_held(row.decision, row.audit)
+        return number in rows.id[rows.hold & ~rows.answered]
 
     for source in (
         lambda: filter(is_open, own),
@@ -122,20 +137,16 @@ def _free_parts(
             return
 
 
-def _show(row: sa.Row[*tuple[Any, ...]], model: Model) -> dict[str, Any]:
+def _show(rows: DecisionRows, place: int, model: Model) -> ClaimedPart:
     """A blind part has nothing of the model's answer, which may be all that its features are."""
-    decision: dict[str, Any] = orjson.loads(document(row.id, stamp(row.at), row.answer))
-    features = orjson.loads(row.features)
-    needs_no_outcome = decision["audit"] or row.answered
-    if needs_no_outcome:
-        classes, decision = (
-            decision["probabilities"],
-            {k: decision[k] for k in _SHOWN_BLIND if k in decision},
-        )
-        scores = {*classes, *(model.schema.names if model.schema.members else ())}
+    decision, features = rows.document[place], rows.features[place]
+    is_recheck = bool(rows.answered[place])
+    if is_blind := decision["audit"] or is_recheck:
+        scores = {*decision["probabilities"], *(model.schema.names if model.schema.members else ())}
+        decision = {name: decision[name] for name in _SHOWN_BLIND if name in decision}
         features = {
             name: value
             for name, value in features.items()
             if not {name, name.rpartition("@")[0]} & scores
         }
-    return decision | {"features": features, "blind": needs_no_outcome, "recheck": row.answered}
+    return ClaimedPart(**decision, features=features, blind=is_blind, recheck=is_recheck)

@@ -2,22 +2,23 @@
 
 import time
 from collections import deque
-from datetime import timedelta
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 from itertools import pairwise
-from typing import Any
 
 import sqlalchemy as sa
+from pydantic import Field
 
 from demur.ledger.control import alarms
 from demur.ledger.engine.database import Database
 from demur.ledger.falls import counted_at
 from demur.ledger.head import Head, lock_head, read_head
 from demur.ledger.log import reviews
-from demur.ledger.log.audits import read_rows
+from demur.ledger.log.reading import read_decisions
 from demur.ledger.log.search import Filter, find_ids, ids_after, narrow
-from demur.ledger.times import now, stamp
+from demur.ledger.times import now
 from demur.service.runtime.lease import Lease
-from demur.service.steps import log_alarm
+from demur.shapes import Resource, Stamp
 
 _FEWEST_PARTS = 100  # No shorter queue raises an alarm, and half of this closes one.
 _SPANS, _SPAN_SECONDS = 3, 40.0
@@ -26,33 +27,49 @@ _SPEED_OVER = timedelta(minutes=15)
 _KIND: alarms.Kind = "queue"
 
 
-def describe_queue(connection: sa.Connection, claim: Lease) -> dict[str, Any]:
-    """The body of GET /reviews."""
+class Holder(Resource):
+    decision: int
+    by: str
+
+
+class ReviewQueue(Resource):
+    waiting: int = Field(description="Held parts with no outcome.")
+    audits: int = Field(description="Those of them that are audits.")
+    rechecks: int = Field(description="Inspected parts that wait for a second inspector.")
+    oldest_at: Stamp | None
+    oldest_seconds: float | None
+    claims: list[Holder]
+    parts_per_hour: float | None = Field(description="The line's speed in the last 15 minutes.")
+
+
+def describe_queue(connection: sa.Connection, claim: Lease) -> ReviewQueue:
     end = read_head(connection)
-    log = ids_after(end, None)
-    first = find_ids(connection, log, 1, Filter(pending=True))
-    oldest = next((counted_at(end.falls, *row) for row in read_rows(connection, first, "at")), None)
-    return {
-        "waiting": reviews.count_pending(connection),
-        "audits": reviews.count_pending(connection, audit=True),
-        "rechecks": len(reviews.open_rechecks(connection, reviews.MOST_COUNTED)),
-        "oldest_at": oldest and stamp(oldest),
-        "oldest_seconds": oldest and max(0.0, (now() - oldest).total_seconds()),
-        "claims": [
-            {"decision": number, "by": holder}
-            for number, holder in sorted(reviews.live_claims(connection, *claim.span()).items())
-        ],
-        "parts_per_hour": _speed(connection, end),
-    }
+    first = find_ids(connection, ids_after(end, None), 1, Filter(pending=True))
+    oldest = _time_of_first(connection, end, first)
+    claims = sorted(reviews.live_claims(connection, *claim.span()).items())
+    return ReviewQueue(
+        waiting=reviews.count_pending(connection),
+        audits=reviews.count_pending(connection, audit=True),
+        rechecks=len(reviews.open_rechecks(connection, reviews.MOST_COUNTED)),
+        oldest_at=oldest,
+        oldest_seconds=max(0.0, (now() - oldest).total_seconds()) if oldest else None,
+        claims=[Holder(decision=number, by=holder) for number, holder in claims],
+        parts_per_hour=_speed(connection, end),
+    )
 
 
 def _speed(connection: sa.Connection, end: Head) -> float | None:
     """Since the first part of the last quarter of an hour. None if there are too few to tell."""
     recent = narrow(connection, ids_after(end, None), Filter(since=now() - _SPEED_OVER))
-    parts = end.gaps.count(recent)
-    for row in read_rows(connection, recent[:1] if parts >= 10 else [], "at"):
-        return 3600 * parts / max(10.0, (now() - counted_at(end.falls, *row)).total_seconds())
-    return None
+    parts, start = end.gaps.count(recent), _time_of_first(connection, end, recent)
+    if start is None or parts < 10:
+        return None
+    return 3600 * parts / max(10.0, (now() - start).total_seconds())
+
+
+def _time_of_first(connection: sa.Connection, end: Head, ids: Sequence[int]) -> datetime | None:
+    rows = read_decisions(connection, ids[:1])
+    return counted_at(end.falls, ids[0], rows.time(0)) if rows else None
 
 
 class QueueWatch:
@@ -88,9 +105,7 @@ class QueueWatch:
         )
         with self._database.write() as connection:
             locked, facts = lock_head(connection), {"waiting": waiting, "before": before}
-            alarm = alarms.raise_once(connection, locked, _KIND, _KIND, detail, **facts)
-        if alarm:
-            log_alarm(alarm)
+            alarms.raise_once(connection, locked, _KIND, _KIND, detail, **facts)
 
 
 def _is_quiet(latest: alarms.Alarm | None) -> bool:

@@ -3,23 +3,61 @@
 import asyncio
 from collections import defaultdict
 from functools import partial
-from typing import Any
+
+from pydantic import Field
 
 from demur.ledger.engine.database import Database
-from demur.ledger.log.outcomes import origins_of
-from demur.ledger.log.reviews import done_rechecks
+from demur.ledger.log.new_classes import read_new_classes
+from demur.ledger.log.reading import read_decisions
+from demur.ledger.log.reviews import Recheck, done_rechecks
 from demur.monitoring.agreement import measure_agreement
 from demur.service.active import Active
-from demur.service.log.rechecks import second_opinion
-from demur.service.reviews.claims import ClaimRequest, claim_parts
-from demur.service.reviews.queue import QueueWatch, describe_queue
+from demur.service.log.new_classes import NewClass, NewClasses
+from demur.service.reviews.claims import Claim, ClaimRequest, claim_parts
+from demur.service.reviews.queue import QueueWatch, ReviewQueue, describe_queue
 from demur.service.runtime.lease import Lease
 from demur.service.runtime.periodic import Periodic
 from demur.settings import Settings
+from demur.shapes import ClassName, Resource
 from demur.tables.cells import fold
 
 _WATCH_SECONDS = 10.0
 _MOST_PAIRS, _MOST_LISTED = 10_000, 50
+
+
+class Agreement(Resource):
+    parts: int
+    agreed: int
+    agreement: float
+    agreement_interval: tuple[float, float]
+    kappa: float | None = Field(description="Cohen's. Null while only one class has been named.")
+    kappa_interval: tuple[float, float] | None
+
+
+class InspectorAgreement(Agreement):
+    by: str
+
+
+class Opinion(Resource):
+    by: str
+    truth: ClassName
+
+
+class SecondOpinion(Opinion):
+    note: str | None
+
+
+class SplitOpinion(Resource):
+    decision: int
+    ref: str | None
+    first: Opinion
+    second: SecondOpinion
+
+
+class AgreementStudy(Resource):
+    all: Agreement | None
+    inspectors: list[InspectorAgreement] = Field(description="The lowest agreement first.")
+    disagreements: list[SplitOpinion] = Field(description="The latest 50.")
 
 
 class Reviews:
@@ -30,36 +68,44 @@ class Reviews:
         look = partial(asyncio.to_thread, QueueWatch(database).check)
         self.task = Periodic("queue watch", look, _WATCH_SECONDS, waits=True)
 
-    def claim(self, asked: ClaimRequest, author: str | None) -> dict[str, Any]:
+    def claim(self, asked: ClaimRequest, author: str | None) -> Claim:
         model = self._active.refresh().model
         return claim_parts(self._database, asked, author, model, self._lease)
 
-    def queue(self) -> dict[str, Any]:
+    def queue(self) -> ReviewQueue:
         with self._database.read() as connection:
             return describe_queue(connection, self._lease)
 
-    def agreement(self) -> dict[str, Any]:
-        """The body of GET /reviews/agreement. Each inspector is set against all the others."""
+    def new_classes(self) -> NewClasses:
+        active = self._active.refresh().model.classes
+        with self._database.read() as connection:
+            parts = read_new_classes(connection)
+        found = [NewClass(name=name, parts=parts[name], learned=name in active) for name in parts]
+        return NewClasses(new_classes=found)
+
+    def agreement(self) -> AgreementStudy:
+        """Each inspector is set against all the others."""
         with self._database.read() as connection:
             done = done_rechecks(connection, _MOST_PAIRS)
             split = [each for each in done if each.first_class != each.second_class][:_MOST_LISTED]
-            origins = origins_of(connection, [each.decision for each in split])
+            rows = read_decisions(connection, [each.decision for each in split])
+        refs = dict(zip(rows.id.tolist(), rows.ref, strict=True))
         pairs = [(each.first_class, str(each.second_class)) for each in done]
         own, spelt = defaultdict(list), dict[str, str]()  # Each name as it was last spelt.
         for each, pair in zip(done, pairs, strict=True):
             for name, seen in ((each.first_by, pair), (str(each.second_by), pair[::-1])):
                 own[spelt.setdefault(fold(name), name)].append(seen)
-        inspectors = [{"by": name, **measure_agreement(own[name])._asdict()} for name in own]
-        return {
-            "all": measure_agreement(pairs)._asdict() if pairs else None,
-            "inspectors": sorted(inspectors, key=lambda each: each["agreement"]),
-            "disagreements": [
-                {
-                    "decision": each.decision,
-                    "ref": origins.get(each.decision, [None])[0],
-                    "first": {"by": each.first_by, "class": each.first_class},
-                    "second": second_opinion(each),
-                }
-                for each in split
-            ],
-        }
+        inspectors = [InspectorAgreement.of(measure_agreement(own[name]), by=name) for name in own]
+        return AgreementStudy(
+            all=Agreement.of(measure_agreement(pairs)) if pairs else None,
+            inspectors=sorted(inspectors, key=lambda each: each.agreement),
+            disagreements=[_split_opinion(each, refs.get(each.decision)) for each in split],
+        )
+
+
+def _split_opinion(done: Recheck, ref: str | None) -> SplitOpinion:
+    first = Opinion(by=done.first_by, truth=done.first_class)
+    second = SecondOpinion(
+        by=str(done.second_by), truth=str(done.second_class), note=done.second_note
+    )
+    return SplitOpinion(decision=done.decision, ref=ref, first=first, second=second)

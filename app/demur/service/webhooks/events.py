@@ -6,19 +6,18 @@ from heapq import merge
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-import orjson
 import sqlalchemy as sa
 
 from demur.ledger.callers.webhooks import EventKind
 from demur.ledger.control import alarms, budget
 from demur.ledger.control.revisions import list_revisions, read_revision
 from demur.ledger.head import read_head
-from demur.ledger.log import outcomes, search
-from demur.ledger.log.decisions import document
+from demur.ledger.log import outcomes
+from demur.ledger.log.reading import read_decisions
+from demur.ledger.log.search import Filter, find_ids
 from demur.ledger.times import now, stamp
 from demur.service.accounts import load_accounts
-from demur.service.log.outcomes import outcome_document
-from demur.service.stated import is_stated
+from demur.service.revisions.resources import Revision
 
 Cursor = dict[str, Any]
 
@@ -29,13 +28,18 @@ _BEHIND = timedelta(minutes=1)
 
 
 class Event(NamedTuple):
-    """`cursor` is what delivering it changes. With no `data`, there is nothing to send."""
+    """With no `data`, there is nothing to send. `states` are the running limits' after it."""
 
     at: datetime
     kind: str
     number: int
     data: Any
-    cursor: Cursor
+    states: dict[str, str] | None = None
+
+    @property
+    def cursor(self) -> Cursor:
+        """What delivering it changes."""
+        return {self.kind: self.number} | ({} if self.states is None else {"states": self.states})
 
 
 Send = Callable[[Event], Awaitable[None]]
@@ -44,18 +48,17 @@ Send = Callable[[Event], Awaitable[None]]
 def present_cursor(connection: sa.Connection) -> Cursor:
     """Outcomes are read before decisions, so that none is of a decision past the cursor."""
     point = budget.latest_balances(connection)
-    cursor = {
-        "alarm": alarms.last_alarm(connection),
+    alarm, outcome = alarms.last_alarm(connection), outcomes.last_outcome(connection)
+    head = read_head(connection)
+    return {
+        "alarm": alarm,
         "budget": point.id if point else 0,
         "states": {key: each[1] for key, each in point.accounts.items()} if point else {},
-        "outcome": outcomes.last_outcome(connection),
+        "outcome": outcome,
+        "revision": head.revision,
+        "decision": head.last_decision,
+        "hold": head.last_decision,
     }
-    head = read_head(connection)
-    return (
-        cursor
-        | {"revision": head.revision}
-        | dict.fromkeys(("decision", "hold"), head.last_decision)
-    )
 
 
 def next_events(
@@ -67,7 +70,7 @@ def next_events(
     """
     end = present_cursor(connection)
     runs = [
-        list(_READERS[kind](connection, range(cursor[kind] + 1, end[kind] + 1), cursor))
+        _run(connection, kind, range(cursor[kind] + 1, end[kind] + 1), cursor)
         for kind in ORDER
         if kind in kinds and cursor[kind] < end[kind]
     ]
@@ -76,48 +79,44 @@ def next_events(
     if now() - oldest > _BEHIND and (urgent := [e for e in merged if e.kind == "alarm"]):
         return urgent
     # Past the end of a run that was cut short, its next event might be due first.
-    cut = {id(run[-1]) for run in runs if run and run[-1].number < end[run[-1].kind]}
+    cut = {id(run[-1]) for run in runs if run[-1].number < end[run[-1].kind]}
     return merged[: len(list(takewhile(lambda event: id(event) not in cut, merged))) + 1]
 
 
-def _revisions(connection: sa.Connection, ids: range, _cursor: Cursor) -> Iterator[Event]:
-    for found in list_revisions(connection, ids.start - 1, _AT_ONCE):
-        if (number := found.revision) not in ids:
-            return
-        names = "revision", "author", "cause", "model", "policy", "result"
-        data = {name: getattr(found, name) for name in names}
-        data |= {"at": stamp(found.at), "notices": [], "stated": is_stated(connection, found)}
-        yield Event(found.at, "revision", number, data, {"revision": number})
+def _run(connection: sa.Connection, kind: EventKind, ids: range, cursor: Cursor) -> list[Event]:
+    """The first events of one kind. A last, empty one moves the cursor past ids that hold none."""
+    run = [event for event in _read(connection, kind, ids, cursor) if event.number in ids]
+    if len(run) < _AT_ONCE and not (run and run[-1].number == ids[-1]):
+        run.append(
+            Event(run[-1].at if run else datetime.fromtimestamp(0, UTC), kind, ids[-1], None)
+        )
+    return run
 
 
-def _decisions(kind: EventKind) -> Callable[[sa.Connection, range, Cursor], Iterator[Event]]:
-    def read(connection: sa.Connection, ids: range, _cursor: Cursor) -> Iterator[Event]:
-        rows = search.find(connection, ids, _AT_ONCE, search.Filter(hold=kind == "hold" or None))
-        for number, at, answer in rows:
-            data = orjson.loads(document(number, stamp(at), answer))
-            yield Event(at, kind, number, data, {kind: number})
-        if len(rows) < _AT_ONCE:
-            yield _nothing(kind, ids[-1], rows[-1].at if rows else None)
-
-    return read
-
-
-def _outcomes(connection: sa.Connection, ids: range, _cursor: Cursor) -> Iterator[Event]:
-    found = outcomes.list_outcomes(connection, ids, _AT_ONCE)
-    for each in found:
-        yield Event(each.at, "outcome", each.id, outcome_document(each), {"outcome": each.id})
-    if not found:
-        yield _nothing("outcome", ids[-1])
-
-
-def _alarms(connection: sa.Connection, ids: range, _cursor: Cursor) -> Iterator[Event]:
-    for each in alarms.list_alarms(connection, ids, _AT_ONCE):
-        data = {
-            name: stamp(value) if isinstance(value, datetime) else value
-            for name, value in vars(each).items()
-            if name != "resume_after"
-        }
-        yield Event(each.at, "alarm", each.id, data, {"alarm": each.id})
+def _read(
+    connection: sa.Connection, kind: EventKind, ids: range, cursor: Cursor
+) -> Iterator[Event]:
+    if kind == "budget":
+        yield from _budgets(connection, ids, cursor)
+    elif kind == "revision":
+        for revision in map(Revision.of, list_revisions(connection, ids.start - 1, _AT_ONCE)):
+            yield Event(revision.at, kind, revision.revision, revision.model_dump(mode="json"))
+    elif kind == "outcome":
+        for each in outcomes.list_outcomes(connection, ids, _AT_ONCE):
+            yield Event(each.at, kind, each.id, each.model_dump(mode="json"))
+    elif kind == "alarm":
+        for alarm in alarms.list_alarms(connection, ids, _AT_ONCE):
+            data = {
+                name: stamp(value) if isinstance(value, datetime) else value
+                for name, value in vars(alarm).items()
+                if name != "resume_after"
+            }
+            yield Event(alarm.at, kind, alarm.id, data)
+    else:
+        numbers = find_ids(connection, ids, _AT_ONCE, Filter(hold=kind == "hold" or None))
+        rows = read_decisions(connection, numbers, "document")
+        for row, decision in enumerate(rows.document):
+            yield Event(rows.time(row), kind, decision["id"], decision)
 
 
 def _budgets(connection: sa.Connection, ids: range, cursor: Cursor) -> Iterator[Event]:
@@ -125,8 +124,6 @@ def _budgets(connection: sa.Connection, ids: range, cursor: Cursor) -> Iterator[
     accounts, before = load_accounts(budget.read_budget(connection)), cursor["states"]
     confidence = read_revision(connection, read_head(connection).revision).policy["confidence"]
     for point in budget.balances_after(connection, ids.start - 1, _AT_ONCE):
-        if point.id not in ids:
-            return
         states = {key: state for key, (_, state) in point.accounts.items()}
         limits = [
             {"name": account.name, "says": account.says, "state": state, "balance": balance}
@@ -136,21 +133,5 @@ def _budgets(connection: sa.Connection, ids: range, cursor: Cursor) -> Iterator[
         ]
         data = {"after_decision": point.after_decision, "limits": limits}
         is_news = any(each["state"] != each["was"] for each in limits)
-        moved = {"budget": point.id, "states": states}
-        yield Event(point.at, "budget", point.id, data if is_news else None, moved)
+        yield Event(point.at, "budget", point.id, data if is_news else None, states)
         before = states
-
-
-def _nothing(kind: EventKind, number: int, at: datetime | None = None) -> Event:
-    """Moves the cursor past ids that hold no event."""
-    return Event(at or datetime.fromtimestamp(0, UTC), kind, number, None, {kind: number})
-
-
-_READERS = {
-    "revision": _revisions,
-    "decision": _decisions("decision"),
-    "hold": _decisions("hold"),
-    "outcome": _outcomes,
-    "budget": _budgets,
-    "alarm": _alarms,
-}

@@ -66,7 +66,7 @@ def try_webhook(database: Database, name: str) -> list[str]:
     with database.read() as connection:
         webhook, ledger = _find(connection, name), read_head(connection).ledger
     _check_url(webhook.url)
-    event = Event(now(), "test", secrets.randbits(48), {"webhook": name}, {})
+    event = Event(now(), "test", secrets.randbits(48), {"webhook": name})
 
     async def send_it() -> None:
         async with open_receiver(webhook, ledger) as send:

@@ -7,7 +7,6 @@ from demur.ledger.callers.webhooks import Webhook, list_webhooks, update_webhook
 from demur.ledger.control import alarms
 from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
-from demur.service.steps import log_alarm
 from demur.service.webhooks.events import Event
 from demur.service.webhooks.failures import NotDelivered
 
@@ -38,7 +37,7 @@ class Standing:
         self.failures = 0
 
     def fail(self, failure: NotDelivered, *, is_lasting: bool = False) -> None:
-        name, alarm = self._webhook.name, None
+        name = self._webhook.name
         logger.warning("webhook not delivered", extra={"webhook": name, "detail": failure.why})
         then = "Its events are kept, and are sent once that is mended."
         if failure.is_gone:
@@ -52,9 +51,7 @@ class Standing:
             is_due = is_lasting or failure.is_lasting or self.failures == FAILURES_TO_ALARM
             if update_webhook(connection, self._webhook, cursor=self.cursor, **state) and is_due:
                 detail = f"The webhook {name} keeps failing: {failure.why}. {then}"
-                alarm = alarms.raise_once(connection, locked, "webhook", name, detail, **state)
-        if alarm:
-            log_alarm(alarm)
+                alarms.raise_once(connection, locked, "webhook", name, detail, **state)
 
     def give_up(self, event: Event, failure: NotDelivered) -> None:
         """The cursor passes the event in the commit that names it in an alarm.
@@ -62,7 +59,7 @@ class Standing:
         That stays open until somebody acknowledges it, and gathers later refusals meanwhile.
         """
         name, label = self._webhook.name, f"{event.kind} {event.number}"
-        key, alarm = f"{name}:refused", None
+        key = f"{name}:refused"
         with self._database.write() as connection:
             locked = lock_head(connection)
             if not update_webhook(connection, self._webhook, cursor=self.cursor | event.cursor):
@@ -81,8 +78,6 @@ class Standing:
             if earlier:
                 alarms.reword_alarm(connection, earlier.id, detail, **facts)
             else:
-                alarm = alarms.raise_once(connection, locked, "webhook", key, detail, **facts)
+                alarms.raise_once(connection, locked, "webhook", key, detail, **facts)
         self.move_past(event)
         logger.error("webhook event refused", extra={"webhook": name, "detail": label})
-        if alarm:
-            log_alarm(alarm)
