@@ -5,9 +5,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from demur.api.idempotency import idempotency_key_of
 from demur.api.multipart import read_prediction
+from demur.api.parameters import line_of
 from demur.api.problem_details import internal_error, problem_response
 from demur.errors import DemurError
-from demur.service.line import Line
 from demur.service.predict.requests import single_request
 
 _JSON = (b"content-type", b"application/json")
@@ -30,7 +30,7 @@ class PredictShortcut:
         ):
             await self._app(scope, receive, send)
             return
-        line: Line = scope["state"]["line"]
+        line = line_of(scope)
         try:
             body = await _read_body(receive)
             document = await read_prediction(scope, body)

@@ -1,5 +1,7 @@
 """Holds beside the rule. The decision keeps the rule's answer, and a person sees the part."""
 
+from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any, Literal, NamedTuple, get_args
 
 Reason = Literal["no_policy", "stuck", "retest", "old_rule"]
@@ -21,16 +23,17 @@ NO_POLICY = Hold(
     "no_policy",
     "Nobody has stated limits yet, so every part is held. State a policy, even an empty one.",
 )
-UNCOVERED_LABEL = Hold(
-    "old_rule", "No certificate covers this part, as when a gauge is dead, so it is held."
-)
-UNLIKELY_LABEL = Hold(
+OLD_RULE = Hold(
     "old_rule",
-    "An earlier release's rule gave a label that is not the likeliest, so the part is held. "
-    "Apply the limits again.",
+    "An earlier release solved this rule, and it is not safe to ship on, so every part is held. "
+    "GET /constraints says why.",
 )
-UNCOUNTED_CLASS = Hold(
-    "old_rule",
-    "An earlier release left a class that the model has gained out of the limits, so every part "
-    "is held. Apply the limits again.",
-)
+
+
+def apply_holds(
+    decisions: Sequence[dict[str, Any]], on_all: Sequence[Hold], by_row: Mapping[int, Hold]
+) -> None:
+    for hold, decision in product(on_all, decisions):
+        hold.apply(decision)
+    for row, hold in by_row.items():
+        hold.apply(decisions[row])

@@ -10,7 +10,7 @@ from demur.arrays import Floats
 from demur.deciding.batch import Batch
 from demur.deciding.decisions import decide_batch
 from demur.deciding.fields import decision_layout
-from demur.deciding.holds import NO_POLICY
+from demur.deciding.holds import NO_POLICY, apply_holds
 from demur.deciding.retests import Retests
 from demur.deciding.stuck import GaugeWatch
 from demur.errors import InvalidInput
@@ -72,10 +72,10 @@ class TableDecider:
 
     def _hold(self, x: Floats, decisions: list[Row]) -> None:
         policy, keys = self._policy, self._watch.keys(x)
-        for decision in () if policy else decisions:
-            NO_POLICY.apply(decision)
-        for row, stuck in self._watch.find(keys, policy.may_repeat if policy else ()).items():
-            stuck.hold.apply(decisions[row])
+        stuck = self._watch.find(keys, policy.may_repeat if policy else ())
+        apply_holds(
+            decisions, [] if policy else [NO_POLICY], {row: stuck[row].hold for row in stuck}
+        )
         self._watch.remember(keys)
         for decision in decisions if policy and policy.retest == "hold" else ():
             if ref := (decision["ref"] or "").strip():

@@ -13,10 +13,12 @@ from demur.api.answers import answer
 from demur.api.idempotency import Idempotent
 from demur.api.parameters import Author, CurrentLine, Poll
 from demur.api.problem_details import documented
+from demur.api.queries import is_table
 from demur.api.roles import READ, REVIEW
-from demur.api.routing import is_table, new_router, own_body
+from demur.api.routing import new_router
 from demur.ledger.log.outcomes import Outcome
 from demur.service.log.new_classes import NewClasses
+from demur.service.log.outcome_requests import Inspections
 from demur.service.log.outcomes import Outcomes
 from demur.shapes import Resource
 
@@ -36,7 +38,7 @@ class OutcomePage(Resource):
     REVIEW,
     response_model=Outcomes,
     responses=documented(404, 409, 412, 413),
-    openapi_extra=own_body("Inspections", "text/csv"),
+    openapi_extra=router.own_body(Inspections, "text/csv"),
 )
 async def post_outcomes(
     request: Request, line: CurrentLine, author: Author, idempotency_key: Idempotent

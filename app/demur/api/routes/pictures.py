@@ -4,12 +4,11 @@ from typing import Any
 
 from fastapi import Response
 
-from demur.api.answers import answer
 from demur.api.parameters import CurrentLine, PathId
 from demur.api.problem_details import documented
 from demur.api.roles import READ
 from demur.api.routing import new_router
-from demur.api.schemas.decisions import References
+from demur.service.log.pictures import References
 
 router = new_router("decisions")
 
@@ -38,7 +37,7 @@ def view_image(id: PathId, line: CurrentLine) -> Response:
     return Response(content, media_type=media_type, headers=_INERT)
 
 
-@router.get("/reviews/references", READ, response_model=References)
-def get_references(line: CurrentLine) -> Response:
+@router.get("/reviews/references", READ)
+def get_references(line: CurrentLine) -> References:
     """A few small pictures of each class that has any."""
-    return answer({"references": line.pictures.references()})
+    return line.pictures.references()

@@ -1,19 +1,24 @@
-"""Decisions for one row or many."""
+"""Decisions for one row or many.
+
+For speed, no prediction passes through the classes here. Tests hold the routes to them.
+"""
 
 import asyncio
 from email.message import Message
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
+from pydantic import ConfigDict, Field
 
 from demur.api.answers import answer, listing
 from demur.api.idempotency import Idempotent
 from demur.api.multipart import read_prediction
 from demur.api.parameters import CurrentLine
 from demur.api.problem_details import documented
+from demur.api.queries import is_table
 from demur.api.roles import PREDICT
-from demur.api.routing import is_table, new_router, own_body
-from demur.api.schemas.decisions import BatchAnswer, ExplainedDecision
+from demur.api.routing import new_router
+from demur.deciding.fields import ExplainedDecision
 from demur.documents import parse_json
 from demur.service.line import Line
 from demur.service.predict.requests import (
@@ -23,7 +28,9 @@ from demur.service.predict.requests import (
     single_request,
     table_request,
 )
+from demur.shapes import Resource, Shape
 from demur.tables.reading.options import ReadOptions
+from demur.tables.schema.context import MAX_NAME_LENGTH, MAX_NAMES, MAX_VALUE_LENGTH
 
 router = new_router("predict")
 
@@ -31,6 +38,50 @@ Explain = Annotated[bool, Query(description="Add every criterion, the best answe
 Separator = Annotated[str | None, Query(description="Of a table's cells, if it is unusual.")]
 Decimal = Annotated[str | None, Query(description="A table's decimal mark: `point` or `comma`.")]
 Encoding = Annotated[str | None, Query(description="Of a table. By default its charset, or UTF-8.")]
+Value = float | str | bool | None
+ContextName = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+ContextValue = Annotated[str, Field(max_length=MAX_VALUE_LENGTH)] | float | bool | None
+
+
+class PredictRequest(Shape):
+    """`features` may be left out only beside an `image`."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "if": {"required": ["features"]},
+            "else": {"required": ["image"], "properties": {"image": {"type": "string"}}},
+        }
+    )
+
+    features: dict[str, Value] | list[Value] = Field(
+        default_factory=dict,
+        description="Values by name, or in the model's column order. null is a missing value.",
+    )
+    image: str | None = Field(default=None, description="JPEG, PNG, BMP, TIFF or WebP, in base64.")
+    ref: str | int | None = Field(
+        default=None, description="The part's name. If it comes again, that is a retest."
+    )
+    reworked: bool | None = Field(default=None, description="To decide this `ref` afresh.")
+    context: dict[ContextName, ContextValue] | None = Field(
+        default=None,
+        max_length=MAX_NAMES,
+        description="Text that is logged and is no feature, such as the press.",
+    )
+    model: str | None = Field(default=None, description="Fail unless this model is active.")
+
+
+class BatchRequest(Shape):
+    items: list[PredictRequest]
+
+
+class BatchAnswer(Resource):
+    """`rows` and `notices` come with a table in which rows were skipped or are in doubt."""
+
+    decisions: list[ExplainedDecision]
+    rows: list[int] = Field(
+        default_factory=list, description="Each decision's row, as a spreadsheet numbers it."
+    )
+    notices: list[str] = Field(default_factory=list)
 
 
 @router.post(
@@ -38,7 +89,7 @@ Encoding = Annotated[str | None, Query(description="Of a table. By default its c
     PREDICT,
     response_model=ExplainedDecision,
     responses=documented(409, 413),
-    openapi_extra=own_body("PredictRequest"),
+    openapi_extra=router.own_body(PredictRequest),
 )
 async def predict(
     request: Request, line: CurrentLine, idempotency_key: Idempotent, explain: Explain = False
@@ -61,7 +112,7 @@ async def predict(
     PREDICT,
     response_model=BatchAnswer,
     responses=documented(409, 413),
-    openapi_extra=own_body("BatchRequest", "text/csv"),
+    openapi_extra=router.own_body(BatchRequest, "text/csv"),
 )
 async def predict_batch(
     request: Request,

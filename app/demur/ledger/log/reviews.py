@@ -7,8 +7,8 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from demur.ledger.log.outcomes import in_chunks
-from demur.ledger.log.search import Filter
-from demur.ledger.schema import claims, decisions, outcomes, rechecks
+from demur.ledger.log.search import Filter, count_found
+from demur.ledger.schema import claims, outcomes, rechecks
 from demur.ledger.times import now
 
 MOST_COUNTED = 100_000
@@ -32,12 +32,7 @@ _RECHECKS = sa.select(*rechecks.c[Recheck._fields])
 
 def count_pending(connection: sa.Connection, *, audit: bool | None = None) -> int:
     """The held parts with no outcome, counted in the index up to MOST_COUNTED of each kind."""
-    row, total = decisions.c, 0
-    for kind, is_audit, _ in Filter(pending=True, audit=audit).groups():
-        run = sa.select(row.id).where(row.decision == kind, row.audit == is_audit, ~row.answered)
-        counted = sa.select(sa.func.count()).select_from(run.limit(MOST_COUNTED).subquery())
-        total += connection.execute(counted).scalar_one()
-    return total
+    return count_found(connection, Filter(pending=True, audit=audit), MOST_COUNTED)
 
 
 def live_claims(connection: sa.Connection, first: datetime, last: datetime) -> dict[int, str]:

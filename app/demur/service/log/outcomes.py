@@ -13,9 +13,8 @@ from demur.ledger.callers.receipts import IdempotencyKey, recall, remember
 from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
 from demur.ledger.log import outcomes
-from demur.ledger.log.decisions import absent_decision
 from demur.ledger.log.outcomes import Finding, Outcome
-from demur.ledger.log.reading import read_decisions
+from demur.ledger.log.reading import absent_decision, read_decisions
 from demur.ledger.log.retests import find_queued, latest_named
 from demur.ledger.log.reviews import end_claims
 from demur.ledger.times import now

@@ -4,16 +4,28 @@ import threading
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from pydantic import Field
+
 from demur.errors import NotFound
 from demur.ledger.engine.database import Database
 from demur.ledger.log import outcomes, pictures
 from demur.ledger.log.pictures import StoredPicture
 from demur.service.active import Active
+from demur.shapes import Resource
 
 if TYPE_CHECKING:
     from PIL import Image
 
 _REFERENCES, _OUTCOMES_SEARCHED = 3, 500
+
+
+class ReferencePicture(Resource):
+    decision: int | None = Field(description="Null for one from the fit.")
+    image: str = Field(description="A small JPEG, as a data URL.")
+
+
+class References(Resource):
+    references: dict[str, list[ReferencePicture]]
 
 
 class Pictures:
@@ -34,11 +46,11 @@ class Pictures:
         with self._decoding:
             return for_browser(self._pixels(number))
 
-    def references(self) -> dict[str, list[dict[str, object]]]:
+    def references(self) -> References:
         """By class, a few small pictures: those of the fit, or else the latest inspected."""
         vision = self._active.refresh().model.vision
-        found: dict[str, list[dict[str, object]]] = {
-            name: [{"decision": None, "image": each} for each in images]
+        found = {
+            name: [ReferencePicture(decision=None, image=each) for each in images]
             for name, images in (vision.gallery["references"] if vision else {}).items()
         }
         with self._database.read() as connection:
@@ -50,8 +62,8 @@ class Pictures:
                 unused.remove(outcome.decision)  # Its earlier outcomes have been corrected.
                 shown = found.setdefault(outcome.truth, [])
                 if len(shown) < _REFERENCES and (image := self._small(outcome.decision)):
-                    shown.append({"decision": outcome.decision, "image": image})
-        return found
+                    shown.append(ReferencePicture(decision=outcome.decision, image=image))
+        return References(references=found)
 
     def _pixels(self, number: int) -> "Image.Image":
         """At the brightness at which the model sees them."""

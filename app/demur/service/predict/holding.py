@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from demur.arrays import Floats
 from demur.deciding.batch import Batch
-from demur.deciding.holds import NO_POLICY, UNCOUNTED_CLASS, UNCOVERED_LABEL, UNLIKELY_LABEL
+from demur.deciding.holds import NO_POLICY, OLD_RULE, apply_holds
 from demur.deciding.stuck import GaugeWatch, Stuck
 from demur.errors import InvalidInput
 from demur.ledger.control.alarms import raise_once
@@ -18,7 +18,6 @@ from demur.ledger.log.search import ids_after
 from demur.model.model import Model
 from demur.model.repeats import WINDOW, Keys
 from demur.model.scoring.scores import Scores
-from demur.rules.rule.outdated import outdated_labels
 from demur.service.active import Snapshot
 from demur.service.predict.group_commit import Draft
 from demur.service.predict.retests import check_retests
@@ -35,18 +34,10 @@ class Holding:
 
     def hold(self, x: Floats, scores: Scores, decisions: list[dict[str, Any]]) -> None:
         """The holds that need no lock, for the decisions on the encoded rows (n, d)."""
-        outdated = outdated_labels(self._snapshot.steered, self._snapshot.policy, scores)
-        for hold, rows in zip((UNCOVERED_LABEL, UNLIKELY_LABEL), outdated, strict=True):
-            for row in rows.nonzero()[0].tolist():
-                hold.apply(decisions[row])
-        for decision in decisions if self._snapshot.uncounted else ():
-            UNCOUNTED_CLASS.apply(decision)
-        for decision in () if self._snapshot.is_stated else decisions:
-            NO_POLICY.apply(decision)
-        self._keys = self._watch.keys(x)
-        self._stuck = self._watch.find(self._keys, self._snapshot.policy.may_repeat)
-        for row, stuck in self._stuck.items():
-            stuck.hold.apply(decisions[row])
+        snapshot, self._keys = self._snapshot, self._watch.keys(x)
+        self._stuck = self._watch.find(self._keys, snapshot.policy.may_repeat)
+        on_all = [OLD_RULE] * bool(snapshot.outdated) + [NO_POLICY] * (not snapshot.is_stated)
+        apply_holds(decisions, on_all, {row: stuck.hold for row, stuck in self._stuck.items()})
 
     def review(
         self, connection: sa.Connection, lock: Callable[[], Head], drafts: Collection[Draft]
