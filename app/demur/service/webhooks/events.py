@@ -106,12 +106,7 @@ def _read(
             yield Event(each.at, kind, each.id, each.model_dump(mode="json"))
     elif kind == "alarm":
         for alarm in alarms.list_alarms(connection, ids, _AT_ONCE):
-            data = {
-                name: stamp(value) if isinstance(value, datetime) else value
-                for name, value in vars(alarm).items()
-                if name != "resume_after"
-            }
-            yield Event(alarm.at, kind, alarm.id, data)
+            yield Event(alarm.at, kind, alarm.id, alarm.model_dump(mode="json"))
     else:
         numbers = find_ids(connection, ids, _AT_ONCE, Filter(hold=kind == "hold" or None))
         rows = read_decisions(connection, numbers, "document")
