@@ -40,7 +40,7 @@ def test_only_audits_tune_or_certify_and_the_log_is_no_feature(client, held):
     assert set(np.flatnonzero(~audited)) < set(split.train)
     assert not audited.all()
     warnings = fit_model(table, "outcome", OPTIONS).card["warnings"]
-    assert any("Audits with no outcome were left out: 3." in each for each in warnings)
+    assert any("Audits with no outcome were left out: 3 of " in each for each in warnings)
 
 
 def test_an_export_certifies_the_first_table_with_its_audits_alone(client, held):
@@ -119,9 +119,6 @@ LISTS = ["[]", '["worn"]']
     [
         ({"warnings": LISTS, "probabilities.ok": [1, 0]}, None),
         ({"warnings": LISTS, "probabilities.ok": [1, 0], "features.warnings": [3, 4]}, [3, 4]),
-        ({"probabilities.ok": [1, 0], "warnings": [3, 4]}, [3, 4]),
-        ({"probabilities.ok": [1, 0], "warnings": LISTS}, LISTS),
-        ({"warnings": [3, 4]}, [3, 4]),
     ],
 )
 def test_the_logs_warnings_are_no_feature_but_a_feature_of_that_name_is(columns, feature):

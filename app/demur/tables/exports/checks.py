@@ -6,7 +6,7 @@ from scipy.special import xlogy
 
 from demur.arrays import Bools, Floats
 from demur.errors import InvalidInput
-from demur.tables.exports.reading import find_audits, find_uneven_chances
+from demur.tables.exports.reading import find_audits, find_chances
 from demur.tables.schema.columns import as_text
 
 _CUTS = 400  # A stretch of the log starts and ends at one of so many places.
@@ -33,9 +33,11 @@ def check_audits(export: pd.DataFrame, name: str) -> list[str]:
         return [f"{name} joins the exports of several lines, {_UNCHECKED}"]
     ids, (audited, answered) = _without_restores(ids), find_audits(export)
     kinds = set(as_text(export["decision"]))
-    warnings = _check_filters(name, ids, kinds, audited, answered)
-    is_thinned = find_uneven_chances(export) is not None
-    return warnings if is_thinned else warnings + _check_share(ids, audited)
+    chances = find_chances(export)
+    is_uneven = chances is not None and np.ptp(chances) > 0
+    warnings = _check_filters(name, ids, kinds, audited, answered, is_uneven=bool(is_uneven))
+    # Stated chances that differ are allowed for, by weights or by thinning.
+    return warnings if is_uneven else warnings + _check_share(ids, audited)
 
 
 def _without_restores(ids: Floats) -> Floats:
@@ -47,9 +49,12 @@ def _without_restores(ids: Floats) -> Floats:
 
 
 def _check_filters(
-    name: str, ids: Floats, kinds: set[str], audited: Bools, answered: Bools
+    name: str, ids: Floats, kinds: set[str], audited: Bools, answered: Bools, *, is_uneven: bool
 ) -> list[str]:
-    """The log's ids have no gaps, nor have those of one period or revision."""
+    """The log's ids have no gaps, nor have those of one period or revision.
+
+    Where chances differ, the audits alone cannot show the parts that were too seldom drawn.
+    """
     absent = int(np.ptp(ids)) + 1 - len(ids)
     # The audits of a line that labels every part look like this too.
     could_be_all_audits = audited.all() and kinds == {"label"}
@@ -60,12 +65,13 @@ def _check_filters(
             "the filter `decision`."
         )
     only_by_audit = audited.all() and not answered.all() and len(kinds) > 1
-    if not absent or only_by_audit:
+    if not absent or (only_by_audit and not is_uneven):
         return []
     return [
         f"{name} was filtered: it lacks {absent:,} decisions between its first and last. A filter "
-        "by `audit=true` does no harm. Any other, such as `answered=true`, which hides the audits "
-        "with no outcome, may bias every figure from it: export again without it."
+        "by `audit=true` does no harm if all parts had the same chance of an audit. Any other, "
+        "such as `answered=true`, which hides the audits with no outcome, may bias every figure "
+        "from it: export again without it."
     ]
 
 

@@ -14,16 +14,8 @@ from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput
 from demur.messages import Caveat, option
 from demur.tables.cells import quote, spreadsheet_cell
-from demur.tables.exports.chances import Stretches, word_never_drawn
-from demur.tables.exports.columns import (
-    CHANCE,
-    FEATURES,
-    LEADING,
-    OUTCOME,
-    WARNINGS,
-    feature_name,
-    is_score,
-)
+from demur.tables.exports.chances import thin_audits
+from demur.tables.exports.columns import CHANCE, LEADING, OUTCOME, WARNINGS, feature_name, is_score
 from demur.tables.exports.options import OPTIONS
 from demur.tables.exports.refs import name_parts
 from demur.tables.reading.frames import number_rows
@@ -41,20 +33,22 @@ class Export:
     """The features as they were sent, and the outcomes in the column `target`.
 
     audited  (n,) for each row of `table`, whether it is in the even sample of audits
+    chances  (n,) the chance with which each was drawn, or 0 if it is no audit
+    floor    the least chance above 0 that any part had
     parts    (n,) one number for the decisions of one `ref`
     times    (n,) numbers that rise with the time of each
     unsent   the columns that no request filled
-    evening  those of the `warnings` that come of a change in the audit share
     """
 
     table: pd.DataFrame
     target: str
     audited: Bools
+    chances: Floats
+    floor: float
     parts: Ints
     times: Floats | None
     unsent: tuple[str, ...]
     warnings: tuple[str, ...]
-    evening: tuple[str, ...]
 
 
 def is_export(table: pd.DataFrame) -> bool:
@@ -67,14 +61,21 @@ def find_audits(table: pd.DataFrame) -> tuple[Bools, Bools]:
     return audited, (as_text(table[OUTCOME]) != "").to_numpy()
 
 
-def find_uneven_chances(table: pd.DataFrame) -> Floats | None:
-    """Each row's chance of an audit (n,), if the export gives them and its parts' differ."""
-    if CHANCE not in table or "id" not in table:
+def find_chances(table: pd.DataFrame) -> Floats | None:
+    """Each row's chance of an audit (n,), unless the export lacks the column."""
+    if CHANCE not in table:
         return None
     chances = parse_numbers(table[CHANCE])[0]
-    if not (((chances >= 0) & (chances <= 1)).all() and np.isfinite(_ids(table)).all()):
-        return None
-    return chances if len(np.unique(chances[_find_parts(table)[1]])) > 1 else None
+    is_valid = (chances >= 0) & (chances <= 1) & ((chances > 0) | ~find_audits(table)[0])
+    if is_valid.all():
+        return chances
+    if len(np.unique(chances[is_valid & (chances > 0)])) > 1:
+        raise InvalidInput(
+            f"The parts of this export had different chances of an audit, but {quote(CHANCE)} "
+            f"gives none for {(~is_valid).sum():,} of its rows. Its audits cannot be made a fair "
+            "sample: export again, and leave that column as it is."
+        )
+    return None
 
 
 def read_export(
@@ -85,27 +86,30 @@ def read_export(
     Of the context, only the `segments` are kept.
     """
     table = number_rows(table)
-    audited, answered = find_audits(table)
+    drawn, answered = find_audits(table)
     parts, is_first = _find_parts(table)
-    audited = audited & is_first  # Parts that are sent again are no fair sample.
-    if not (audited & answered).any():
+    drawn = drawn & is_first  # Parts that are sent again are no fair sample.
+    if not (drawn & answered).any():
+        remedy = "Record their" if drawn.any() else "Give the policy an `audit` share, record the"
         raise InvalidInput(
-            "No audit in this export of decisions has an outcome, and only audits may tune or "
-            "certify. Record their outcomes with POST /outcomes, and export again."
+            f"No audit in this export of decisions has an outcome (audits: {drawn.sum():,}). Only "
+            "audits are drawn at random, so no other row may tune, certify or give a rate. "
+            f"{remedy} outcomes with POST /outcomes, and export again."
         )
-    audited, evening = _thin_audits(table, audited, is_first)
+    chances = find_chances(table)
+    chances = np.ones(len(table)) if chances is None else chances
+    audited, warnings = _even_sample(_ids(table), chances, drawn, is_first)
     if not (audited & answered).any():
-        raise InvalidInput(" ".join([*evening, "None of those has an outcome."]))
-    warnings = list(evening)
-    if lost := int((audited & ~answered).sum()):
+        raise InvalidInput(" ".join([*warnings, "None of those has an outcome."]))
+    if lost := int((drawn & ~answered).sum()):
         warnings.append(
             Caveat(
-                f"Audits with no outcome were left out: {lost:,}. If hard parts are the last to be "
-                "inspected, certificates will promise too much: export with an `until` by which "
-                "all were answered."
+                f"Audits with no outcome were left out: {lost:,} of {drawn.sum():,}. If hard parts "
+                "are the last to be inspected, every figure and certificate is too good: record "
+                "their outcomes, or export with an `until` by which all were answered."
             )
         )
-    own = (*LEADING, OPTIONS, *[WARNINGS] * _has_own_warnings(table))
+    own = (*LEADING, WARNINGS, OPTIONS)
     columns = {
         feature_name(_as_sent(name)): table[name][answered].map(_as_sent)
         for name in table.columns
@@ -121,29 +125,20 @@ def read_export(
     times = None
     if AT in table:  # A batch has one time, and its ids then give the order.
         times = np.lexsort((_ids(table), read_times(table[AT]))).argsort()[answered].astype(float)
-    log = audited[answered], parts[answered], times
-    return Export(pd.DataFrame(columns), target, *log, unsent, tuple(warnings), tuple(evening))
+    floor = float(chances[is_first & (chances > 0)].min())
+    log = audited[answered], (chances * drawn)[answered], floor, parts[answered], times
+    return Export(pd.DataFrame(columns), target, *log, unsent, tuple(warnings))
 
 
-def _thin_audits(table: pd.DataFrame, audited: Bools, is_first: Bools) -> tuple[Bools, list[str]]:
+def _even_sample(
+    ids: Floats, chances: Floats, drawn: Bools, is_first: Bools
+) -> tuple[Bools, list[str]]:
     """The audits (n,) that are an even sample of the export's period, and what was left out."""
-    if (chances := find_uneven_chances(table)) is None:
-        return audited, []
-    ids = _ids(table).astype(np.int64)
     rows = np.flatnonzero(is_first)[ids[is_first].argsort(kind="stable")]
-    starts = np.flatnonzero(np.diff(chances[rows], prepend=-1))
-    shares, parts = chances[rows][starts], np.diff(starts, append=len(rows)).astype(np.float64)
-    if audited[rows].all():  # The export was filtered, and each row stands for several parts.
-        parts /= np.where(shares > 0, shares, 1)
-    period = Stretches(np.append(ids[rows][starts], ids[rows][-1] + 1), shares, parts)
-    sample = period.evened(may_start_late=False)
-    thinned = audited.copy()
-    thinned[audited] = kept = sample.keeps(ids[audited].tolist(), chances[audited])
-    notes: list[str] = [Caveat(word_never_drawn(period.never_drawn))] if period.never_drawn else []
-    if not kept.all():
-        remedy = "To use all of one stretch, export it with `since` and `until`."
-        notes.append(f"{sample.describe(kept)} {remedy}")
-    return thinned, notes
+    numbers = ids[rows].astype(np.int64)
+    sample = thin_audits(numbers, chances[rows], drawn[rows], may_start_late=False)
+    remedy = "If only the policy's share changed, export one stretch with `since` and `until`."
+    return np.isin(np.arange(len(ids)), rows[sample.kept]), sample.notes(remedy)
 
 
 def _find_parts(table: pd.DataFrame) -> tuple[Ints, Bools]:
@@ -161,7 +156,10 @@ def _find_parts(table: pd.DataFrame) -> tuple[Ints, Bools]:
 
 
 def _ids(table: pd.DataFrame) -> Floats:
-    return parse_numbers(table["id"])[0] if "id" in table else np.zeros(len(table))
+    """(n,) the decisions' ids, or the rows' order if any is missing."""
+    if "id" in table and np.isfinite(ids := parse_numbers(table["id"])[0]).all():
+        return ids
+    return np.arange(1.0, len(table) + 1)
 
 
 def require_outcome_target(table: pd.DataFrame, target: str) -> None:
@@ -170,18 +168,6 @@ def require_outcome_target(table: pd.DataFrame, target: str) -> None:
             f"The table is an export of decisions, whose true classes are in {quote(OUTCOME)} and "
             f"not in {quote(target)}. Give " + option("target", OUTCOME) + "."
         )
-
-
-def _has_own_warnings(table: pd.DataFrame) -> bool:
-    """The log's `warnings` are lists, and precede the scores. A feature of that name follows."""
-    names = list(table.columns)
-    if WARNINGS not in names:
-        return False
-    if FEATURES + WARNINGS in names:
-        return True
-    earlier = names[: names.index(WARNINGS)]
-    follows_scores = any(is_score(name) for name in earlier)
-    return not follows_scores and bool(as_text(table[WARNINGS]).str.startswith("[").any())
 
 
 def _as_sent(cell: str) -> str:
