@@ -137,10 +137,11 @@ def test_a_part_that_is_sent_again_counts_once(client):
 
 
 def test_the_fits_caveats_stand_beside_each_certificate(client, database, monkeypatch):
-    monkeypatch.setattr("demur.service.statement.document.caveats_of", lambda _card: ["<Lots?>"])
+    manifest = {"card": {"caveats": ["<Lots?>"]}}
+    monkeypatch.setattr("demur.service.statement.document.upgrade_manifest", lambda _: manifest)
     put(client, ERROR | {"guarantee": "certified"}, {"rate": "review", "max": 0.9})
     send(client, parts(10, seed=1))
-    document = write_statement(database, Filter())
+    document = write_statement(database, Filter()).model_dump(mode="json")
     assert [each["caveats"] for each in document["limits"]] == [["<Lots?>"], []]
     assert "<li>&lt;Lots?&gt;</li>" in render_statement(document)
 

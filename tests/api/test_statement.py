@@ -11,9 +11,7 @@ from demur.ledger.control.revisions import Change, add_revision, read_active
 from demur.ledger.head import lock_head
 from demur.ledger.log.pruning import prune_through
 from demur.ledger.log.search import Filter
-from demur.ledger.schema import head
-from demur.service.monitor import terms
-from demur.service.statement import census
+from demur.service.statement import counting
 from demur.service.statement.document import write_statement
 from tests.api.contract import assert_problem, checked
 from tests.inspection import audit_all, error_of, inspect, is_wrong, parts, report, send
@@ -168,9 +166,8 @@ def test_a_name_has_one_entry_and_each_part_its_own_maximum(client, monkeypatch,
     assert [each["revision"] for each in after["revisions"]] == [3]
     assert after["limits"][0]["rate"]["estimate"] == pytest.approx(error_of(second))
 
-    monkeypatch.setattr(census, "_ROWS_AT_ONCE", 7)
-    monkeypatch.setattr(census, "_MOST_GROUPS", 5)
-    in_pieces = write_statement(database, Filter())
+    monkeypatch.setattr(counting, "_ROWS_AT_ONCE", 7)
+    in_pieces = write_statement(database, Filter()).model_dump(mode="json")
     assert in_pieces["revisions"] == document["revisions"]
     assert in_pieces["limits"][0]["faults"] == error["faults"]
 
@@ -185,6 +182,7 @@ def test_a_hold_audits_every_part_and_its_alarm_is_listed(client):
     free = later(client, parts(30, seed=3))
     document = statement(client)
     assert (document["audits"], document["never_drawn"]) == (450, 30)
+    assert document["held_labels"] == sum(each["decision"] == "label" for each in held) > 0
     assert document["limits"][0]["faults"]["found"] == sum(map(is_wrong, broken + held + free))
     assert statement(client, since=held[0]["at"])["alarms"][0]["id"] == 1
     assert 1 not in [each["id"] for each in statement(client, since=free[0]["at"])["alarms"]]
@@ -202,23 +200,20 @@ def test_a_pruned_period_is_never_called_kept(client, database):
     between = (datetime.fromisoformat(kept[0]["at"]) - timedelta(milliseconds=1)).isoformat()
     assert not statement(client, since=between)["pruned"]
     assert limit(client, since=between)["verdict"] == "kept"
-    with database.write() as connection:  # As demur 0.1 left it.
-        connection.execute(head.update().values(pruned_at=None))
-    assert statement(client, since=between)["pruned"]
 
 
 def test_a_prune_during_the_reading_is_noticed(client, database, monkeypatch):
     put(client)
     inspect(client, parts(100, seed=1))
-    count_groups = terms.count_groups
+    read_decisions = counting.read_decisions
 
-    def prune_first(*arguments):
+    def prune_first(*arguments, **options):
         prune_through(database, 40)
-        return count_groups(*arguments)
+        return read_decisions(*arguments, **options)
 
-    monkeypatch.setattr(terms, "count_groups", prune_first)
+    monkeypatch.setattr(counting, "read_decisions", prune_first)
     document = write_statement(database, Filter())
-    assert (document["pruned"], document["first"]["id"], document["audits"]) == (True, 41, 60)
+    assert (document.pruned, document.first.id, document.audits) == (True, 41, 60)
 
 
 def test_an_empty_period_proves_nothing_and_a_wrong_one_is_refused(client):

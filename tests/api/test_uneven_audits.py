@@ -8,9 +8,9 @@ import pytest
 import sqlalchemy as sa
 
 from demur.ledger.schema import decisions
-from demur.reports.audits import answered_audits
 from demur.service.recalibrate.audit_rows import Selection, gather_audits
 from demur.service.shadow.placing import place_shadow
+from demur.tables.exports.reading import read_export
 from demur.tables.reading.reader import read_table
 from tests.api.contract import checked
 from tests.inspection import audit_all, error_of, inspect, is_wrong, parts, report, send
@@ -67,8 +67,8 @@ def test_every_figure_is_of_the_parts_and_not_of_the_audits(client, database, mo
         audits = gather_audits(connection, model, Selection(range(1, 4001), SINCE, None))
     assert np.mean([is_wrong(made[each.decision - 1]) for each in audits.rows]) == near
     assert "thinned to an even 10% of decisions 1 to 4000" in audits.warnings[0]
-    sample, warnings = answered_audits(exported(client), "f", "label")
-    assert len(sample) == len(audits.rows) and "thinned" in warnings[0]
+    export = read_export(exported(client))
+    assert export.audited.sum() == len(audits.rows) and "thinned" in export.warnings[0]
 
 
 def test_parts_that_had_no_chance_of_an_audit_are_not_vouched_for(client, database, model):
@@ -84,4 +84,4 @@ def test_parts_that_had_no_chance_of_an_audit_are_not_vouched_for(client, databa
     with database.read() as connection:
         audits = gather_audits(connection, model, Selection(range(1, 2051), SINCE, None))
     assert len(audits.rows) == 1000 and audits.warnings[0].startswith("1,050 of the period's")
-    assert answered_audits(exported(client), "f", "label")[1] == audits.warnings
+    assert list(read_export(exported(client)).warnings) == audits.warnings

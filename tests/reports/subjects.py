@@ -27,7 +27,8 @@ def bare_model(names, rows=400):
     tune, certify = (drawn_rows(len(names), rows, seed) for seed in (0, 1))
     evidence = Evidence(tuple(names), np.full(len(names), 1 / len(names)), tune, certify)
     schema = Schema(tuple(Feature(name, "number") for name in names))
-    card = {"target": "label", "split": {"train": 0, "tune": rows, "certify": rows}}
+    split = {"train": 0, "tune": rows, "certify": rows}
+    card = {"target": "label", "split": split, "warnings": []}
     return build_model(schema, Scorer(), evidence, card)
 
 

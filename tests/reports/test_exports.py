@@ -11,12 +11,12 @@ from scipy.stats import binomtest
 
 from demur.errors import InvalidInput
 from demur.model.evidence import HeldOut
-from demur.reports.audits import answered_audits
 from demur.reports.page import render_report
 from demur.reports.sample import score_table
-from demur.reports.subject import Sample
+from demur.reports.subject import ShownRows
 from demur.reports.summary import summarise
 from demur.rules.policy.policy import Policy
+from demur.tables.exports.checks import check_audits
 from tests.inspection import audit_all, error_of, is_wrong, parts, report, send
 from tests.lines import policy
 from tests.reports.subjects import Page, bare_model, drawn_rows, under
@@ -73,7 +73,9 @@ def test_an_export_that_is_no_fair_sample_is_refused_or_warned_of(client, drifte
         with pytest.raises(InvalidInput, match="without the filter `decision`"):
             scored(f"decision={kind}")
     for query in ("audit=false", "pending=true", "ref=none"):
-        with pytest.raises(InvalidInput, match="no audit has an outcome"):
+        with pytest.raises(
+            InvalidInput, match="No audit in this export of decisions has an outcome"
+        ):
             scored(query)
     with pytest.raises(InvalidInput, match="--target outcome"):
         scored("", "label")
@@ -84,7 +86,7 @@ def test_an_export_that_is_no_fair_sample_is_refused_or_warned_of(client, drifte
 def test_exports_that_overlap_are_refused():
     export = log(np.arange(50) % 5 == 0)
     with pytest.raises(InvalidInput, match="repeats an `id`"):
-        answered_audits(pd.concat([export, export[20:]], ignore_index=True), "f", "label")
+        check_audits(pd.concat([export, export[20:]], ignore_index=True), "f")
 
 
 def test_prefixed_names_and_apostrophes_are_read_as_they_were_sent():
@@ -114,7 +116,7 @@ def test_a_stretch_with_another_share_of_audits_is_named(rows, share, only_audit
     shares = np.full(5000, 0.05)
     shares[2000 : 2000 + rows] = share
     export = log(np.random.default_rng(0).random(5000) < shares)
-    _, warnings = answered_audits(export[export["audit"]] if only_audits else export, "f", "label")
+    warnings = check_audits(export[export["audit"]] if only_audits else export, "f")
     assert "share of audits is uneven" in warnings[-1]
     if share == 1:
         ends = re.search(r"100.0% from about id (\d+) to (\d+)", warnings[-1]).groups()
@@ -125,7 +127,7 @@ def test_a_stretch_with_another_share_of_audits_is_named(rows, share, only_audit
 def test_an_even_share_of_audits_draws_no_warning(share):
     for seed in range(10):
         export = log(np.random.default_rng(seed).random(2000) < share)
-        assert answered_audits(export, "f", "label")[1] == []
+        assert check_audits(export, "f") == []
 
 
 @pytest.mark.parametrize("priors", [None, {"a": 0.4, "b": 0.6}])
@@ -136,9 +138,9 @@ def test_any_table_contradicts_a_limit_only_beyond_chance(priors):
     def standing(flipped):
         labels = np.where(np.arange(500) < flipped, 1 - rows.labels, rows.labels)
         [only] = summarise(
-            replace(subject, table=Sample("rows", HeldOut(rows.scores, labels)))
+            replace(subject, table=ShownRows("rows", HeldOut(rows.scores, labels)))
         ).standings
-        assert only.interval.low < only.observed < only.interval.high
+        assert only.interval[0] < only.observed < only.interval[1]
         return only
 
     subject = under(model, wish)
@@ -169,7 +171,9 @@ def test_audits_of_a_new_class_are_faults_in_the_summary(client, model):
     sample = score_table(model, client.get("/decisions/export").content, "line.csv")
     subject = under(model, Policy.model_validate(document), sample)
     summary, live = summarise(subject), client.get("/monitor").json()["constraints"]
-    assert summary.wrong == sum(map(is_wrong, burnt + decisions[50:])) and sample.size == 150
+    assert (
+        summary.counts["wrong"] == sum(map(is_wrong, burnt + decisions[50:])) and sample.size == 150
+    )
     assert [each.observed for each in summary.standings] == pytest.approx(
         [each["observed"] for each in live]
     )

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from demur.model.bundle.manifest import build_model
-from demur.reports import decision_map, figures
+from demur.reports import charts, decision_map
 from demur.reports.page import render_report
 from demur.reports.sample import score_table
 from demur.rules.policy.policy import Policy
@@ -86,7 +86,7 @@ def test_the_map_names_the_values_of_a_category(model):
     plane = decision_map.sample_plane(subject)
     day, still_day, night = plane.regions[:, np.searchsorted(plane.across, [-0.4, 0.4, 0.6])].T
     assert day.tolist() == still_day.tolist() != night.tolist()
-    with figures.house_style():
+    with charts.house_style():
         text = Page(decision_map.draw(subject, plane)).sections["head"]
     assert "day" in text and "<night>" in text
 

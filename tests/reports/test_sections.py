@@ -43,20 +43,20 @@ def test_the_confusion_table_counts_every_row_once(model):
     assert expected[:, 3].any() and expected[:, 5].any()
 
     summary, result = summarise(subject), subject.result
-    assert summary.wrong == sum(row.wrong for row in rows)
-    assert summary.wrong / 750 == pytest.approx(result.constraints[0].observed)
-    assert summary.subsets / 750 == pytest.approx(result.shares.subset)
+    assert summary.counts["wrong"] == sum(row.wrong for row in rows)
+    assert summary.shares["wrong"].value == pytest.approx(result.constraints[0].observed)
+    assert summary.shares["subset"].value == pytest.approx(result.shares.subset)
 
 
 def test_calibration_of_rows_worked_by_hand():
     posterior = np.array([[0.65, 0.35]] * 4 + [[0.0, 1.0]] * 6)
     found = calibration.measure(posterior, np.array([0, 1, 1, 1] + [1] * 6))
-    assert [(band.start, band.rows, band.right) for band in found.bands] == [
-        (0.6, 4, 1),
-        (0.9, 6, 6),
+    assert [(band.start, band.right.rows, band.right.value) for band in found.bands] == [
+        (0.6, 4, 1 / 4),
+        (0.9, 6, 6 / 6),
     ]
     assert (found.claimed, found.observed, found.gap) == pytest.approx((0.86, 0.7, 0.16))
-    assert found.bands[0].interval == pytest.approx(tuple(binomtest(1, 4).proportion_ci()))
+    assert found.bands[0].right.interval == pytest.approx(tuple(binomtest(1, 4).proportion_ci()))
 
 
 def test_tied_scores_give_a_flat_curve():

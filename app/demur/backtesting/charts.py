@@ -1,5 +1,9 @@
-"""A backtest's charts. All have the table's rows along the bottom, so that they line up."""
+"""A backtest's charts. All have the table's rows along the bottom, so that they line up.
 
+The first of the `runs` is the user's own line.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
 from demur.arrays import Floats, Ints
-from demur.backtesting.comparison import Comparison
 from demur.backtesting.run import Run
-from demur.reports.figures import BLUE, GREEN, GREY, INK, ORANGE, RED, WIDTH, in_percent, inline
+from demur.reports.charts import BLUE, GREEN, GREY, INK, ORANGE, RED, WIDTH, in_percent, inline
 
 _POINTS = 500
 _LOOKS: list[dict[str, Any]] = [
@@ -33,11 +36,11 @@ def window_of(parts: int) -> int:
     return min(parts, max((each for each in sizes if each <= parts / 15), default=sizes[0]))
 
 
-def draw_limit(found: Comparison, index: int) -> Markup:
-    limit = found.line.limits[index]
-    figure, axes = _new_chart(found, 2.7)
-    starts, stops, rows = _spans(found.line)
-    for run, look in zip(found.runs, _LOOKS, strict=False):
+def draw_limit(runs: Sequence[Run], index: int) -> Markup:
+    limit = runs[0].limits[index]
+    figure, axes = _new_chart(runs[0], 2.7)
+    starts, stops, rows = _spans(runs[0])
+    for run, look in zip(runs, _LOOKS, strict=False):
         rates = run.limits[index].over_time.between(starts, stops)
         axes.plot(rows, rates, label=run.title, **look)
     so_far = limit.over_time.between(0 * stops, stops)
@@ -50,11 +53,11 @@ def draw_limit(found: Comparison, index: int) -> Markup:
     return inline(figure, f"The true rate of limit {index + 1} over time, against its limit.")
 
 
-def draw_held(found: Comparison) -> Markup:
-    line, along = found.line, _along(found.line)
-    figure, axes = _new_chart(found, 3.3)
+def draw_held(runs: Sequence[Run]) -> Markup:
+    line, along = runs[0], _along(runs[0])
+    figure, axes = _new_chart(runs[0], 3.3)
     starts, stops, rows = _spans(line)
-    for run, look in zip(found.runs, _LOOKS, strict=False):
+    for run, look in zip(runs, _LOOKS, strict=False):
         held = np.append(0, run.parts["hold"].cumsum())
         axes.plot(rows, (held[stops] - held[starts]) / (stops - starts), label=run.title, **look)
     axes.axhline(line.policy.audit, color=INK, linewidth=0.8, label="Audits")
@@ -74,10 +77,10 @@ def draw_held(found: Comparison) -> Markup:
     return inline(figure, "The share of parts held over time, with each refit.")
 
 
-def _new_chart(found: Comparison, height: float) -> tuple[Figure, Axes]:
+def _new_chart(line: Run, height: float) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(WIDTH, height))
     axes = figure.add_axes((0.06, 0.45 / height, 0.91, 1 - 1.0 / height))
-    along = _along(found.line)
+    along = _along(line)
     axes.set_xlim(along.iloc[0] - 1, along.iloc[-1])
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.set_xlabel("Row of the table" if along.index.is_monotonic_increasing else "Part played")

@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 
 import orjson
 
-from demur.backtesting.parts import Parts
-from demur.backtesting.record import Answered, Event, Record
+from demur.backtesting.parts import PartsToPlay
+from demur.backtesting.run import Event, Played, Record
 from demur.errors import DemurError
 from demur.ledger.control.alarms import last_alarm, list_alarms
 from demur.ledger.control.learning import read_learning
@@ -28,7 +28,7 @@ from demur.rules.running.account import State
 from demur.rules.solver import solve_giving_way
 from demur.service.active import Active, Snapshot
 from demur.service.budget.bookkeeper import Bookkeeper
-from demur.service.budget.standing import read_standing
+from demur.service.budget.report import read_report
 from demur.service.learning.learner import Learner
 from demur.service.learning.refit import train_successor
 from demur.service.monitor.monitor import Monitor
@@ -46,7 +46,7 @@ logger = logging.getLogger("demur")
 def play_line(
     model: Model,
     policy: Policy,
-    parts: Parts,
+    parts: PartsToPlay,
     *,
     delay: int,
     batch: int,
@@ -65,7 +65,9 @@ def play_line(
 
 
 @contextmanager
-def temporary_line(model: Model, policy: Policy, parts: Parts, seed: int) -> Iterator["_Line"]:
+def temporary_line(
+    model: Model, policy: Policy, parts: PartsToPlay, seed: int
+) -> Iterator["_Line"]:
     with TemporaryDirectory(prefix="demur-backtest-") as folder:
         settings = Settings.load(db=f"sqlite:///{Path(folder) / 'line.db'}")
         with closing(Database(settings.db, settings.db_seconds)) as database:
@@ -79,7 +81,7 @@ class _Line:
     """The decision on the part at place i has the id i + 1."""
 
     def __init__(
-        self, settings: Settings, database: Database, policy: Policy, parts: Parts, seed: int
+        self, settings: Settings, database: Database, policy: Policy, parts: PartsToPlay, seed: int
     ) -> None:
         self._database, self._policy, self._parts = database, policy, parts
         self._active = active = Active(database)
@@ -96,7 +98,7 @@ class _Line:
             map(policy.is_running, policy.constraints)
         )
         self._monitor = Monitor(database, active, settings.audit_hours) if is_watched else None
-        self._record = Record()
+        self._record = Record(policy)
         self._waiting: deque[Finding] = deque()
         self._last_alarm = self._next_refit = 0
 
@@ -107,13 +109,11 @@ class _Line:
         if isinstance(reply, Exception):
             raise reply
         known, state = snapshot.model.classes, _state(snapshot)
+        self._record.revisions[snapshot.revision] = snapshot.policy, known
         for place, decision in zip(places, map(orjson.loads, reply), strict=True):
             classes, truth = tuple(decision["classes"]), self._parts.truths[place]
-            self._record.answers.append(
-                Answered(
-                    classes, known, decision["audit"], decision["hold"], snapshot.revision, state
-                )
-            )
+            played = Played(classes, decision["audit"], decision["hold"], snapshot.revision, state)
+            self._record.decisions.append(played)
             if decision["hold"]:
                 is_new = truth not in known
                 self._waiting.append(Finding(decision["id"], None, truth, None, new_class=is_new))
@@ -140,9 +140,9 @@ class _Line:
 
     def finish(self) -> Record:
         with self._database.read() as connection:
-            standing = read_standing(connection)
-        for each in standing["limits"]:
-            self._record.allowances[each["name"]] = each["allowance"] + standing["most_in_flight"]
+            report = read_report(connection)
+        for each in report.limits:
+            self._record.allowances[each.name] = each.allowance + report.most_in_flight
         return self._record
 
     def _watch(self, row: int) -> None:

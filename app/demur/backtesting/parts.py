@@ -19,16 +19,15 @@ from demur.tables.reading.frames import number_rows
 from demur.tables.reading.header import find_columns
 from demur.tables.schema.classes import rows_with_class
 from demur.tables.schema.columns import as_text, merge_spellings
-from demur.tables.schema.encoding import encode_table
+from demur.tables.schema.encoding import encode_table, table_segments
 from demur.tables.schema.missing import MissingValues
 from demur.tables.schema.misspellings import name_meant
-from demur.tables.schema.segment_columns import table_segments
 from demur.tables.schema.segments import NO_SEGMENTS, Segments
 from demur.training.options import FitOptions
 
 
 @dataclass(frozen=True)
-class Parts:
+class PartsToPlay:
     """The parts that are played, in order.
 
     rows    (n,) their numbers in the table, as a spreadsheet counts them
@@ -74,7 +73,7 @@ def cut_table(
     return table.iloc[:start], table.iloc[start:], notices
 
 
-def read_parts(rest: pd.DataFrame, model: Model, options: FitOptions) -> Parts:
+def read_parts(rest: pd.DataFrame, model: Model, options: FitOptions) -> PartsToPlay:
     """Every row is checked now, so that a bad cell does not end a long run."""
     target, schema = model.card["target"], model.schema
     has_class = rows_with_class(rest, target, "the parts to play", MissingValues(options.missing))
@@ -95,7 +94,9 @@ def read_parts(rest: pd.DataFrame, model: Model, options: FitOptions) -> Parts:
     truths = _spell_classes(as_text(rest[target]), model.classes, keep_case=options.keep_case)
     warnings += _describe_new_classes(truths, model.classes)
     rows, segment = rest.index.to_numpy(np.int64), table_segments(rest, schema.segments)
-    return Parts(rows, schema.names, x, texts, truths.tolist(), warnings, schema.segments, segment)
+    return PartsToPlay(
+        rows, schema.names, x, texts, truths.tolist(), warnings, schema.segments, segment
+    )
 
 
 def _spell_classes(cells: pd.Series, known: Sequence[str], *, keep_case: bool) -> pd.Series:

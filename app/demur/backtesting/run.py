@@ -1,29 +1,89 @@
 """One line's figures over the parts that were played."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from itertools import groupby
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from demur.arrays import Bools
-from demur.backtesting.parts import Parts
-from demur.backtesting.rates import TrueRate, true_rate
-from demur.backtesting.record import Event, Record
-from demur.rules.policy.constraint import Constraint, Guarantee
+from demur.arrays import Floats, Ints
+from demur.backtesting.parts import PartsToPlay
+from demur.evaluation.limits import compile_limits
+from demur.evaluation.losses import Losses, losses, truths_of
+from demur.rules.policy.constraint import Guarantee
 from demur.rules.policy.policy import Policy
 from demur.rules.policy.segmenting import spread_policy
 from demur.rules.policy.wording import percent, says
-from demur.rules.problem.scopes import find_scopes
+from demur.rules.running.account import State
 
 _ROUNDING = 1e-9
 
 Verdict = Literal["kept", "within its allowance", "over", "no such parts"]
 
 
+class Played(NamedTuple):
+    """One decision. `classes` are none for a reject."""
+
+    classes: tuple[str, ...]
+    audit: bool
+    hold: bool
+    revision: int = 1
+    state: State = "normal"
+
+
 @dataclass(frozen=True)
-class Limit:
+class Event:
+    """Something that the line did by itself after the table's `row`."""
+
+    row: int
+    kind: Literal["refit", "alarm"]
+    result: str
+    detail: str
+
+
+@dataclass
+class Record:
+    """What a line did with each part, under the `policy` that it started on.
+
+    revisions   the policy and the model's classes of each. A limit may have gained a class
+    allowances  by the name of each running limit, with the most parts ever in flight
+    """
+
+    policy: Policy
+    decisions: list[Played] = field(default_factory=list)
+    revisions: dict[int, tuple[Policy, tuple[str, ...]]] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+    allowances: dict[str, float] = field(default_factory=dict)
+
+
+class TrueRate:
+    """One limit's rate over any span of parts, from their losses under each revision in turn."""
+
+    def __init__(self, revisions: Sequence[Sequence[Losses]]) -> None:
+        pieces = [np.array([(each.values, each.counts) for each in means]) for means in revisions]
+        sums = np.pad(np.concatenate(pieces, axis=2).cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
+        self._faults, self._counted = sums[:, 0], sums[:, 1]  # (means, n + 1) so far.
+
+    def between(self, starts: Ints, stops: Ints) -> Floats:
+        """The rate in each span of parts, or NaN where no part counts."""
+        faults, counted = (
+            each[:, stops] - each[:, starts] for each in (self._faults, self._counted)
+        )
+        return np.asarray((faults / np.where(counted > 0, counted, np.nan)).sum(axis=0))
+
+    def overall(self) -> float | None:
+        [rate] = self.between(np.array([0]), np.array([-1]))
+        return None if np.isnan(rate) else float(rate)
+
+    def worst_excess(self, limit: float) -> float:
+        """The most by which the faults so far were ever over it. A running limit has one mean."""
+        return float((self._faults[0] - limit * self._counted[0]).max())
+
+
+@dataclass(frozen=True)
+class LimitResult:
     """How one limit fared. Only a running limit has the last two, which are in faults.
 
     rate       the true one, or None if no part counted
@@ -63,14 +123,14 @@ class Run:
 
     title: str
     policy: Policy = field(repr=False)
-    limits: list[Limit]
+    limits: list[LimitResult]
     parts: pd.DataFrame = field(repr=False)
     refits: list[Event] = field(repr=False)
     alarms: list[Event] = field(repr=False)
 
     @classmethod
-    def of(cls, title: str, policy: Policy, parts: Parts, record: Record) -> Self:
-        answers = record.answers
+    def of(cls, title: str, parts: PartsToPlay, record: Record) -> Self:
+        answers = record.decisions
         sizes = [len(each.classes) for each in answers]
         pairs = zip(answers, parts.truths, strict=True)
         columns = {
@@ -85,8 +145,8 @@ class Run:
         }
         return cls(
             title,
-            policy,
-            [_measure(policy, *each, parts, record) for each in _spread(policy, parts)],
+            record.policy,
+            _measure(parts, record),
             pd.DataFrame(columns, pd.Index(parts.rows, name="row")),
             [each for each in record.events if each.kind == "refit"],
             [each for each in record.events if each.kind == "alarm"],
@@ -103,36 +163,41 @@ class Run:
         return float(self.parts["hold"].mean())
 
     @property
+    def new_models(self) -> int:
+        return sum(each.result == "applied" for each in self.refits)
+
+    @property
     def escapes(self) -> int:
         """The parts that got a wrong label, and that nobody saw."""
         return int((self.parts["wrong"] & ~self.parts["hold"]).sum())
 
 
-def _spread(policy: Policy, parts: Parts) -> Iterator[tuple[Constraint, Bools]]:
-    """A limit for each segment, with the parts (n,) that it is on."""
-    spread = spread_policy(policy, parts.segments)
-    cells, scopes = find_scopes(spread, parts.segments)
-    for constraint, scope in zip(spread.constraints, scopes, strict=True):
-        if scope is None or cells is None or parts.segment is None:
-            yield constraint, np.ones(len(parts), bool)
-        else:
-            yield constraint, scope[cells.of_codes(parts.segment)]
-
-
-def _measure(
-    policy: Policy, constraint: Constraint, inside: Bools, parts: Parts, record: Record
-) -> Limit:
-    name = str(constraint.name)
-    rate = true_rate(policy, constraint, record.answers, parts.truths, inside)
-    allowance = record.allowances.get(name)
-    return Limit(
-        name,
-        says(constraint, by_lot=False),
-        constraint.max,
-        policy.guarantee_of(constraint),
-        rate.overall(),
-        is_share=constraint.is_share,
-        over_time=rate,
-        excess=None if allowance is None else rate.worst_excess(constraint.max),
-        allowance=allowance,
-    )
+def _measure(parts: PartsToPlay, record: Record) -> list[LimitResult]:
+    """A limit for each of the first model's segments, on every part's answer and true class."""
+    by_revision, stop = [], 0
+    for number, played in groupby(record.decisions, lambda each: each.revision):
+        policy, classes = record.revisions[number]
+        answers = np.array([[name in each.classes for name in classes] for each in played])
+        rows = slice(stop, stop := stop + len(answers))
+        limits, cells = compile_limits(policy, classes, parts.segments), None
+        if limits and limits[0].cells and parts.segment is not None:
+            cells = limits[0].cells.of_codes(parts.segment[rows])
+        truths = truths_of(parts.truths[rows], classes)
+        by_revision.append([losses(limit, answers, truths, cells) for limit in limits])
+    constraints, results = spread_policy(record.policy, parts.segments).constraints, []
+    for constraint, *pieces in zip(constraints, *by_revision, strict=True):
+        rate, allowance = TrueRate(pieces), record.allowances.get(str(constraint.name))
+        results.append(
+            LimitResult(
+                str(constraint.name),
+                says(constraint, by_lot=False),
+                constraint.max,
+                record.policy.guarantee_of(constraint),
+                rate.overall(),
+                is_share=constraint.is_share,
+                over_time=rate,
+                excess=None if allowance is None else rate.worst_excess(constraint.max),
+                allowance=allowance,
+            )
+        )
+    return results

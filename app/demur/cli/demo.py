@@ -94,7 +94,7 @@ def _fit(problem: Demo, folder: Path) -> "Model":
     from demur.demos import digits, pictures, three_classes
     from demur.training.dispatch import fit_data
     from demur.training.fitting import FitOptions, fit_model
-    from demur.training.pictures.options import PictureOptions
+    from demur.training.options import PictureOptions
 
     if problem is Demo.PICTURES:
         options = FitOptions(members=_MEMBERS), PictureOptions(image_size=140)

@@ -5,15 +5,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from demur.cli.table_options import Decimal, Encoding, Separator, Sheet
+from demur.cli.options import with_options
+from demur.cli.pages import check_destination, write_page
 from demur.cli.terminal import say, warn
 from demur.errors import InvalidInput, PolicyRefused
+from demur.tables.reading.options import ReadOptions
 
 if TYPE_CHECKING:
     from demur.model.model import Model
     from demur.rules.results.results import Solution
 
 
+@with_options
 def report(
     model: Annotated[Path, typer.Argument(help="A bundle.")],
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
@@ -29,22 +32,18 @@ def report(
         str | None,
         typer.Option(metavar="COLUMN", help="DATA's column of classes.", show_default="as fitted"),
     ] = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Write a model's report, as one HTML page that needs nothing else."""
     from demur.model.bundle.storage import load_bundle
     from demur.reports.page import render_report
     from demur.reports.sample import score_table
     from demur.reports.subject import Subject
-    from demur.tables.reading.options import ReadOptions
 
-    reading = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)
     if data is None and (target or reading != ReadOptions()):
         raise InvalidInput("--target and the options for reading need a table: give DATA.")
-    _check_destination(out)
+    check_destination(out, "report")
     fitted, table = load_bundle(model), None
     if data is not None:
         table = score_table(fitted, data, data.name, target, reading)
@@ -52,22 +51,9 @@ def report(
             warn(warning)
     solution = _solve(fitted, constraints)
     origin = f"From {constraints.name}" if constraints else "An example, since none was given"
-    page = render_report(
-        Subject(fitted, solution.policy, solution.rule, solution.result, origin, table)
-    )
-    try:
-        out.write_text(page, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise InvalidInput(f"The report cannot be written to {out}: {error.strerror}.") from None
+    subject = Subject(fitted, solution.policy, solution.rule, solution.result, origin, table)
+    write_page(out, render_report(subject), "report")
     say(f"Wrote the report on model {fitted.id} to {out}")
-
-
-def _check_destination(out: Path) -> None:
-    """Asked before the work is done. The suffix keeps a slip from overwriting a table."""
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InvalidInput(f"--out must name a file that ends in .html, not {out}.")
-    if not out.parent.is_dir():
-        raise InvalidInput(f"The report cannot be written to {out}: {out.parent} is no folder.")
 
 
 def _solve(model: "Model", constraints: Path | None) -> "Solution":

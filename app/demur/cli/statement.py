@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from demur.cli.database import DatabaseUrl, opened
+from demur.cli.pages import check_destination, write_page
 from demur.cli.terminal import say, warn
 from demur.errors import InvalidInput
 
@@ -34,19 +35,15 @@ def statement(
     if not all(pairs.values()):
         raise InvalidInput("--context takes a name and a value, such as press=A.")
     wanted = parse_period(since, until, "--{}", read_context(pairs))
-    if out.suffix.lower() not in (".html", ".htm"):  # Or a slip could overwrite the database.
-        raise InvalidInput(f"--out must name a file that ends in .html, not {out}.")
+    check_destination(out, "statement")
     with opened(db) as database:
-        document = write_statement(database, wanted)
-    try:
-        out.write_text(render_statement(document), encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise InvalidInput(f"The statement cannot be written to {out}: {error.strerror}.") from None
-    for notice in document["notices"]:
+        written = write_statement(database, wanted)
+    write_page(out, render_statement(written.model_dump(mode="json")), "statement")
+    for notice in written.notices:
         warn(notice)
-    for caveat in dict.fromkeys(each for limit in document["limits"] for each in limit["caveats"]):
+    for caveat in dict.fromkeys(each for limit in written.limits for each in limit.caveats):
         warn(f"The fit left a doubt about the certificates. {caveat}")
-    for limit in document["limits"]:
-        reserved = ", with reservations" if limit["reservations"] else ""
-        say(f"{limit['name']}: {limit['verdict']}{reserved}. {limit['reason']}")
-    say(f"Wrote the statement on {document['decisions']:,} decisions to {out}")
+    for limit in written.limits:
+        reserved = ", with reservations" if limit.reservations else ""
+        say(f"{limit.name}: {limit.verdict}{reserved}. {limit.reason}")
+    say(f"Wrote the statement on {written.decisions:,} decisions to {out}")

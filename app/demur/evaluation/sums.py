@@ -59,8 +59,8 @@ class DecidedParts:
     def __getitem__(self, rows: Bools | Ints) -> "DecidedParts":
         """With only the answers that those rows have."""
         used, answer = np.unique(self.answer[rows], return_inverse=True)
-        columns = self.truths, self.chances, self.audited, self.counts
-        return DecidedParts(self.answers[used], answer, *(each[rows] for each in columns))
+        columns = self.truths[rows], self.chances[rows], self.audited[rows], self.counts[rows]
+        return DecidedParts(self.answers[used], answer, *columns)
 
     @cached_property
     def by_answer(self) -> Floats:
@@ -183,7 +183,7 @@ def _usual(values: Floats, answers: Bools) -> Floats:
     """(A,) of the terms that each answer can have if it is right, the nearest to 0."""
     is_right = answers | ~answers.any(axis=1, keepdims=True)
     nearest = np.where(is_right, np.abs(values[:, :-1]), np.inf).argmin(axis=1)
-    return values[np.arange(len(values)), nearest]
+    return np.asarray(values[np.arange(len(values)), nearest])
 
 
 def _charges(

@@ -58,13 +58,12 @@ class _Ratio:
         faults = np.column_stack([known.values, new.values])
         counted = np.column_stack([known.counts, new.counts]).astype(np.float64)
         excess = faults - limit.max * counted
-        if limit.constraint.is_share:
-            span, above, below = 1.0, 1 - limit.max, limit.max
-        else:
-            span = above = below = max(known.most, limit.max) - min(known.least, limit.max) or 1.0
+        above, below = (
+            (1 - limit.max, limit.max) if limit.constraint.is_share else (limit.span,) * 2
+        )
         self.least = min(self.least, float(faults.min()))
         self.most = max(self.most, float(faults.max()))
-        self.faults.add(faults, parts, span)
+        self.faults.add(faults, parts, limit.span)
         self.counted.add(counted, parts)
         self.allowed.add(limit.max * counted, parts, abs(limit.max))
         self.sound.add(counted - faults, parts)

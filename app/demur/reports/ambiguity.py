@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from demur.arrays import Bools, Floats, Ints
 from demur.model.scoring.scores import Scores
-from demur.reports import figures
+from demur.reports import charts
 
 _MOST_DOTS = 3000
 
@@ -37,13 +37,13 @@ def split_doubt(scores: Scores, likeliest: Ints, labels: Ints) -> Doubts | None:
 
 
 def draw(doubts: Doubts) -> Markup:
-    figure = figures.new_figure(3.9)
+    figure = charts.new_figure(3.9)
     axes = figure.subplots()
     drawn = np.random.default_rng(0).permutation(len(doubts.wrong))[:_MOST_DOTS]
     right, wrong = drawn[~doubts.wrong[drawn]], drawn[doubts.wrong[drawn]]
     for rows, marker, colour, alpha, word in (
-        (right, "o", figures.BLUE, 0.35, "right"),
-        (wrong, "x", figures.RED, 0.9, "wrong"),
+        (right, "o", charts.BLUE, 0.35, "right"),
+        (wrong, "x", charts.RED, 0.9, "wrong"),
     ):
         axes.scatter(
             doubts.ambiguity[rows],
@@ -59,4 +59,4 @@ def draw(doubts: Doubts) -> Markup:
     axes.set_xlabel("Task ambiguity (nats): the classes overlap")
     axes.set_ylabel("Model uncertainty (nats): members disagree")
     figure.legend(loc="outside upper right", ncols=2, markerscale=1.5)
-    return figures.inline(figure, "Each row's model uncertainty against its task ambiguity")
+    return charts.inline(figure, "Each row's model uncertainty against its task ambiguity")

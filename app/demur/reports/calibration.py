@@ -6,8 +6,8 @@ import numpy as np
 from markupsafe import Markup
 
 from demur.arrays import Floats, Ints
-from demur.reports import figures
-from demur.reports.intervals import Interval, share_interval
+from demur.evaluation.estimates import Estimate, estimate_share
+from demur.reports import charts
 
 _BANDS = 10
 
@@ -17,17 +17,8 @@ class Band:
     """The rows whose top probability lies in the tenth from `start`. `claimed` is its mean."""
 
     start: float
-    rows: int
-    right: int
     claimed: float
-
-    @property
-    def observed(self) -> float:
-        return self.right / self.rows
-
-    @property
-    def interval(self) -> Interval:
-        return share_interval(self.right, self.rows)
+    right: Estimate
 
 
 @dataclass(frozen=True)
@@ -44,32 +35,35 @@ def measure(posterior: Floats, labels: Ints) -> Calibration:
     top, right = posterior.max(axis=1), posterior.argmax(axis=1) == labels
     place = np.minimum((top * _BANDS).astype(int), _BANDS - 1)
     bands = [
-        Band(k / _BANDS, int(inside.sum()), int(right[inside].sum()), float(top[inside].mean()))
+        Band(k / _BANDS, float(top[rows].mean()), estimate_share(int(right[rows].sum()), len(rows)))
         for k in range(_BANDS)
-        if (inside := place == k).any()
+        if len(rows := np.flatnonzero(place == k))
     ]
-    gap = sum(band.rows * abs(band.claimed - band.observed) for band in bands) / len(labels)
+    gap = sum(band.right.rows * abs(band.claimed - band.right.value) for band in bands) / len(
+        labels
+    )
     return Calibration(bands, float(top.mean()), float(right.mean()), gap)
 
 
 def draw(calibration: Calibration) -> Markup:
     bands = calibration.bands
-    figure = figures.new_figure(3.5)
+    figure = charts.new_figure(3.5)
     left, right = figure.subplots(1, 2, sharex=True, width_ratios=(5, 4))
-    claimed, observed = [band.claimed for band in bands], [band.observed for band in bands]
-    left.plot([0, 1], [0, 1], "--", color=figures.GREY, linewidth=1.1, label="as claimed")
-    low, high = np.array([band.interval for band in bands]).T
-    left.vlines(claimed, low, high, color=figures.BLUE, linewidth=1.2)
-    left.plot(claimed, observed, "o", color=figures.BLUE, label="observed", clip_on=False)
+    claimed, observed = [band.claimed for band in bands], [band.right.value for band in bands]
+    left.plot([0, 1], [0, 1], "--", color=charts.GREY, linewidth=1.1, label="as claimed")
+    low, high = np.array([band.right.interval for band in bands]).T
+    left.vlines(claimed, low, high, color=charts.BLUE, linewidth=1.2)
+    left.plot(claimed, observed, "o", color=charts.BLUE, label="observed", clip_on=False)
     left.set(xlim=(bands[0].start, 1), ylim=(0, 1), ylabel="Likeliest class is right")
     left.legend(loc="lower right")
+    rows = [band.right.rows for band in bands]
     middles = [band.start + 0.5 / _BANDS for band in bands]
-    bars = right.bar(middles, [band.rows for band in bands], 0.85 / _BANDS, color="#a9b4bf")
+    bars = right.bar(middles, rows, 0.85 / _BANDS, color="#a9b4bf")
     right.bar_label(bars, fmt="{:,.0f}", padding=2, fontsize="small")
     right.set(ylabel="Rows", yticks=[])
     right.spines["left"].set_visible(False)
     right.grid(visible=False)
     for axes in (left, right):
         axes.set_xlabel("Probability claimed for the likeliest class")
-    figures.in_percent(left.xaxis, left.yaxis)
-    return figures.inline(figure, "The share of right answers against the probability claimed")
+    charts.in_percent(left.xaxis, left.yaxis)
+    return charts.inline(figure, "The share of right answers against the probability claimed")

@@ -11,7 +11,7 @@ from scipy.ndimage import distance_transform_edt, label, maximum_filter, minimum
 
 from demur.arrays import Bools, Floats, Ints
 from demur.model.plane import MOST_CATEGORIES, axis, first_segment, has_plane, points
-from demur.reports import figures
+from demur.reports import charts
 from demur.reports.subject import Subject
 from demur.rules.rule.answers import decide
 from demur.rules.rule.menu import LABEL, SUBSET
@@ -66,7 +66,7 @@ def _answer(subject: Subject, across: Floats, up: Floats) -> Ints:
 
 
 def draw(subject: Subject, plane: Plane) -> Markup:
-    figure = figures.new_figure(6.0)
+    figure = charts.new_figure(6.0)
     axes = figure.subplots()
     axes.grid(visible=False)
     axes.spines[:].set_visible(True)
@@ -75,7 +75,7 @@ def draw(subject: Subject, plane: Plane) -> Markup:
         inside = plane.regions == region
         if region in _HELD:
             name, colour, hatch = _HELD[region]
-            key.append(Patch(facecolor=colour, edgecolor=figures.GREY, hatch=hatch, label=name))
+            key.append(Patch(facecolor=colour, edgecolor=charts.GREY, hatch=hatch, label=name))
             _fill(axes, plane, inside, to_rgb(colour), hatch)
         else:
             red, green, blue = (0.62 + 0.38 * part for part in to_rgb(_colour(region)))
@@ -85,18 +85,18 @@ def draw(subject: Subject, plane: Plane) -> Markup:
         _scatter(axes, subject, subject.shown.x)
     axes.set(xlim=plane.across[[0, -1]], ylim=plane.up[[0, -1]])
     for side, feature in zip((axes.xaxis, axes.yaxis), subject.model.schema.features, strict=True):
-        side.set_label_text(figures.short(feature.name))
+        side.set_label_text(charts.short(feature.name))
         if names := feature.categories[:MOST_CATEGORIES]:
-            side.set_ticks(range(len(names)), [figures.short(name) for name in names])
+            side.set_ticks(range(len(names)), [charts.short(name) for name in names])
     if subject.model.schema.features[0].categories:
         axes.tick_params("x", labelrotation=30, labelrotation_mode="xtick")
     if handles := [*key, *axes.get_legend_handles_labels()[0]]:
         figure.legend(handles=handles, loc="outside upper right", ncols=5, handleheight=1.3)
-    return figures.inline(figure, "The answer at each pair of values of the two features")
+    return charts.inline(figure, "The answer at each pair of values of the two features")
 
 
 def _colour(index: int) -> str:
-    return figures.PALETTE[index % len(figures.PALETTE)]
+    return charts.PALETTE[index % len(charts.PALETTE)]
 
 
 def _fill(
@@ -105,7 +105,7 @@ def _fill(
     area = axes.contourf(
         plane.across, plane.up, inside.astype(float), [0.5, 1.5], colors=[colour], hatches=[hatch]
     )
-    area.set(edgecolor=figures.GREY, hatchcolor=figures.GREY, linewidth=0.5, rasterized=True)
+    area.set(edgecolor=charts.GREY, hatchcolor=charts.GREY, linewidth=0.5, rasterized=True)
 
 
 def _name(axes: Axes, plane: Plane, inside: Bools, name: str) -> None:
@@ -116,7 +116,7 @@ def _name(axes: Axes, plane: Plane, inside: Bools, name: str) -> None:
     for patch in range(1, count + 1 if depth.max() >= _ROOM else 2):
         place = np.unravel_index(np.where(patches == patch, depth, 0).argmax(), depth.shape)
         at = plane.across[place[1]], plane.up[place[0]]
-        text = axes.annotate(figures.short(name), at, ha="center", va="center", bbox=box)
+        text = axes.annotate(charts.short(name), at, ha="center", va="center", bbox=box)
         text.set(fontweight="bold", in_layout=False)
 
 
@@ -128,7 +128,7 @@ def _scatter(axes: Axes, subject: Subject, x: Floats) -> None:
     wrong = subject.wrong[rows]
     colours = [_colour(truth) for truth in subject.shown.rows.labels[rows[~wrong]]]
     axes.scatter(across[~wrong], up[~wrong], 9, colours or None, linewidths=0, rasterized=True)
-    axes.scatter([], [], 14, figures.GREY, linewidths=0, label="row")
+    axes.scatter([], [], 14, charts.GREY, linewidths=0, label="row")
     axes.scatter(
-        across[wrong], up[wrong], 20, figures.INK, marker="x", linewidths=1, label="wrong answer"
+        across[wrong], up[wrong], 20, charts.INK, marker="x", linewidths=1, label="wrong answer"
     )

@@ -12,7 +12,7 @@ from matplotlib.ticker import NullLocator
 
 from demur.errors import SolveTimeout
 from demur.model.evidence import Evidence
-from demur.reports import figures
+from demur.reports import charts
 from demur.rules.certify.bounds import tightest_limit
 from demur.rules.policy.constraint import Constraint, Guarantee
 from demur.rules.policy.policy import Policy
@@ -86,11 +86,11 @@ def trace(evidence: Evidence, base: Policy) -> list[Point]:
 
 
 def draw(points: list[Point], tested: Guarantee) -> Markup:
-    figure = figures.new_figure(3.3)
+    figure = charts.new_figure(3.3)
     axes = figure.subplots()
     for field, guarantee, style, colour in (
-        ("tested", tested, "o-", figures.BLUE),
-        ("estimated", "estimated", "s--", figures.ORANGE),
+        ("tested", tested, "o-", charts.BLUE),
+        ("estimated", "estimated", "s--", charts.ORANGE),
     ):
         results = {p.limit: result for p in points if (result := getattr(p, field))}
         review = [1 - result.shares.label for result in results.values()]
@@ -101,6 +101,6 @@ def draw(points: list[Point], tested: Guarantee) -> Markup:
     axes.set_xticks([point.limit for point in points])
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set_ylim(0, max(axes.get_ylim()[1], 0.02))
-    figures.in_percent(axes.xaxis, axes.yaxis)
+    charts.in_percent(axes.xaxis, axes.yaxis)
     axes.legend(handlelength=3)
-    return figures.inline(figure, "The share of rows sent to review, for each error limit")
+    return charts.inline(figure, "The share of rows sent to review, for each error limit")

@@ -12,12 +12,12 @@ from demur.arrays import Bools, Floats
 from demur.model.evidence import HeldOut
 from demur.model.scoring.quality import risk_coverage_area, risk_coverage_curve
 from demur.model.scoring.scores import Posterior
-from demur.reports import figures
+from demur.reports import charts
 
 _STYLES = {
-    "blend": (figures.BLUE, "-"),
-    "ensemble": (figures.ORANGE, "--"),
-    "mixture": (figures.GREEN, ":"),
+    "blend": (charts.BLUE, "-"),
+    "ensemble": (charts.ORANGE, "--"),
+    "mixture": (charts.GREEN, ":"),
 }
 _MEANINGS = {
     "prob_mean": "mean probability",
@@ -79,7 +79,7 @@ def criterion_curves(rows: HeldOut, posterior: Posterior) -> list[Curve]:
 
 
 def draw_posteriors(curves: list[Curve]) -> Markup:
-    figure = figures.new_figure(3.3)
+    figure = charts.new_figure(3.3)
     axes = figure.subplots()
     for each in curves:
         colour, dashes = _STYLES[each.name]
@@ -87,18 +87,18 @@ def draw_posteriors(curves: list[Curve]) -> Markup:
     _frame(axes, curves)
     axes.set(xlabel="Rows answered, surest first (coverage)", ylabel="Wrong among them (risk)")
     axes.legend(loc="best", handlelength=3)
-    return figures.inline(figure, "Risk against coverage, for each posterior")
+    return charts.inline(figure, "Risk against coverage, for each posterior")
 
 
 def draw_criteria(curves: list[Curve], baseline: Curve) -> Markup:
     """A panel for each: twelve lines in one frame could not be told apart."""
     columns = min(_COLUMNS, len(curves))
     lines = math.ceil(len(curves) / columns)
-    figure = figures.new_figure(0.5 + 1.8 * lines)
+    figure = charts.new_figure(0.5 + 1.8 * lines)
     panels = figure.subplots(lines, columns, sharex=True, sharey=True, squeeze=False).ravel()
     for axes, each in zip(panels, curves, strict=False):
-        axes.plot(baseline.coverage, baseline.risk, "--", color=figures.GREY, linewidth=1.1)
-        axes.plot(each.coverage, each.risk, color=figures.BLUE, linewidth=1.5)
+        axes.plot(baseline.coverage, baseline.risk, "--", color=charts.GREY, linewidth=1.1)
+        axes.plot(each.coverage, each.risk, color=charts.BLUE, linewidth=1.5)
         axes.set_title(each.name, fontweight="bold", fontsize=9, pad=16)
         words = f"{_MEANINGS[each.name]}: {each.area:.3g}"
         axes.text(0, 1.05, words, transform=axes.transAxes, fontsize=8, in_layout=False)
@@ -109,10 +109,10 @@ def draw_criteria(curves: list[Curve], baseline: Curve) -> Markup:
     panels[0].yaxis.set_major_locator(MaxNLocator(3))
     figure.supxlabel("Rows answered, surest first (coverage)", fontsize="medium")
     figure.supylabel("Wrong among them (risk)", fontsize="medium")
-    return figures.inline(figure, "Risk against coverage, for each criterion")
+    return charts.inline(figure, "Risk against coverage, for each criterion")
 
 
 def _frame(axes: Axes, curves: list[Curve]) -> None:
     top = max(0.01, *(each.risk[each.coverage >= _SETTLED].max() for each in curves))
     axes.set(xlim=(0, 1), ylim=(-0.02 * top, 1.15 * top))
-    figures.in_percent(axes.xaxis, axes.yaxis)
+    charts.in_percent(axes.xaxis, axes.yaxis)

@@ -4,11 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from demur.ledger.control.alarms import CLOSED_BY
-from demur.monitoring.statement.figures import amount, rate, stated
-from demur.version import __version__
+from demur.reports.templating import render
 
 _CAUSES = {
     "start": "first start",
@@ -27,27 +24,9 @@ Json = Mapping[str, Any]
 
 def render_statement(statement: Json) -> str:
     """`statement` is the body of GET /statement."""
-    templates = Environment(
-        loader=PackageLoader("demur.reports"), autoescape=True, undefined=StrictUndefined
-    )
-    templates.filters |= {
-        "count": "{:,}".format,
-        "amount": amount,
-        "rate": rate,
-        "stated": stated,
-        "time": _time,
-        "scale": _scale,
-        "fold_learned": _fold_learned,
-        "fold_repeats": _fold_repeats,
-    }
     shares = {each["name"]: each["is_share"] for each in statement["limits"]}
-    return templates.get_template("statement.html").render(
-        **statement, causes=_CAUSES, shares=shares, version=__version__
-    )
-
-
-def _time(stamp: str) -> str:
-    return f"{stamp[:10]} {stamp[11:19]}"
+    layout = {"scale": _scale, "fold_learned": _fold_learned, "fold_repeats": _fold_repeats}
+    return render("statement.html", **statement, **layout, causes=_CAUSES, shares=shares)
 
 
 def _fold_learned(revisions: Sequence[Json]) -> Iterator[Json]:

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from demur.arrays import Bools, Floats
+from demur.arrays import Bools, Floats, Ints
+from demur.evaluation.losses import NEW_CLASS
 from demur.model.evidence import Evidence, HeldOut
 from demur.model.model import Model
 from demur.rules.policy.constraint import Guarantee
@@ -13,16 +14,24 @@ from demur.rules.policy.policy import Policy
 from demur.rules.problem.guarantees import evidence_for
 from demur.rules.results.results import Result
 from demur.rules.rule.answers import Answers, decide
-from demur.rules.rule.menu import REJECT
 from demur.rules.rule.rule import Rule
 
 
 @dataclass(frozen=True)
-class Sample:
+class WeightedRows:
+    """Rows that were drawn with these `chances` (n,), from parts whose least chance was `floor`."""
+
+    rows: HeldOut
+    chances: Floats
+    floor: float
+
+
+@dataclass(frozen=True)
+class ShownRows:
     """Labelled rows, and what the page calls them. A bundle keeps no features, so no `x` (n, d).
 
-    `decisions` is the length of the export whose audits these rows are, if they came from one.
-    Some of those may be of a class that the model lacks. Only `with_new` holds them, as NEW_CLASS.
+    From an export of so many `decisions`, the `rows` are an even sample of its audits, of the
+    model's own classes. `audits` has all that were answered, with any other class as NEW_CLASS.
     """
 
     name: str
@@ -30,7 +39,7 @@ class Sample:
     x: Floats | None = None
     warnings: tuple[str, ...] = ()
     decisions: int | None = None
-    with_new: HeldOut | None = None
+    audits: WeightedRows | None = None
 
     @property
     def size(self) -> int:
@@ -46,7 +55,7 @@ class Subject:
     rule: Rule
     result: Result
     origin: str
-    table: Sample | None = None
+    table: ShownRows | None = None
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -59,14 +68,14 @@ class Subject:
         return "certified" if self.evidence.is_learned else self.evidence.guarantees[0]
 
     @cached_property
-    def shown(self) -> Sample:
+    def shown(self) -> ShownRows:
         """The rows that describe a rule which is settled already."""
-        return self.table or Sample(f"{self.evidence.tested_rows} rows", self.evidence.certify)
+        return self.table or ShownRows(f"{self.evidence.tested_rows} rows", self.evidence.certify)
 
     @cached_property
-    def explored(self) -> Sample:
+    def explored(self) -> ShownRows:
         """The rows behind a comparison. A reader will choose by it, so never the certify rows."""
-        return self.table or Sample(f"{self.evidence.tuned_rows} rows", self.evidence.tune)
+        return self.table or ShownRows(f"{self.evidence.tuned_rows} rows", self.evidence.tune)
 
     @cached_property
     def answers(self) -> Answers:
@@ -74,6 +83,10 @@ class Subject:
 
     @cached_property
     def wrong(self) -> Bools:
-        """(n,) the shown rows whose label or subset lacks the true class."""
-        held = self.answers.members[np.arange(self.shown.size), self.shown.rows.labels]
-        return np.asarray(~held & (self.answers.kind != REJECT))
+        return wrong_answers(self.answers.members, self.shown.rows.labels)
+
+
+def wrong_answers(answers: Bools, labels: Ints) -> Bools:
+    """(n,) the labels and subsets (n, N) that lack the true class."""
+    holds = answers[np.arange(len(labels)), labels] & (labels != NEW_CLASS)
+    return np.asarray(answers.any(axis=1) & ~holds)

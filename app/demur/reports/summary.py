@@ -1,21 +1,18 @@
 """The head of the report: what becomes of the rows, and how each limit fares."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from demur.model.evidence import HeldOut
-from demur.reports.intervals import Interval, rate_interval, share_interval
-from demur.reports.subject import Subject
-from demur.rules.certify.trial import LabelledSample, Trial
-from demur.rules.policy.constraint import Constraint
-from demur.rules.problem.problem import Problem, compile_policy
-from demur.rules.problem.rates import Mean, Rate
-from demur.rules.problem.stand_ins import NEW_CLASS, with_stand_ins
+from demur.arrays import Bools, Floats, Ints
+from demur.evaluation.estimates import Estimate, estimate_rate
+from demur.evaluation.limits import Limit, compile_limits
+from demur.evaluation.losses import NEW_CLASS, Losses, losses
+from demur.reports.subject import Subject, WeightedRows, wrong_answers
+from demur.rules.problem.problem import compile_policy
 from demur.rules.results.results import ConstraintResult
 from demur.rules.rule.answers import decide
-from demur.rules.rule.menu import LABEL, REJECT, SUBSET
-from demur.rules.rule.rule import Rule
+from demur.rules.rule.menu import KINDS
 
 
 @dataclass(frozen=True)
@@ -26,9 +23,9 @@ class Standing:
     """
 
     result: ConstraintResult
-    observed: float | None
     is_share: bool
-    interval: Interval | None
+    observed: float | None
+    interval: tuple[float, float] | None
 
     @property
     def is_over(self) -> bool:
@@ -37,63 +34,65 @@ class Standing:
     @property
     def is_contradicted(self) -> bool:
         """Whether the rows are over the limit by more than chance would explain."""
-        return self.interval is not None and self.interval.low > self.result.max
+        return self.interval is not None and self.interval[0] > self.result.max
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Counts of the shown rows. `wrong_alone` would be wrong if each got its likeliest class."""
+    """`counts` are of the rows, and `shares` of the parts that they stand for.
 
-    labels: int
-    subsets: int
-    rejects: int
-    novel: int
-    wrong: int
-    wrong_alone: int
+    Each has the kinds of answer, `novel`, `wrong`, and `wrong_alone`: those that would be wrong if
+    each row got its likeliest class.
+    """
+
+    rows: int
+    counts: dict[str, int]
+    shares: dict[str, Estimate | None]
     standings: list[Standing]
-
-    @property
-    def rows(self) -> int:
-        return self.labels + self.subsets + self.rejects
-
-    @property
-    def wrong_interval(self) -> Interval:
-        return share_interval(self.wrong, self.rows)
 
 
 def summarise(subject: Subject) -> Summary:
-    rows, rule = subject.shown.with_new or subject.shown.rows, subject.rule
-    answers = decide(rule, rows.scores)
-    problem = compile_policy(subject.policy, subject.model.evidence)
-    is_new = rows.labels == NEW_CLASS
-    holds = answers.members[np.arange(len(is_new)), rows.labels] & ~is_new
-    shared = None if is_new.any() else Trial(LabelledSample(problem, rows), rule)
+    shown, evidence = subject.shown, subject.model.evidence
+    sample = shown.audits or WeightedRows(shown.rows, np.ones(shown.size), 1.0)
+    scores, labels = sample.rows.scores, sample.rows.labels
+    answers = decide(subject.rule, scores)
+    priors = compile_policy(subject.policy, evidence).priors if subject.policy.priors else None
 
-    def standing(result: ConstraintResult, rate: Rate, stated: Constraint) -> Standing:
-        if shared is None and len(rate.means) > 1:  # Each mean has stand-ins of its own.
-            parts = [
-                _trial(problem, rule, rows, mean).observed(Rate((mean,)).within(rate.scope))
-                for mean in rate.means
-            ]
-            total = None if None in parts else sum(each or 0.0 for each in parts)
-            return Standing(result, total, stated.is_share, None)
-        trial = shared or _trial(problem, rule, rows, rate.means[0])
-        interval = rate_interval(trial, rate) if subject.table else None
-        return Standing(result, trial.observed(rate), stated.is_share, interval)
+    def standing(result: ConstraintResult, limit: Limit) -> Standing:
+        cells = limit.cells.of(scores) if limit.cells else np.zeros_like(labels)
+        chances, floor = sample.chances, sample.floor
+        if priors is not None and limit.rate.among.sum() > 1:
+            inside = True if limit.rate.scope is None else limit.rate.scope[cells]
+            surplus = _surplus(labels, inside / chances, priors)
+            chances, floor = chances * surplus, floor * float(surplus.min())
+        found = estimate_rate(losses(limit, answers.members, labels, cells), chances, floor)
+        interval = found.interval if found and subject.table else None
+        return Standing(result, limit.constraint.is_share, found.value if found else None, interval)
 
+    flags: dict[str, Bools] = {
+        **{name: answers.kind == kind for kind, name in enumerate(KINDS)},
+        "novel": answers.novel,
+        "wrong": wrong_answers(answers.members, labels),
+        "wrong_alone": answers.probabilities.argmax(axis=1) != labels,
+    }
+    limits = compile_limits(subject.policy, evidence.classes, evidence.segments)
     return Summary(
-        labels=int((answers.kind == LABEL).sum()),
-        subsets=int((answers.kind == SUBSET).sum()),
-        rejects=int((answers.kind == REJECT).sum()),
-        novel=int(answers.novel.sum()),
-        wrong=int((~holds & (answers.kind != REJECT)).sum()),
-        wrong_alone=int((answers.probabilities.argmax(axis=1) != rows.labels).sum()),
-        standings=_worst_first(
-            list(
-                map(standing, subject.result.constraints, problem.rates, problem.policy.constraints)
-            )
-        ),
+        len(labels),
+        {name: int(each.sum()) for name, each in flags.items()},
+        {
+            name: estimate_rate([Losses.of_share(each)], sample.chances, sample.floor)
+            for name, each in flags.items()
+        },
+        _worst_first(list(map(standing, subject.result.constraints, limits))),
     )
+
+
+def _surplus(labels: Ints, weights: Floats, priors: Floats) -> Floats:
+    """(n,) how many times commoner each row's class is than in `priors`, or 1 if it is new."""
+    known = np.flatnonzero((labels != NEW_CLASS) & (weights > 0))
+    mass, surplus = np.bincount(labels[known], weights[known], len(priors)), np.ones(len(labels))
+    surplus[known] = mass[labels[known]] / mass.sum() / priors[labels[known]]
+    return surplus
 
 
 def _worst_first(standings: list[Standing]) -> list[Standing]:
@@ -101,8 +100,3 @@ def _worst_first(standings: list[Standing]) -> list[Standing]:
     if standings and standings[0].result.constraint is None:  # The policy names no segment.
         return standings
     return sorted(standings, key=lambda each: (each.result.constraint, -(each.observed or 0)))
-
-
-def _trial(problem: Problem, rule: Rule, rows: HeldOut, mean: Mean) -> Trial:
-    labels = with_stand_ins(rule.menu, mean, rule.choose(rows.scores), rows.labels)
-    return Trial(LabelledSample(problem, replace(rows, labels=labels)), rule)

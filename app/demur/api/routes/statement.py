@@ -10,8 +10,8 @@ from demur.api.answers import PAGE_HEADERS, answer
 from demur.api.parameters import CurrentLine, InContext
 from demur.api.roles import READ
 from demur.api.routing import new_router
-from demur.api.schemas.statement import Statement
 from demur.service.statement.document import parse_period
+from demur.service.statement.resources import Statement
 
 router = new_router("monitor")
 

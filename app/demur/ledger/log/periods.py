@@ -1,6 +1,6 @@
 """A period of the log: which decisions it holds, their counts, and what else happened in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -16,8 +16,9 @@ from demur.ledger.log.contexts import value_in_context
 from demur.ledger.log.doubts import doubts_about
 from demur.ledger.log.kinds import HELD_LABEL, is_retest
 from demur.ledger.log.outcomes import last_outcome
+from demur.ledger.log.reading import read_decisions
 from demur.ledger.log.search import Filter, find_ids, ids_after, narrow, revisions_between
-from demur.ledger.schema import alarms, decisions, head, outcomes, revisions
+from demur.ledger.schema import MAX_ID, alarms, decisions, head, outcomes, revisions
 from demur.ledger.times import now
 
 # A decision's `classes` are cut out of its JSON, which is several times quicker than parsing it.
@@ -26,7 +27,7 @@ _BEFORE_CLASSES, _AFTER_CLASSES = b',"classes":[', b'],"rejected":'
 
 
 @dataclass(frozen=True)
-class Selection:
+class Period:
     """The decisions that a statement is about, as they stood after the outcome `last_outcome`.
 
     pruned  whether decisions that were wanted may have been deleted
@@ -65,7 +66,7 @@ class Group(NamedTuple):
     context: tuple[tuple[str, str], ...] = ()
 
 
-def select_period(connection: sa.Connection, wanted: Filter) -> Selection:
+def select_period(connection: sa.Connection, wanted: Filter) -> Period:
     end, outcome = read_head(connection), last_outcome(connection)
     kept = ids_after(end, None)
     ids = narrow(connection, kept, wanted)
@@ -73,7 +74,7 @@ def select_period(connection: sa.Connection, wanted: Filter) -> Selection:
     if pruned and wanted.since is not None:
         last_at = connection.scalar(sa.select(head.c.pruned_at))
         pruned = last_at is None or last_at >= wanted.since
-    return Selection(wanted, end.ledger, ids, outcome, pruned, doubts_about(connection, wanted))
+    return Period(wanted, end.ledger, ids, outcome, pruned, doubts_about(connection, wanted))
 
 
 def count_groups(
@@ -143,33 +144,39 @@ def classes_of(connection: sa.Connection, revision: Revision, ids: range) -> lis
     return list(orjson.loads(first.answer)["probabilities"])
 
 
-def times_of(connection: sa.Connection, selection: Selection) -> list[datetime]:
-    """When its first and last decisions were made."""
-    ends = decisions.c.id.in_([*selection.ids[:1], *selection.ids[-1:]])
-    found, end = sa.select(decisions.c.id, decisions.c.at).where(ends), read_head(connection)
-    return sorted(counted_at(end.falls, *row) for row in connection.execute(found))
+def ends_of(connection: sa.Connection, period: Period) -> list[tuple[int, datetime]]:
+    """Its first and last decisions, and when they were made."""
+    rows = read_decisions(connection, [*period.ids[:1], *period.ids[-1:]])
+    falls, ids = read_head(connection).falls, rows.id.tolist()
+    return [(number, counted_at(falls, number, rows.time(row))) for row, number in enumerate(ids)]
 
 
 def revisions_during(
-    connection: sa.Connection, selection: Selection
-) -> list[sa.Row[*tuple[Any, ...]]]:
+    connection: sa.Connection, period: Period
+) -> Iterable[sa.Row[*tuple[Any, ...]]]:
     """Every revision that was active at some time in the period, less its rule and its result."""
-    number, at, wanted = revisions.c.revision, revisions.c.at, selection.wanted
-    highest = sa.select(sa.func.coalesce(sa.func.max(number), 0))
-    first = connection.scalar(highest.where(at <= wanted.since)) if wanted.since else 0
-    last = connection.scalar(highest.where(at < wanted.until) if wanted.until else highest)
-    ends = [first or 0, last or 0]
-    if selection.ids:  # The replicas' clocks may differ, so the decisions have the last word.
-        ends += revisions_between(connection, selection.ids)
+    number, at, wanted = revisions.c.revision, revisions.c.at, period.wanted
+
+    def latest(condition: sa.ColumnElement[bool], decision: int) -> int:
+        """The search starts at this decision's revision, and so passes by the later log."""
+        following = sa.select(decisions.c.revision).where(decisions.c.id >= decision)
+        top = connection.scalar(following.order_by(decisions.c.id).limit(1)) or MAX_ID
+        query = sa.select(number).where(number <= top, condition).order_by(number.desc())
+        return connection.scalar(query.limit(1)) or 0
+
+    ends = [
+        latest(at <= wanted.since, period.ids.start) if wanted.since else 0,
+        latest(at < wanted.until if wanted.until else sa.true(), period.ids.stop),
+    ]
+    if period.ids:  # The replicas' clocks may differ, so the decisions have the last word.
+        ends += revisions_between(connection, period.ids)
     query = sa.select(*revisions.c["revision", "at", "author", "cause", "model", "policy"])
-    return list(
-        connection.execute(query.where(number.between(min(ends), max(ends))).order_by(number))
-    )
+    return connection.execute(query.where(number.between(min(ends), max(ends))).order_by(number))
 
 
-def alarms_during(connection: sa.Connection, selection: Selection) -> list[Alarm]:
+def alarms_during(connection: sa.Connection, period: Period) -> list[Alarm]:
     """Every alarm that was open at some time in the period."""
-    query, wanted = alarms.select().order_by(alarms.c.id), selection.wanted
+    query, wanted = alarms.select().order_by(alarms.c.id), period.wanted
     if wanted.until is not None:
         by_wrong_clock = alarms.c.at > now()
         query = query.where(sa.or_(alarms.c.at < wanted.until, by_wrong_clock))

@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Mapping
 
-from demur.ledger.control.revisions import Revision
 from demur.model.bundle.manifest import read_model
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Result
 from demur.rules.rule.rule import Rule
+from demur.service.revisions.resources import Revision
 
 
 def draw_report(files: Mapping[str, bytes], revision: Revision) -> bytes:

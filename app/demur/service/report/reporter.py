@@ -7,9 +7,9 @@ against its predictions for seconds. The child takes them with it when it ends.
 import asyncio
 
 from demur.errors import Overloaded
-from demur.ledger.control.revisions import Revision
 from demur.service.report.drawing import draw_report
 from demur.service.revisions.history import History
+from demur.service.revisions.resources import Revision
 from demur.service.runtime.processes import ChildFailed, ProcessPool
 
 SECONDS = 300
@@ -24,7 +24,7 @@ class Reporter:
 
     async def page(self) -> bytes:
         """The page of the revision that is active now, or of a later one."""
-        wanted = (await asyncio.to_thread(self._history.active)).revision
+        wanted = await asyncio.to_thread(self._history.current)
         while self._latest:
             drawn, drawing = self._latest
             is_current = drawn.revision > wanted.revision or drawn == wanted

@@ -6,8 +6,6 @@ with predictions for neither the interpreter nor the pool.
 
 from contextlib import closing
 
-import orjson
-
 from demur.errors import Overloaded
 from demur.ledger.engine.database import Database
 from demur.ledger.log.search import Filter
@@ -46,8 +44,8 @@ def _write(url: str, timeout: float, wanted: Filter, as_page: bool) -> bytes:
     with closing(Database(url, timeout)) as database:
         statement = write_statement(database, wanted)
     if not as_page:
-        return orjson.dumps(statement)
+        return statement.model_dump_json().encode()
 
     from demur.reports.statement import render_statement  # A worker imports this module too.
 
-    return render_statement(statement).encode()
+    return render_statement(statement.model_dump(mode="json")).encode()

@@ -1,17 +1,15 @@
-"""The shape of a statement for a period."""
-
-from datetime import datetime
+"""A statement for a period, as GET /statement gives it. The page shows nothing else."""
 
 from pydantic import Field
 
-from demur.api.schemas import Shape
-from demur.api.schemas.outcomes import Alarm
+from demur.evaluation.verdicts import Verdict
+from demur.ledger.control.alarms import Alarm
 from demur.ledger.control.revisions import Cause
-from demur.monitoring.statement.limits import Verdict
 from demur.rules.policy.constraint import Guarantee
+from demur.shapes import Resource, Stamp
 
 
-class Bounded(Shape):
+class Bounded(Resource):
     """Each bound holds with the limit's `confidence`."""
 
     estimate: float | None = Field(description="Null if it takes audits, and none was answered.")
@@ -23,7 +21,7 @@ class Faults(Bounded):
     found: float | None = Field(description="Those on record, from audits and from other outcomes.")
 
 
-class LimitVersion(Shape):
+class LimitVersion(Resource):
     says: str
     max: float
     guarantee: Guarantee
@@ -50,7 +48,7 @@ class LimitStatement(LimitVersion):
     notes: list[str]
 
 
-class _Volume(Shape):
+class Counts(Resource):
     decisions: int
     audits: int = Field(description="The decisions that were drawn for audit.")
     audits_answered: int
@@ -61,11 +59,11 @@ class _Volume(Shape):
     held_labels: int = Field(description="The labels that were held for a cause beside the rule.")
 
 
-class RevisionStatement(_Volume):
+class RevisionStatement(Counts):
     """A revision that was active in the period. Its counts are for the period alone."""
 
     revision: int
-    at: datetime
+    at: Stamp
     author: str | None
     cause: Cause
     model: str
@@ -74,16 +72,16 @@ class RevisionStatement(_Volume):
     limits: dict[str, float] = Field(description="Each limit's `max`, by name.")
 
 
-class DecisionStamp(Shape):
+class DecisionStamp(Resource):
     id: int
-    at: datetime
+    at: Stamp
 
 
-class Statement(_Volume):
+class Statement(Counts):
     ledger: str
-    issued_at: datetime
-    since: datetime | None
-    until: datetime | None
+    issued_at: Stamp
+    since: Stamp | None
+    until: Stamp | None
     context: dict[str, str] | None = Field(description="What its parts have in common, if asked.")
     first: DecisionStamp | None
     last: DecisionStamp | None
