@@ -9,12 +9,13 @@ import argparse
 import sys
 
 from benchmarks.promise.simulation import most_breaks
-from benchmarks.statement.lines import AUDIT, LIMIT, LINES
+from benchmarks.statement.lines import AUDIT, LIMIT, LINES, UNEVEN
 from benchmarks.statement.simulation import (
     RATES,
     audits_needed,
     clopper_pearson,
     count_mistakes,
+    estimate_errors,
     verdict_after,
 )
 
@@ -32,6 +33,13 @@ def print_mistakes(runs: int) -> int:
         print(f"| {line} | {' | '.join(cells)} |", flush=True)
         worst = max(worst, *(counts[kind] for kind in kinds))
     return worst
+
+
+def print_estimates(runs: int) -> None:
+    print("| line | estimate's bias | its worst error | the plain mean's bias |\n|---|---|---|---|")
+    for line in UNEVEN:
+        ours, plain = 100 * estimate_errors(line, runs).T
+        print(f"| {line} | {ours.mean():+.2f} | {abs(ours).max():.2f} | {plain.mean():+.2f} |")
 
 
 def print_audits_needed(error: float) -> None:
@@ -54,6 +62,8 @@ def main() -> None:
     print("| true error | verdict | audits | Clopper and Pearson |\n|---|---|---|---|")
     for share in (0, 1 / 3, 2 / 3, 0.8, 0.9, 1.5, 2):
         print_audits_needed(share * LIMIT)
+    print()
+    print_estimates(runs)
     print()
     sys.exit(print_mistakes(runs) > most_breaks(runs))
 

@@ -106,6 +106,29 @@ def returns(random: Random) -> Log:
     return replace(log, returned=log.wrong & (random.random(PARTS) < 0.9))
 
 
+def share_falls(random: Random) -> Log:
+    """A fifth of the parts are all audited and sound. Then the share falls, and the faults rise."""
+    is_early = np.arange(PARTS) < PARTS // 5
+    return _log(random, np.where(is_early, 0.01, 0.1), np.where(is_early, 1.0, 0.05))
+
+
+def audits_seek_faults(random: Random) -> Log:
+    """Each part has a chance of its own, from 2% to 50%, which rises with its risk."""
+    risk = random.random(PARTS)
+    return _log(random, 4 * LIMIT * risk**3, 0.02 * 25**risk)
+
+
+def faults_avoid_audits(random: Random) -> Log:
+    """The same chances, but the faults are where audits are least likely."""
+    risk = random.random(PARTS)
+    return _log(random, 4 * LIMIT * risk**3, 0.5 / 25**risk)
+
+
+UNEVEN = {
+    "its audit share falls as faults rise": share_falls,
+    "audits go where the faults are": audits_seek_faults,
+    "faults go where the audits are not": faults_avoid_audits,
+}
 LINES: dict[str, Callable[[Random], Log]] = {
     "steady, at its limit": steady,
     "nearly always wrong": always_wrong,
@@ -117,4 +140,5 @@ LINES: dict[str, Callable[[Random], Log]] = {
     "outcomes of faults come late": late,
     "half of those never come": never,
     "customers return most faults": returns,
+    **UNEVEN,
 }
