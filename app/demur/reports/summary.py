@@ -62,8 +62,7 @@ def summarise(subject: Subject) -> Summary:
         cells = limit.cells.of(scores) if limit.cells else np.zeros_like(labels)
         chances, floor = sample.chances, sample.floor
         if priors is not None and limit.rate.among.sum() > 1:
-            inside = True if limit.rate.scope is None else limit.rate.scope[cells]
-            surplus = _surplus(labels, inside / chances, priors)
+            surplus = _surplus(labels, limit.covers(cells) / chances, priors)
             chances, floor = chances * surplus, floor * float(surplus.min())
         found = estimate_rate(losses(limit, answers.members, labels, cells), chances, floor)
         interval = found.interval if found and subject.table else None

@@ -1,29 +1,21 @@
-"""A period of the log: which decisions it holds, their counts, and what else happened in it."""
+"""A period of the log: which decisions it holds, and what else happened in it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
-import orjson
 import sqlalchemy as sa
 
 from demur.ledger.control.alarms import Alarm
-from demur.ledger.control.revisions import Revision
 from demur.ledger.falls import counted_at
 from demur.ledger.head import read_gaps, read_head
-from demur.ledger.log.contexts import value_in_context
 from demur.ledger.log.doubts import doubts_about
-from demur.ledger.log.kinds import HELD_LABEL, is_retest
 from demur.ledger.log.outcomes import last_outcome
 from demur.ledger.log.reading import read_decisions
 from demur.ledger.log.search import Filter, find_ids, ids_after, narrow, revisions_between
-from demur.ledger.schema import MAX_ID, alarms, decisions, head, outcomes, revisions
+from demur.ledger.schema import MAX_ID, alarms, decisions, head, revisions
 from demur.ledger.times import now
-
-# A decision's `classes` are cut out of its JSON, which is several times quicker than parsing it.
-# Neither mark can occur inside a string, where a quote is escaped.
-_BEFORE_CLASSES, _AFTER_CLASSES = b',"classes":[', b'],"rejected":'
 
 
 @dataclass(frozen=True)
@@ -52,20 +44,6 @@ class Period:
                 run = range(some[-1] + 1, run.stop)
 
 
-class Group(NamedTuple):
-    """Decisions that are alike. `truth` is the latest outcome, of an audit or of any other.
-
-    is_held_label  the line held it beside the rule, as for a stuck gauge
-    """
-
-    revision: int
-    classes: tuple[str, ...]
-    audit: bool
-    truth: str | None
-    is_held_label: bool
-    context: tuple[tuple[str, str], ...] = ()
-
-
 def select_period(connection: sa.Connection, wanted: Filter) -> Period:
     end, outcome = read_head(connection), last_outcome(connection)
     kept = ids_after(end, None)
@@ -75,73 +53,6 @@ def select_period(connection: sa.Connection, wanted: Filter) -> Period:
         last_at = connection.scalar(sa.select(head.c.pruned_at))
         pruned = last_at is None or last_at >= wanted.since
     return Period(wanted, end.ledger, ids, outcome, pruned, doubts_about(connection, wanted))
-
-
-def count_groups(
-    connection: sa.Connection, ids: Sequence[int], outcome: int, names: Sequence[str] = ()
-) -> Iterator[tuple[Group, int]]:
-    """How many of `ids` each group has, as they stood after the `outcome` with this id.
-
-    Groups differ by these `names` of the context too. A held retest is no new part.
-    """
-    latest = (
-        sa.select(outcomes.c.truth)
-        .where(outcomes.c.decision == decisions.c.id, outcomes.c.id <= outcome)
-        .order_by(outcomes.c.id.desc())
-        .limit(1)
-    )
-    find = sa.func.instr if connection.dialect.name == "sqlite" else sa.func.pg_catalog.position
-    start, stop = (
-        find(decisions.c.answer, sa.literal(mark, sa.LargeBinary), type_=sa.Integer)
-        for mark in (_BEFORE_CLASSES, _AFTER_CLASSES)
-    )
-    query = sa.select(
-        decisions.c.revision,
-        sa.func.substr(decisions.c.answer, start, stop - start).label("classes"),
-        decisions.c.audit,
-        sa.case((decisions.c.answered, latest.scalar_subquery())).label("found"),
-        decisions.c.decision == HELD_LABEL,
-        *(value_in_context(decisions.c.id, name) for name in names),
-        sa.func.count(),
-    )
-    number, columns = decisions.c.id, range(1, len(query.selected_columns))
-    query = query.where(
-        number.between(ids[0], ids[-1]) if isinstance(ids, range) else number.in_(ids),
-        ~is_retest(decisions.c.decision),
-    )
-    grouped = query.group_by(*(sa.literal_column(str(each)) for each in columns))
-    for revision, listed, audit, truth, held, *values, count in connection.execute(grouped).all():
-        classes = orjson.loads(b"[%s]" % listed[len(_BEFORE_CLASSES) :])
-        context = tuple((name, text) for name, text in zip(names, values, strict=True) if text)
-        yield Group(revision, tuple(classes), audit, truth, held, context), count
-
-
-def retests_among(connection: sa.Connection, numbers: Sequence[int]) -> list[int]:
-    """The held retests from the first of these rising ids to the last."""
-    if not numbers:
-        return []
-    number = decisions.c.id
-    query = sa.select(number).where(number.between(numbers[0], numbers[-1]))
-    return list(connection.scalars(query.where(is_retest(decisions.c.decision))))
-
-
-def segment_names(connection: sa.Connection, ids: range) -> list[str]:
-    """The columns by which any revision that decided some of `ids` split a limit."""
-    query = sa.select(revisions.c.rule).where(
-        revisions.c.revision.between(*revisions_between(connection, ids)),
-        sa.type_coerce(revisions.c.rule, sa.Text).contains('"cells":{'),
-    )
-    return sorted({name for rule in connection.scalars(query) for name in rule["cells"]["used"]})
-
-
-def classes_of(connection: sa.Connection, revision: Revision, ids: range) -> list[str] | None:
-    """Its model's classes, from its first decision among `ids`. None if that was just pruned."""
-    number, start = decisions.c.id, max(revision.after_decision + 1, ids.start)
-    query = sa.select(*decisions.c["revision", "answer"]).where(number >= start).order_by(number)
-    first = connection.execute(query.limit(1)).first()
-    if first is None or first.revision != revision.revision:
-        return None
-    return list(orjson.loads(first.answer)["probabilities"])
 
 
 def ends_of(connection: sa.Connection, period: Period) -> list[tuple[int, datetime]]:

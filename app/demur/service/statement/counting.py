@@ -75,12 +75,11 @@ class PeriodTotals:
         numbers, starts = np.unique(rows.revision, return_index=True)
         models, is_covered = dict.fromkeys(rows.model[starts]), np.zeros(len(rows), bool)
         for name, limit in limits.limits.items():
-            scope, named = limit.rate.scope, self.limits[name]
-            inside = np.arange(len(rows)) if scope is None else np.flatnonzero(scope[cells])
+            named, inside = self.limits[name], np.flatnonzero(limit.covers(cells))
             is_covered[inside] = True
             named.in_force += len(rows)
             if len(inside):
-                named.record.add(limit, parts if scope is None else parts[inside])
+                named.record.add(limit, parts if len(inside) == len(rows) else parts[inside])
             if len(inside) or self._lists_without_parts(limit.constraint):
                 named.add(limits.policy, limit.constraint, models, len(inside))
         has_outcome = parts.truths != UNKNOWN
