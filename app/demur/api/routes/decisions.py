@@ -1,7 +1,7 @@
 """Reads the log of decisions."""
 
 from dataclasses import fields
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
@@ -12,27 +12,13 @@ from demur.api.parameters import CurrentLine, Id, InContext, PathId, Poll
 from demur.api.problem_details import documented
 from demur.api.roles import READ
 from demur.api.routing import new_router
-from demur.api.schemas.outcomes import PresentOutcome
-from demur.api.schemas.times import Bound
-from demur.deciding.fields import Decision, Kind, Why
+from demur.deciding.fields import Decision, Kind
 from demur.ledger.log.search import Filter
+from demur.ledger.times import Bound
+from demur.service.log.log import LoggedDecision
 from demur.shapes import Resource
 
 router = new_router("decisions")
-
-
-class KeptImage(Resource):
-    media_type: str
-    heat: list[list[float]] | None = Field(
-        description="How odd each patch is, from 0 to 1, from the top row down."
-    )
-
-
-class LoggedDecision(Decision):
-    features: dict[str, Any] = Field(description="The values as they were sent, by name.")
-    outcome: PresentOutcome | None = Field(description="The true class, once it is known.")
-    why: list[Why] = Field(default_factory=list, description="The features that got it held.")
-    image: KeptImage | None = Field(default=None, description="Null unless a picture is kept.")
 
 
 class DecisionPage(Resource):

@@ -5,24 +5,39 @@ from functools import partial
 from typing import Any
 
 import orjson
+from pydantic import Field
 
 from demur.deciding.batch import Batch
 from demur.deciding.causes import find_causes
+from demur.deciding.fields import Decision, Why
 from demur.errors import NotFound
 from demur.ledger.callers.receipts import IdempotencyKey
 from demur.ledger.engine.database import Database
 from demur.ledger.head import last_decision
 from demur.ledger.log import outcomes, paging, search
-from demur.ledger.log.new_classes import read_new_classes
 from demur.ledger.log.pictures import describe_picture
 from demur.ledger.log.reading import read_decision
 from demur.model.model import Model
 from demur.service.active import Active, load_model
 from demur.service.log.export import export_csv
 from demur.service.log.feed import Feed, PageRequest
-from demur.service.log.new_classes import describe_new_classes
-from demur.service.log.outcomes import describe_outcome, record_outcomes
+from demur.service.log.outcomes import PresentOutcome, present_outcome, record_outcomes
 from demur.settings import Settings
+from demur.shapes import Resource
+
+
+class KeptImage(Resource):
+    media_type: str
+    heat: list[list[float]] | None = Field(
+        description="How odd each patch is, from 0 to 1, from the top row down."
+    )
+
+
+class LoggedDecision(Decision):
+    features: dict[str, Any] = Field(description="The values as they were sent, by name.")
+    outcome: PresentOutcome | None = Field(description="The true class, once it is known.")
+    why: list[Why] = Field(default_factory=list, description="The features that got it held.")
+    image: KeptImage | None = Field(default=None, description="Null unless a picture is kept.")
 
 
 class Log:
@@ -51,13 +66,13 @@ class Log:
         """A `LoggedDecision`: with the features that it was made on, and its outcome."""
         with self._database.read() as connection:
             row = read_decision(connection, number, "document", "features")
-            outcome = describe_outcome(connection, number)
+            outcome = present_outcome(connection, number)
             image = describe_picture(connection, number)
         [logged], [features] = row.document, row.features
         return {
             **logged,
             "features": orjson.Fragment(orjson.dumps(features)),  # They may be as deep as JSON may.
-            "outcome": outcome,
+            "outcome": outcome and outcome.model_dump(mode="json"),
             "why": self._explain(logged, features) if logged["decision"] != "label" else [],
             "image": image,
         }
@@ -82,11 +97,6 @@ class Log:
         return record_outcomes(
             self._database, self._settings, classes, content, author, key, is_table=is_table
         )
-
-    def new_classes(self) -> list[dict[str, object]]:
-        classes = self._active.refresh().model.classes
-        with self._database.read() as connection:
-            return describe_new_classes(read_new_classes(connection), classes)
 
     def announce(self, last_decision: int) -> None:
         """Wake the polls that wait for a decision. Call it on the event loop."""
