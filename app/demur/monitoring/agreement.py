@@ -1,24 +1,26 @@
 """How well two inspections of the same parts agree."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
+from pydantic import Field
 
 from demur.arrays import Floats
 from demur.evaluation.estimates import estimate_share
+from demur.shapes import Resource
 
 _DRAWS = 2000
 
 
-class Agreement(NamedTuple):
-    """Both intervals are at 95%. Kappa has no value while only one class has been named."""
+class Agreement(Resource):
+    """Both intervals are at 95%."""
 
     parts: int
     agreed: int
     agreement: float
     agreement_interval: tuple[float, float]
-    kappa: float | None
+    kappa: float | None = Field(description="Cohen's. Null while only one class has been named.")
     kappa_interval: tuple[float, float] | None
 
 
@@ -29,10 +31,16 @@ def measure_agreement(pairs: Sequence[tuple[str, str]]) -> Agreement:
     imagined part: one on which they differ, or a rare one on which they agree.
     """
     parts, agreed = len(pairs), sum(one == other for one, other in pairs)
-    interval = estimate_share(agreed, parts).interval
+    found = partial(
+        Agreement,
+        parts=parts,
+        agreed=agreed,
+        agreement=agreed / parts,
+        agreement_interval=estimate_share(agreed, parts).interval,
+    )
     names, codes = np.unique(pairs, return_inverse=True)
     if len(names) < 2:
-        return Agreement(parts, agreed, agreed / parts, interval, None, None)
+        return found(kappa=None, kappa_interval=None)
     cells, counts = np.unique(codes.reshape(parts, 2), axis=0, return_counts=True)
     common, other, *_ = order = np.argsort(-np.bincount(codes.ravel()))
     cells = np.vstack([cells, [common, other], [order[-1]] * 2])
@@ -47,6 +55,4 @@ def measure_agreement(pairs: Sequence[tuple[str, str]]) -> Agreement:
     rng = np.random.default_rng(0)
     low = float(np.quantile(kappa(rng.dirichlet(np.append(counts, [1, 0]), _DRAWS)), 0.025))
     high = float(np.quantile(kappa(rng.dirichlet(np.append(counts, [0, 1]), _DRAWS)), 0.975))
-    return Agreement(
-        parts, agreed, agreed / parts, interval, value, (min(low, value), max(high, value))
-    )
+    return found(kappa=value, kappa_interval=(min(low, value), max(high, value)))

@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from demur.figures import amount
 from demur.ledger.callers.receipts import IdempotencyKey, recall_id, remember_id
 from demur.ledger.control import alarms
 from demur.ledger.control.alarms import Alarm
@@ -16,7 +17,6 @@ from demur.ledger.log.reading import read_decisions
 from demur.monitoring.columns import column_of
 from demur.monitoring.readings import Breach
 from demur.monitoring.signals import SIGNALS
-from demur.monitoring.statement.figures import amount
 from demur.monitoring.watch import Check
 from demur.service.log.feed import Feed, PageRequest
 from demur.service.monitor.assessment import Scope
