@@ -1,7 +1,6 @@
 """`demur keys`."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -11,13 +10,7 @@ from demur.cli.terminal import say, tell, warn
 keys = typer.Typer(no_args_is_help=True, help="Make, list and revoke API keys.")
 
 Name = Annotated[str, typer.Argument(help="Whose key it is. Revisions name it as their author.")]
-
-
-class Role(StrEnum):
-    PREDICT = "predict"
-    READ = "read"
-    REVIEW = "review"
-    OPERATE = "operate"
+Role = Literal["predict", "read", "review", "operate"]
 
 
 @keys.command()
@@ -30,7 +23,7 @@ def create(
     from demur.service.keys import create_key
 
     with opened(db, create=True) as database:
-        say(create_key(database, name, role.value))
+        say(create_key(database, name, role))
     tell(
         f"This {role} key for {database} cannot be shown again. "
         "Send it as `Authorization: Bearer KEY`."

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from demur.cli.options import TABLE_HELP, with_options
 from demur.cli.progress import progress_bar
-from demur.cli.table_options import TABLE_HELP, Decimal, Encoding, Separator, Sheet
 from demur.cli.terminal import say, warn
 from demur.errors import InvalidInput
+from demur.tables.reading.options import ReadOptions
 
 if TYPE_CHECKING:
     from demur.model.model import Model
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from demur.tables.writing import Row
 
 
+@with_options
 def predict(
     model: Annotated[Path, typer.Argument(help="A bundle.")],
     data: Annotated[Path, typer.Argument(help=f"{TABLE_HELP} Or a folder of pictures.")],
@@ -26,10 +29,8 @@ def predict(
     constraints: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A policy, as JSON.")
     ] = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Decide every row of a table as the service would, and write the decisions to a file."""
     from threadpoolctl import threadpool_limits
@@ -38,49 +39,37 @@ def predict(
     from demur.deciding.tables import TableDecider
     from demur.model.bundle.storage import load_bundle
     from demur.tables.reading.notices import Notices
-    from demur.tables.reading.options import ReadOptions
     from demur.tables.writing import find_writer, write_rows
 
-    options = ReadOptions(separator=separator, decimal=decimal, encoding=encoding, sheet=sheet)
     find_writer(out)
     if out.resolve() == data.resolve():
         raise InvalidInput(f"--out would replace the table {data}. Name another file.")
     fitted = load_bundle(model)
     rule, policy = _solve(fitted, constraints)
-    counts, notices = DecisionCounts(), Notices()
+    kinds, notices = Counter({"label": 0, "subset": 0, "reject": 0}), Notices()
+    warned, first_warning = 0, ""
+
+    def count(rows: list["Row"]) -> list["Row"]:
+        nonlocal warned, first_warning
+        kinds.update(row["decision"] for row in rows)
+        for row in filter(itemgetter("warnings"), rows):
+            warned += 1
+            first_warning = first_warning or f"row {row['row']}: {row['warnings'][0]}"
+        return rows
+
     # One thread, as in a server, so that the scores are its own.
     with progress_bar("Deciding") as progress, threadpool_limits(1, user_api="blas"):
         chunks = read_parts(data, fitted, options, progress=progress, notices=notices)
         first = next(chunks)
         decider = TableDecider(fitted, rule, first, policy)
         decided = map(decider.decide, chain([first], chunks))
-        write_rows(out, decider.layout, map(counts.count, decided))
+        write_rows(out, decider.layout, map(count, decided))
     for notice in notices.messages():
         warn(notice)
-    counts.print(out)
-
-
-class DecisionCounts:
-    """What was decided, for the last lines."""
-
-    def __init__(self) -> None:
-        self._kinds = Counter({"label": 0, "subset": 0, "reject": 0})
-        self._warned = 0
-        self._first_warning = ""
-
-    def count(self, rows: list["Row"]) -> list["Row"]:
-        self._kinds.update(row["decision"] for row in rows)
-        warned = [row for row in rows if row["warnings"]]
-        if warned and not self._warned:
-            self._first_warning = f"row {warned[0]['row']}: {warned[0]['warnings'][0]}"
-        self._warned += len(warned)
-        return rows
-
-    def print(self, out: Path) -> None:
-        if self._warned:
-            warn(f"Rows with warnings: {self._warned:,}. The first is {self._first_warning}")
-        kinds = ", ".join(f"{kind} {count:,}" for kind, count in self._kinds.items())
-        say(f"Wrote {self._kinds.total():,} decisions to {out}: {kinds}.")
+    if warned:
+        warn(f"Rows with warnings: {warned:,}. The first is {first_warning}")
+    counts = ", ".join(f"{kind} {count:,}" for kind, count in kinds.items())
+    say(f"Wrote {kinds.total():,} decisions to {out}: {counts}.")
 
 
 def _solve(model: "Model", constraints: Path | None) -> "tuple[Rule, Policy | None]":

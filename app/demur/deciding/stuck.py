@@ -5,25 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demur.arrays import Floats
+from demur.arrays import Floats, Ints
 from demur.deciding.holds import Hold
-from demur.model.bundle.array_files import load_fields
 from demur.model.model import Model
 from demur.model.repeats import (
     NOTHING,
     NUMBERS,
     PICTURE,
     READING,
-    REPEATS,
     WINDOW,
     Keys,
-    Repeats,
     count_repeats,
     empty_window,
     keys_of,
     own_numbers,
 )
 from demur.tables.cells import quote
+
+_FEW_PARTS = 16
 
 
 class Stuck(NamedTuple):
@@ -55,13 +54,7 @@ class GaugeWatch:
     def __init__(self, model: Model) -> None:
         self.model, self._numbers = model, own_numbers(model.schema)
         self._columns = [model.schema.names[place] for place in self._numbers]
-        keys, tune = NUMBERS + len(self._numbers), model.evidence.tune
-        self._window = empty_window(keys)
-        if REPEATS in model.files:
-            self._repeats = load_fields(Repeats, model.files[REPEATS])
-        else:
-            posterior = next(iter(tune.scores.posteriors.values()))
-            self._repeats = Repeats.of_scores(posterior, tune.labels, keys)
+        self._window = empty_window(NUMBERS + len(self._numbers))
 
     def keys(self, x: Floats) -> Keys:
         return keys_of(x, self._numbers, self.model.schema.from_picture)
@@ -71,8 +64,8 @@ class GaugeWatch:
         if may_repeat:
             is_free = np.isin(self._columns, list(may_repeat))
             keys = np.where(np.append([is_free.all(), False], is_free)[:, None], NOTHING, keys)
-        counts = count_repeats(self._window, keys)
-        places, parts = self._repeats.exceeded(keys, counts)
+        counts = self._count(keys)
+        places, parts = self.model.repeats.exceeded(keys, counts)
         parts, firsts = np.unique(parts, return_index=True) if len(parts) else (parts, parts)
         return {
             part: self._stuck(place, int(counts[place, part]))
@@ -82,6 +75,23 @@ class GaugeWatch:
     def remember(self, keys: Keys) -> None:
         kept = self._window[:, keys.shape[1] :], keys[:, 1 - WINDOW :]
         self._window = np.concatenate(kept, axis=1)
+
+    def _count(self, keys: Keys) -> Ints:
+        """(c, n) the repeats, with 0 for a key that cannot be past its limit.
+
+        Counting is slow. So a batch is first sorted together with the window, which shows the few
+        keys in which any value is common enough.
+        """
+        if keys.shape[1] <= _FEW_PARTS:
+            return count_repeats(self._window, keys)
+        ordered = np.sort(np.concatenate([self._window, keys], axis=1))
+        limits, counts = self.model.repeats.limits, np.zeros(keys.shape, np.int64)
+        ahead = np.arange(ordered.shape[1]) + limits[:, None]
+        is_run = np.take_along_axis(ordered, ahead % ordered.shape[1], axis=1) == ordered
+        suspects = (is_run & (ordered != NOTHING)).any(axis=1) & (limits < WINDOW)
+        if suspects.any():
+            counts[suspects] = count_repeats(self._window[suspects], keys[suspects])
+        return counts
 
     def _stuck(self, place: int, repeats: int) -> Stuck:
         if place in (READING, PICTURE):

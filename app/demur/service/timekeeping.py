@@ -18,7 +18,6 @@ from demur.ledger.falls import Fall
 from demur.ledger.head import Head, lock_head, read_head
 from demur.ledger.log.counts import slot_of
 from demur.ledger.log.search import Filter, ids_after, narrow
-from demur.ledger.schema import alarms as alarm_rows
 from demur.ledger.schema import head, schedule, tallies
 from demur.ledger.times import from_milliseconds, milliseconds_now, now, stamp
 
@@ -73,10 +72,7 @@ def is_believed(database: Database, due: datetime | None) -> bool:
 
 
 def _latest_schedule_alarm(connection: sa.Connection) -> alarms.Alarm | None:
-    row = alarm_rows.c
-    query = alarm_rows.select().where(row.kind == "clock", row.name == _SCHEDULE)
-    found = connection.execute(query.order_by(row.id.desc()).limit(1)).first()
-    return alarms.Alarm(**found._asdict()) if found else None
+    return alarms.latest_alarms(connection, 0, [_SCHEDULE]).get(("clock", _SCHEDULE))
 
 
 def _agree_with_server(database: Database) -> None:

@@ -22,13 +22,11 @@ class PictureChecker:
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="demur-picture")
 
     async def check(self, request: DecisionRequest) -> DecisionRequest:
-        items = list(request.items)
+        items, loop = list(request.items), asyncio.get_running_loop()
         for index, item in enumerate(items):
             if item.image is not None:
                 try:
-                    picture = await asyncio.wrap_future(
-                        self._threads.submit(self._read, item.image)
-                    )
+                    picture = await loop.run_in_executor(self._threads, self._read, item.image)
                 except DemurError as error:
                     raise request.locate(error, index) from None
                 items[index] = item._replace(image=None, picture=picture)
