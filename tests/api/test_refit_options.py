@@ -4,7 +4,7 @@ import pytest
 
 from demur.errors import InvalidInput
 from demur.model.bundle.storage import save_bundle
-from demur.tables.exports.options import OPTIONS
+from demur.tables.exports.columns import OPTIONS
 from demur.tables.reading.reader import read_table
 from demur.training.fitting import FitOptions, fit_model
 from demur.training.preparation import prepare_rows

@@ -10,7 +10,7 @@ from demur.demos import three_classes
 from demur.model.evidence import HeldOut
 from demur.reports import calibration, decision_map, frontier, ranking
 from demur.reports.confusion import tabulate
-from demur.reports.example import solve_example
+from demur.reports.frontier import solve_example
 from demur.reports.summary import summarise
 from demur.rules.certify.tightest_limits import tightest_limits
 from demur.rules.policy.policy import Policy
@@ -111,7 +111,7 @@ def test_the_example_policy_is_tested_once(model, monkeypatch):
             tested.append(policy)
         return solve_policy(evidence, policy)
 
-    monkeypatch.setattr("demur.reports.example.solve_policy", counting)
+    monkeypatch.setattr("demur.reports.frontier.solve_policy", counting)
     solution = solve_example(model.evidence)
     assert solution.result.constraints[0].bound <= solution.policy.constraints[0].max
     assert solve_example(spoiled(model.evidence)).policy == FREE

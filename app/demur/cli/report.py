@@ -57,7 +57,7 @@ def report(
 
 
 def _solve(model: "Model", constraints: Path | None) -> "Solution":
-    from demur.reports.example import solve_example
+    from demur.reports.frontier import solve_example
     from demur.rules.policy.parsing import read_policy
     from demur.rules.results.results import Refusal
     from demur.rules.solver import solve_policy

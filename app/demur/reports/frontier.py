@@ -1,10 +1,11 @@
 """How much review each error limit takes, forecast from the tune rows.
 
-No answer is computed for a certify row here, so a limit read off the frontier can still be
+No forecast reads a certify row, so a limit read off the frontier can still be
 certified afterwards.
 """
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from markupsafe import Markup
@@ -17,13 +18,15 @@ from demur.rules.certify.bounds import tightest_limit
 from demur.rules.policy.constraint import Constraint, Guarantee
 from demur.rules.policy.policy import Policy
 from demur.rules.results.forecasts import monotone
-from demur.rules.results.results import Refusal, Result
-from demur.rules.solver import forecast_policy
+from demur.rules.results.results import Refusal, Result, Solution, raise_if_refused
+from demur.rules.solver import forecast_policy, solve_policy
 
 _LIMITS = [0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03]
 _LIMITS += [0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.75, 0.9]
 _SPARE = [0.0075, 0.003, 0.04, 0.015, 0.25, 0.0002, 0.075, 0.03, 0.002, 0.15, 0.4, 0.6, 0.75]
 _MOST_POINTS = 10  # Past this many, the spare limits are dropped, in their order.
+_MOST_REVIEW = 0.5  # Under the example policy.
+_UNTESTED: Guarantee = "estimated"
 _SECONDS = 60.0  # For the whole frontier, which only hundreds of classes come near.
 
 
@@ -83,6 +86,29 @@ def trace(evidence: Evidence, base: Policy) -> list[Point]:
     tested = forecasts(evidence.guarantees[0]) if evidence.guarantees else [None] * len(limits)
     points = list(map(Point, limits, tested, forecasts("estimated")))
     return points if any(point.tested or point.estimated for point in points) else []
+
+
+def solve_example(evidence: Evidence) -> Solution:
+    """A policy to show a model under, when the user names none.
+
+    It has an error limit that is chosen on the tune rows and tested once; failing that, no limit.
+    With no limit a rule gives hardly a subset or a reject, and would show little of the model.
+    """
+    free = Policy(constraints=[])
+    half = tune_error(evidence, free) / 2
+    policies = (
+        error_policy(free, limit, next(iter(evidence.guarantees), _UNTESTED))
+        for limit in candidate_limits(evidence, free)
+        if limit >= half
+    )
+    for policy in policies:
+        result = forecast(evidence, policy)
+        if result and result.shares.label >= 1 - _MOST_REVIEW:
+            with suppress(SolveTimeout):
+                if isinstance(solution := solve_policy(evidence, policy), Solution):
+                    return solution
+            break  # A second try would be a search on the certify rows.
+    return raise_if_refused(solve_policy(evidence, free))
 
 
 def draw(points: list[Point], tested: Guarantee) -> Markup:

@@ -1,6 +1,9 @@
-"""The names in an export of decisions, which the service writes and `demur fit` reads."""
+"""The columns of an export of decisions, which the service writes and `demur fit` reads."""
 
-from demur.tables.exports.options import OPTIONS
+import json
+from collections.abc import Mapping
+from typing import Any
+
 from demur.tables.schema.context import PREFIX as CONTEXT
 
 OUTCOME, CHANCE = "outcome", "audit_probability"
@@ -9,6 +12,7 @@ OUTCOME_COLUMNS = (OUTCOME, f"{OUTCOME}.by", f"{OUTCOME}.note", f"{OUTCOME}.new_
 REF_FIELDS = ("retest_of", "reworked")
 LEADING = ("id", "at", *FIELDS, *OUTCOME_COLUMNS, *(f"ref.{name}" for name in REF_FIELDS), CHANCE)
 WARNINGS = "warnings"  # Follows `LEADING`.
+OPTIONS = "model.options"  # The last: the options of each decision's model, for a refit to repeat.
 UNCERTAINTY, PROBABILITIES = "uncertainty.", "probabilities."
 FEATURES = "features."  # In front of a feature whose name the log has taken.
 _SCORES = (
@@ -37,6 +41,24 @@ def feature_column(feature: str) -> str:
 def feature_name(column: str) -> str:
     """The inverse of `feature_column`."""
     return column.removeprefix(FEATURES) if _is_taken(column) else column
+
+
+def write_options(manifest: Mapping[str, Any]) -> str:
+    """As JSON, the options that say what a column is, under their names in `FitOptions`."""
+    card = manifest["card"]
+    segments = list(dict(manifest.get("segments", ())))
+    unused = {card.get("group"), *segments}
+    options = {
+        "ignore": [name for name in manifest["ignored"] if name not in unused],
+        "features": card.get("kept_features"),
+        "categories": [each["name"] for each in manifest["features"] if each["kind"] == "category"],
+        "group": card.get("group"),
+        "time": card.get("time"),
+        "segments": segments,
+        "missing": manifest.get("missing"),
+    }
+    given = {name: value for name, value in options.items() if value}
+    return json.dumps(given, separators=(",", ":"), ensure_ascii=False)
 
 
 def _is_taken(name: str) -> bool:

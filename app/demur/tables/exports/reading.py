@@ -15,8 +15,15 @@ from demur.errors import InvalidInput
 from demur.messages import Caveat, option
 from demur.tables.cells import quote, spreadsheet_cell
 from demur.tables.exports.chances import thin_audits
-from demur.tables.exports.columns import CHANCE, LEADING, OUTCOME, WARNINGS, feature_name, is_score
-from demur.tables.exports.options import OPTIONS
+from demur.tables.exports.columns import (
+    CHANCE,
+    LEADING,
+    OPTIONS,
+    OUTCOME,
+    WARNINGS,
+    feature_name,
+    is_score,
+)
 from demur.tables.exports.refs import name_parts
 from demur.tables.reading.frames import number_rows
 from demur.tables.reading.header import find_columns
