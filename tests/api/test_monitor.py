@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
+from demur.deciding.decisions import Decisions
 from demur.ledger.engine.database import Database
 from demur.ledger.log.counts import store_counts
 from demur.ledger.log.pruning import prune_through
@@ -142,6 +143,52 @@ def test_a_warm_worker_agrees_with_a_new_one(client, connect, database_url, mode
     switch_model(database_url, successor(model))
     audit_all(client)
     assert error(client)["rows"] == 0
+
+
+@pytest.mark.parametrize(
+    ("chances", "limit", "is_broken"), [((0.9, 0.1), 0.3, False), ((0.1, 0.9), 0.12, True)]
+)
+def test_audits_that_are_aimed_at_some_parts_neither_raise_nor_hide_an_alarm(
+    client, monkeypatch, chances, limit, is_broken
+):
+    """Most parts that get the label w1 are wrong, and their chance of an audit is the first."""
+    for_line, random = Decisions.for_line, np.random.default_rng(0)
+
+    def aimed(self, revision, step, warnings, *_):
+        chance = np.where(self.answers.members[:, 0], *chances)
+        return for_line(self, revision, step, warnings, random.random(len(self)) < chance, chance)
+
+    monkeypatch.setattr(Decisions, "for_line", aimed)
+    audit_all(client, limit, audit=0.1)
+    made = [
+        each | {"truth": "w2" if "w1" in each["classes"] and place % 5 < 3 else said}
+        for place, each in enumerate(send(client, parts(3000, seed=1)))
+        for said in (each["classes"] or ["w1"])[:1]
+    ]
+    audits = report(client, [each for each in made if each["audit"]])
+    assert (error_of(made) > limit) == (error_of(audits) < limit) == is_broken
+    seen = error(client)
+    assert seen["interval"][0] < error_of(made) < seen["interval"][1]
+    assert seen["observed"] == pytest.approx(error_of(made), abs=0.06)  # Three standard errors.
+    [stated] = client.get("/constraints").json()["result"]["constraints"]
+    assert (seen["status"] == "alarm") == stated["contradicted"] == is_broken
+
+
+def test_the_parts_that_an_alarm_holds_count_in_full_though_the_policy_audits_none(client):
+    constraints = [{"rate": "error", "max": 0.1}, {"rate": "review", "max": 0.25}]
+    audit_all(client, constraints=constraints, audit=0, on_alarm="hold")
+    send(client, parts(100, seed=1, shift=9))
+    assert look(client)["holding"] and error(client)["interval"] == [0, 1]
+    held = inspect(client, parts(200, seed=2, mislabelled=0.5))
+    seen = error(client)
+    assert (seen["status"], seen["observed"]) == ("alarm", pytest.approx(error_of(held)))
+    assert seen["interval"][0] > 0.25 and seen["interval"][1] < 0.7
+
+
+def test_a_policy_whose_options_have_no_reject_is_monitored(client):
+    audit_all(client, 0.3, options=[["w1"], ["w2"], ["w3"]], audit=0.5)
+    decisions = inspect(client, parts(100, seed=1))
+    assert error(client)["found"] == sum(map(is_wrong, decisions))
 
 
 def test_drift_shows_with_no_outcome(client):

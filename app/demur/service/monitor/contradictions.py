@@ -57,9 +57,9 @@ class Contradictions:
                     found[check.name] = breach
         return found
 
-    def mark(self, model: Model, accepted: A, rule: Rule) -> A:
-        """With a flag and a warning in its result for each limit that `rule` breaks."""
-        breaches = self.find(model, accepted.policy, rule)
+    def mark(self, model: Model, accepted: A, rule: Rule | None = None) -> A:
+        """With a flag and a warning in its result for each limit that its rule breaks."""
+        breaches = self.find(model, accepted.policy, accepted.rule)
         result = accepted.result
         flagged = [
             each.model_copy(update={"contradicted": each.name in breaches})

@@ -1,4 +1,4 @@
-"""The limits under which logged decisions were made."""
+"""The limits under which logged decisions were made, and whether an alarm held them."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -12,10 +12,12 @@ from demur.evaluation.limits import compile_limits
 from demur.evaluation.losses import truths_of
 from demur.evaluation.sums import DecidedParts
 from demur.ledger.control.revisions import read_revision
+from demur.ledger.control.steps import read_steps
 from demur.ledger.log.reading import DecisionRows
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.segmenting import spread_policy
 from demur.rules.rule.rule import Rule
+from demur.service.steps import StepState
 from demur.tables.schema.segments import Segments
 
 
@@ -71,3 +73,11 @@ class LimitsHistory:
                 if self._most and len(self._known) > self._most:
                     del self._known[next(iter(self._known))]
             yield self._known[number], rows[start:stop]
+
+
+def held_by_alarm(connection: sa.Connection, rows: DecisionRows) -> Bools:
+    """(n,) the rows that were decided while an alarm held every part for an audit."""
+    steps = rows.step[rows.audit_probability == 1]
+    states = read_steps(connection, int(steps[0]), int(steps[-1])) if len(steps) else {}
+    holding = [number for number, each in states.items() if StepState.from_dict(each).holds_all]
+    return np.isin(rows.step, holding)

@@ -32,7 +32,7 @@ from demur.monitoring.sequential import Floors
 from demur.monitoring.watch import Check, ScoredRows
 from demur.rules.rule.rule import Rule
 from demur.service.log.segments import segments_of
-from demur.service.steps import StepState
+from demur.service.monitor.revision_limits import held_by_alarm
 from demur.tables.schema.context import Context
 
 AUDIT_ROWS, DECISION_ROWS = 10_000, 4_000
@@ -191,12 +191,10 @@ class AuditWindow(_Window):
     def _load(self, connection: sa.Connection, numbers: list[int]) -> tuple[DecisionRows, Floats]:
         classes = self._view.model.classes
         rows = read_decisions(connection, numbers, "scores", "truth", classes=classes)
-        steps = np.unique(rows.step[rows.audit_probability == 1]).tolist()
-        holding = [step for step in steps if StepState.read(connection, step).holds_all]
         columns = (
             truths_of(rows.truth, classes),
             rows.audit_probability,
-            np.isin(rows.step, holding),
+            held_by_alarm(connection, rows),
         )
         return rows, np.column_stack([*columns, self._view.table(connection, rows)])
 
