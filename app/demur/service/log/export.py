@@ -21,14 +21,15 @@ from demur.tables.exports.columns import (
     CHANCE,
     FIELDS,
     LEADING,
+    OPTIONS,
     OUTCOME_COLUMNS,
     PROBABILITIES,
     REF_FIELDS,
     UNCERTAINTY,
     WARNINGS,
     feature_column,
+    write_options,
 )
-from demur.tables.exports.options import OPTIONS, write_options
 from demur.tables.schema.context import PREFIX as CONTEXT
 
 _PAGE_ROWS = 250
