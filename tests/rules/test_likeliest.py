@@ -11,7 +11,7 @@ from demur.rules.results.results import Refusal
 from demur.rules.rule.answers import best_options, decide
 from demur.rules.rule.menu import LABEL
 from demur.rules.rule.rule import Rule
-from demur.rules.rule.screening import ScreenedRows
+from demur.rules.rule.sure_rows import RankedRows
 from demur.rules.running.controller import Setting, steer
 from demur.tables.schema.segments import Segments
 from tests.rules.worlds import limit, policy_of, random_evidence, solve
@@ -134,7 +134,7 @@ def test_the_solver_tallies_what_is_served_where_priors_change_the_likeliest():
     fields = {"guarantee": "estimated", "priors": [0.01, 0.99]}
     rule = solve(evidence, limit("confusion", 0.3, "w1", "w2"), **fields).rule
     scores = evidence.tune.scores
-    answered = ScreenedRows(scores, scores.posteriors["blend"]).answer(rule)
+    answered = RankedRows(scores, scores.posteriors["blend"]).answer(rule)
     assert (answered.choice.option == rule.choose(scores).option).all()
 
 

@@ -15,8 +15,7 @@ import numpy as np
 from demur.arrays import Floats
 from demur.rules.certify.bounds import rows_needed
 from demur.rules.certify.certificate import Certificate
-from demur.rules.certify.pass_chance import PassEstimator
-from demur.rules.certify.trial import LabelledSample
+from demur.rules.certify.performance import LabelledSample
 from demur.rules.learn_then_test import LearnThenTest
 from demur.rules.policy.policy import Policy
 from demur.rules.policy.wording import percent
@@ -55,20 +54,21 @@ class Ladder(LearnThenTest):
         prices, going = np.full(len(self._problem.rates), _PRICES[0]), self._tested
         prices[self._untested] = 0
         for price, rule in self._rungs():
-            certificate = Certificate(rule, self._certify_rows, self._tune_rows)
+            certificate = Certificate(rule, self._certify_rows)
             passed = [index for index in going if certificate.passes(index)]
             if price == _PRICES[0] and (failed := sorted({*going} - {*passed})):
                 first = self.builder.stop(self._reference.found(rule))
-                return self._explained(self._diagnosis.failure(certificate.trial, first, failed))
+                return self._explained(
+                    self._diagnosis.failure(certificate.performance, first, failed)
+                )
             prices[passed], going = price, passed
             if not going:
                 break
         rule = self._rule(prices)
-        certificate = Certificate(rule, self._certify_rows, self._tune_rows)
+        certificate = Certificate(rule, self._certify_rows)
         return self._solution(self._reference.found(rule), certificate)
 
     def forecast(self) -> Forecast | Refusal:
-        estimator = PassEstimator(self._tune_rows, self._certify_rows)
         spread = _RANGE / math.sqrt(len(self._problem.rates))
         needed = np.array([0, spread, -spread])  # For the likely rule, and one to each side.
         prices = np.zeros((3, len(self._problem.rates)))
@@ -78,7 +78,7 @@ class Ladder(LearnThenTest):
             indices = np.flatnonzero(going.any(axis=0)).tolist()
             if not indices:
                 break
-            estimates, _ = estimator.estimate(self._reference.found(rule), indices)
+            estimates, _ = self.builder.estimator.estimate(self._reference.found(rule), indices)
             going[:, indices] &= [each.safety for each in estimates.values()] >= needed[:, None]
             prices[going] = price
         likely, *others = (self._reference.found(self._rule(each)) for each in prices)

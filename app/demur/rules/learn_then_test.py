@@ -1,7 +1,6 @@
 """One policy taken to a solution or a refusal, by Learn-then-Test where it is to be certified."""
 
 import math
-from functools import cached_property
 from itertools import chain, filterfalse, islice
 
 import numpy as np
@@ -9,8 +8,8 @@ import numpy as np
 from demur.rules.certify.certificate import Certificate, holds_by_construction
 from demur.rules.certify.pass_chance import PassEstimator
 from demur.rules.certify.path import Candidate, PathBuilder, candidates
+from demur.rules.certify.performance import LabelledSample, Performance
 from demur.rules.certify.sequence import Stop
-from demur.rules.certify.trial import LabelledSample, Trial
 from demur.rules.results import refusals
 from demur.rules.results.diagnosis import Diagnosis
 from demur.rules.results.forecasts import forecast_range
@@ -22,28 +21,14 @@ from demur.rules.search.reference import Found, Search
 
 class LearnThenTest:
     def __init__(self, search: Search, deadline: Deadline) -> None:
-        self.search, self._deadline = search, deadline
-        self._reference = search.reference
+        self._reference, self._deadline = search.reference, deadline
         self._problem = problem = search.reference.problem
         self._certify_rows = LabelledSample(problem, problem.evidence.certify)
         asked = np.flatnonzero(problem.tested).tolist()
         self._tested = [index for index in asked if not holds_by_construction(problem, index)]
         self._untested = [index for index in asked if index not in self._tested]
-
-    @cached_property
-    def builder(self) -> PathBuilder:
-        return PathBuilder(
-            self.search, PassEstimator(self._tune_rows, self._certify_rows), self._tested
-        )
-
-    @cached_property
-    def _tune_rows(self) -> LabelledSample:
-        return LabelledSample(self._problem, self._problem.evidence.tune)
-
-    @cached_property
-    def _diagnosis(self) -> Diagnosis:
-        samples = self._tune_rows, self._certify_rows
-        return Diagnosis(self.search, self.builder, samples, self._tested)
+        self.builder = PathBuilder(search, PassEstimator(self._certify_rows), self._tested)
+        self._diagnosis = Diagnosis(self.builder, self._certify_rows)
 
     def solve(self) -> Solution | Refusal:
         tuned = self._tune()
@@ -64,13 +49,13 @@ class LearnThenTest:
 
     def _tune(self) -> list[Stop] | Found | Refusal:
         """The path of rules to test, or the one best rule where no limit needs a test."""
-        limits = self._problem.limits
+        search, limits = self.builder.search, self._problem.limits
         if not self._tested:
-            return self.search.find(limits) or refusals.infeasible(self.search, limits)
+            return search.find(limits) or refusals.infeasible(search, limits)
         nominal = self.builder.nominal()
         if nominal is None:
             return self._diagnosis.no_rule()
-        if refusal := self._diagnosis.shortage():
+        if refusal := self._diagnosis.too_few_rows():
             return refusal
         return self.builder.build(nominal)
 
@@ -84,12 +69,12 @@ class LearnThenTest:
         passed: dict[Candidate, Certificate] = {}
         for candidate in candidates(stops):
             self._deadline.check()
-            certificate = Certificate(candidate.rule, self._certify_rows, self._tune_rows)
+            certificate = Certificate(candidate.rule, self._certify_rows)
             failed = [index for index in self._tested if not certificate.passes(index)]
             if not failed:
                 passed[candidate] = certificate
             elif not passed:
-                return self._diagnosis.failure(certificate.trial, stops[0], failed)
+                return self._diagnosis.failure(certificate.performance, stops[0], failed)
             elif not is_stray(candidate):
                 break
         from_cheapest = filterfalse(is_stray, reversed(passed))
@@ -102,16 +87,16 @@ class LearnThenTest:
     def _solution(self, found: Found, certificate: Certificate | None = None) -> Solution:
         bounds = {index: float(self._problem.limits[index]) for index in self._untested}
         if certificate is None:
-            trial = Trial(self._certify_rows, found.rule)
+            measured = Performance(self._certify_rows, found.rule)
         else:
-            trial = certificate.trial
+            measured = certificate.performance
             bounds |= {index: certificate.bound(index) for index in self._tested}
-        result = summarise(self._reference, found, trial, bounds, self._deadline.elapsed, False)
+        result = summarise(self._reference, found, measured, bounds, self._deadline.elapsed, False)
         return Solution(self._problem.policy, found.rule, result)
 
     def _forecast(self, found: Found, others: list[Found], doubtful: bool) -> Forecast:
-        trial = Trial(self._tune_rows, found.rule)
-        result = summarise(self._reference, found, trial, {}, self._deadline.elapsed, doubtful)
-        spread = forecast_range(trial, [Trial(self._tune_rows, each.rule) for each in others])
-        result = result.model_copy(update={"range": spread})
-        return Forecast(self._problem.policy, found.rule, result)
+        tune = self._certify_rows.tune
+        measured = Performance(tune, found.rule)
+        result = summarise(self._reference, found, measured, {}, self._deadline.elapsed, doubtful)
+        spread = forecast_range(measured, [Performance(tune, each.rule) for each in others])
+        return Forecast(self._problem.policy, found.rule, result).with_result(range=spread)

@@ -13,18 +13,20 @@ from demur.rules.ladder import Ladder, for_ladder
 from demur.rules.learn_then_test import LearnThenTest
 from demur.rules.policy.policy import Policy
 from demur.rules.policy.segmenting import as_written, origin_of, spread_policy
-from demur.rules.problem.problem import Problem, compile_policy
-from demur.rules.results.nearest import propose
-from demur.rules.results.offer import with_offer, without_offer
+from demur.rules.policy.wording import series
+from demur.rules.problem.problem import compile_policy
+from demur.rules.results.nearest import propose, with_nearest, without_nearest
 from demur.rules.results.refusals import with_gained_advice
 from demur.rules.results.results import A, Forecast, LimitPlace, Refusal, Solution
-from demur.rules.running.giving_way import given_way, without_limits
 from demur.rules.running.limit import limits_of
 from demur.rules.running.planning import aim_lower, as_stated, check_running, with_accounts
 from demur.rules.search.deadline import Deadline
 from demur.rules.search.dual_search import DualSearch
-from demur.rules.search.reference import Reference, Search
+from demur.rules.search.reference import Reference
 from demur.rules.search.threshold_search import ThresholdSearch
+
+Method = Callable[[LearnThenTest], A | Refusal]
+_NEVER_BINDS = 1e6
 
 
 def solve_policy(evidence: Evidence, policy: Policy, seconds: float = 10.0) -> Solution | Refusal:
@@ -39,7 +41,7 @@ def forecast_policy(
     return _run(lambda procedure: procedure.forecast(), evidence, policy, Deadline(seconds))
 
 
-def solve_giving_way(
+def solve_faults_first(
     evidence: Evidence, policy: Policy, seconds: float = 10.0
 ) -> Solution | Refusal:
     """For a model that a line has learned, which is no worse than the one that it replaces.
@@ -51,20 +53,20 @@ def solve_giving_way(
         return output
     problem, deadline = compile_policy(policy, evidence), Deadline(seconds)
     on_people = [index for index, limit in limits_of(problem).items() if limit.counts_rejects]
-    aimed = without_limits(aim_lower(problem), on_people)
+    aimed = aim_lower(problem).with_maxima(dict.fromkeys(on_people, _NEVER_BINDS))
     loose = _procedure(evidence, aimed, deadline).solve()
     if isinstance(loose, Refusal):
         return output
-    solution = with_accounts(given_way(loose, problem.policy, on_people), Reference(problem))
-    return replace(solution, policy=policy)
+    names = series([problem.names[index] for index in on_people])
+    warning = f"This model cannot keep {names} beside the limits on faults, which come first."
+    loose = loose.with_result(warnings=[warning, *loose.result.warnings])
+    return replace(with_accounts(loose, Reference(problem)), policy=policy)
 
 
-def _run(
-    method: Callable[[LearnThenTest], A | Refusal],
-    evidence: Evidence,
-    policy: Policy,
-    deadline: Deadline,
-) -> A | Refusal:
+solve_giving_way = solve_faults_first
+
+
+def _run(method: Method[A], evidence: Evidence, policy: Policy, deadline: Deadline) -> A | Refusal:
     run = _run_with_accounts if any(map(policy.is_running, policy.constraints)) else _run_once
     spread = spread_policy(policy, evidence.segments)
     output = run(method, evidence, spread, deadline)
@@ -86,17 +88,14 @@ def _places(spread: Policy, refusal: Refusal) -> list[LimitPlace]:
 
 
 def _run_with_accounts(
-    method: Callable[[LearnThenTest], A | Refusal],
-    evidence: Evidence,
-    policy: Policy,
-    deadline: Deadline,
+    method: Method[A], evidence: Evidence, policy: Policy, deadline: Deadline
 ) -> A | Refusal:
     """The tune rows alone say whether there is room to aim lower, so one test is made at most."""
     problem = compile_policy(policy, evidence)
     check_running(problem)
     aimed = aim_lower(problem)
-    trial = _procedure(evidence, aimed, deadline).forecast()
-    if isinstance(trial, Refusal) or trial.result.doubtful:
+    forecast = _procedure(evidence, aimed, deadline).forecast()
+    if isinstance(forecast, Refusal) or forecast.result.doubtful:
         aimed = policy
     output = _run_once(method, evidence, aimed, deadline)
     if isinstance(output, Refusal):
@@ -105,10 +104,7 @@ def _run_with_accounts(
 
 
 def _run_once(
-    method: Callable[[LearnThenTest], A | Refusal],
-    evidence: Evidence,
-    policy: Policy,
-    deadline: Deadline,
+    method: Method[A], evidence: Evidence, policy: Policy, deadline: Deadline
 ) -> A | Refusal:
     procedure = _procedure(evidence, policy, deadline)
     output = method(procedure)
@@ -116,25 +112,20 @@ def _run_once(
         return output
 
     try:
-        loosened = propose(procedure.search, procedure.builder)
+        loosened = propose(procedure.builder)
         if loosened is None:
-            return without_offer(output, policy)
+            return without_nearest(output, policy)
         loosened = loosened.model_copy(update={"confidence": policy.confidence})
         tried = method(_procedure(evidence, loosened, deadline))
     except SolveTimeout:
         return output.adding("The time ran out before a nearby policy was found.")
-    return with_offer(output, policy, loosened, tried)
+    return with_nearest(output, policy, loosened, tried)
 
 
 def _procedure(evidence: Evidence, policy: Policy, deadline: Deadline) -> LearnThenTest:
     problem = compile_policy(policy, evidence)
     if corrected := for_ladder(problem):
-        return Ladder(_search(replace(problem, policy=corrected), deadline), deadline)
-    return LearnThenTest(_search(problem, deadline), deadline)
-
-
-def _search(problem: Problem, deadline: Deadline) -> Search:
+        return Ladder(DualSearch(Reference(replace(problem, policy=corrected)), deadline), deadline)
     reference = Reference(problem)
-    return (
-        ThresholdSearch(reference) if problem.policy.criterion else DualSearch(reference, deadline)
-    )
+    search = ThresholdSearch(reference) if policy.criterion else DualSearch(reference, deadline)
+    return LearnThenTest(search, deadline)

@@ -8,8 +8,8 @@ from demur.api.answers import answer
 from demur.api.parameters import CurrentLine
 from demur.api.roles import READ
 from demur.api.routing import new_router
-from demur.api.schemas.monitor import Span
 from demur.service.budget.report import BudgetHistory, BudgetReport
+from demur.service.monitor.counts import Span
 
 router = new_router("monitor")
 

@@ -3,9 +3,12 @@
 import math
 from functools import cached_property
 
-from demur.rules.certify.betting import bet_bound, plan_bet
+import numpy as np
+from scipy.special import betaincinv, ndtri
+
+from demur.rules.certify.betting import bet_bound
 from demur.rules.certify.bounds import upper_bound
-from demur.rules.certify.trial import LabelledSample, Trial
+from demur.rules.certify.performance import LabelledSample, Performance
 from demur.rules.problem.problem import Problem
 from demur.rules.problem.rates import Rate
 from demur.rules.rule.rule import Rule
@@ -20,28 +23,30 @@ def holds_by_construction(problem: Problem, index: int) -> bool:
     return bool(worst <= problem.limits[index])
 
 
-def is_contradicted(trial: Trial, index: int) -> bool:
-    """Whether the rate observed is above its limit by more than chance, at about 90%."""
-    problem = trial.sample.problem
+def is_over_limit(samples: list[Performance], index: int, confidence: float) -> bool:
+    """Whether one rule, pooled over some samples, is above a limit by more than chance."""
+    problem = samples[0].problem
     rate, limit = problem.rates[index], float(problem.limits[index])
-    observed = trial.observed(rate)
-    if observed is None or observed <= limit:
+    seen = [(each, value) for each in samples if (value := each.observed(rate)) is not None]
+    if not seen:
         return False
-    if trial.sample.is_binomial(rate):
-        rows = trial.units(rate)
-        return 1 - upper_bound(rows - trial.count(rate.means[0]), rows, 0.9) > limit
-    samples = trial.strata(rate, limit)
-    excess = sum(sample.means.sum() for sample in samples) - (0 if rate.per else limit)
-    variance = sum(plan_bet(sample, sample.sizes, 0.1).variance for sample in samples)
-    return bool(excess > 1.28 * math.sqrt(variance))
+    units = np.array([each.units(rate) for each, _ in seen])
+    weights = units / units.sum()
+    pooled = float(weights @ [value for _, value in seen])
+    if pooled <= limit:
+        return False
+    if samples[0].sample.is_binomial(rate):
+        faults = pooled * units.sum()
+        return bool(betaincinv(faults, units.sum() - faults + 1, 1 - confidence) > limit)
+    variance = weights**2 @ [each.variance(rate, limit) for each, _ in seen]
+    return bool(pooled - limit > ndtri(confidence) * math.sqrt(variance))
 
 
 class Certificate:
     """Each limit is tested at the full level: a rule that breaks any must still pass that one."""
 
-    def __init__(self, rule: Rule, certify: LabelledSample, tune: LabelledSample) -> None:
-        self.rule, self._tune = rule, tune
-        self.trial = Trial(certify, rule)
+    def __init__(self, rule: Rule, certify: LabelledSample) -> None:
+        self.performance = Performance(certify, rule)
         self._problem = certify.problem
         self._confidence = self._problem.policy.confidence
 
@@ -52,32 +57,34 @@ class Certificate:
     def bound(self, index: int) -> float:
         """The upper confidence bound on a rate that passed."""
         rate, limit = self._problem.rates[index], float(self._problem.limits[index])
-        sample = self.trial.sample
+        sample = self.performance.sample
         if sample.is_binomial(rate) or (rate.per is None and sample.rows.lots is None):
             return self._upper_bound(rate, limit)
         # Here the test depends on the limit, and the bound is the least limit that passes.
-        low = self.trial.observed(rate) or 0.0
+        low = self.performance.observed(rate) or 0.0
         for _ in range(12):
             middle = (low + limit) / 2
             low, limit = (low, middle) if self._shows(rate, middle) else (middle, limit)
         return limit
 
     def _shows(self, rate: Rate, limit: float) -> bool:
-        if self.trial.sample.is_binomial(rate):
+        if self.performance.sample.is_binomial(rate):
             return self._upper_bound(rate, limit) <= limit
         # Where lots weigh alike in the bound, ask the same of the rows pooled.
-        pooled = self.trial.observed(rate)
+        pooled = self.performance.observed(rate)
         bound = self._upper_bound(rate, limit)
         return pooled is not None and pooled <= limit and bound <= (0 if rate.per else limit)
 
     def _upper_bound(self, rate: Rate, limit: float) -> float:
-        trial = self.trial
-        if trial.sample.is_binomial(rate):
-            return upper_bound(trial.count(rate.means[0]), trial.units(rate), self._confidence)
-        samples, pilots = trial.strata(rate, limit), self._pilot.strata(rate, limit)
+        measured = self.performance
+        if measured.sample.is_binomial(rate):
+            return upper_bound(
+                measured.count(rate.means[0]), measured.units(rate), self._confidence
+            )
+        samples, pilots = measured.strata(rate, limit), self._pilot.strata(rate, limit)
         alpha = (1 - self._confidence) / len(samples)
         return sum(bet_bound(*pair, alpha) for pair in zip(samples, pilots, strict=True))
 
     @cached_property
-    def _pilot(self) -> Trial:
-        return Trial(self._tune, self.rule)
+    def _pilot(self) -> Performance:
+        return Performance(self.performance.sample.tune, self.performance.rule)

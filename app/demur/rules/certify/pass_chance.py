@@ -8,13 +8,11 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 from scipy.special import betainc, betaincinv, ndtr, ndtri
 
 from demur.rules.certify.betting import plan_bet
 from demur.rules.certify.bounds import allowed_count, rows_needed, upper_bound
-from demur.rules.certify.trial import LabelledSample, Trial
-from demur.rules.problem.rates import Rate
+from demur.rules.certify.performance import LabelledSample, Performance
 from demur.rules.search.reference import Found
 
 # The tune labels outweigh the posterior once they and it count this many faults between them.
@@ -101,10 +99,10 @@ class PassEstimate:
 class PassEstimator:
     """Knows the tune rows, and of the certify rows only how many there are."""
 
-    def __init__(self, tune: LabelledSample, certify: LabelledSample) -> None:
-        self._tune, self._problem = tune, tune.problem
-        evidence, everything = self._problem.evidence, np.ones(len(tune.mass), bool)
-        self._growth = certify.units(everything) / max(tune.units(everything), 1)
+    def __init__(self, certify: LabelledSample) -> None:
+        self._tune, self._problem = certify.tune, certify.problem
+        evidence = self._problem.evidence
+        self._growth = evidence.certify.count_units() / max(evidence.tune.count_units(), 1)
         # A stratified split fixes each class's count beforehand. Otherwise the counts vary with
         # the draw of the certify rows, and the path must not depend on them.
         is_stratified = evidence.table_rows is not None and evidence.certify.lots is None
@@ -112,17 +110,19 @@ class PassEstimator:
 
     def estimate(self, found: Found, indices: list[int]) -> tuple[dict[int, PassEstimate], float]:
         """How these constraints should fare, and the rule's mean cost on the tune rows."""
-        trial = Trial(self._tune, found.rule)
-        estimates = {index: self._one(trial, index, float(found.rates[index])) for index in indices}
-        return estimates, trial.observed(self._problem.cost) or 0.0
+        measured = Performance(self._tune, found.rule)
+        estimates = {
+            index: self._one(measured, index, float(found.rates[index])) for index in indices
+        }
+        return estimates, measured.observed(self._problem.cost) or 0.0
 
-    def _one(self, trial: Trial, index: int, expected: float) -> PassEstimate:
+    def _one(self, measured: Performance, index: int, expected: float) -> PassEstimate:
         problem = self._problem
         rate, limit = problem.rates[index], float(problem.limits[index])
         confidence = problem.policy.confidence
-        observed = trial.observed(rate)
+        observed = measured.observed(rate)
         bias = 0.0 if observed is None else observed - expected
-        seen = max(trial.units(rate), 0.5)
+        seen = max(measured.units(rate), 0.5)
         units = seen * self._growth
         if self._class_rows is not None and rate.per is None and rate.scope is None:
             units = max(float(self._class_rows @ rate.among), 0.5)
@@ -132,12 +132,10 @@ class PassEstimator:
             passing = max(allowed_count(rows, limit, confidence) + 0.5, 0.1) / rows
             noise = 0.5 / math.sqrt(units)
         else:
-            pilots = trial.strata(rate, limit)
+            pilots = measured.strata(rate, limit)
             alpha = (1 - confidence) / len(pilots)
             bets = [plan_bet(pilot, pilot.sizes * self._growth, alpha) for pilot in pilots]
-            per = 1.0
-            if rate.per is not None:
-                per = max(trial.observed(Rate((rate.per,))) or 0, 1e-3)
+            per = measured.denominator(rate)
             passing = limit - sum(bet.width for bet in bets) / per
             noise = max(math.sqrt(sum(bet.variance for bet in bets)) / per, 1e-9)
             if rate.is_share:

@@ -47,14 +47,14 @@ class PathBuilder:
     """Only the constraints in `tested` move along the path; the others stay at their limits."""
 
     def __init__(self, search: Search, estimator: PassEstimator, tested: list[int]) -> None:
-        self._search, self._estimator, self._tested = search, estimator, tested
+        self.search, self.estimator, self.tested = search, estimator, tested
         self._limits = search.reference.problem.limits
 
     def stop(self, found: Found) -> Stop:
-        return Stop(found, *self._estimator.estimate(found, self._tested))
+        return Stop(found, *self.estimator.estimate(found, self.tested))
 
     def unconstrained(self) -> Stop:
-        found = self._search.find(np.full(len(self._limits), NO_LIMIT), np.zeros(len(self._limits)))
+        found = self.search.find(np.full(len(self._limits), NO_LIMIT), np.zeros(len(self._limits)))
         assert found is not None
         return self.stop(found)
 
@@ -75,7 +75,7 @@ class PathBuilder:
         """A rule at the limits themselves, by the posterior or failing that by the tune labels."""
         free = self.unconstrained()
         leeway = self._leeway(free, np.zeros(len(self._limits)))
-        found = self._search.find(self._limits, leeway) or self._search.find(
+        found = self.search.find(self._limits, leeway) or self.search.find(
             self.unbiased_limits(free), leeway
         )
         return None if found is None else self.stop(found)
@@ -85,7 +85,7 @@ class PathBuilder:
         solved = [nominal]
         for level in _CHEAPER:
             solved += self._settle(level, solved[-1], nominal, 3 if len(solved) == 1 else 1)
-            if len(solved) > 1 and _is_slack(solved[-1], self._tested):
+            if len(solved) > 1 and _is_slack(solved[-1], self.tested):
                 break
         reached = 0.0
         for level in _SAFER:
@@ -108,7 +108,7 @@ class PathBuilder:
         """
         if candidate.between is None:
             return False
-        found = self._search.reference.found(candidate.rule)
+        found = self.search.reference.found(candidate.rule)
         if not self._keeps_estimated(found):
             return True
         earlier, later = candidate.between
@@ -126,10 +126,10 @@ class PathBuilder:
         rule = _between(earlier, later, part)
         if self.is_stray(Candidate(rule, (earlier, later))):
             return (earlier if part < 0.5 else later).found
-        return self._search.reference.found(rule)
+        return self.search.reference.found(rule)
 
     def _keeps_estimated(self, found: Found) -> bool:
-        reference = self._search.reference
+        reference = self.search.reference
         estimated = np.where(reference.problem.tested, NO_LIMIT, self._limits)
         return bool(reference.keeps(found.rates, estimated))
 
@@ -139,7 +139,7 @@ class PathBuilder:
         An overconfident model expects next to no faults of a rule that still makes some. No lower
         target can then be solved for, though a larger multiplier removes them.
         """
-        reference, cap = self._search.reference, cost_cap(stops)
+        reference, cap = self.search.reference, cost_cap(stops)
         added, last = list[Stop](), stops[0]
         while len(added) < _STRETCHES and last.log_chance < log_ndtr(_SAFE_ENOUGH):
             found = reference.found(reference.unconstrained.towards(last.found.rule, _STRETCH))
@@ -165,7 +165,7 @@ class PathBuilder:
         safeties = self._spread(level, near)
         for left in reversed(range(solves)):
             found = self._solve(level, near, nominal, safeties)
-            if found is None and not stops and np.ptp(safeties[self._tested]) > 0:
+            if found is None and not stops and np.ptp(safeties[self.tested]) > 0:
                 safeties = np.full(len(safeties), level)
                 found = self._solve(level, near, nominal, safeties)
             if found is None:
@@ -190,11 +190,11 @@ class PathBuilder:
         targets = self.targets(near, safeties)
         # A ratio's test gains power with the labels given. A target set by the count of a rule
         # that gives few would lead to a rule that gives fewer.
-        is_plain = self._search.reference.is_plain
+        is_plain = self.search.reference.is_plain
         targets = np.where(is_plain, targets, np.maximum(targets, self.targets(nominal, safeties)))
         # The tests seldom end far from even odds, so a rule there is solved more roughly.
         leeway = self._leeway(near, safeties, _LEEWAY + _LEEWAY_GROWTH * abs(level))
-        return self._search.find(targets + leeway / 2, leeway)
+        return self.search.find(targets + leeway / 2, leeway)
 
     def _leeway(self, near: Stop, safeties: Floats, by: float = _LEEWAY) -> Floats:
         return self.targets(near, safeties - by) - self.targets(near, safeties + by)
@@ -206,11 +206,11 @@ class PathBuilder:
         price of its margin, which is its multiplier times the rate that a unit of safety takes.
         """
         safeties = np.full(len(self._limits), level)
-        if len(self._tested) == 1:
+        if len(self.tested) == 1:
             return safeties
         for index, estimate in near.estimates.items():
             safeties[index] = min(max(estimate.safety, -3), 6)
-        prices = (near.found.rule.multipliers * self._leeway(near, safeties))[self._tested]
+        prices = (near.found.rule.multipliers * self._leeway(near, safeties))[self.tested]
         safeties[:] = level
         if prices.max() <= 0:
             return safeties
@@ -219,7 +219,7 @@ class PathBuilder:
         spreads = np.interp(hazards, _LOG_HAZARD, _GRID)
         spreads = np.minimum(spreads, np.maximum(_GRID, 0)[:, None] + _WIDEST)
         risks = -log_ndtr(spreads[:, prices > 0]).sum(axis=1)
-        safeties[self._tested] = [np.interp(-log_ndtr(level), risks, each) for each in spreads.T]
+        safeties[self.tested] = [np.interp(-log_ndtr(level), risks, each) for each in spreads.T]
         return safeties
 
 

@@ -46,14 +46,9 @@ class Stop:
         return float(self.log_chances.sum())
 
 
-def reach(stops: list[Stop]) -> Floats:
-    """The chance (S,) that each stop of a sequence passes, and all those before it."""
-    return _reach(np.array([stop.log_chances for stop in stops]))
-
-
 def position(stops: list[Stop], share: float) -> float:
     """How many stops past the first the tests get, in `share` of the solves that are accepted."""
-    chances = reach(stops)
+    chances = _reach(np.array([stop.log_chances for stop in stops]))
     return float(np.interp(-share * chances[0], -chances, np.arange(len(stops))))
 
 
@@ -115,4 +110,5 @@ def _without_detours(stops: list[Stop], refusal_cost: float) -> list[Stop]:
 
 
 def _reach(log_chances: Floats) -> Floats:
+    """The chance (·, S) that each stop of a sequence passes, and all those before it."""
     return np.asarray(np.exp(np.minimum.accumulate(log_chances, axis=-2).sum(axis=-1)))

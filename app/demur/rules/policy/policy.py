@@ -1,5 +1,6 @@
 """A policy: what an operator asks for. Class names are checked later, against a model."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -209,7 +210,15 @@ class Policy(Document):
         return self.guarantee_of(constraint) in TESTED
 
     def is_running(self, constraint: Constraint) -> bool:
-        return (constraint.guarantee or self.guarantee) == "running"
+        return self.guarantee_of(constraint) == "running"
+
+    def with_maxima(self, maxima: Mapping[int, float]) -> Self:
+        """With another `max` on the constraints at some places. The values are not checked."""
+        constraints = [
+            each.model_copy(update={"max": maxima[index]}) if index in maxima else each
+            for index, each in enumerate(self.constraints)
+        ]
+        return self.model_copy(update={"constraints": constraints})
 
     def with_limit(self, index: int, value: float) -> Self:
         """This policy with another `max` on the constraint at `index`."""
@@ -219,10 +228,8 @@ class Policy(Document):
                 "counted from 0.",
                 field="vary",
             )
-        constraints = list(self.constraints)
         try:
-            changed = {**constraints[index].model_dump(), "max": value}
-            constraints[index] = Constraint.model_validate(changed)
+            Constraint.model_validate(self.constraints[index].model_dump() | {"max": value})
         except ValidationError as error:
             raise InvalidInput(f"values: {error.errors()[0]['msg']}", field="values") from None
-        return self.model_copy(update={"constraints": constraints})
+        return self.with_maxima({index: float(value)})

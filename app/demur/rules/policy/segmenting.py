@@ -43,12 +43,9 @@ class SpreadPolicy(Policy):
         """Raises a constraint's limit in every one of its segments."""
         origin = self.limits[index].origin
         value = max(value, self.limits[index].max)
-        constraints = [
-            each.model_copy(update={"max": value}) if each.origin == origin else each
-            for each in self.limits
-        ]
-        stated = self.stated.with_limit(origin, value)
-        return self.model_copy(update={"constraints": constraints, "stated": stated})
+        places = [place for place, each in enumerate(self.limits) if each.origin == origin]
+        raised = self.with_maxima(dict.fromkeys(places, value))
+        return raised.model_copy(update={"stated": self.stated.with_limit(origin, value)})
 
 
 def as_written(policy: Policy) -> Policy:

@@ -26,6 +26,11 @@ def series(words: list[str], joint: str = "and") -> str:
     return f" {joint} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def some_of(words: list[str], most: int) -> str:
+    """A series of the first so many, which says how many more there are."""
+    return series(words if len(words) <= most else [*words[:most], f"{len(words) - most} more"])
+
+
 def says(constraint: Constraint, by_lot: bool) -> str:
     """One sentence, which always names the denominator."""
     limit = constraint.max

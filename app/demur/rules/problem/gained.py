@@ -1,8 +1,9 @@
 """How a rate on named classes goes on counting a class that the model has gained.
 
-While the class was new, a part of it counted only where its answer was a fault (`stand_ins.py`).
-That stays so. Were all its parts pooled with the named ones, those that are caught would thin out
-the faults on the others. The denominator thus depends on the answers, as in `label_error`.
+While the class was new, a part of it counted only where its answer was a fault, as
+`evaluation/losses.py` says. That stays so. Were all its parts pooled with the named ones, those
+that are caught would thin out the faults on the others. The denominator thus depends on the
+answers, as in `label_error`.
 """
 
 import numpy as np

@@ -3,28 +3,26 @@
 import math
 from collections.abc import Sequence
 
-from demur.rules.certify.betting import plan_bet
-from demur.rules.certify.trial import Trial
+from demur.rules.certify.performance import Performance
 from demur.rules.problem.rates import Rate
 from demur.rules.results.results import ForecastRange, Interval, Result
 
 _ERRORS = 1.645  # Standard errors each way, for nine times in ten.
 
 
-def forecast_range(likely: Trial, others: Sequence[Trial]) -> ForecastRange:
+def forecast_range(likely: Performance, others: Sequence[Performance]) -> ForecastRange:
     """Where the certified figures should fall, from rules tried on the tune rows.
 
     They are unsure for two independent reasons: the tests may end at one of the `others`, and both
     the tune and the certify rows are samples.
     """
-    problem = likely.sample.problem
+    problem = likely.problem
     evidence, audit = problem.evidence, problem.policy.audit
     both_samples = 1 + evidence.tune.count_units() / max(evidence.certify.count_units(), 1)
 
     def interval(*rates: Rate) -> tuple[float, float]:
         middle, *rest = (sum(t.observed(rate) or 0 for rate in rates) for t in (likely, *others))
-        strata = [each for rate in rates for each in likely.strata(rate, 0)]
-        variance = sum(plan_bet(each, each.sizes, 0.1).variance for each in strata)
+        variance = sum(likely.variance(rate, 0) for rate in rates)
         noise = _ERRORS * math.sqrt(variance * both_samples)
         below, above = middle - min([middle, *rest]), max([middle, *rest]) - middle
         low = middle - math.hypot(below, noise)

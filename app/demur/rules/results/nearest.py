@@ -7,13 +7,16 @@ from scipy.special import betaln, softmax
 
 from demur.arrays import Bools, Floats
 from demur.rules.certify.bounds import tightest_limit, upper_bound
-from demur.rules.certify.faultless import faultless_limit
 from demur.rules.certify.path import PathBuilder
+from demur.rules.certify.performance import LabelledSample, Performance
 from demur.rules.certify.sequence import Stop
-from demur.rules.certify.trial import LabelledSample, Trial
+from demur.rules.certify.tightest_limits import faultless_limit
 from demur.rules.policy.fields import LARGEST
 from demur.rules.policy.policy import Policy
+from demur.rules.policy.segmenting import as_written
+from demur.rules.policy.wording import percent, series
 from demur.rules.problem.problem import Problem
+from demur.rules.results.results import Accepted, Refusal, Solution
 from demur.rules.search.conflicts import conflict, without
 from demur.rules.search.reference import Found, Search
 
@@ -24,13 +27,13 @@ _LABELS_CHANCE = 0.99
 _AIMS = (1.0, 0.75, 0.55, 0.4, 0.27, 0.15, 0.07, 0.02)
 
 
-def propose(search: Search, builder: PathBuilder) -> Policy | None:
+def propose(builder: PathBuilder) -> Policy | None:
     """Loosen the limits in conflict by one factor, as little as leaves a rule with a margin.
 
     Then give every limit what that rule needs. None if a `fixed` limit would have to give way.
     """
-    problem = search.reference.problem
-    needs = _options(search, builder)
+    problem = builder.search.reference.problem
+    needs = _options(builder)
     if not needs:
         return None
     policy, scale = problem.policy, _strides(problem.limits)
@@ -41,35 +44,34 @@ def propose(search: Search, builder: PathBuilder) -> Policy | None:
     return None if policy == problem.policy else policy
 
 
-def _options(search: Search, builder: PathBuilder) -> list[Floats]:
+def _options(builder: PathBuilder) -> list[Floats]:
     """The limits (K,) that each of some safe rules needs.
 
     A lower `label_error` leaves fewer labels to test it on, so the rule that needs least lies
     somewhere between the most careful and the freest.
     """
-    problem, free = search.reference.problem, builder.unconstrained()
-    ratios = ~search.reference.is_plain & problem.tested & ~_fixed(problem)
+    reference, free = builder.search.reference, builder.unconstrained()
+    problem = reference.problem
+    ratios = ~reference.is_plain & problem.tested & ~_fixed(problem)
     shares = _AIMS if ratios.any() else (1.0,)
     aims = [np.where(ratios, 1.001 * share * free.found.rates, np.nan) for share in shares]
-    tried = [
-        (aim, need) for aim in aims if (need := _needs(search, builder, free, aim)) is not None
-    ]
+    tried = [(aim, need) for aim in aims if (need := _needs(builder, free, aim)) is not None]
     needs = [need for _, need in tried]
     if needs and ratios.sum() > 1:  # Each at the aim that suited it best.
         best = np.array([tried[at][0][index] for index, at in enumerate(np.argmin(needs, axis=0))])
-        if (need := _needs(search, builder, free, best)) is not None:
+        if (need := _needs(builder, free, best)) is not None:
             needs.append(need)
     return needs
 
 
-def _needs(search: Search, builder: PathBuilder, near: Stop, aims: Floats) -> Floats | None:
+def _needs(builder: PathBuilder, near: Stop, aims: Floats) -> Floats | None:
     """The limits (K,) that a safe rule needs. It is solved for the `aims` (K,) but NaNs."""
-    problem = search.reference.problem
+    problem = builder.search.reference.problem
     fixed, is_aimed = _fixed(problem), ~np.isnan(aims)
     # The second time, with the bias seen near the answer.
     for _ in range(1 if is_aimed.all() else 2):
         targets = builder.targets(near, np.full(len(fixed), SAFETY))
-        found = _loosened(search, np.where(is_aimed, aims, targets), fixed)
+        found = _loosened(builder.search, np.where(is_aimed, aims, targets), fixed)
         if found is None:
             return None
         near = builder.stop(found)
@@ -97,8 +99,8 @@ def _by_labels(problem: Problem, stop: Stop, index: int) -> float:
     on the certify rows are beta-binomial, under Jeffreys' prior.
     """
     rate = problem.rates[index]
-    trial = Trial(LabelledSample(problem, problem.evidence.tune), stop.found.rule)
-    faults, seen = trial.count(rate.means[0]), trial.units(rate)
+    measured = Performance(LabelledSample(problem, problem.evidence.tune), stop.found.rule)
+    faults, seen = measured.count(rate.means[0]), measured.units(rate)
     rows = math.floor(stop.estimates[index].units)
     counts, wrong, right = np.arange(rows + 1), faults + 0.5, seen - faults + 0.5
     log_odds = betaln(counts + wrong, rows - counts + right) - betaln(counts + 1, rows - counts + 1)
@@ -141,3 +143,38 @@ def _rounded_up(limit: float) -> float:
     digits = max(2, 1 - math.floor(math.log10(max(abs(limit), 1e-6))))
     scale = 10.0**digits
     return round(math.ceil((limit + 1e-3 * abs(limit)) * scale) / scale, digits)
+
+
+def without_nearest(refusal: Refusal, asked: Policy) -> Refusal:
+    fixed = [str(each.name) for each in as_written(asked).constraints if each.fixed]
+    which = f"leaves {series(fixed)} fixed" if fixed else "these rows bear out"
+    return refusal.adding(f"No nearby policy was found that {which}.")
+
+
+def with_nearest(
+    refusal: Refusal, asked: Policy, loosened: Policy, tried: Accepted | Refusal
+) -> Refusal:
+    """`tried` is what became of `loosened`.
+
+    There is no second try: to loosen until a test passes would be to choose on the certify rows.
+    """
+    pairs = zip(as_written(asked).constraints, as_written(loosened).constraints, strict=True)
+    changes = series([f"{new.name} to {new.max:g}" for old, new in pairs if new.max != old.max])
+    if isinstance(tried, Refusal) or tried.result.doubtful:
+        return refusal.adding(
+            f"No nearby policy is offered: it was not enough to loosen {changes}."
+        )
+    review = percent(round(1 - tried.result.shares.label, 3))
+    error = percent(round(tried.result.error, 3))
+    if isinstance(tried, Solution):
+        effect = f"It sends {review} of all rows to review, and answers {error} wrongly."
+    else:
+        effect = (
+            f"It is untested, and may still be refused. By the forecast it sends {review} of all "
+            f"rows to review, and answers {error} wrongly."
+        )
+    return refusal.adding(
+        f"`nearest` loosens {changes}. {effect}",
+        nearest=tried.policy,
+        nearest_tested=isinstance(tried, Solution),
+    )

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated
 
 import numpy as np
 
@@ -57,11 +57,6 @@ class Cells:
     def of_codes(self, codes: Ints) -> Ints:
         digits = [self.segments.digits(codes, name) for name in self.used]
         return np.asarray(np.ravel_multi_index(digits, self.shape))
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        segments = Segments.of(dict(stored["segments"]))
-        return cls(segments, tuple(stored["used"]), tuple(stored["barred"]))
 
 
 def choose_by_cell(

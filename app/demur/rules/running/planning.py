@@ -1,5 +1,6 @@
 """What a solve adds for running limits: their checks, their controls and their allowances."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -7,18 +8,20 @@ import numpy as np
 from demur.errors import InvalidInput
 from demur.rules.policy.policy import Policy
 from demur.rules.policy.segmenting import origin_of
-from demur.rules.policy.wording import says, series
+from demur.rules.policy.wording import percent, says, series
 from demur.rules.problem.problem import Problem
 from demur.rules.results.results import A, ConstraintResult, Refusal
 from demur.rules.rule.rule import Rule
 from demur.rules.rule.steering import Control, Steering
-from demur.rules.running.allowance import first_allowance, parts_to_outgrow, swamping
-from demur.rules.running.limit import PartwiseLimit, is_sum_over_parts, limits_of
+from demur.rules.running.account import Account
+from demur.rules.running.limit import is_sum_over_parts, limits_of
 from demur.rules.search.reference import Reference
 
 # An account charges a find about 1.17 times what it stands for. A rule that is solved for this
 # share of the limit therefore earns a little credit, and a steady line stays where it began.
 _AIM = 0.8
+_HORIZON = 50_000  # Parts. An allowance above what the limit allows in so many swamps it.
+_AUDIT_SHARES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1.0)
 
 
 def check_running(problem: Problem) -> None:
@@ -47,35 +50,31 @@ def check_running(problem: Problem) -> None:
 def aim_lower(problem: Problem) -> Policy:
     """The policy to solve for: each running limit on audited faults is a little tighter."""
     policy = problem.policy
-    constraints = list(policy.constraints)
+    maxima = {}
     for index, limit in limits_of(problem).items():
         is_audited_fault = limit.needs_audits and not limit.counts_rejects
-        if policy.is_running(limit.constraint) and is_audited_fault and limit.limit > 0:
-            constraints[index] = limit.constraint.model_copy(update={"max": _AIM * limit.limit})
-    return policy.model_copy(update={"constraints": constraints})
+        if policy.is_running(limit.constraint) and is_audited_fault and limit.max > 0:
+            maxima[index] = _AIM * limit.max
+    return policy.with_maxima(maxima)
 
 
 def with_accounts(accepted: A, reference: Reference) -> A:
-    """What was solved for `aim_lower`, under the reference's own policy, and with its steering."""
+    """What was solved for other limits, under the reference's own policy, and with its steering."""
     policy, rule = reference.problem.policy, accepted.rule
-    limits = limits_of(reference.problem)
-    steering = _steering(reference, rule, limits)
+    steering = _steering(reference, rule)
     controls = {each.name: each for each in steering.controls if each.is_running}
     counted, warnings = _counted_shares(reference, rule), []
     constraints: list[ConstraintResult] = []
     for index, stated in enumerate(accepted.result.constraints):
+        asked = policy.constraints[index]
+        if stated.max != asked.max:
+            stated = stated.model_copy(update={"max": asked.max, "says": says(asked, by_lot=False)})
         if control := controls.get(stated.name):
-            constraint = policy.constraints[index]
-            allowance = first_allowance(control, policy.audit, policy.confidence)
-            allowed = abs(constraint.max) * counted[index]
-            changes = {
-                "max": constraint.max,
-                "says": says(constraint, by_lot=False),
-                "allowance": allowance,
-                "allowance_parts": parts_to_outgrow(allowance, allowed),
-            }
-            stated = stated.model_copy(update=changes)
-            warnings += swamping(control, allowed, policy.audit, policy.confidence)
+            allowance = _first_allowance(control, policy.audit, policy.confidence)
+            allowed = abs(asked.max) * counted[index]  # In faults for each part.
+            parts = math.ceil(10 * allowance / allowed) if allowed > 1e-12 else None
+            stated = stated.model_copy(update={"allowance": allowance, "allowance_parts": parts})
+            warnings += _swamping(control, allowed, policy.audit, policy.confidence)
             warnings += _unsteered(control)
         constraints.append(stated)
     if steering.fragile:
@@ -97,8 +96,8 @@ def as_stated(refusal: Refusal, policy: Policy) -> Refusal:
     return refusal.model_copy(update={"nearest": nearest})
 
 
-def _steering(reference: Reference, rule: Rule, limits: dict[int, PartwiseLimit]) -> Steering:
-    problem = reference.problem
+def _steering(reference: Reference, rule: Rule) -> Steering:
+    problem, limits = reference.problem, limits_of(reference.problem)
     policy, alpha = problem.policy, reference.linear(problem.limits)[0]
     running = [policy.is_running(each) for each in policy.constraints]
     # To spare people, a move may give answers that the solved rule withheld. Only accounts can
@@ -112,7 +111,8 @@ def _steering(reference: Reference, rule: Rule, limits: dict[int, PartwiseLimit]
         if running[index] or (limit.counts_rejects and not limit.needs_audits):
             change = reference.rule(np.eye(len(running))[index], alpha).weights
             direction = change - reference.unconstrained.weights
-            cells = None if limit.scope is None else np.flatnonzero(limit.scope).tolist()
+            scope = limit.rate.scope
+            cells = None if scope is None else np.flatnonzero(scope).tolist()
             if problem.cells:  # It is the same in each of its cells.
                 direction = direction[:, cells[0] if cells else 0]
             size = float(np.abs(direction).max()) or 1.0
@@ -154,4 +154,32 @@ def _unsteered(control: Control) -> list[str]:
     return [
         f"{control.name} is counted, but the line will not move to keep it: that could break a "
         "limit that is not running. An alarm says when it gives way."
+    ]
+
+
+def _first_allowance(control: Control, audit: float, confidence: float) -> float:
+    """In faults, for an account that opens at this audit share."""
+    return Account().under(control, audit).allowance(confidence)
+
+
+def _swamping(control: Control, allowed: float, audit: float, confidence: float) -> list[str]:
+    """A warning if the allowance dwarfs the limit, with an audit share at which it would not."""
+    budget, allowance = _HORIZON * allowed, _first_allowance(control, audit, confidence)
+    if not control.needs_audits or budget >= allowance:
+        return []
+    if budget == 0:
+        return [
+            f"{control.name} allows no fault, so all that it promises is its allowance of "
+            f"{allowance:,.0f} faults. A higher `audit` makes that smaller."
+        ]
+    enough = (
+        each for each in _AUDIT_SHARES if _first_allowance(control, each, confidence) <= budget
+    )
+    advice = "No audit share brings it under that, so certify this limit too, if you can."
+    if share := next(enough, None):
+        advice = f"An `audit` of {share:g} would bring it under that."
+    return [
+        f"With {percent(audit)} of parts audited, the allowance of {control.name} swamps its "
+        f"limit: it is {allowance:,.0f} faults, where the limit allows {budget:,.0f} in "
+        f"{_HORIZON:,} parts. {advice}"
     ]

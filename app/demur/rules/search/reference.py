@@ -12,7 +12,7 @@ from demur.rules.problem.problem import Problem
 from demur.rules.problem.rates import Mean, Rate
 from demur.rules.rule.menu import DOUBT, row_maxima, sum_by
 from demur.rules.rule.rule import Rule
-from demur.rules.rule.screening import ScreenedRows
+from demur.rules.rule.sure_rows import RankedRows
 
 NO_LIMIT = 1e12
 # A posterior is never quite 0, so an expected share this small stands for "none".
@@ -61,7 +61,7 @@ class Reference:
         elif evidence.recent and not policy.criterion:
             self.scores = evidence.recent
         self.posterior = self.scores.posteriors[policy.posterior]
-        self._screened = ScreenedRows(self.scores, self.posterior)
+        self._ranked = RankedRows(self.scores, self.posterior)
         mass = np.maximum(np.ones(len(self.posterior)) @ self.posterior, 1e-6)
         self.cell_mass = mass[None]
         if cells := problem.cells:
@@ -133,7 +133,7 @@ class Reference:
         return replace(base, weights=weights, multipliers=mu * base.cost_unit)
 
     def tally(self, rule: Rule) -> Floats:
-        return self._screened.answer(rule).tally.ravel()
+        return self._ranked.answer(rule).tally.ravel()
 
     def found(self, rule: Rule, tally: Floats | None = None) -> Found:
         tally = self.tally(rule) if tally is None else tally

@@ -44,7 +44,7 @@ def entries(limit: PartwiseLimit, parts: DecidedParts, stake: Floats, screening:
     if limit.needs_audits:
         _add_inspections(table, limit, parts, stake)
     else:
-        table[:, Column.FAULTS], table[:, Column.COUNTED] = known + limit.limit, 1
+        table[:, Column.FAULTS], table[:, Column.COUNTED] = known + limit.max, 1
     if screening.any():
         _add_screening(table, limit, parts, screening)
     return table
@@ -64,7 +64,7 @@ def _add_inspections(
         table[awaited, Column.AWAITED] = (by_class != known[awaited, None]).any(axis=1)
 
     faults, counted = _counts(limit, parts.answers, truths)
-    rest = faults - limit.limit * counted - known
+    rest = faults - limit.max * counted - known
     charged = rest * (is_exact & answered)
     charged[drawn] = charge(rest[drawn], parts.audit_probability[drawn], stake[drawn])
     table[:, Column.CHARGE] += charged
@@ -86,8 +86,8 @@ def _add_screening(
 
     tested = screening & answered
     faults, counted = _counts(limit, parts.withheld[tested], parts.truths[tested])
-    excess = faults - limit.limit * counted
-    evidence = (_REFERENCE * abs(limit.limit) * counted - excess) / limit.span
+    excess = faults - limit.max * counted
+    evidence = (_REFERENCE * abs(limit.max) * counted - excess) / limit.span
     evidence = np.where(excess > 0, evidence, np.maximum(evidence, _LEAST_EVIDENCE))
     # Every reject goes to a person. Of the other parts, only the audits do.
     stands_for = np.where(is_reject, 1.0, table[:, Column.WEIGHT])
@@ -104,4 +104,4 @@ def _excess_by_class(limit: PartwiseLimit, answers: Bools) -> Floats:
     """(n, N) fault − limit·counted, were each part of each class."""
     distinct, which = np.unique(answers, axis=0, return_inverse=True)
     [found] = losses_by_class(Limit(limit.constraint, limit.rate, limit.menu), distinct)
-    return np.asarray(found.values - limit.limit * found.counts)[which]
+    return np.asarray(found.values - limit.max * found.counts)[which]

@@ -116,7 +116,7 @@ def _entries(
     steps, truths = np.searchsorted(list(states), rows.step), truths_of(rows.truth, classes)
     answers = np.array([np.isin(classes, each) for each in rows.answers])[rows.answer]
     withheld = answers.copy()
-    if (tested := screening.any(axis=1)[steps] & (truths != UNKNOWN)).any():
+    if (tested := screening[steps].any(axis=1) & (truths != UNKNOWN)).any():
         withheld[tested] = _solved_answers(connection, running, rows.id[tested])
     parts = DecidedParts(rows.kind, answers, truths, rows.audit, rows.audit_probability, withheld)
     cells = np.zeros(len(rows), np.int64)

@@ -8,11 +8,11 @@ from datetime import timedelta
 import sqlalchemy as sa
 from pydantic import Field
 
+from demur.figures import amount
 from demur.ledger.control.budget import list_balances, read_budget
 from demur.ledger.control.revisions import read_active, read_revision
 from demur.ledger.head import read_head
 from demur.ledger.times import now
-from demur.monitoring.statement.figures import amount
 from demur.rules.results.results import ConstraintResult, Result
 from demur.rules.rule.rule import Rule
 from demur.rules.running.account import MOST_CREDIT, OVERDRAFT, Account, State

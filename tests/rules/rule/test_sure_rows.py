@@ -12,7 +12,7 @@ from demur.rules.problem.charges import label_charges, rate_charges
 from demur.rules.rule.menu import DOUBT
 from demur.rules.rule.ranked_menu import RankedMenu
 from demur.rules.rule.rule import Rule
-from demur.rules.rule.screening import ScreenedRows
+from demur.rules.rule.sure_rows import RankedRows
 from tests.rules.rule.test_menus import RATES, answers_of, listed_twin
 from tests.rules.worlds import draw_labels, random_posteriors
 
@@ -50,7 +50,7 @@ def test_screening_changes_no_answer_and_no_count(seed, classes, size, rejects, 
     posterior = posteriors(rng, classes, tied)
     scores = Scores({"blend": posterior}, {}, None, rng.random(ROWS), rng.random(ROWS) < 0.02)
     truth = np.eye(classes)[draw_labels(rng, posterior)]
-    screened = ScreenedRows(scores, truth)
+    screened = RankedRows(scores, truth)
 
     for gate in (None, 0.95, None, 0.9):
         weights = round_weights(rng, ranked)
@@ -70,7 +70,7 @@ def test_rows_on_the_edge_of_a_reject_are_left_to_the_rule():
     wrong = np.repeat(0.25 + np.array([-1e-8, 0, 1e-9, 3e-9, 1e-8]), 100)
     scores = Scores({"blend": np.stack([1 - wrong, wrong], axis=1)})
     rule = rule_of(menu, rate_charges(menu, "error") + rate_charges(menu, "reject") / 4)
-    answered = ScreenedRows(scores, scores.posteriors["blend"]).answer(rule)
+    answered = RankedRows(scores, scores.posteriors["blend"]).answer(rule)
     assert answered.choice.option.tolist() == [0] * 300 + [2] * 200
 
 
@@ -84,7 +84,7 @@ def test_only_doubtful_rows_are_put_to_the_rule(monkeypatch):
 
     monkeypatch.setattr(Rule, "choose", counting)
     weights = rate_charges(menu, "error") + rate_charges(menu, "review") / 4
-    ScreenedRows(Scores({"blend": posterior}), posterior).answer(rule_of(menu, weights))
+    RankedRows(Scores({"blend": posterior}), posterior).answer(rule_of(menu, weights))
     assert sum(asked) < 1000
 
 
@@ -92,7 +92,7 @@ def test_rules_that_answer_alike_have_equal_tallies():
     """The search tells such rules by their equal costs, though their rows are split apart."""
     menu = RankedMenu(3, 1, rejects=False)
     posterior = random_posteriors(np.random.default_rng(0), 3000, 3)
-    screened = ScreenedRows(Scores({"blend": posterior}), posterior)
+    screened = RankedRows(Scores({"blend": posterior}), posterior)
     error = rate_charges(menu, "error")
     rules = [rule_of(menu, error + label_charges(menu, None) * [0, 0, k]) for k in (0, 3, 50)]
     first, *others = (screened.answer(rule).tally for rule in rules)

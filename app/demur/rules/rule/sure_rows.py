@@ -18,7 +18,7 @@ from demur.model.scoring.scores import Scores
 from demur.rules.rule.menu import Choice
 from demur.rules.rule.rule import Rule
 
-_FEWEST_ROWS = 400  # Screening fewer costs more than it saves.
+_FEWEST_ROWS = 400  # Ranking fewer costs more than it saves.
 _STEP = 1.25  # From one size of the doubtful part to the next.
 
 
@@ -36,7 +36,7 @@ class _Split:
     sure_tally: Floats
 
 
-class Answered:
+class RuleAnswers:
     """One rule's answers to all the rows."""
 
     def __init__(self, rule: Rule, split: _Split) -> None:
@@ -57,7 +57,7 @@ class Answered:
         return Choice(option, rows[self._doubtful.rows], self._doubtful.members)
 
 
-class ScreenedRows:
+class RankedRows:
     """Row i is of class j with weight mass[i, j], which is at most 1.
 
     The mass is rounded so that its sums are exact. Rules that answer alike then have equal
@@ -71,9 +71,9 @@ class ScreenedRows:
         self._whole = _Split(rows, scores, self._mass, rows, np.zeros(()))
         self._rankings: dict[Hashable, _Ranking] = {}
 
-    def answer(self, rule: Rule) -> Answered:
+    def answer(self, rule: Rule) -> RuleAnswers:
         if rule.criterion is not None or rule.cells or len(self._mass) < _FEWEST_ROWS:
-            return Answered(rule, self._whole)
+            return RuleAnswers(rule, self._whole)
         family = (
             rule.menu,
             rule.posterior,
@@ -84,7 +84,7 @@ class ScreenedRows:
         )
         if (ranking := self._rankings.get(family)) is None:
             ranking = self._rankings[family] = _Ranking(rule, self._scores, self._mass)
-        return Answered(rule, ranking.split(rule.menu.sure_odds(rule.weights)))
+        return RuleAnswers(rule, ranking.split(rule.menu.sure_odds(rule.weights)))
 
 
 class _Ranking:

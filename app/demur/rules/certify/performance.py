@@ -1,4 +1,4 @@
-"""A rule tried on labelled rows."""
+"""How a rule performs on labelled rows."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,12 +8,12 @@ import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
 from demur.model.evidence import HeldOut
-from demur.rules.certify.betting import Strata
+from demur.rules.certify.betting import Strata, plan_bet
 from demur.rules.problem.problem import Problem
 from demur.rules.problem.rates import Mean, Rate
 from demur.rules.rule.menu import sum_by
 from demur.rules.rule.rule import Rule
-from demur.rules.rule.screening import ScreenedRows
+from demur.rules.rule.sure_rows import RankedRows
 
 
 class LabelledSample:
@@ -31,8 +31,8 @@ class LabelledSample:
         return np.eye(len(self.mass))[self.rows.labels]
 
     @cached_property
-    def screened(self) -> ScreenedRows:
-        return ScreenedRows(self.rows.scores, self.truth)
+    def ranked(self) -> RankedRows:
+        return RankedRows(self.rows.scores, self.truth)
 
     @cached_property
     def tune(self) -> "LabelledSample":
@@ -97,10 +97,10 @@ class LabelledSample:
         return self.problem.priors is not None and bool(rate.among.sum() > 1)
 
 
-class Trial:
+class Performance:
     def __init__(self, sample: LabelledSample, rule: Rule) -> None:
-        self.sample, self.rule = sample, rule
-        self._answered = sample.screened.answer(rule)
+        self.sample, self.problem, self.rule = sample, sample.problem, rule
+        self._answered = sample.ranked.answer(rule)
         self._lot_means: dict[Mean, tuple[Floats, Floats]] = {}
 
     def observed(self, rate: Rate) -> float | None:
@@ -123,6 +123,17 @@ class Trial:
             return self.count(rate.per)
         return self.sample.units(rate.among, rate.scope)
 
+    def variance(self, rate: Rate, limit: float) -> float:
+        """Of the observed rate. That of a ratio depends on the `limit` that it is held against."""
+        variance = sum(
+            plan_bet(each, each.sizes, 0.1).variance for each in self.strata(rate, limit)
+        )
+        return variance / self.denominator(rate) ** 2
+
+    def denominator(self, rate: Rate) -> float:
+        """The share of its rows that a ratio counts, kept away from 0. For other rates it is 1."""
+        return 1.0 if rate.per is None else max(self.observed(Rate((rate.per,))) or 0, 1e-3)
+
     def strata(self, rate: Rate, limit: float) -> list[Strata]:
         """The rate as sums of means, each over independent values, to be bounded one by one.
 
@@ -132,7 +143,7 @@ class Trial:
         means = rate.means
         if rate.per is not None:
             means = (replace(rate.per, charges=means[0].charges - limit * rate.per.charges),)
-        priors = self.sample.problem.priors
+        priors = self.problem.priors
         if priors is not None:
             weighed = sum(
                 mean.charges * mean.among * priors / (priors @ mean.among) for mean in means
