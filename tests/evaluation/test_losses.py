@@ -3,7 +3,7 @@ import pytest
 
 from demur.evaluation.estimates import weighted_rate
 from demur.evaluation.limits import compile_limits
-from demur.evaluation.losses import NEW_CLASS, UNKNOWN, losses, losses_by_class, truths_of
+from demur.evaluation.losses import UNKNOWN, losses, losses_by_class, truths_of
 from demur.rules.policy.policy import Policy
 from demur.tables.schema.segments import NO_SEGMENTS, Segments
 
@@ -47,19 +47,6 @@ def test_the_mean_loss_is_the_rate_that_the_solver_keeps(constraint, options):
     for each, table in zip(found, losses_by_class(limit, answers), strict=True):
         assert (table.values[np.arange(300), truths] == each.values).all()
         assert each.least <= each.values[each.counts].min() <= each.values.max() <= each.most
-
-
-@pytest.mark.parametrize(
-    ("constraint", "charged"),
-    [
-        ({"rate": "error"}, [1, 1, 0]),
-        ({"rate": "label_error", "as": "ok"}, [1, None, None]),
-        ({"rate": "confusion", "class": "crack", "as": "ok"}, [1, None, None]),
-    ],
-)
-def test_a_class_that_the_model_lacks_is_a_fault_for_any_label(constraint, charged):
-    [limit], answers = limits_of(constraint), np.stack([OK, CRACK, REJECT])
-    assert shown(losses(limit, answers, np.full(3, NEW_CLASS))) == charged
 
 
 def test_a_part_with_no_outcome_is_known_only_where_its_answer_tells():

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from demur.rules.problem.stand_ins import NEW_CLASS
+from demur.evaluation.limits import compile_limits
+from demur.evaluation.losses import NEW_CLASS, losses
 from demur.rules.results.results import Refusal
 from demur.rules.rule.answers import decide
 from demur.rules.rule.menu import LABEL
@@ -27,8 +28,9 @@ def term(rate, of, said=None, weight=1):
 
 def counted(constraint, classes, answer, truth):
     [partwise] = partwise_limits(policy_of(constraint), classes).values()
-    truth = partwise.charged_as(answer, truth)
-    return [float(each[truth]) for each in partwise.counts(answer)], partwise.account
+    [compiled] = compile_limits(policy_of(constraint), classes)
+    [found] = losses(compiled, np.isin([range(len(classes))], answer), np.array([truth]))
+    return [found.values[0], found.counts[0]], partwise.account
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
+from demur.evaluation.limits import compile_limits
+from demur.evaluation.losses import NEW_CLASS, losses
 from demur.rules.policy.policy import Policy
-from demur.rules.problem.problem import compile_rates
-from demur.rules.problem.stand_ins import NEW_CLASS, with_stand_ins
-from demur.rules.running.limit import partwise_limits
 
 CLASSES = ("ok", "crack", "dent")
 ANSWERS = [(0,), (1,), (2,), (0, 2), (1, 2), ()]
@@ -15,15 +14,13 @@ CRACK = {"class": "crack"}
 MATRIX = [[0, 9, 2], [1, 0, 3], [1, 4, 0], [8, 5, 8], [6, 7, 7], [1, 2, 3]]
 
 
-def charged(limit, **more):
+def charged(limit, answers=ANSWERS, truths=(NEW_CLASS,) * 6, **more):
     """The fault for each answer, or None where the part is not in the denominator."""
     policy = Policy.model_validate({"constraints": [{"max": 1, **limit}], **more})
-    [partwise] = partwise_limits(policy, CLASSES).values()
-    counts = [
-        np.array(partwise.counts(answer))[:, partwise.charged_as(answer, NEW_CLASS)]
-        for answer in ANSWERS
-    ]
-    return [fault if counted else None for fault, counted in counts]
+    [compiled] = compile_limits(policy, CLASSES)
+    members = np.array([np.isin(range(3), answer) for answer in answers])
+    [found] = losses(compiled, members, np.array(truths))
+    return np.where(found.counts, found.values, None).tolist()
 
 
 @pytest.mark.parametrize("menu", [{}, {"options": OPTIONS}], ids=["ranked", "listed"])
@@ -56,9 +53,6 @@ def test_a_matrix_charges_the_worst_class_outside_the_answer():
 
 
 def test_other_rows_keep_their_class():
-    policy = Policy.model_validate({"constraints": [{"rate": "error", "max": 1}]})
-    menu, [rate] = compile_rates(policy, CLASSES)
-    choice = menu.repeat((0, 2), 3)
-    choice.members[2] = False, True, True
-    labels = np.array([NEW_CLASS, 2, NEW_CLASS])
-    assert with_stand_ins(menu, rate.means[0], choice, labels).tolist() == [1, 2, 0]
+    """The stand-ins are a crack and an ok, and the dent between them is charged as a dent."""
+    answers, truths = [(0, 2), (0, 2), (1, 2)], [NEW_CLASS, 2, NEW_CLASS]
+    assert charged({"matrix": MATRIX}, answers, truths, options=OPTIONS) == [5, 8, 6]
