@@ -5,12 +5,16 @@ import pytest
 
 from demur.monitoring import sequential
 from demur.monitoring.readings import RateTest, Summand, find_breach
-from demur.monitoring.sequential import Stream, interval, log_wealth
+from demur.monitoring.sequential import Portfolio, Stream, interval
 
 
 def stream(values, places=None):
     values = np.asarray(values, dtype=float)
     return Stream(values, np.arange(len(values)) if places is None else np.asarray(places))
+
+
+def log_wealth(rows, mean):
+    return Portfolio.against(rows, mean).log_wealth()
 
 
 def flips(*runs, seed=0):

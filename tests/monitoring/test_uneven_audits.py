@@ -16,7 +16,7 @@ from benchmarks.monitoring.uneven import (
 from demur.evaluation.estimates import estimate_rate
 from demur.evaluation.losses import Losses
 from demur.monitoring.readings import RateTest, Summand
-from demur.monitoring.sequential import Stream, log_wealth
+from demur.monitoring.sequential import Portfolio, Stream
 
 EVEN, _, AIMED, AIMED_AWAY, _ = PLANS.values()
 
@@ -60,7 +60,8 @@ def test_a_change_of_share_raises_no_alarm_and_hides_none():
 def test_chances_that_change_only_in_time_cost_an_alarm_nothing():
     _, stream = play(LINES["held, then mended"], 0)
     unweighted = Stream(stream.values, stream.places)
-    np.testing.assert_allclose(log_wealth(stream, LIMIT), log_wealth(unweighted, LIMIT), atol=1e-9)
+    wealths = (Portfolio.against(each, LIMIT).log_wealth() for each in (stream, unweighted))
+    np.testing.assert_allclose(*wealths, atol=1e-9)
 
 
 @pytest.mark.parametrize("name", list(PLANS)[2:])

@@ -19,9 +19,8 @@ from demur.evaluation.limits import Limit
 from demur.evaluation.losses import UNKNOWN, losses, losses_by_class
 from demur.evaluation.sums import DecidedParts
 from demur.evaluation.verdicts import LimitRecord
-from demur.model.scoring.logspace import log_sum_exp
 from demur.monitoring.readings import INTERVAL_ALPHA, Breach, Reading, rules_out_breach
-from demur.monitoring.sequential import unspent
+from demur.monitoring.sequential import Portfolio, unspent
 from demur.rules.rule.menu import sum_by
 
 BLOCK = 1000
@@ -101,27 +100,25 @@ class Record:
 
     def find_breach(self, limit: float, alpha: float, resume: int = 0) -> Breach | None:
         """A false one has probability α at most. `resume` is an edge, at which the test starts."""
-        starts = self.edges[:-1]
-        tally = self._tally * (starts >= resume)[:, None]
-        has_news, factors = tally[:, _NEWS] > 0, tally[:, _FACTORS:]
-        if not has_news.any():
+        kept = self.edges[:-1] >= resume
+        starts, stops, tally = self.edges[:-1][kept], self.edges[1:][kept], self._tally[kept]
+        news = np.flatnonzero(tally[:, _NEWS])
+        if not len(news):
             return None
-        opens = (starts >= resume) & ((starts % BLOCK == 0) | (starts == max(resume, starts[0])))
+        opens = (starts % BLOCK == 0) | (starts == starts[0])
         shares = unspent(starts) - unspent(starts - starts % BLOCK + BLOCK)
-        gains = factors.cumsum(axis=0)
-        openings = np.where(opens, np.log(shares), -np.inf)[:, None] - (gains - factors)
-        best = gains + np.logaddexp.accumulate(openings, axis=0)
-        wealth = log_sum_exp(best[has_news])[:, 0] - math.log(len(_STAKES))
+        bets = Portfolio(tally[:, _FACTORS:], shares * opens)
+        wealth = bets.log_wealth()[news]
         if wealth.max() < -math.log(alpha):
             return None
-        last = int(np.flatnonzero(has_news)[wealth.argmax()])
-        first = int((gains[last] + openings[: last + 1]).max(axis=1).argmax())
+        last = news[wealth.argmax()]
+        first = bets.likeliest_change(last)
         total = tally[first : last + 1].sum(axis=0)
         rate = self._least_rate(total)
         return Breach(
             limit=limit,
             first=int(starts[first]),
-            last=int(self.edges[last + 1]) - 1,
+            last=int(stops[last]) - 1,
             rows=round(total[_COUNTED]),
             value=rate if rate is not None and rate > limit else None,
             found=float(total[_FOUND]),

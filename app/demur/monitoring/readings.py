@@ -143,12 +143,10 @@ def find_breach(summands: Sequence[Summand], limit: float, alpha: float) -> Brea
     [summand] = summands
     if not summand.span:
         return _breach(summands, limit) if summand.bottom > limit else None
-    stream, mean = summand.stream, (limit - summand.bottom) / summand.span
-    row = sequential.first_refutation(stream, mean, alpha)
-    if row is None:
+    mean = (limit - summand.bottom) / summand.span
+    stream = sequential.first_refutation(summand.stream, mean, alpha)
+    if stream is None:
         return None
-    stream = stream[: row + 1]
-    stream = stream.since(int(stream.places[sequential.likeliest_change(stream, mean)]))
     lower = np.flatnonzero(stream.own_floors < stream.own_floors[-1])
     if len(lower) and (stream.mean() or 0) <= mean:
         # The evidence is in the densely audited rows, which those under a lower floor outweigh.

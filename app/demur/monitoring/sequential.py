@@ -105,30 +105,49 @@ def unspent(places: Ints) -> Floats:
     return shares
 
 
-def log_wealth(stream: Stream, mean: float) -> Floats:
-    """(n,) the portfolio's log wealth after each row, against "the mean is at most `mean`"."""
-    gains, openings = _accounts(stream, mean)
-    wealth = log_sum_exp(gains + np.logaddexp.accumulate(openings, axis=0))[:, 0]
-    return wealth - math.log(len(_STAKES))
+class Portfolio:
+    """A bet for each stake, and for each row at which to start.
+
+    log_factors  (n, stakes) what each row does to a bet
+    endowments   (n,) the share of the wealth that starts at each row
+    """
+
+    def __init__(self, log_factors: Floats, endowments: Floats) -> None:
+        # The bet that starts at row s is worth gains[t] + openings[s] after row t.
+        self._gains = log_factors.cumsum(axis=0)
+        with np.errstate(divide="ignore"):
+            self._openings = np.log(endowments)[:, None] - (self._gains - log_factors)
+
+    @classmethod
+    def against(cls, stream: Stream, mean: float) -> Self:
+        """The bets against "the mean is at most `mean`"."""
+        values, scales = np.nan_to_num(stream.values), stream.own_floors * stream.weights
+        return cls(_log_factors(values, scales, mean), stream.endowments())
+
+    def log_wealth(self) -> Floats:
+        """(n,) after each row."""
+        by_stake = self._gains + np.logaddexp.accumulate(self._openings, axis=0)
+        return log_sum_exp(by_stake)[:, 0] - math.log(by_stake.shape[1])
+
+    def likeliest_change(self, row: int) -> int:
+        """The start of the bet that has won most after this row: where the mean seems to rise."""
+        return int((self._gains[row] + self._openings[: row + 1]).max(axis=1).argmax())
 
 
-def first_refutation(stream: Stream, mean: float, alpha: float) -> int | None:
-    """The first row at which the mean is shown to be above `mean`, if there is one."""
+def first_refutation(stream: Stream, mean: float, alpha: float) -> Stream | None:
+    """The rows that first show the mean to be above `mean`, from where it seems to have risen."""
     if not (stream.values > mean).any():
         return None
-    rows = np.flatnonzero(log_wealth(stream, mean) >= -math.log(alpha))
-    return int(rows[0]) if len(rows) else None
+    bets = Portfolio.against(stream, mean)
+    rows = np.flatnonzero(bets.log_wealth() >= -math.log(alpha))
+    if not len(rows):
+        return None
+    return stream[bets.likeliest_change(rows[0]) : rows[0] + 1]
 
 
 def highest_refuted(stream: Stream, alpha: float) -> float:
     """The most that the mean has been shown to exceed. Wealth falls as the tested mean rises."""
     return _bisect(lambda mean: first_refutation(stream, mean, alpha) is not None, 1.0, halvings=12)
-
-
-def likeliest_change(stream: Stream, mean: float) -> int:
-    """The row whose bet has won most by the end: where the mean seems to have risen."""
-    gains, openings = _accounts(stream, mean)
-    return int((gains[-1] + openings).max(axis=1).argmax())
 
 
 def interval(stream: Stream, alpha: float) -> tuple[float, float]:
@@ -196,13 +215,6 @@ def _bisect(is_refuted: Callable[[float], bool], high: float, halvings: int) -> 
         middle = (low + high) / 2
         low, high = (middle, high) if is_refuted(middle) else (low, middle)
     return low
-
-
-def _accounts(stream: Stream, mean: float) -> tuple[Floats, Floats]:
-    """Two (n, stakes): the bet that starts at row s is worth gains[t] + openings[s] after row t."""
-    factors = _log_factors(np.nan_to_num(stream.values), stream.own_floors * stream.weights, mean)
-    gains = factors.cumsum(axis=0)
-    return gains, np.log(stream.endowments())[:, None] - (gains - factors)
 
 
 def _log_factors(values: Floats, scales: Floats, mean: float) -> Floats:

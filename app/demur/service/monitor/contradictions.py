@@ -42,13 +42,9 @@ class Contradictions:
             view = ScoreView.of(connection, model, first, rule)
             if self._windows is None or self._windows.view != view:
                 self._windows = Windows(view)
-            windows, needs = self._windows, {each.needs_outcomes for each in watch.limits.values()}
-            rows = {
-                need: (windows.audits if need else windows.decisions).read(
-                    connection, view.ids(head)
-                )
-                for need in needs
-            }
+            readers = {True: self._windows.audits.read, False: self._windows.decisions.read}
+            needs = {each.needs_outcomes for each in watch.limits.values()}
+            rows = {need: readers[need](connection, view.ids(head)) for need in needs}
             latest = alarms.latest_alarms(connection, first, list(watch.limits))
         resume, found = view.resume_places(latest.values()), {}
         for need, sample in rows.items():
