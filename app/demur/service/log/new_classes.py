@@ -109,10 +109,6 @@ class NewClassRegister:
                 alarms.raise_once(connection, locked, "new_class", name, detail, parts=parts)
 
 
-def describe_new_classes(parts: dict[str, int], active: Collection[str]) -> list[dict[str, object]]:
-    return [{"class": name, "parts": parts[name], "learned": name in active} for name in parts]
-
-
 def _digits(count: int) -> int:
     return len(str(count)) if count else 0
 

@@ -122,11 +122,6 @@ def _as_recheck(standing: Outcome, finding: Finding, author: str | None) -> Outc
     return Outcome.of(finding, id=standing.id, at=now(), author=author, replaces=None, recheck=True)
 
 
-def describe_outcome(connection: sa.Connection, decision: int) -> object:
-    present = present_outcome(connection, decision)
-    return present and present.model_dump(mode="json")
-
-
 def present_outcome(connection: sa.Connection, decision: int) -> PresentOutcome | None:
     """A decision's present outcome, with those that it corrected and any second look."""
     decision = find_queued(connection, [decision]).get(decision, decision)

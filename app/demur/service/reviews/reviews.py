@@ -10,7 +10,7 @@ from demur.ledger.engine.database import Database
 from demur.ledger.log.new_classes import read_new_classes
 from demur.ledger.log.reading import read_decisions
 from demur.ledger.log.reviews import Recheck, done_rechecks
-from demur.monitoring.agreement import measure_agreement
+from demur.monitoring.agreement import Agreement, measure_agreement
 from demur.service.active import Active
 from demur.service.log.new_classes import NewClass, NewClasses
 from demur.service.reviews.claims import Claim, ClaimRequest, claim_parts
@@ -23,15 +23,6 @@ from demur.tables.cells import fold
 
 _WATCH_SECONDS = 10.0
 _MOST_PAIRS, _MOST_LISTED = 10_000, 50
-
-
-class Agreement(Resource):
-    parts: int
-    agreed: int
-    agreement: float
-    agreement_interval: tuple[float, float]
-    kappa: float | None = Field(description="Cohen's. Null while only one class has been named.")
-    kappa_interval: tuple[float, float] | None
 
 
 class InspectorAgreement(Agreement):
@@ -97,7 +88,7 @@ class Reviews:
                 own[spelt.setdefault(fold(name), name)].append(seen)
         inspectors = [InspectorAgreement.of(measure_agreement(own[name]), by=name) for name in own]
         return AgreementStudy(
-            all=Agreement.of(measure_agreement(pairs)) if pairs else None,
+            all=measure_agreement(pairs) if pairs else None,
             inspectors=sorted(inspectors, key=lambda each: each.agreement),
             disagreements=[_split_opinion(each, refs.get(each.decision)) for each in split],
         )

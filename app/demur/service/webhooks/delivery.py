@@ -14,8 +14,8 @@ from demur.service.extras import NO_MQTT, can_send
 from demur.service.runtime.lease import Lease
 from demur.service.runtime.periodic import Periodic
 from demur.service.webhooks.failures import NotDelivered
+from demur.service.webhooks.progress import Progress
 from demur.service.webhooks.sending import Sender
-from demur.service.webhooks.standing import Standing
 
 _LEASE = Lease(8)
 _LOOK_SECONDS, _RENEW_SECONDS = 1.0, 2.0
@@ -67,15 +67,15 @@ def _take(database: Database, is_wanted: Callable[[Webhook], bool]) -> list[Webh
 
 async def _deliver(database: Database, webhook: Webhook) -> None:
     """Until the webhook is gone or removed, or its lease has passed to another worker."""
-    standing = Standing(database, webhook)
+    progress = Progress(database, webhook)
     sending = asyncio.create_task(
-        Sender(database, webhook, standing).run()
+        Sender(database, webhook, progress).run()
         if can_send(webhook.url)
-        else asyncio.to_thread(standing.fail, NotDelivered(NO_MQTT), is_lasting=True)
+        else asyncio.to_thread(progress.fail, NotDelivered(NO_MQTT), is_lasting=True)
     )
     try:
         while not (await asyncio.wait([sending], timeout=_RENEW_SECONDS))[0]:
-            if not await asyncio.to_thread(standing.store, until=_LEASE.end()):
+            if not await asyncio.to_thread(progress.store, until=_LEASE.end()):
                 return
         sending.result()
     except StorageUnavailable:
@@ -87,4 +87,4 @@ async def _deliver(database: Database, webhook: Webhook) -> None:
         sending.cancel()
         await asyncio.gather(sending, return_exceptions=True)
         with suppress(StorageUnavailable):
-            await asyncio.to_thread(standing.store, holder=None, until=None)
+            await asyncio.to_thread(progress.store, holder=None, until=None)

@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from heapq import merge
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -79,17 +78,16 @@ def next_events(
     if now() - oldest > _BEHIND and (urgent := [e for e in merged if e.kind == "alarm"]):
         return urgent
     # Past the end of a run that was cut short, its next event might be due first.
-    cut = {id(run[-1]) for run in runs if run[-1].number < end[run[-1].kind]}
-    return merged[: len(list(takewhile(lambda event: id(event) not in cut, merged))) + 1]
+    cuts = [merged.index(run[-1]) for run in runs if run[-1].number < end[run[-1].kind]]
+    return merged[: min(cuts, default=len(merged)) + 1]
 
 
 def _run(connection: sa.Connection, kind: EventKind, ids: range, cursor: Cursor) -> list[Event]:
     """The first events of one kind. A last, empty one moves the cursor past ids that hold none."""
     run = [event for event in _read(connection, kind, ids, cursor) if event.number in ids]
     if len(run) < _AT_ONCE and not (run and run[-1].number == ids[-1]):
-        run.append(
-            Event(run[-1].at if run else datetime.fromtimestamp(0, UTC), kind, ids[-1], None)
-        )
+        at = run[-1].at if run else datetime.fromtimestamp(0, UTC)
+        run.append(Event(at, kind, ids[-1], None))
     return run
 
 

@@ -16,7 +16,7 @@ _MOST_NAMED, _MOST_SAID = 1000, 10
 logger = logging.getLogger("demur")
 
 
-class Standing:
+class Progress:
     """Its methods block. They store nothing once the lease has gone to another worker."""
 
     def __init__(self, database: Database, webhook: Webhook) -> None:
