@@ -26,7 +26,7 @@ from demur.rules.running.charges import sampling_margin
 from demur.rules.running.controller import Setting, choose_settings, steer
 from demur.rules.running.limit import partwise_limits
 from demur.rules.solver import solve_policy
-from demur.service.budget.entries import DecidedParts, entries
+from demur.service.budget.entries import ChargedParts, entries
 
 NEVER = np.iinfo(np.int64).max
 
@@ -145,7 +145,7 @@ class Line:
             np.arange(start, stop)[held], lot.excess[held] > 0
         )
         twice = np.tile(points, 2)  # Each part as it is before its outcome comes, and after.
-        parts = DecidedParts(
+        parts = ChargedParts(
             served.kind[twice],
             served.answers[twice],
             np.append(np.full(len(truths), UNKNOWN), truths),

@@ -159,21 +159,10 @@ def test_a_bundle_of_format_1_holds_what_it_can_tell(format_1, oddity):
     assert decided(format_1, rule, PART | {"depth": None, "supplier": None})["label"] == "ok"
 
 
-@pytest.mark.parametrize(
-    ("limit", "holds"),
-    [
-        ({"rate": "error"}, True),
-        ({"rate": "subset"}, True),
-        ({"rate": "confusion", "class": "crack", "as": "ok"}, True),
-        ({"rate": "review", "guarantee": "estimated"}, True),
-        ({"rate": "review"}, False),
-        ({"rate": "reject", "class": "ok"}, False),
-        ({"rate": "label_error"}, False),
-        ({"terms": [{"rate": "error"}, {"rate": "subset", "weight": -1}]}, False),
-    ],
-    ids=str,
-)
-def test_a_bundle_of_format_1_certifies_no_rejects_that_it_cannot_count(format_1, limit, holds):
-    solution = solve(format_1, {"constraints": [limit | {"max": 0.4}]})
-    assert solution.rule.rejects_uncovered == holds
-    assert any("format 1" in warning for warning in solution.result.warnings) != holds
+@pytest.mark.parametrize("rate", ["error", "review", "label_error"])
+def test_a_bundle_of_format_1_holds_them_under_any_limit_and_says_what_was_not_tested(
+    format_1, rate
+):
+    solution = solve(format_1, {"constraints": [{"rate": rate, "max": 0.4}]})
+    assert_held(decided(format_1, solution.rule, PART | {"width": None}), "width")
+    assert any("demur 0.1" in caveat for caveat in solution.result.caveats)

@@ -143,10 +143,9 @@ def _keep_history(
         if accounts[each.account].says
     }
     last = latest_balances(connection)
-    if last and [(k, v[1]) for k, v in last.accounts.items()] == [
-        (k, v[1]) for k, v in point.items()
-    ]:
+    states = {key: state for key, (_, state) in point.items()}
+    if last and states == {key: state for key, (_, state) in last.accounts.items()}:
         moves = (abs(point[key][0] - last.accounts[key][0]) / accounts[key].find for key in point)
-        if abs(now() - last.at) < _POINT_EVERY or max(moves) < _POINT_MOVE:
+        if abs(now() - last.at) < _POINT_EVERY or max(moves, default=0) < _POINT_MOVE:
             return
     add_balances(connection, last.id + 1 if last else 1, seen, point)

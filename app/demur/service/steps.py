@@ -6,9 +6,10 @@ moves the rule.
 
 import logging
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from demur.ledger.control.alarms import Alarm, open_alarms
 from demur.ledger.control.revisions import read_revision
@@ -46,17 +47,12 @@ class StepState:
     settings: tuple[Setting, ...] = ()
 
     @classmethod
-    def read(cls, connection: sa.Connection, step: int) -> Self:
+    def read(cls, connection: sa.Connection, step: int) -> "StepState":
         return cls.from_dict(read_step(connection, step))
 
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        broken = tuple(BrokenLimit(**each) for each in stored.get("broken", ()))
-        settings = tuple(Setting(**each) for each in stored.get("settings", ()))
-        return cls(broken, stored.get("revision", 0), settings)
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+    @staticmethod
+    def from_dict(stored: dict[str, Any]) -> "StepState":
+        return _STORED.validate_python(stored)
 
     @property
     def holds_all(self) -> bool:
@@ -75,6 +71,9 @@ class StepState:
         return 1.0 if self.holds_all else stated
 
 
+_STORED = TypeAdapter(StepState)
+
+
 def update_step(connection: sa.Connection) -> list[Alarm]:
     """Take a step if the alarms, the accounts or the policy call for one. Lock the head first.
 
@@ -84,7 +83,7 @@ def update_step(connection: sa.Connection) -> list[Alarm]:
     before = StepState.read(connection, head.step)
     holding = {each.alarm for each in before.broken if each.holds}
     revision = read_revision(connection, head.revision)
-    must_hold = revision.policy.get("on_alarm") == "hold"
+    must_hold = revision.policy.get("on_alarm") == "hold"  # A policy of demur 0.1 has none.
     broken = tuple(
         BrokenLimit(alarm.id, alarm.name, must_hold or alarm.id in holding)
         for alarm in open_alarms(connection)
@@ -94,7 +93,7 @@ def update_step(connection: sa.Connection) -> list[Alarm]:
     after = StepState(broken, head.revision if settings else 0, settings)
     if after == before:
         return []
-    add_step(connection, head, after.to_dict())
+    add_step(connection, head, asdict(after))
     return update_alarms(connection, head, revision, before.settings, settings)
 
 

@@ -11,8 +11,7 @@ from demur.rules.policy.constraint import Constraint, LinearRate, Term
 from demur.rules.policy.fields import listed
 from demur.rules.policy.policy import Policy
 from demur.rules.policy.segmenting import as_written, origin_of, spread_policy
-from demur.rules.problem.charges import cost_charges, rate_charges
-from demur.rules.problem.gained import ratio_charges, sum_on_gained
+from demur.rules.problem.charges import cost_charges, rate_charges, ratio_charges, sum_on_gained
 from demur.rules.problem.rates import Mean, Rate
 from demur.rules.problem.scopes import find_scopes
 from demur.rules.rule.listed_menu import ListedMenu

@@ -72,7 +72,7 @@ class Account:
     overdue    settled audits with no outcome. In those estimates they are at their worst
     found      the settled parts' faults on record, audited or not. The rate is `sure` to count
                so many of those parts
-    flying     of the decisions in flight, the `parts`, `found` and `sure`
+    in_flight  the `parts`, `found` and `sure` of the decisions in flight
     name       of the limit that it last served, and what that `says` if it was a running one
     """
 
@@ -98,7 +98,7 @@ class Account:
     counted: float = 0.0
     found: float = 0.0
     sure: float = 0.0
-    flying: tuple[float, ...] = (0.0, 0.0, 0.0)
+    in_flight: tuple[float, float, float] = (0.0, 0.0, 0.0)
 
     def under(self, limit: Control, audit: float) -> Self:
         """The account on the terms of a revision. Its balance carries over."""
@@ -116,7 +116,8 @@ class Account:
     @property
     def on_record(self) -> float:
         """The faults on record, with those of the parts in flight."""
-        return self.found + self.flying[1]
+        _, found, _ = self.in_flight
+        return self.found + found
 
     @property
     def unforeseen(self) -> float:
@@ -129,11 +130,11 @@ class Account:
         estimate = self.faults / self.counted if self.counted > _NOISE else None
         if self.on_record <= 0:
             return estimate
-        parts, sure = self.parts + self.flying[0], self.sure + self.flying[2]
+        parts, _, sure = np.add((self.parts, self.found, self.sure), self.in_flight).tolist()
         counted = parts
         if estimate is not None and self.parts:  # Those in flight are taken to be like the rest.
             counted = self.counted * parts / self.parts + self.unforeseen
-        floor = self.on_record / max(min(counted, parts), sure, _NOISE)
+        floor: float = self.on_record / max(min(counted, parts), sure, _NOISE)
         return floor if estimate is None else max(estimate, floor)
 
     @property
@@ -152,7 +153,8 @@ class Account:
         in_flight    all later ones
         """
         new = np.concatenate([corrections, settling])
-        totals, cap = new.sum(axis=0).tolist(), MOST_CREDIT * self.find
+        totals, unsettled = new.sum(axis=0).tolist(), in_flight.sum(axis=0).tolist()
+        cap = MOST_CREDIT * self.find
         settled = _capped_sum(self.settled, -new[:, Column.CHARGE], cap)
         at_worst, as_known = (
             _capped_sum(settled, -in_flight[:, column], cap)
@@ -173,7 +175,7 @@ class Account:
             counted=self.counted + totals[Column.COUNTED],
             found=self.found + totals[Column.FOUND],
             sure=self.sure + totals[Column.SURE],
-            flying=tuple(in_flight[:, [Column.PARTS, Column.FOUND, Column.SURE]].sum(0).tolist()),
+            in_flight=(unsettled[Column.PARTS], unsettled[Column.FOUND], unsettled[Column.SURE]),
         )
 
     def reviewed(self, limit: Control) -> Self:

@@ -18,12 +18,11 @@ from demur.rules.policy.constraint import Constraint
 from demur.rules.policy.fields import listed
 from demur.rules.policy.policy import Policy
 from demur.rules.policy.segmenting import SegmentLimit
-from demur.rules.problem.compiler import Compiler
+from demur.rules.problem.limits import Limit, compile_limits
 from demur.rules.problem.problem import Problem
 from demur.rules.problem.rates import Rate
 from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.menu import LABEL, SUBSET
-from demur.rules.rule.ranked_menu import RankedMenu
 from demur.tables.cells import fold
 from demur.tables.schema.segments import NO_SEGMENTS, Segments
 
@@ -35,18 +34,11 @@ def is_sum_over_parts(rate: Rate) -> bool:
     return len(rate.means) == 1
 
 
-@dataclass(frozen=True, eq=False)
-class PartwiseLimit:
-    """One constraint, whose rate is a sum over parts, with the key of its `account`."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PartwiseLimit(Limit):
+    """A limit whose rate is a sum over parts, with the key of its `account`."""
 
-    constraint: Constraint
-    rate: Rate
-    menu: RankedMenu | ListedMenu
     account: str
-
-    @property
-    def max(self) -> float:
-        return self.constraint.max
 
     @cached_property
     def known(self) -> Floats:
@@ -55,13 +47,6 @@ class PartwiseLimit:
         for answer, excess in self._examples.items():
             values[LABEL if len(answer) == 1 else SUBSET] += excess[list(answer)].tolist()
         return np.array([min(each, key=abs, default=0.0) for each in values])
-
-    @cached_property
-    def span(self) -> float:
-        """No two values of x are further apart."""
-        lowest, highest = self.menu.extremes(self.rate.means[0].charges)
-        low, high = float(lowest[self.rate.among].min()), float(highest[self.rate.among].max())
-        return 1.0 if self.rate.is_share else max(high, self.max) - min(low, self.max) or 1.0
 
     @cached_property
     def needs_audits(self) -> bool:
@@ -115,19 +100,17 @@ def partwise_limits(
     policy: Policy, classes: Sequence[str], segments: Segments = NO_SEGMENTS
 ) -> dict[int, PartwiseLimit]:
     """By their place in the spread policy, the constraints that are sums over parts."""
-    compiler = Compiler(policy, classes, segments)
-    policy, rates = compiler.policy, compiler.rates()
-    places = [index for index, rate in enumerate(rates) if is_sum_over_parts(rate)]
-    limits, copies = {}, Counter[str]()
-    for index in sorted(places, key=lambda index: policy.constraints[index].max):
-        constraint = policy.constraints[index]
-        subject = _subject(constraint, compiler.classes)
-        account = f"{subject} {constraint.name}"
+    compiled = enumerate(compile_limits(policy, classes, segments))
+    limits, copies, known = {}, Counter[str](), ClassIndex(classes)
+    for index, limit in sorted(compiled, key=lambda pair: pair[1].max):
+        subject = _subject(limit.constraint, known)
+        account = f"{subject} {limit.name}"
         # Of two running limits on one rate, the tighter has the account that one alone would.
-        if policy.is_running(constraint):
+        if policy.is_running(limit.constraint):
             account = subject + "'" * copies[subject]
             copies[subject] += 1
-        limits[index] = PartwiseLimit(constraint, rates[index], compiler.menu, account)
+        if is_sum_over_parts(limit.rate):
+            limits[index] = PartwiseLimit(**vars(limit), account=account)
     return dict(sorted(limits.items()))
 
 

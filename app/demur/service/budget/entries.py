@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
-from demur.evaluation.limits import Limit
 from demur.evaluation.losses import UNKNOWN, losses, losses_by_class
 from demur.rules.rule.menu import REJECT
 from demur.rules.running.account import Column
@@ -19,7 +18,7 @@ _REFERENCE = 0.44
 _LEAST_EVIDENCE = 0.00215
 
 
-class DecidedParts(NamedTuple):
+class ChargedParts(NamedTuple):
     """All that the entries of n parts depend on, besides their limit's settings.
 
     answers   (n, N) the classes in each answer, with none for a reject
@@ -35,7 +34,7 @@ class DecidedParts(NamedTuple):
     withheld: Bools
 
 
-def entries(limit: PartwiseLimit, parts: DecidedParts, stake: Floats, screening: Bools) -> Floats:
+def entries(limit: PartwiseLimit, parts: ChargedParts, stake: Floats, screening: Bools) -> Floats:
     """(n, columns) for parts that the limit is on, each under its own `stake` and `screening`."""
     table, known = np.zeros((len(parts.kind), len(Column))), limit.known[parts.kind]
     table[:, Column.CHARGE] = table[:, Column.KNOWN_CHARGE] = known
@@ -51,7 +50,7 @@ def entries(limit: PartwiseLimit, parts: DecidedParts, stake: Floats, screening:
 
 
 def _add_inspections(
-    table: Floats, limit: PartwiseLimit, parts: DecidedParts, stake: Floats
+    table: Floats, limit: PartwiseLimit, parts: ChargedParts, stake: Floats
 ) -> None:
     known, answered = limit.known[parts.kind], parts.truths != UNKNOWN
     # Such a reject counts at its worst already. Its outcome can only lower that, audited or not.
@@ -77,7 +76,7 @@ def _add_inspections(
 
 
 def _add_screening(
-    table: Floats, limit: PartwiseLimit, parts: DecidedParts, screening: Bools
+    table: Floats, limit: PartwiseLimit, parts: ChargedParts, screening: Bools
 ) -> None:
     answered, is_reject = parts.truths != UNKNOWN, parts.kind == REJECT
     table[:, Column.SCREENED] = screening
@@ -96,12 +95,12 @@ def _add_screening(
 
 def _counts(limit: PartwiseLimit, answers: Bools, truths: Ints) -> tuple[Floats, Bools]:
     """What each part (n,) adds to the rate's numerator and denominator, if its class is known."""
-    [found] = losses(Limit(limit.constraint, limit.rate, limit.menu), answers, truths)
+    [found] = losses(limit, answers, truths)
     return np.where(found.known, found.values, 0.0), found.known
 
 
 def _excess_by_class(limit: PartwiseLimit, answers: Bools) -> Floats:
     """(n, N) fault − limit·counted, were each part of each class."""
     distinct, which = np.unique(answers, axis=0, return_inverse=True)
-    [found] = losses_by_class(Limit(limit.constraint, limit.rate, limit.menu), distinct)
+    [found] = losses_by_class(limit, distinct)
     return np.asarray(found.values - limit.max * found.counts)[which]

@@ -20,7 +20,7 @@ from demur.rules.rule.answers import decide
 from demur.rules.rule.rule import Rule
 from demur.rules.running.account import Column
 from demur.rules.running.limit import PartwiseLimit, partwise_limits
-from demur.service.budget.entries import DecidedParts, entries
+from demur.service.budget.entries import ChargedParts, entries
 from demur.service.steps import StepState
 
 _MOST_REVISIONS = 16
@@ -97,7 +97,7 @@ class EntryReader:
             rule, policy = Rule.from_dict(revision.rule), parse_policy(revision.policy)
             assert rule.steering
             limits = partwise_limits(policy, rule.steering.classes, rule.segments).values()
-            named = {str(each.constraint.name): each for each in limits}
+            named = {each.name: each for each in limits}
             self._revisions[number] = _RunningRule(rule, rule.steering.classes, named)
         return self._revisions[number]
 
@@ -118,15 +118,14 @@ def _entries(
     withheld = answers.copy()
     if (tested := screening[steps].any(axis=1) & (truths != UNKNOWN)).any():
         withheld[tested] = _solved_answers(connection, running, rows.id[tested])
-    parts = DecidedParts(rows.kind, answers, truths, rows.audit, rows.audit_probability, withheld)
+    parts = ChargedParts(rows.kind, answers, truths, rows.audit, rows.audit_probability, withheld)
     cells = np.zeros(len(rows), np.int64)
     if rule.cells:
         contexts = read_decisions(connection, rows.id.tolist(), "context").context
         cells = rule.cells.of_codes(rule.segments.codes(list(contexts)))
     for index, control in enumerate(rule.controls):
-        own = np.ones(len(rows), bool) if control.cells is None else np.isin(cells, control.cells)
-        if own.any():
-            some = DecidedParts._make(column[own] for column in parts)
+        if (own := limits[control.name].covers(cells)).any():
+            some = ChargedParts._make(column[own] for column in parts)
             terms = stakes[steps[own], index], screening[steps[own], index]
             table = entries(limits[control.name], some, *terms)
             yield control.account, Entries(rows.id[own], table)
