@@ -5,7 +5,6 @@ from contextlib import closing
 from demur.ledger.engine.database import Database
 from demur.ledger.log.decisions import add_decisions
 from demur.model.bundle.manifest import build_model
-from demur.model.bundle.storage import pack_bundle
 from demur.rules.policy.policy import Policy
 from demur.rules.solver import solve_policy
 from demur.service.revisions.revising import Preconditions, RevisionRequest, SolveResult, commit
@@ -28,7 +27,7 @@ def policy(error, **more):
 def switch_model(url, model):
     """Make `model` the active one behind the back of every worker, as another process would."""
     solution = solve_policy(model.evidence, Policy(constraints=[]))
-    solved = SolveResult(model.id, solution.policy, solution, pack_bundle(model))
+    solved = SolveResult(model, solution.policy, solution, is_stated=None)
     with closing(Database(url)) as database:
         return commit(database, RevisionRequest("deploy", Preconditions()), solved)
 

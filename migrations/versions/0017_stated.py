@@ -32,7 +32,7 @@ def upgrade() -> None:
     )
     revisions = sa.table("revisions", *map(sa.column, ("revision", "cause", "policy", "stated")))
     unstated = []
-    query = sa.select(revisions.c["revision", "cause", "policy"]).order_by("revision")
+    query = sa.select(*revisions.c["revision", "cause", "policy"]).order_by("revision")
     for number, cause, text in op.get_bind().execute(query):
         if _is_blank(policy := json.loads(text)):
             if cause in ("put", "schedule") or (cause == "start" and policy["note"]):

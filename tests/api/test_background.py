@@ -6,7 +6,7 @@ from demur.ledger.engine.database import Database
 from demur.service import background, extras
 from demur.service.budget import budgets
 from demur.service.budget.bookkeeper import Bookkeeper
-from demur.service.learning import learning
+from demur.service.models import trainer
 from demur.service.monitor import monitor
 from demur.service.reviews import reviews
 from demur.service.reviews.queue import QueueWatch
@@ -19,7 +19,7 @@ CALLS = {
     "clock watch": (background, "check_clock"),
     "extras watch": (extras.Extras, "_look"),
     "key expiry": (background, "expire_receipts"),
-    "learning": (learning.Learning, "_look"),
+    "learning": (trainer.Trainer, "_look"),
     "monitor": (monitor.Monitor, "check"),
     "queue watch": (QueueWatch, "check"),
     "schedule": (Scheduler, "next_due"),
@@ -45,7 +45,7 @@ def hurried(monkeypatch):
         (budgets, "_RETRY_SECONDS"),
         (delivery, "_LOOK_SECONDS"),
         (extras, "_LOOK_SECONDS"),
-        (learning, "_LOOK_SECONDS"),
+        (trainer, "_LOOK_SECONDS"),
         (monitor, "_LEAST_REST", "_MOST_REST"),
         (reviews, "_WATCH_SECONDS"),
     ):

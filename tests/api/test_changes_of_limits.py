@@ -8,8 +8,8 @@ from demur.demos import three_classes
 from demur.ledger.control.shadows import find_shadow
 from demur.model.bundle.manifest import build_model
 from demur.rules.policy.parsing import parse_policy
-from demur.service.revisions.deployment import deploy_model
-from demur.service.shadow.placing import place_shadow
+from demur.service.models.deploying import deploy_model
+from demur.service.models.shadows import place_shadow
 from tests.api.contract import assert_problem, checked
 from tests.api.test_schedule import book, both, run_until
 from tests.lines import limits, successor

@@ -6,11 +6,11 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
-from demur.ledger.control import dry_runs
-from demur.ledger.schema import dry_runs as stored
+from demur.ledger.schema import jobs as stored
 from demur.ledger.times import now
-from demur.service.recalibrate.audit_rows import CERTIFY, split_of
-from demur.service.recalibrate.refit import refit
+from demur.service.models import building, dry_runs
+from demur.service.models.audits import CERTIFY, split_of
+from demur.service.runtime.jobs import expire_jobs
 from tests.api.contract import assert_problem, checked
 from tests.inspection import audit_all, error_of, inspect, parts, report, send
 from tests.lines import limits, successor, switch_model
@@ -21,7 +21,7 @@ def fits(pool, monkeypatch):
     """One entry for each refit."""
     fits = []
     monkeypatch.setattr(
-        pool, "around", lambda task, run: (task is refit and fits.append(1)) or run()
+        pool, "around", lambda task, run: (task is building.recalibrate and fits.append(1)) or run()
     )
     return fits
 
@@ -123,7 +123,7 @@ def test_they_are_few_and_do_not_last(client, drifted, database, monkeypatch):
     assert "not among the latest" in refusal(client, apply=first)
     age(database, hours=25)
     assert "24 hours" in refusal(client, apply=second)
-    dry_runs.expire_dry_runs(database)
+    expire_jobs(database)
     with database.read() as connection:
         assert connection.scalar(sa.select(sa.func.count()).select_from(stored)) == 0
 

@@ -6,18 +6,19 @@ import pytest
 
 from demur.demos import three_classes
 from demur.errors import NotFound
-from demur.ledger.control.learning import read_learning, update_learning
+from demur.ledger.control.jobs import Job, add_job
+from demur.ledger.control.learning import read_learning
 from demur.ledger.log.pruning import prune_models, prune_through
 from demur.ledger.schema import files
 from demur.ledger.times import now, stamp
 from demur.model.bundle.kept_rows import FIRST_TABLE
 from demur.model.bundle.storage import save_bundle
 from demur.service.active import load_model
-from demur.service.learning import learning
 from demur.service.log.replay import Replayer
-from demur.service.revisions.deployment import deploy_model
+from demur.service.models import trainer
+from demur.service.models.deploying import deploy_model
+from demur.service.models.shadows import place_shadow
 from demur.service.runtime.processes import ChildFailed, ProcessPool
-from demur.service.shadow.placing import place_shadow
 from demur.training.learning import retraining
 from tests.api.contract import checked
 from tests.inspection import error_of, parts, report, send
@@ -42,7 +43,7 @@ class InlinePool(ProcessPool):
     """Runs each task here, and spares the tests a child's imports."""
 
     def run(self, _seconds, task, *arguments):
-        self.parents.append(arguments[2])
+        self.parents.append(arguments[1])
         if self.deaths:
             raise self.deaths.pop()
         return task(*arguments)
@@ -51,7 +52,7 @@ class InlinePool(ProcessPool):
 @pytest.fixture(autouse=True)
 def trainings(monkeypatch):
     """The parents of all refits so far."""
-    monkeypatch.setattr(learning, "ProcessPool", InlinePool)
+    monkeypatch.setattr(trainer, "ProcessPool", InlinePool)
     for name in ("parents", "deaths"):
         monkeypatch.setattr(InlinePool, name, [], raising=False)
     return InlinePool.parents
@@ -204,7 +205,7 @@ def test_a_new_class_is_learned_and_outlives_its_decisions(client, database):
 def test_a_refit_that_dies_is_tried_again(client, database):
     InlinePool.deaths.append(ChildFailed())
     with database.write() as connection:  # As a worker that was killed leaves it.
-        update_learning(connection, holder="gone", until=now() + timedelta(seconds=0.5))
+        add_job(connection, Job("gone", "refit", "running", now(), {}, now() + timedelta(0, 0.5)))
     start(client)
     work(client, parts(200, seed=1, shift=8))
     assert not InlinePool.deaths and history(client)[-1]["cause"] == "learn"
@@ -238,7 +239,7 @@ def test_learning_is_refused_with_its_remedy(client, model, database):
 
 @pytest.mark.slow
 def test_a_child_process_trains(connect, monkeypatch):
-    monkeypatch.setattr(learning, "ProcessPool", ProcessPool)
+    monkeypatch.setattr(trainer, "ProcessPool", ProcessPool)
     client = connect()
     start(client)
     work(client, parts(200, seed=1, shift=8))

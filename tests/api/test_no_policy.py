@@ -3,7 +3,7 @@
 import pytest
 
 from demur.rules.policy.policy import Policy
-from demur.service.revisions.deployment import deploy_model
+from demur.service.models.deploying import deploy_model
 from tests.inspection import parts, send
 from tests.lines import limits, successor, switch_model
 
@@ -46,7 +46,7 @@ def test_so_does_one_in_a_file(connect, tmp_path):
 def test_and_one_that_comes_with_a_model(client, database, model, own, note):
     deploy_model(database, successor(model), Policy(constraints=[], note=own), note=note)
     assert not holds_all(client)
-    assert client.get("/constraints").json()["policy"]["note"].endswith(own or note or ".")
+    assert client.get("/constraints").json()["policy"]["note"] == (own or note)
 
 
 def test_a_new_model_or_a_restore_states_nothing(client, database_url, model):

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from demur.model.bundle.manifest import build_model
-from demur.model.bundle.storage import unpack_bundle
-from demur.service.recalibrate.audit_rows import CERTIFY, split_of
-from demur.service.recalibrate.refit import refit
+from demur.service.models import building
+from demur.service.models.audits import CERTIFY, split_of
 from demur.training.fitting import FitOptions, fit_model
 from tests.api.contract import assert_problem
 from tests.inspection import audit_all, error_of, inspect, parts, report, send
@@ -23,8 +22,8 @@ def made(pool, monkeypatch):
 
     def around(task, run):
         output = run()
-        if task is refit:
-            made.models.append(unpack_bundle(output))
+        if task is building.recalibrate:
+            made.models.append(output.model)
             made.meanwhile()
         return output
 

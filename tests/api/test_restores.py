@@ -14,15 +14,15 @@ from demur.ledger.log.pruning import prune_through
 from demur.ledger.schema import head, metadata, revisions
 from demur.ledger.times import now
 from demur.service.active import Active
-from demur.service.learning.due import measure_progress
-from demur.service.learning.lessons import read_lesson
 from demur.service.log.replay import Replayer
+from demur.service.models.due import measure_progress
+from demur.service.models.line_data import read_line_data
 from demur.service.webhooks.events import ORDER, next_events, present_cursor
 from demur.tables.exports.checks import check_audits
 from tests.api.contract import assert_problem, checked
 from tests.api.restarts import worker
 from tests.inspection import audit_all, inspect, parts, report, send
-from tests.lines import limits, policy
+from tests.lines import limits
 from tests.servers import wait_until
 
 RUNNING = {"guarantee": "running", "audit": 0.5}
@@ -133,9 +133,9 @@ def test_every_figure_counts_the_parts_and_not_the_ids(line, database):
     assert max(each["rows"] for each in monitor["signals"]) == 140
     snapshot = Active(database).snapshot
     with database.read() as connection:
-        progress = measure_progress(connection, snapshot, policy(0.1), LearningState())
+        progress = measure_progress(connection, snapshot, LearningState())
         assert progress.new_outcomes == 140
-        assert len(read_lesson(connection, snapshot.model).truths) == 140
+        assert len(read_line_data(connection, snapshot.model).truths) == 140
     assert client.get("/reviews").json()["parts_per_hour"] <= 140 * 360
     store_counts(database)
     periods = client.get("/monitor/counts").json()["periods"]

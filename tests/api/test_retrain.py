@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 from demur.demos import three_classes
-from demur.ledger.control.learning import read_learning, update_learning
+from demur.ledger.control.jobs import Job, add_job, update_job
 from demur.ledger.times import now
 from demur.model.bundle.kept_rows import inherited_files
 from demur.model.bundle.manifest import build_model
 from demur.model.bundle.storage import save_bundle, unpack_bundle
-from demur.service.learning import learning, refit
-from demur.service.recalibrate import retrain
-from demur.service.recalibrate.audit_rows import CERTIFY, split_of
+from demur.service.models import building, trainer
+from demur.service.models.audits import CERTIFY, split_of
+from demur.service.runtime.jobs import find_training
 from demur.training.fitting import FitOptions, fit_model
 from demur.training.learning import retraining
 from tests.api.contract import assert_problem, checked
@@ -41,18 +41,25 @@ def bundle_dir(first, tmp_path_factory):
 
 @pytest.fixture
 def trained(pool, monkeypatch):
-    """What each training in this process gave."""
-    trained, in_child = [], pool.run_once
+    """What each training in this process gave: its `bundle`, and the decisions `trained` on."""
+    trained, learn_model = [], retraining.learn_model
 
-    def run_once(seconds, task, *arguments):
-        if task is not retrain.retrain:
-            return in_child(seconds, task, *arguments)
-        trained.append(task(*arguments))
-        return trained[-1]
+    def learn_and_note(*arguments):
+        successor = learn_model(*arguments)
+        trained.append(SimpleNamespace(trained=successor.trained.tolist()))
+        return successor
+
+    def run_once(_seconds, task, *arguments):
+        with monkeypatch.context() as meanwhile:
+            meanwhile.setattr(retraining, "learn_model", learn_and_note)
+            built = task(*arguments)
+        if trained:
+            trained[-1].bundle = built.bundle
+        return built
 
     inline = SimpleNamespace(run=lambda _, task, *arguments: task(*arguments), close=lambda: None)
-    monkeypatch.setattr(learning, "ProcessPool", lambda _: inline)
-    monkeypatch.setattr(retrain, "NICENESS", 0)
+    monkeypatch.setattr(trainer, "ProcessPool", lambda _: inline)
+    monkeypatch.setattr(building, "NICENESS", 0)
     monkeypatch.setattr(pool, "run_once", run_once)
     return trained
 
@@ -202,17 +209,17 @@ def test_it_waits_for_other_training_and_a_repeat_trains_nothing(
     inspect(client, parts(200, seed=1, shift=8))
     asked = {"json": {"retrain": True}, "headers": {"Idempotency-Key": "k"}}
     with database.write() as connection:
-        update_learning(connection, holder="other", until=now() + timedelta(seconds=30))
+        add_job(connection, Job("other", "refit", "running", now(), {}, now() + timedelta(0, 30)))
     with ThreadPoolExecutor() as pool:
         both = [pool.submit(each.post, "/recalibrate", **asked) for each in (client, connect())]
         time.sleep(1)
         with database.write() as connection:
-            assert read_learning(connection).holder == "other" and not trained
-            update_learning(connection, until=now())  # As when its worker has been killed.
+            assert find_training(connection).id == "other" and not trained
+            update_job(connection, "other", until=now())  # As when its worker has been killed.
         one, other = (each.result().json() for each in both)
     assert one == other and one["revision"] == 3 and len(trained) == 1
     with database.read() as connection:
-        assert read_learning(connection).holder is None
+        assert find_training(connection) is None
 
 
 def test_what_it_lacks_is_named(client, connect, model, database_url, monkeypatch):
@@ -220,7 +227,7 @@ def test_what_it_lacks_is_named(client, connect, model, database_url, monkeypatc
         return assert_problem(ask(client), 422, "invalid_request", "retrain")["detail"]
 
     assert "DEMUR_TRAIN" in detail(connect(train=False))
-    monkeypatch.setattr(refit, "find_spec", lambda _: None)
+    monkeypatch.setattr(building, "find_spec", lambda _: None)
     assert "no PyTorch" in detail(client)
     switch_model(database_url, model)
     assert "--keep-rows" in detail(client)

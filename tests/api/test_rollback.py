@@ -7,7 +7,7 @@ import pytest
 from demur.ledger.control.revisions import Change, add_refusal, add_revision, read_active
 from demur.ledger.head import lock_head
 from demur.model.bundle.manifest import build_model
-from demur.service.revisions.deployment import deploy_model
+from demur.service.models.deploying import deploy_model
 from tests.api.contract import assert_problem, checked
 from tests.lines import ROW, limits, successor
 

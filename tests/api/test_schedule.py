@@ -1,7 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
 from demur.ledger.times import now, stamp
-from demur.service.revisions.deployment import deploy_model
+from demur.service.models.deploying import deploy_model
 from tests.api.contract import assert_problem, checked
 from tests.lines import IMPOSSIBLE, ROW, limits, successor
 from tests.servers import wait_until

@@ -7,7 +7,7 @@ import demur
 from demur.in_process import Model
 from demur.model.bundle.storage import save_bundle
 from demur.service.log.replay import Replayer
-from demur.service.shadow.placing import place_shadow
+from demur.service.models.shadows import place_shadow
 from demur.tables.reading.reader import read_table
 from demur.training.options import FitOptions
 from demur.training.preparation import prepare_rows

@@ -12,10 +12,10 @@ from demur.model.bundle.manifest import build_model
 from demur.rules.policy.policy import Policy
 from demur.rules.solver import solve_policy
 from demur.service.keys import create_key
-from demur.service.revisions.deployment import deploy_model
-from demur.service.shadow import shadows
-from demur.service.shadow.placing import place_shadow
-from demur.service.shadow.task import compare_in_child
+from demur.service.models import shadows
+from demur.service.models.deploying import deploy_model
+from demur.service.models.shadow_report import compare_in_child
+from demur.service.models.shadows import place_shadow
 from tests.api.contract import assert_problem, checked
 from tests.inspection import audit_all, error_of, inspect, is_wrong, parts, report, send
 from tests.lines import limits, successor

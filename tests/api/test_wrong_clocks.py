@@ -11,7 +11,7 @@ from demur.ledger.falls import Fall
 from demur.ledger.log.counts import store_counts
 from demur.ledger.times import stamp
 from demur.service import timekeeping
-from demur.service.recalibrate.audit_rows import Selection, gather_audits
+from demur.service.models.audits import gather_audits
 from tests.api.contract import checked
 from tests.api.restarts import worker
 from tests.inspection import audit_all, inspect, parts, send
@@ -97,8 +97,8 @@ def test_a_recalibration_may_skip_an_audit_that_was_stamped_ahead(
     with serving() as client:
         inspect(client, parts(20, seed=2))
     with database.read() as connection:
-        selection = Selection(range(1, 31), None, skip_before=datetime.now(UTC) + DAY)
-        assert len(gather_audits(connection, model, selection).rows) == 20
+        overdue = datetime.now(UTC) + DAY
+        assert len(gather_audits(connection, model, range(1, 31), overdue).rows) == 20
 
 
 def test_a_clock_far_ahead_applies_no_scheduled_change(serving, set_clock):

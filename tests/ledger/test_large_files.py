@@ -6,13 +6,11 @@ import sqlalchemy as sa
 from demur.errors import TooLarge
 from demur.ledger.control import bundles
 from demur.ledger.engine import watchdog
-from demur.model.bundle.storage import pack_bundle, unpack_bundle
 
 
 def test_no_read_returns_more_than_a_slice(database, model, monkeypatch):
-    content = pack_bundle(model)
     with database.write() as connection:
-        bundles.add_bundle(connection, model.id, content)
+        bundles.add_bundle(connection, model)
         largest = connection.scalar(sa.text("SELECT max(length(content)) FROM files"))
     reads = []
 
@@ -23,15 +21,15 @@ def test_no_read_returns_more_than_a_slice(database, model, monkeypatch):
         monkeypatch.setattr(bundles, "_SLICE", size)
         with database.read() as connection:
             sa.event.listen(connection, "before_cursor_execute", note)
-            assert unpack_bundle(bundles.read_bundle(connection, model.id)).files == model.files
-        assert not bundles.mend_bundle(database, model.id, content)
+            assert bundles.read_files(connection, model.id) == model.files
+        assert not bundles.mend_bundle(database, model)
     assert reads and all("substr(files.content" in each for each in reads)
 
 
 def test_a_file_that_no_database_holds_is_refused(database, model, monkeypatch):
     monkeypatch.setattr(bundles, "_LARGEST_FILE", 1000)
     with pytest.raises(TooLarge, match="smaller encoder"), database.write() as connection:
-        bundles.add_bundle(connection, model.id, pack_bundle(model))
+        bundles.add_bundle(connection, model)
 
 
 def test_the_time_that_a_large_file_takes_is_no_stall(database, model, monkeypatch):
@@ -41,7 +39,7 @@ def test_the_time_that_a_large_file_takes_is_no_stall(database, model, monkeypat
     engine, dog = sa.create_engine(database.url), watchdog.Watchdog()
     dog.watch(engine, 60)
     with engine.connect() as connection:
-        bundles.add_bundle(connection, model.id, pack_bundle(model))
+        bundles.add_bundle(connection, model)
         dog.cut_older_than(0)
     assert not cut
     with engine.connect():

@@ -5,10 +5,10 @@ import pytest
 
 from demur.ledger.engine.database import Database
 from demur.service.active import Active
-from demur.service.monitor.contradictions import Contradictions
 from demur.service.predict.decider import Decider
 from demur.service.revisions.policies import Policies
 from demur.service.revisions.scheduler import Scheduler
+from demur.service.revisions.solver import Solver
 from demur.service.startup import prepare
 from demur.settings import Settings
 from tests.api.conftest import client, connect  # noqa: F401  (fixtures)
@@ -20,11 +20,13 @@ def workers(database_url, bundle_dir, pool):
 
     def worker(database):
         active = Active(database)
-        policies = Policies(database, active, pool, Contradictions(database), 60)
+        solver = Solver(database, 60, pool)
+        policies = Policies(active, solver)
         return SimpleNamespace(
             database=database,
             active=active,
             decide=Decider(database, active).decide,
+            solver=solver,
             policies=policies,
             scheduler=Scheduler(database, policies),
         )

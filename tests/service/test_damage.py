@@ -10,7 +10,7 @@ from demur.errors import DamagedModel, ModelMismatch
 from demur.ledger.engine.database import Database
 from demur.ledger.schema import bundles, files
 from demur.service.active import Active
-from demur.service.revisions.deployment import deploy_model
+from demur.service.models.deploying import deploy_model
 from demur.service.startup import prepare
 from demur.settings import Settings
 from tests.lines import limits, successor

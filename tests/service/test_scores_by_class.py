@@ -3,7 +3,6 @@
 import numpy as np
 
 from demur.ledger.head import read_head
-from demur.model.bundle.storage import pack_bundle
 from demur.rules.solver import solve_policy
 from demur.service.monitor.windows import DecisionWindow, ScoreView
 from demur.service.revisions.revising import Preconditions, RevisionRequest, SolveResult, commit
@@ -16,7 +15,7 @@ def test_a_learned_model_may_have_lost_a_class_and_gained_another(client, databa
     logged = send(client, parts(20, seed=1))
     learned = renamed(model, "w1", "w3", "burn")
     solution = solve_policy(learned.evidence, policy(0.2))
-    solved = SolveResult(learned.id, solution.policy, solution, pack_bundle(learned))
+    solved = SolveResult(learned, solution.policy, solution)
     commit(database, RevisionRequest("learn", Preconditions()), solved)
     with database.read() as connection:
         view = ScoreView.of(connection, learned, 1, solution.rule)

@@ -11,8 +11,8 @@ from demur.cli.terminal import say, warn
 from demur.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from demur.service.revisions.deployment import Deployment
-    from demur.service.shadow.placing import Placement
+    from demur.service.models.deploying import Deployment
+    from demur.service.models.shadows import Placement
 
 
 def deploy(
@@ -41,9 +41,8 @@ def deploy(
     from demur.ledger.times import stamp
     from demur.model.bundle.storage import load_bundle
     from demur.rules.policy.parsing import read_policy
-    from demur.service.active import load_model
-    from demur.service.revisions.deployment import deploy_model
-    from demur.service.shadow.placing import place_shadow
+    from demur.service.models.deploying import deploy_model
+    from demur.service.models.shadows import place_shadow
     from demur.settings import Settings
 
     if shadow and constraints:
@@ -58,13 +57,14 @@ def deploy(
             if not read_head(connection).revision:
                 raise InvalidInput(f"{database} has no model to replace: `demur serve MODEL`.")
         is_id = re.fullmatch("[0-9a-f]{12}", model) and not Path(model).is_dir()
-        fitted = load_model(database, model) if is_id else load_bundle(model)
+        fitted = model if is_id else load_bundle(model)
+        name = fitted if isinstance(fitted, str) else fitted.id
         if shadow:
             seconds = settings.solve_seconds
             placed = place_shadow(
                 database, fitted, note=note, dry_run=dry_run, force=force, solve_seconds=seconds
             )
-            _report_shadow(fitted.id, placed)
+            _report_shadow(name, placed)
             return
         with database.read() as connection:
             for change in list_due(connection) if policy else ():
@@ -80,7 +80,7 @@ def deploy(
             force=force,
             solve_seconds=settings.solve_seconds,
         )
-    _report(fitted.id, done)
+    _report(name, done)
 
 
 def _report(model: str, done: "Deployment") -> None:
@@ -104,7 +104,7 @@ def _report(model: str, done: "Deployment") -> None:
 
 
 def _report_shadow(model: str, placed: "Placement") -> None:
-    from demur.service.shadow.solving import Unsolved
+    from demur.service.models.shadow_report import ShadowRefusal
 
     active, earlier, output = placed.active, placed.earlier, placed.output
     for difference in placed.differences:
@@ -120,7 +120,7 @@ def _report_shadow(model: str, placed: "Placement") -> None:
             if placed.shadow
             else f"Dry run: the model {model} would be the shadow{instead}. Nothing has changed."
         )
-    if isinstance(output, Unsolved):
+    if isinstance(output, ShadowRefusal):
         warn(
             "It cannot keep the active limits, so until those change it is neither compared nor "
             f"promoted. {output.detail}"

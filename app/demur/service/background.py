@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from demur.ledger.callers.receipts import expire_receipts
-from demur.ledger.control.dry_runs import expire_dry_runs
 from demur.ledger.engine.database import Database
 from demur.ledger.times import now
 from demur.service.revisions.scheduler import Scheduler
+from demur.service.runtime.jobs import expire_jobs
 from demur.service.runtime.periodic import Periodic
 from demur.service.runtime.serial import SerialExecutor
 from demur.service.timekeeping import check_clock, is_believed
@@ -46,7 +46,7 @@ def clock_task(database: Database) -> Periodic:
 
 
 def expiry_task(database: Database, hours: float, last_at: datetime) -> Periodic:
-    """Forgets the idempotency keys and the dry runs whose time is up.
+    """Forgets the idempotency keys and the jobs whose time is up.
 
     A clock that starts ahead must not expire every key. So until the worker has itself run for so
     many `hours`, it counts them from `last_at`, where the log stood at its start.
@@ -61,7 +61,7 @@ def expiry_task(database: Database, hours: float, last_at: datetime) -> Periodic
         else:
             bounds = min(now(), last_at + running) - kept, None
         more = await asyncio.to_thread(expire_receipts, database, *bounds)
-        await asyncio.to_thread(expire_dry_runs, database)
+        await asyncio.to_thread(expire_jobs, database)
         return 0.05 if more else None
 
     return Periodic("key expiry", expire, _EXPIRY_SECONDS, retry=_CHECK_SECONDS)

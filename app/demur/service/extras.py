@@ -12,7 +12,6 @@ from demur.ledger.head import lock_head
 from demur.model.model import Model
 from demur.service.active import Active
 from demur.service.runtime.periodic import Periodic
-from demur.service.steps import log_alarm
 
 NO_MQTT = 'MQTT needs an extra (pip install "demur[mqtt]")'
 _LOOK_SECONDS = 2.0
@@ -69,7 +68,5 @@ class Extras:
         except MissingExtra as lack:
             with self._database.write() as connection:
                 detail = f"A server cannot decide. {lack.detail}"
-                alarm = raise_once(connection, lock_head(connection), "extra", "images", detail)
-            if alarm:
-                log_alarm(alarm)
+                raise_once(connection, lock_head(connection), "extra", "images", detail)
         self._checked_model = model.id

@@ -6,7 +6,6 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, closing
 from functools import partial
-from typing import Any
 
 from demur.errors import StorageUnavailable
 from demur.ledger.engine.database import Database
@@ -14,13 +13,16 @@ from demur.ledger.engine.restores import notice_restore
 from demur.service.active import Active, Snapshot
 from demur.service.background import clock_task, expiry_task, schedule_task, storage_task
 from demur.service.budget.budgets import Budgets
+from demur.service.budget.report import BudgetReport
 from demur.service.extras import Extras
 from demur.service.keys import Keyring
-from demur.service.learning.learning import Learning
 from demur.service.log.log import Log
 from demur.service.log.pictures import Pictures
+from demur.service.models.pipeline import Pipeline
+from demur.service.models.recalibrator import Recalibrator
+from demur.service.models.shadows import Shadows
+from demur.service.models.trainer import Trainer
 from demur.service.monitor.alarms import Alarms
-from demur.service.monitor.contradictions import Contradictions
 from demur.service.monitor.metrics import Metrics
 from demur.service.monitor.monitor import Monitor
 from demur.service.predict.batcher import Batcher
@@ -28,18 +30,16 @@ from demur.service.predict.decider import Decider
 from demur.service.predict.pictures import PictureChecker
 from demur.service.predict.requests import DecisionRequest
 from demur.service.readiness import check_ready
-from demur.service.recalibrate.recalibrator import Recalibrator
-from demur.service.report.reporter import Reporter
+from demur.service.report import Reporter
 from demur.service.reviews.reviews import Reviews
 from demur.service.revisions.history import History
 from demur.service.revisions.maps import Mapper
 from demur.service.revisions.policies import Policies
-from demur.service.revisions.rollback import Rollbacks
 from demur.service.revisions.scheduler import Scheduler
+from demur.service.revisions.solver import Solver
 from demur.service.runtime.periodic import running
 from demur.service.runtime.processes import ProcessPool
 from demur.service.runtime.serial import SerialExecutor
-from demur.service.shadow.shadows import Shadows
 from demur.service.statement.statements import Statements
 from demur.service.timekeeping import start_clock
 from demur.service.webhooks.delivery import Deliveries
@@ -66,8 +66,8 @@ class Line:
         last_at = start_clock(database)
         self.active = Active(database)
         self.log = Log(settings, database, self.active)
-        contradictions = Contradictions(database)
-        self.history = History(database, self.active, contradictions)
+        solver = Solver(database, settings.solve_seconds, pool)
+        self.history = History(database, self.active, solver.contradictions)
         self.alarms = Alarms(database, settings.max_waiting_polls)
         self.reviews = Reviews(settings, database, self.active)
         self.reporter = Reporter(self.history, pool)
@@ -78,15 +78,13 @@ class Line:
         self.keys = Keyring(database, settings.db_seconds)
         self.metrics = Metrics(database)
         self._deliveries = Deliveries(database)
-        self.policies = Policies(
-            database, self.active, pool, contradictions, settings.solve_seconds
-        )
-        self.shadows = Shadows(settings, database, self.active, self.policies, pool)
+        self.policies = Policies(self.active, solver)
         self.mapper = Mapper(self.active, self.policies)
-        self.rollbacks = Rollbacks(database, self.active, self.policies)
         self.scheduler = Scheduler(database, self.policies)
-        self.learning = Learning(settings, database, self.active, self.policies)
-        self.recalibrator = Recalibrator(settings, database, self.active, self.policies, pool)
+        self.pipeline = Pipeline(solver, self.active)
+        self.shadows = Shadows(settings, self.pipeline, pool)
+        self.learning = Trainer(settings, self.active, self.pipeline)
+        self.recalibrator = Recalibrator(settings, self.active, self.history, self.pipeline, pool)
         self.recalibrations = SerialExecutor("recalibrate", _QUEUED_RECALIBRATIONS)
         self.changes = SerialExecutor("change", settings.max_queued_solves)
         self.previews = SerialExecutor("preview", settings.max_queued_solves)
@@ -127,16 +125,15 @@ class Line:
         """The active snapshot, if a decision could be logged now. It answers promptly."""
         return await self._readiness.query(self._check_ready, _READY_SECONDS)
 
-    async def budget(self, wait: float) -> dict[str, Any]:
-        """The body of GET /budget. The accounts are posted first: they can make a refit due."""
+    async def budget(self, wait: float) -> BudgetReport:
+        """The accounts are posted first, since they can make a refit due, and again after it."""
         end = time.monotonic() + wait
-        report = await self.budgets.report(wait)
-        if not report["settled"]:
-            return report
-        if not await self.learning.settle(end - time.monotonic()):
-            return await self.budgets.report(0) | {"settled": False}
-        is_stale = report["revision"] != self.active.snapshot.revision
-        return await self.budgets.report(0) if is_stale else report
+        settled = (
+            await self.budgets.settle(wait)
+            and await self.learning.settle(end - time.monotonic())
+            and await self.budgets.settle(0)
+        )
+        return await asyncio.to_thread(self.budgets.describe, settled)
 
     def end_polls(self) -> None:
         self.log.end_polls()

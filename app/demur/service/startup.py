@@ -5,27 +5,40 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from demur.errors import InvalidInput, ModelMismatch
+from demur.errors import (
+    InvalidInput,
+    ModelMismatch,
+    PolicyRefused,
+    SolveTimeout,
+    StaleRevision,
+    TooLarge,
+)
 from demur.ledger.control.alarms import open_alarms
 from demur.ledger.control.bundles import has_bundle, mend_bundle
-from demur.ledger.control.revisions import Revision, list_models, read_active
+from demur.ledger.control.revisions import Revision, list_models, read_active, read_revision
 from demur.ledger.engine.database import Database
 from demur.ledger.engine.migrate import migrate
 from demur.ledger.head import Head, lock_head, read_head
 from demur.ledger.schema import head
 from demur.model.bundle.manifest import MANIFEST
-from demur.model.bundle.storage import load_bundle, pack_bundle
+from demur.model.bundle.storage import load_bundle
 from demur.model.model import Model
 from demur.rules.policy.parsing import read_policy
 from demur.rules.policy.policy import Policy
+from demur.rules.policy.wording import series
 from demur.rules.results.results import raise_if_refused
 from demur.rules.solver import solve_policy
-from demur.service.active import load_model
+from demur.service.active import Snapshot, load_snapshot
 from demur.service.extras import require_runnable, webhook_notices
-from demur.service.revisions.history import outdated_notices
-from demur.service.revisions.renewal import renew_limits
-from demur.service.revisions.revising import ChangeRequest, SolveResult, commit
-from demur.service.stated import BLANK, NOTICE, as_stated, is_stated
+from demur.service.revisions.revising import (
+    ChangeRequest,
+    Preconditions,
+    RevisionRequest,
+    SolveResult,
+    commit,
+)
+from demur.service.revisions.solver import Solver
+from demur.service.stated import NOTICE
 from demur.service.steps import update_step
 from demur.service.timekeeping import check_clock
 from demur.settings import Settings
@@ -58,23 +71,24 @@ def prepare(settings: Settings) -> Start:
         policy = read_policy(path, settings.max_constraints) if path else None
         migrate(database)
         check_clock(database, is_start=True)
-        if model and mend_bundle(database, model.id, pack_bundle(model)):
+        if model and mend_bundle(database, model):
             notices.append(f"The stored copy of the model was damaged, and {folder} has mended it.")
         with database.read() as connection:
             empty = read_head(connection).revision == 0
         seeded = empty and seed_line(database, model, policy, settings.solve_seconds)
-        notices += renew_limits(database, model, settings.solve_seconds)
+        with database.read() as connection:
+            number = read_head(connection).revision
+        snapshot = load_snapshot(database, number, 0, model)
+        require_runnable(snapshot.model)
+        notices += _renew_rule(Solver(database, settings.solve_seconds), snapshot)
         with database.write() as connection:
             lock_head(connection)
             update_step(connection)  # demur 0.1 took no step when it raised an alarm.
             opened = open_alarms(connection)
             notices += [each.detail for each in opened if each.kind in ("restore", "clock")]
             active = read_active(connection)
-            stated = is_stated(connection, active)
             known = model is None or has_bundle(connection, model.id)
             served = list_models(connection, 1, active.revision)
-        require_runnable(serving := load_model(database, active.model, model))
-        outdated = outdated_notices(active, serving)
         notices += webhook_notices(database)
 
     if model is not None and not known:
@@ -94,12 +108,30 @@ def prepare(settings: Settings) -> Start:
             f"--constraints only seeds an empty database, so revision {active.revision} stays. "
             "PUT /constraints changes the limits."
         )
-    notices += outdated
-    if not stated:
+    if not active.stated:
         notices.append(NOTICE)
     elif not active.policy["constraints"]:
         notices.append("No limits are set, so nothing is promised. PUT /constraints sets them.")
     return Start(str(database), active, notices)
+
+
+def _renew_rule(solver: Solver, active: Snapshot) -> list[str]:
+    """Solve the policy again if its rule is outdated, and say what was done."""
+    if not active.outdated:
+        return []
+    fault = f"An earlier release solved revision {active.revision}, and {series(active.outdated)}."
+    with solver.database.read() as connection:
+        basis = read_revision(connection, active.revision)
+    request = RevisionRequest("start", Preconditions(expected=[active.revision]))
+    try:
+        solved = solver.solve(active.model, active.policy)
+        raise_if_refused(solved.output)  # It is not stored, or each start would add a refusal.
+        made = commit(solver.database, request, solved, basis)
+    except (PolicyRefused, InvalidInput, SolveTimeout, TooLarge) as error:
+        return [f"{fault} Every part is held until you PUT /constraints. {error.detail}"]
+    except StaleRevision:  # Another replica was first.
+        return []
+    return [f"{fault} Revision {made.revision} replaces it."] if made else []
 
 
 def _has_revisions(database: Database) -> bool:
@@ -118,10 +150,10 @@ def seed_line(
             f"{database} holds no model yet. Name a bundle: `demur serve MODEL`.", field="model"
         )
     require_runnable(model)
-    policy = as_stated(policy) if policy else BLANK
+    is_stated, policy = policy is not None, policy or Policy(constraints=[])
     # A line never starts on other limits than those it was given.
     solution = raise_if_refused(solve_policy(model.evidence, policy, seconds))
-    solved = SolveResult(model.id, policy, solution, pack_bundle(model))
+    solved = SolveResult(model, policy, solution, is_stated)
     return isinstance(commit(database, _FirstRevision("start", None), solved), Revision)
 
 

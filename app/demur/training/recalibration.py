@@ -12,13 +12,11 @@ from demur.model.bundle.kept_rows import inherited_files
 from demur.model.bundle.manifest import build_model
 from demur.model.evidence import Evidence
 from demur.model.model import Model
-from demur.model.scoring.calibration import Calibration
-from demur.model.scoring.fold_scorer import FoldScorer, folds_of
-from demur.model.scoring.prior_shift import PriorShift
+from demur.model.scoring.calibration import Calibration, PriorShift
 from demur.model.scoring.quality import measure_quality
-from demur.model.scoring.scorer import Scorer
+from demur.model.scoring.scorer import FoldScorer, Scorer, folds_of
 from demur.model.scoring.scores import Scores
-from demur.model.sources.densities import Densities
+from demur.model.sources.mixtures import Densities
 from demur.training.calibration import calibrate_scorer
 from demur.training.held_out import hold_out
 from demur.training.sources.adaptation import adapt_mixtures
@@ -28,7 +26,7 @@ from demur.version import __version__
 EARLIER_MIX_ROWS = 20.0  # What the earlier class mix is worth, so that no class is ruled out.
 
 
-class Sample(NamedTuple):
+class LabelledRows(NamedTuple):
     """Encoded rows (n, d), their classes (n,), and any lots (n,) and segments (n,)."""
 
     x: Floats
@@ -36,13 +34,17 @@ class Sample(NamedTuple):
     lots: Ints | None = None
     segment: Ints | None = None
 
-    def joined(self, other: "Sample") -> "Sample":
+    def joined(self, other: "LabelledRows") -> "LabelledRows":
         pairs = zip(self, other, strict=True)
-        return Sample._make(None if a is None else np.concatenate([a, b]) for a, b in pairs)
+        return LabelledRows._make(None if a is None else np.concatenate([a, b]) for a, b in pairs)
 
 
 def recalibrate_model(
-    model: Model, adapt: Sample, tune: Sample, certify: Sample, facts: Mapping[str, Any]
+    model: Model,
+    adapt: LabelledRows,
+    tune: LabelledRows,
+    certify: LabelledRows,
+    facts: Mapping[str, Any],
 ) -> Model:
     """The mixtures learn from `adapt`, and all that follows them from `tune`, as in a fit.
 
@@ -61,7 +63,7 @@ def recalibrate_model(
         if own := scorer.source(Densities):
             scorer = _adapted(scorer, own, adapt, tune)
         scorer = replace(scorer, calibration=Calibration(prior_shift=shift))
-        return calibrate_scorer(scorer, tune[:2], shares, model.card.get("reject_cost"))
+        return calibrate_scorer(scorer, tune[:2], shares, model.card["reject_cost"])
 
     with threadpool_limits(1, user_api="blas"):  # As in a server, so that the scores are its own.
         scorer = FoldScorer.of([recalibrated(fold) for fold in folds_of(scorer)])
@@ -84,7 +86,9 @@ def recalibrate_model(
     return build_model(model.schema, scorer, evidence, card, inherited_files(model.files))
 
 
-def _adapted(scorer: Scorer, densities: Densities, adapt: Sample, tune: Sample) -> Scorer:
+def _adapted(
+    scorer: Scorer, densities: Densities, adapt: LabelledRows, tune: LabelledRows
+) -> Scorer:
     scaler, projection = scorer.scaler, densities.projection
     assert scaler
     new, check = ((projection.project(scaler.standardise(x))[0], y) for x, y, *_ in (adapt, tune))
@@ -100,3 +104,6 @@ def _draw(scorer: Scorer, shift: PriorShift, seed: int) -> Scores | None:
     weights = densities.mixtures.weights * np.repeat(shift.ratios, densities.mixtures.sizes)
     mixtures = replace(densities.mixtures, weights=weights / weights.sum())
     return draw_reference(mixtures, densities.projection, np.random.default_rng(seed))
+
+
+Sample = LabelledRows

@@ -7,9 +7,9 @@ from demur.ledger.control.bundles import has_bundle
 from demur.model.bundle.manifest import build_model
 from demur.rules.policy.policy import Policy
 from demur.rules.solver import solve_policy
+from demur.service.models.deploying import deploy_model
 from demur.service.predict.requests import DecisionRequest, Item
-from demur.service.revisions import deployment
-from demur.service.revisions.deployment import deploy_model
+from demur.service.revisions import solver
 from demur.service.revisions.revising import Preconditions
 from tests.lines import IMPOSSIBLE, ROW, policy, successor
 
@@ -60,10 +60,10 @@ def test_an_ignored_column_may_go_unless_callers_send_it(workers, model):
 
 def test_limits_put_during_the_solve_are_the_ones_carried_over(workers, model, monkeypatch):
     def interrupted(*args):
-        monkeypatch.setattr(deployment, "solve_policy", solve_policy)
+        monkeypatch.setattr(solver, "solve_policy", solve_policy)
         workers[1].policies.put(policy(0.2), Preconditions())
         return solve_policy(*args)
 
-    monkeypatch.setattr(deployment, "solve_policy", interrupted)
+    monkeypatch.setattr(solver, "solve_policy", interrupted)
     revision = deploy_model(workers[0].database, successor(model)).revision
     assert (revision.revision, revision.policy["constraints"][0]["max"]) == (3, 0.2)

@@ -29,12 +29,12 @@ def test_a_child_finds_the_same_rule_whatever_it_solved_before(workers, model, m
     random = Random(0)
     for each in (model, model, mixed_model, model, model):
         limits = policy(random.uniform(0.02, 0.15), guarantee="estimated")
-        rule = workers[0].policies.solve(each, limits).output.rule
+        rule = workers[0].solver.solve(each, limits).output.rule
         assert rule.to_dict() == solve_policy(each.evidence, limits).rule.to_dict()
 
 
 def test_an_error_keeps_its_field_on_the_way_from_the_child(workers, model):
     unknown = Policy.model_validate({"constraints": [{"rate": "error", "class": "w9", "max": 0.1}]})
     with pytest.raises(InvalidInput, match="w9") as raised:
-        workers[0].policies.solve(model, unknown)
+        workers[0].solver.solve(model, unknown)
     assert raised.value.facts["field"].startswith("constraints.0")

@@ -1,25 +1,18 @@
 """A new version of the model, from the outcomes of its audits."""
 
-import asyncio
-from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import Query, Request, Response
+from fastapi import Body, Query, Response
 from pydantic import Field
 
-from demur.api.answers import answer, preview_document, tagged
-from demur.api.bodies import optional_document
+from demur.api.answers import answer
 from demur.api.parameters import CurrentLine, RevisionPreconditions
 from demur.api.problem_details import documented
 from demur.api.roles import OPERATE
-from demur.api.routing import new_router, own_body, under
-from demur.api.schemas import Shape
-from demur.api.schemas.recalibration import Recalibrated, RecalibrationRequest
-from demur.documents import validate
+from demur.api.routing import new_router, under
 from demur.errors import InvalidInput
-from demur.rules.policy.parsing import limit_constraints
-from demur.rules.results.results import Solution
-from demur.service.recalibrate.options import Options
+from demur.service.models.recalibration import Recalibrated, RecalibrationRequest
+from demur.shapes import Shape
 
 router = new_router("monitor")
 
@@ -31,14 +24,10 @@ class Parameters(Shape):
 
 
 @router.post(
-    "/recalibrate",
-    OPERATE,
-    response_model=Recalibrated,
-    responses=documented(409, 412, 413),
-    openapi_extra=own_body("RecalibrationRequest", required=False),
+    "/recalibrate", OPERATE, response_model=Recalibrated, responses=documented(409, 412, 413)
 )
 async def recalibrate(
-    request: Request,
+    body: Annotated[RecalibrationRequest, Body(default_factory=RecalibrationRequest)],
     line: CurrentLine,
     preconditions: RevisionPreconditions,
     query: Annotated[Parameters, Query()],
@@ -48,28 +37,9 @@ async def recalibrate(
     With `retrain`, everything is trained again. The line goes on meanwhile, and a refusal changes
     nothing. After a dry run, the model and the rule that it showed are applied.
     """
-    body = _read(await optional_document(request), line.settings.max_constraints)
-    dry_run = body.dry_run or query.dry_run
-    if dry_run and body.apply:
+    body = body.model_copy(update={"dry_run": body.dry_run or query.dry_run})
+    if body.dry_run and body.apply:
         raise InvalidInput("apply: it applies a dry run, so leave `dry_run` out.", field="apply")
-    options = replace(Options(**dict(body)), dry_run=dry_run)
     with under("policy", beside=("since", "retrain", "apply", "Idempotency-Key")):
-        done = await line.recalibrations.run(line.recalibrator.run, options, preconditions)
-    facts = {
-        "recalibration": {"retrained": False} | done.model.card["recalibration"],
-        "dry_run_id": done.dry_run,
-        "from_dry_run": done.dry_run is not None and not dry_run,
-        "comparison": done.comparison,
-    }
-    if isinstance(done.made, Solution):
-        shown = preview_document(done.model.id, done.made)
-        return answer(shown | facts | {"notices": done.notices})
-    revision, notices = await asyncio.to_thread(line.history.as_served, done.made)
-    return tagged(revision, [*done.notices, *notices], **facts)
-
-
-def _read(document: Any, max_constraints: int) -> RecalibrationRequest:
-    if isinstance(document, dict):
-        with under("policy"):
-            limit_constraints(document.get("policy"), max_constraints)
-    return validate(RecalibrationRequest, document)
+        done = await line.recalibrations.run(line.recalibrator.run, body, preconditions)
+    return answer(done, headers={"ETag": f'"{done.revision}"'} if done.revision else None)

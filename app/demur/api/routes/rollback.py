@@ -3,17 +3,15 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import Path, Request, Response
+from fastapi import Body, Path, Response
 
 from demur.api.answers import tagged
-from demur.api.bodies import optional_document
 from demur.api.parameters import CurrentLine, RevisionPreconditions
 from demur.api.problem_details import documented
 from demur.api.roles import OPERATE
-from demur.api.routing import new_router, own_body
-from demur.api.schemas.policies import Revision, RollbackRequest
-from demur.documents import validate
-from demur.service.revisions.rollback import Options
+from demur.api.routing import new_router
+from demur.service.models.deploying import RollbackRequest, restore_earlier
+from demur.service.revisions.resources import Revision
 
 router = new_router("constraints")
 
@@ -23,16 +21,13 @@ router = new_router("constraints")
     OPERATE,
     response_model=Revision,
     responses=documented(404, 409, 412, 413),
-    openapi_extra=own_body("RollbackRequest", required=False),
 )
 async def restore_model(
     id: Annotated[str, Path(pattern=r"^[\w-]{1,64}$")],
-    request: Request,
+    body: Annotated[RollbackRequest, Body(default_factory=RollbackRequest)],
     line: CurrentLine,
     preconditions: RevisionPreconditions,
 ) -> Response:
     """A model that this line has served, under the active policy, as a new revision."""
-    body = validate(RollbackRequest, await optional_document(request))
-    options = Options(body.note, body.learn, body.force)
-    stored = await line.changes.run(line.rollbacks.restore, id, options, preconditions)
-    return tagged(*await asyncio.to_thread(line.history.as_served, stored))
+    stored = await line.changes.run(restore_earlier, line.pipeline, id, body, preconditions)
+    return tagged(await asyncio.to_thread(line.history.show, stored))

@@ -3,29 +3,21 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import Query, Request, Response
+from fastapi import Body, Query, Response
 from pydantic import Field
 
-from demur.api.answers import answer, as_document, tagged
-from demur.api.bodies import optional_document
+from demur.api.answers import tagged
 from demur.api.idempotency import Idempotent
 from demur.api.parameters import Author, CurrentLine, RevisionPreconditions
 from demur.api.problem_details import documented
 from demur.api.roles import OPERATE, READ
-from demur.api.routing import new_router, own_body
-from demur.api.schemas import Shape
-from demur.api.schemas.policies import Revision
-from demur.api.schemas.shadow import (
-    ModelId,
-    PastShadow,
-    PlacedShadow,
-    PromotionRequest,
-    ShadowHistory,
-    ShadowReport,
-)
-from demur.api.schemas.times import Moment
-from demur.documents import validate
-from demur.service.shadow.comparison import MOST_LISTED
+from demur.api.routing import new_router
+from demur.ledger.times import Moment
+from demur.service.models.shadow_rates import MOST_LISTED
+from demur.service.models.shadow_report import ShadowReport
+from demur.service.models.shadows import ModelId, PromotionRequest, ShadowHistory
+from demur.service.revisions.resources import Revision
+from demur.shapes import Shape
 
 router = new_router("shadow")
 
@@ -38,36 +30,31 @@ class Scope(Shape):
     limit: int = Field(default=100, ge=0, le=MOST_LISTED, description="Of `disagreements`.")
 
 
-@router.get("/shadow", READ, response_model=ShadowReport, responses=documented(404))
-async def get_shadow(line: CurrentLine, scope: Annotated[Scope, Query()]) -> Response:
+@router.get("/shadow", READ, responses=documented(404))
+async def get_shadow(line: CurrentLine, scope: Annotated[Scope, Query()]) -> ShadowReport:
     """The shadow's rates beside the active model's on the same parts, and where they disagree."""
-    shadow, figures = await line.shadows.compare(scope.since)
-    listed = {"disagreements": figures["disagreements"][: scope.limit]}
-    return answer(as_document(PlacedShadow, shadow) | figures | listed)
+    return await line.shadows.compare(scope.since, scope.limit)
 
 
-@router.get("/shadow/history", READ, response_model=ShadowHistory)
-def list_shadows(line: CurrentLine, limit: Annotated[int, Query(ge=1, le=1000)] = 100) -> Response:
+@router.get("/shadow/history", READ)
+def list_shadows(
+    line: CurrentLine, limit: Annotated[int, Query(ge=1, le=1000)] = 100
+) -> ShadowHistory:
     """The latest shadows, and what became of each."""
-    shadows = line.shadows.history(limit)
-    return answer({"shadows": [as_document(PastShadow, each) for each in shadows]})
+    return line.shadows.history(limit)
 
 
 @router.post(
-    "/shadow/promote",
-    OPERATE,
-    response_model=Revision,
-    responses=documented(404, 409, 412, 413),
-    openapi_extra=own_body("PromotionRequest", required=False),
+    "/shadow/promote", OPERATE, response_model=Revision, responses=documented(404, 409, 412, 413)
 )
 async def promote_shadow(
-    request: Request, line: CurrentLine, preconditions: RevisionPreconditions
+    body: Annotated[PromotionRequest, Body(default_factory=PromotionRequest)],
+    line: CurrentLine,
+    preconditions: RevisionPreconditions,
 ) -> Response:
     """Make the shadow the active model, under the active policy. A refusal changes nothing."""
-    body = validate(PromotionRequest, await optional_document(request))
-    promote = line.shadows.promote
-    stored = await line.changes.run(promote, body.model, body.note, preconditions, force=body.force)
-    return tagged(*await asyncio.to_thread(line.history.as_served, stored))
+    stored = await line.changes.run(line.shadows.promote, body, preconditions)
+    return tagged(await asyncio.to_thread(line.history.show, stored))
 
 
 @router.delete("/shadow", OPERATE, status_code=204, responses=documented(404, 409))

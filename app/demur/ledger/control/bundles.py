@@ -1,7 +1,7 @@
 """A copy of every bundle that has been served, so that a replica needs only the database.
 
 A bundle's row holds its manifest. Its other files are stored by their hashes, once however many
-models share them. A row that demur 0.1 wrote holds the whole bundle.
+models share them.
 """
 
 import io
@@ -21,7 +21,9 @@ from demur.ledger.head import lock_head
 from demur.ledger.schema import bundle_files, bundles, files
 from demur.ledger.times import now
 from demur.model.bundle.manifest import MANIFEST, damaged
-from demur.model.bundle.picture_files import ENCODER
+from demur.model.bundle.older import upgrade_manifest
+from demur.model.files import ENCODER
+from demur.model.model import Model
 
 # PostgreSQL sends bytes as hex, in a message of at most 1 GiB. So files are read in slices.
 _SLICE = 2**26
@@ -32,42 +34,35 @@ def has_bundle(connection: sa.Connection, model: str) -> bool:
     return connection.scalar(sa.select(bundles.c.id).where(bundles.c.id == model)) is not None
 
 
-def add_bundle(connection: sa.Connection, model: str, content: bytes) -> None:
-    """Keep a packed bundle, unless it is here already. The head must be locked."""
-    is_known = has_bundle(connection, model)
-    if is_known and _has_files(connection, model):
+def add_bundle(connection: sa.Connection, model: Model) -> None:
+    """Keep a model's files, unless they are here already. The head must be locked."""
+    if connection.scalar(sa.select(sa.exists().where(bundle_files.c.model == model.id))):
         return
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        manifest = archive.read(MANIFEST)
-        digests: dict[str, str] = json.loads(manifest)["files"]
-        query = sa.select(files.c.digest).where(files.c.digest.in_(digests.values()))
-        stored = set(connection.scalars(query))
-        for digest, name in {digest: name for name, digest in digests.items()}.items():
-            if digest not in stored:
-                _allow_packing(connection, archive.getinfo(name).file_size)
-                row = {"digest": digest, "content": _packed(archive, name)}
-                connection.execute(files.insert(), row)
-    row = {"content": _archive({MANIFEST: manifest})}
-    if is_known:
-        connection.execute(bundles.update().where(bundles.c.id == model).values(row))
+    digests = _digests(model)
+    query = sa.select(files.c.digest).where(files.c.digest.in_(digests.values()))
+    stored = set(connection.scalars(query))
+    for digest, name in {digest: name for name, digest in digests.items()}.items():
+        if digest not in stored:
+            _allow_packing(connection, len(model.files[name]))
+            connection.execute(files.insert(), {"digest": digest, "content": _packed(model, name)})
+    row = {"content": _archive({MANIFEST: model.files[MANIFEST]})}
+    if has_bundle(connection, model.id):
+        connection.execute(bundles.update().where(bundles.c.id == model.id).values(row))
     else:
-        connection.execute(bundles.insert(), row | {"id": model, "at": now()})
-    listed = [{"model": model, "name": name, "digest": each} for name, each in digests.items()]
+        connection.execute(bundles.insert(), row | {"id": model.id, "at": now()})
+    listed = [{"model": model.id, "name": name, "digest": each} for name, each in digests.items()]
     connection.execute(bundle_files.insert(), listed)
 
 
-def mend_bundle(database: Database, model: str, content: bytes) -> bool:
+def mend_bundle(database: Database, model: Model) -> bool:
     """Replace whatever is damaged of the stored copy, or of files that other models share."""
-    with zipfile.ZipFile(io.BytesIO(content)) as archive, database.read() as connection:
-        digests: dict[str, str] = json.loads(archive.read(MANIFEST))["files"]
+    with database.read() as connection:
         intact = {}
-        for name, digest in digests.items():
+        for name, digest in _digests(model).items():
             stored = _read_file(connection, digest)
-            if stored is not None and not _unpacks_to(stored, archive.read(name)):
-                intact[digest] = _packed(archive, name)
-        is_row_damaged = has_bundle(connection, model) and not _is_whole(
-            _read_row(connection, model)
-        )
+            if stored is not None and not _unpacks_to(stored, model.files[name]):
+                intact[digest] = _packed(model, name)
+        is_row_damaged = has_bundle(connection, model.id) and not _is_whole(connection, model.id)
     if not (intact or is_row_damaged):
         return False
     with database.write() as connection:
@@ -78,33 +73,34 @@ def mend_bundle(database: Database, model: str, content: bytes) -> bool:
                 files.update().where(files.c.digest == digest).values(content=packed)
             )
         if is_row_damaged:
-            connection.execute(bundle_files.delete().where(bundle_files.c.model == model))
-            add_bundle(connection, model, content)
+            connection.execute(bundle_files.delete().where(bundle_files.c.model == model.id))
+            add_bundle(connection, model)
     return True
 
 
-def read_bundle(connection: sa.Connection, model: str) -> bytes:
-    """The bundle as an archive of its files."""
-    content = _read_row(connection, model)
+def read_files(connection: sa.Connection, model: str) -> dict[str, bytes]:
+    """A bundle's files, by name."""
+    manifest = _read_manifest(connection, model)
     query = sa.select(bundle_files.c.name, bundle_files.c.digest)
-    with _reading(), zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if archive.namelist() != [MANIFEST]:
-            return content
-        rows = connection.execute(query.where(bundle_files.c.model == model)).all()
-        stored = ((name, _read_file(connection, digest)) for name, digest in rows)
+    rows = connection.execute(query.where(bundle_files.c.model == model)).all()
+    stored = ((name, _read_file(connection, digest)) for name, digest in rows)
+    with _reading():
         found = {name: zlib.decompress(packed) for name, packed in stored if packed is not None}
-        manifest = archive.read(MANIFEST)
     if not found or len(found) < len(rows):  # A prune may come between two reads.
         raise NotFound(
             f"The learned model {model} was pruned, along with the last decision that it made."
         )
-    return _archive({MANIFEST: manifest, **found})
+    return {MANIFEST: manifest, **found}
+
+
+def read_bundle(connection: sa.Connection, model: str) -> bytes:
+    """The bundle as an archive of its files."""
+    return _archive(read_files(connection, model))
 
 
 def read_manifest(connection: sa.Connection, model: str) -> dict[str, Any]:
     """What a model's classes and features are. This stays when the model is pruned."""
-    with _reading(), zipfile.ZipFile(io.BytesIO(_read_row(connection, model))) as archive:
-        return dict(json.loads(archive.read(MANIFEST)))
+    return upgrade_manifest(json.loads(_read_manifest(connection, model)))
 
 
 def drop_files(connection: sa.Connection, model: str) -> None:
@@ -136,14 +132,18 @@ def _allow_packing(connection: sa.Connection, size: int) -> None:
         connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {limit}")
 
 
-def _packed(archive: zipfile.ZipFile, name: str) -> bytes:
-    if (size := archive.getinfo(name).file_size) > _LARGEST_FILE:
+def _digests(model: Model) -> dict[str, str]:
+    return dict(json.loads(model.files[MANIFEST])["files"])
+
+
+def _packed(model: Model, name: str) -> bytes:
+    if (size := len(model.files[name])) > _LARGEST_FILE:
         raise TooLarge(
             f"The model's {name} has {size:,} bytes, and a database holds files of up to "
             f"{_LARGEST_FILE:,}. Fit it with a smaller encoder.",
             limit=_LARGEST_FILE,
         )
-    return zlib.compress(archive.read(name), 0 if name == ENCODER else 1)
+    return zlib.compress(model.files[name], 0 if name == ENCODER else 1)
 
 
 def _unpacks_to(packed: bytes, data: bytes) -> bool:
@@ -152,14 +152,17 @@ def _unpacks_to(packed: bytes, data: bytes) -> bool:
     return False
 
 
-def _is_whole(content: bytes) -> bool:
-    with suppress(InvalidInput), _reading(), zipfile.ZipFile(io.BytesIO(content)) as archive:
-        return archive.testzip() is None and MANIFEST in archive.namelist()
+def _is_whole(connection: sa.Connection, model: str) -> bool:
+    with suppress(InvalidInput):
+        return bool(_read_manifest(connection, model))
     return False
 
 
-def _has_files(connection: sa.Connection, model: str) -> bool:
-    return bool(connection.scalar(sa.select(sa.exists().where(bundle_files.c.model == model))))
+def _read_manifest(connection: sa.Connection, model: str) -> bytes:
+    """It is kept in an archive, whose checksum shows any damage."""
+    content = _read_row(connection, model)
+    with _reading(), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return archive.read(MANIFEST)
 
 
 def _read_row(connection: sa.Connection, model: str) -> bytes:

@@ -1,43 +1,44 @@
-"""Where the line's learning stands, and the lease that lets one worker train at a time."""
+"""Where the line's learning stands, by its refits and by the outcomes since."""
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import sqlalchemy as sa
 
-from demur.ledger.schema import learning, outcomes
+from demur.ledger.control.jobs import Job, find_jobs
+from demur.ledger.schema import head, outcomes
+from demur.ledger.times import now
 
 
 @dataclass(frozen=True)
 class LearningState:
     """outcome, decision  the last of each that the latest finished refit could have seen
 
-    holder             names the lease, while a refit is under way
-    until              when the lease lapses. With no holder, when a failed refit is tried again
-    failures           how many refits in a row did not finish
-    trainer_seen       when a worker that can train was last alive
-    latest             what became of the latest refit
+    failures           how many refits have failed since
+    latest             the last refit that is over
     """
 
     outcome: int = 0
     decision: int = 0
-    holder: str | None = None
-    until: datetime | None = None
     failures: int = 0
-    trainer_seen: datetime | None = None
-    latest: dict[str, Any] | None = None
+    latest: Job | None = None
 
 
 def read_learning(connection: sa.Connection) -> LearningState:
-    row = connection.execute(sa.select(*learning.c[1:])).one_or_none()
-    return LearningState(**row._asdict()) if row else LearningState()
+    refits = find_jobs(connection, kind="refit")
+    done, failed = ([job for job in refits if job.state == state] for state in ("done", "failed"))
+    seen = done[0].request if done else {}
+    return LearningState(**seen, failures=len(failed), latest=next(iter(failed + done), None))
 
 
-def update_learning(connection: sa.Connection, **changes: Any) -> None:
-    """The head must be locked."""
-    if not connection.execute(learning.update().values(changes)).rowcount:
-        connection.execute(learning.insert(), vars(LearningState()) | changes | {"id": 1})
+def last_trainer_seen(connection: sa.Connection) -> datetime | None:
+    """When a worker that can train was last alive."""
+    seen: datetime | None = connection.scalar(sa.select(head.c.trainer_seen))
+    return seen
+
+
+def note_trainer(connection: sa.Connection) -> None:
+    connection.execute(head.update().values(trainer_seen=now()))
 
 
 def count_corrections(connection: sa.Connection, ids: range, last_decision: int) -> int:

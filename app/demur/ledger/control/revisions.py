@@ -27,14 +27,17 @@ class Change:
 
 @dataclass(frozen=True)
 class Revision(Change):
-    """A change that was made. Its `rule` is served as stored, and never solved again."""
+    """A change that was made. Its `rule` is served as stored, and never solved again.
+
+    Until somebody has `stated` a policy, the line has a blank one and holds every part.
+    """
 
     revision: int
     at: datetime
     rule: dict[str, Any]
     result: dict[str, Any]
     after_decision: int
-    stated: bool = True
+    stated: bool
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,9 @@ def add_revision(
     change: Change,
     rule: dict[str, Any],
     result: dict[str, Any],
+    stated: bool | None = None,
 ) -> Revision:
-    """Store the next revision and make it the active one."""
+    """Store the next revision and make it active. By default it is `stated` if the last was."""
     revision = Revision(
         **vars(change),
         revision=locked.revision + 1,
@@ -62,9 +66,9 @@ def add_revision(
         rule=rule,
         result=result,
         after_decision=locked.last_decision,
+        stated=read_active(connection).stated if stated is None else stated,
     )
-    row = {name: getattr(revision, name) for name in schema.revisions.c.keys()}  # noqa: SIM118
-    connection.execute(schema.revisions.insert(), row)
+    connection.execute(schema.revisions.insert(), vars(revision))
     connection.execute(schema.head.update().values(revision=revision.revision))
     return revision
 
@@ -117,14 +121,6 @@ def first_of_lineage(connection: sa.Connection, revision: int, known: int = 0) -
     )
     found = connection.scalar(query.order_by(this.c.revision.desc()).limit(1))
     return found or (None if known else 1)
-
-
-def without_limits(connection: sa.Connection, last: int) -> list[sa.Row[Cause, dict[str, Any]]]:
-    """The cause and the policy of each revision up to `last` that has no constraint."""
-    row = schema.revisions.c
-    is_bare = sa.type_coerce(row.policy, sa.Text).contains('"constraints":[]')
-    query = sa.select(row.cause, row.policy).where(row.revision <= last, is_bare)
-    return list(connection.execute(query))
 
 
 def has_served(connection: sa.Connection, model: str) -> bool:

@@ -1,38 +1,41 @@
 """The shadow models. Only the latest can be watching; the others say what became of them."""
 
-from dataclasses import dataclass, replace
-from datetime import datetime
 from typing import Literal
 
 import sqlalchemy as sa
+from pydantic import Field
 
 from demur.errors import NotFound
 from demur.ledger.head import Head, next_id
 from demur.ledger.schema import shadows
 from demur.ledger.times import now
+from demur.shapes import Resource, Stamp
 
 Status = Literal["watching", "promoted", "replaced", "removed"]
 
 
-@dataclass(frozen=True)
-class Shadow:
-    """`after_decision` is the last before it was placed, and `revision` the one that it became."""
-
-    id: int
-    at: datetime
+class PlacedShadow(Resource):
     model: str
+    at: Stamp = Field(description="When it was placed.")
+    after_decision: int = Field(description="The last decision before then.")
     note: str | None
-    after_decision: int
+
+
+class PastShadow(PlacedShadow, json_schema_serialization_defaults_required=True):
+    id: int = Field(exclude=True)
     status: Status = "watching"
-    ended_at: datetime | None = None
+    ended_at: Stamp | None = None
     ended_by: str | None = None
-    revision: int | None = None
+    revision: int | None = Field(default=None, description="The one that made it active.")
+
+
+Shadow = PastShadow  # The API lists them under that name, even the one that is watching.
 
 
 def latest_shadows(connection: sa.Connection, limit: int) -> list[Shadow]:
     """Newest first."""
     query = shadows.select().order_by(shadows.c.id.desc()).limit(limit)
-    return [Shadow(**row._asdict()) for row in connection.execute(query)]
+    return [Shadow.of(row) for row in connection.execute(query)]
 
 
 def find_shadow(connection: sa.Connection) -> Shadow | None:
@@ -55,13 +58,16 @@ def add_shadow(connection: sa.Connection, locked: Head, model: str, note: str | 
     """Make `model` the shadow. If it is so already, it keeps its place in the log."""
     earlier = find_shadow(connection)
     if earlier and earlier.model == model:
-        kept = replace(earlier, note=earlier.note if note is None else note)
+        kept = earlier if note is None else earlier.model_copy(update={"note": note})
         connection.execute(shadows.update().where(shadows.c.id == kept.id).values(note=kept.note))
         return kept
     if earlier:
         end_shadow(connection, earlier, "replaced")
-    shadow = Shadow(next_id(connection, shadows), now(), model, note, locked.last_decision)
-    connection.execute(shadows.insert(), vars(shadow))
+    number = next_id(connection, shadows)
+    shadow = Shadow(
+        id=number, at=now(), model=model, note=note, after_decision=locked.last_decision
+    )
+    connection.execute(shadows.insert(), dict(shadow))
     return shadow
 
 

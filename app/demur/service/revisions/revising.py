@@ -3,14 +3,13 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import sqlalchemy as sa
 
 from demur.errors import StaleRevision
 from demur.ledger.callers.receipts import IdempotencyKey, recall_id, remember_id
-from demur.ledger.control.alarms import Alarm
 from demur.ledger.control.bundles import add_bundle
 from demur.ledger.control.revisions import (
     Cause,
@@ -25,16 +24,15 @@ from demur.ledger.control.revisions import (
 from demur.ledger.control.shadows import end_shadow, find_shadow
 from demur.ledger.engine.database import Database
 from demur.ledger.head import Head, lock_head, read_head
+from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.dropping import with_dropped
-from demur.rules.results.results import Forecast, Refusal, Solution, raise_if_refused
+from demur.rules.results.results import Refusal, Solution, raise_if_refused
 from demur.service.accounts import with_debts
-from demur.service.stated import as_stated
-from demur.service.steps import log_alarm, update_step
+from demur.service.steps import update_step
 
 T = TypeVar("T")
-A = TypeVar("A", bound=Solution | Forecast)
 
 logger = logging.getLogger("demur")
 
@@ -43,13 +41,13 @@ logger = logging.getLogger("demur")
 class SolveResult:
     """The solver's `output` for a policy on a model.
 
-    `bundle` is the packed model, where the database may not have it yet.
+    `is_stated` says whether anybody asked for that policy. It is None for the active one.
     """
 
-    model: str
+    model: Model
     policy: Policy
     output: Solution | Refusal
-    bundle: bytes | None = field(default=None, repr=False)
+    is_stated: bool | None = True
 
 
 Solve = Callable[[Revision], SolveResult]
@@ -70,7 +68,6 @@ class ChangeRequest(ABC, Generic[T]):
 
     def __init__(self, cause: Cause, author: str | None) -> None:
         self.cause, self.author = cause, author
-        self.raised: list[Alarm] = []
 
     @abstractmethod
     def check(self, connection: sa.Connection) -> T | None:
@@ -87,9 +84,8 @@ class ChangeRequest(ABC, Generic[T]):
     def refuse(
         self, connection: sa.Connection, locked: Head, solved: SolveResult, refusal: Refusal
     ) -> None:
-        change = Change(
-            self.author, self.cause, solved.model, solved.policy.model_dump(mode="json")
-        )
+        policy = solved.policy.model_dump(mode="json")
+        change = Change(self.author, self.cause, solved.model.id, policy)
         add_refusal(connection, locked, change, refusal.model_dump(mode="json"))
 
     def activate(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Revision:
@@ -98,18 +94,18 @@ class ChangeRequest(ABC, Generic[T]):
         before = read_revision(connection, locked.revision) if locked.revision else None
         if before:
             solution = with_dropped(solution, parse_policy(before.policy))
-        if solved.bundle:
-            add_bundle(connection, solved.model, solved.bundle)
+        add_bundle(connection, solved.model)
         policy, result = (
             each.model_dump(mode="json") for each in (solution.policy, solution.result)
         )
-        change = Change(self.author, self.cause, solved.model, policy)
-        revision = add_revision(connection, locked, change, solution.rule.to_dict(), result)
+        change = Change(self.author, self.cause, solved.model.id, policy)
+        rule = solution.rule.to_dict()
+        revision = add_revision(connection, locked, change, rule, result, solved.is_stated)
         shadow = find_shadow(connection)
         is_switch = self.cause == "deploy" or (before and before.model != revision.model)
         if is_switch and shadow and shadow.model == revision.model:
             end_shadow(connection, shadow, "promoted", self.author, revision.revision)
-        self.raised = update_step(connection)
+        update_step(connection)
         return revision
 
 
@@ -118,12 +114,12 @@ class RevisionRequest(ChangeRequest[Revision]):
 
     def __init__(self, cause: Cause, preconditions: Preconditions) -> None:
         super().__init__(cause, preconditions.author)
-        self._expected, self._key = preconditions.expected, preconditions.idempotency_key
+        self._expected, self.key = preconditions.expected, preconditions.idempotency_key
 
     def check(self, connection: sa.Connection) -> Revision | None:
         # Read before the receipt, so that a repeat cannot be stale on account of its own first try.
         active = read_head(connection).revision
-        if first := recall_id(connection, self._key):
+        if first := recall_id(connection, self.key):
             return read_revision(connection, first)
         if self._expected is not None and not is_current(connection, active, self._expected):
             raise StaleRevision(
@@ -135,7 +131,7 @@ class RevisionRequest(ChangeRequest[Revision]):
 
     def accept(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Revision:
         revision = self.activate(connection, locked, solved)
-        remember_id(connection, self._key, revision.revision)
+        remember_id(connection, self.key, revision.revision)
         return revision
 
 
@@ -189,19 +185,4 @@ def commit(
     if isinstance(answer, Revision):
         facts = {"revision": answer.revision, "cause": answer.cause, "model": answer.model}
         logger.info("revision stored", extra={"author": request.author, **facts})
-    for alarm in request.raised:
-        log_alarm(alarm)
     return answer
-
-
-def in_place_of_active(database: Database, accepted: A) -> A:
-    """With the limits that it would drop today. A commit looks again, under the lock."""
-    with database.read() as connection:
-        return with_dropped(accepted, parse_policy(read_active(connection).policy))
-
-
-def policy_for_new_model(given: Policy | None, active: Revision, note: str | None) -> Policy:
-    """The given policy, or else the active one without its note, which was about the limits."""
-    document = given.model_dump(mode="json") if given else active.policy | {"note": None}
-    policy = parse_policy(document if note is None else document | {"note": note})
-    return as_stated(policy) if given else policy

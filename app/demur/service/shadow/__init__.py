@@ -1,1 +1,1 @@
-"""A second model, which is compared with the active one on the log and decides nothing."""
+"""Moved to `demur.service.models`."""

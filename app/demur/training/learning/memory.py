@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
 from demur.arrays import Bools, Floats, Ints
+from demur.training.learning.comparison import brier_scores
 from demur.training.learning.pool import Pool, class_ranks
 
 SHORTEST, GROWTH = 100, 3  # In rows.
@@ -48,12 +49,6 @@ def remembered(pool: Pool, memory: int, seed: int) -> Bools:
     floor = min(CLASS_ROWS, max(3, memory // (5 * len(pool.classes))))
     kept[trains[class_ranks(pool.labels[trains]) < floor]] = True
     return np.asarray(kept)
-
-
-def brier_scores(posterior: Floats, labels: Ints) -> Floats:
-    """(n,) the squared distance of each row's probabilities from its true class."""
-    own = posterior[np.arange(len(labels)), labels]
-    return np.asarray(np.square(posterior).sum(axis=1) - 2 * own + 1)
 
 
 def _try(pool: Pool, x: Floats, memory: int, probes: Ints, seed: int) -> Floats:

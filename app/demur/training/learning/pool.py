@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
-from demur.model.bundle.array_files import dump_fields, load_fields
 from demur.model.bundle.kept_rows import (
     CARRIED,
+    CLASS_ROWS,
     FIRST_TABLE,
     NEW_CLASS_ROWS,
     CarriedRows,
     FirstTable,
 )
+from demur.model.files import dump_fields, load_fields
 from demur.model.model import Model
-from demur.training.keeping import CLASS_ROWS
-from demur.training.learning.lesson import Lesson
+from demur.training.learning.line_data import LineData
 
 FEWEST_TRAIN_ROWS = 5  # Of a class, before any of its rows is held out.
 
@@ -32,6 +32,7 @@ class Pool:
     x: Floats
     labels: Ints
     withheld: Bools
+    chance: Floats
     held_out: Bools
     segment: Ints
 
@@ -50,9 +51,9 @@ class Pool:
         return {CARRIED: dump_fields(carried)} if kept.any() else {}
 
 
-def gather_pool(parent: Model, lesson: Lesson, *, adds_classes: bool) -> Pool:
+def gather_pool(parent: Model, data: LineData, *, adds_classes: bool) -> Pool:
     """Rows of a class that is still too rare to learn are left out."""
-    parts, width = lesson.inspected, len(parent.schema.features)
+    parts, width = data.inspected, len(parent.schema.features)
     no_rows = np.empty((0, width)), np.empty(0, np.int64)
     first = FirstTable(*no_rows, np.empty(0, bool))
     carried = CarriedRows(np.empty(0, np.int64), *no_rows)
@@ -61,12 +62,11 @@ def gather_pool(parent: Model, lesson: Lesson, *, adds_classes: bool) -> Pool:
     if CARRIED in parent.files:
         carried = load_fields(CarriedRows, parent.files[CARRIED])
 
-    older = np.flatnonzero(~np.isin(carried.decisions, parts.decisions))
+    older = np.flatnonzero(~np.isin(carried.decisions, parts.id))
     truths = [
-        *lesson.truths,
+        *data.truths,
         *(
-            lesson.carried.get(int(carried.decisions[row]), parent.classes[carried.labels[row]])
-            or ""
+            data.carried.get(int(carried.decisions[row]), parent.classes[carried.labels[row]]) or ""
             for row in older
         ),
         *(parent.classes[label] for label in first.labels),
@@ -77,17 +77,19 @@ def gather_pool(parent: Model, lesson: Lesson, *, adds_classes: bool) -> Pool:
     labels = np.array([index.get(truth, -1) for truth in truths], np.int64)
     in_table = np.zeros_like(first.labels) if first.segment is None else first.segment
     columns: tuple[Any, ...] = (
-        np.concatenate([parts.decisions, carried.decisions[older], np.zeros_like(first.labels)]),
+        np.concatenate([parts.id, carried.decisions[older], np.zeros_like(first.labels)]),
         np.concatenate([parts.x, carried.x[older], first.x]),
         labels,
         np.concatenate([parts.withheld, np.zeros(len(older) + len(first.labels), bool)]),
+        np.concatenate([parts.chance, np.ones(len(older) + len(first.labels))]),
         np.concatenate([parts.held_out, np.zeros(len(older), bool), first.tunes]),
         np.concatenate([parts.segment, np.zeros_like(older), in_table]),
     )
-    decisions, x, labels, withheld, held_out, segment = (each[labels >= 0] for each in columns)
+    pool = Pool(classes, *(each[labels >= 0] for each in columns))
     if has_rows:
-        held_out &= np.bincount(labels, ~held_out)[labels] >= FEWEST_TRAIN_ROWS
-    return Pool(classes, decisions, x, labels, withheld, held_out, segment)
+        trains = np.bincount(pool.labels, ~pool.held_out)
+        pool.held_out[trains[pool.labels] < FEWEST_TRAIN_ROWS] = False
+    return pool
 
 
 def class_ranks(labels: Ints) -> Ints:

@@ -7,7 +7,6 @@ the class mix, the held-out rows in the evidence, and the rows on which the dual
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -18,14 +17,14 @@ from demur.model.bundle.manifest import build_model
 from demur.model.evidence import Evidence
 from demur.model.model import Model
 from demur.model.scoring.scorer import Scorer
-from demur.model.scoring.scores import Scores
 from demur.model.sources.external import ExternalScores
-from demur.tables.schema.features import UNSEEN, Schema
+from demur.tables.schema.features import Schema
 from demur.training.calibration import calibrate_scorer
 from demur.training.fitting import train_scorer
 from demur.training.held_out import hold_out
-from demur.training.learning.lesson import Lesson
-from demur.training.learning.memory import brier_scores, choose_memory, remembered
+from demur.training.learning.comparison import compare_brier, score_as_parent
+from demur.training.learning.line_data import LineData, TooFewOutcomes, word_new_classes
+from demur.training.learning.memory import choose_memory, remembered
 from demur.training.learning.pool import Pool, gather_pool
 from demur.training.options import FitOptions
 from demur.training.sources.densities import fit_novelty
@@ -37,34 +36,31 @@ FEWEST_ROWS = 5  # To train on, and to hold out.
 _CARRIED_OPTIONS = "members", "resample", "reject_cost", "seed"
 
 
-class TooFewOutcomes(Exception):
-    """There are too few rows to train on, or to hold out."""
-
-
 @dataclass(frozen=True)
 class Successor:
-    """A new model, and the ids of the decisions that it was trained on."""
+    """A new model, the decisions that it was trained on, and the rows that it was compared on."""
 
     model: Model
     trained: Ints
+    compared: tuple[Floats, Ints]
 
 
-def learn_model(parent: Model, lesson: Lesson, *, adds_classes: bool = True) -> Successor:
+def learn_model(parent: Model, data: LineData, adds_classes: bool) -> Successor:
     """Its card's `learning` compares the two on the newest rows that neither was trained on."""
-    pool, seed = gather_pool(parent, lesson, adds_classes=adds_classes), parent.card["seed"]
+    pool, seed = gather_pool(parent, data, adds_classes=adds_classes), parent.card["seed"]
     if min(pool.held_out.sum(), (~pool.held_out).sum()) < FEWEST_ROWS:
         raise TooFewOutcomes
     memory = choose_memory(pool, seed)
     held_out = np.flatnonzero(pool.held_out)
     tune = held_out[: np.clip((held_out < memory).sum(), FEWEST_TUNE, MOST_TUNE)]
     train = np.setdiff1d(np.flatnonzero(remembered(pool, memory, seed)), tune)
-    scorer = _train(parent, lesson.schema, pool, train, tune)
+    scorer = _train(parent, data.schema, pool, train, tune)
 
     def coded(segment: Ints) -> Ints | None:
-        return segment if lesson.schema.segments else None
+        return segment if data.schema.segments else None
 
     oldest = pool.decisions[tune].min()
-    recent = lesson.recent.take(lesson.recent.decisions >= oldest)
+    recent = data.recent.take(data.recent.id >= oldest)
     weights = _weights(pool, tune, recent.withheld)
     # From all the tune rows for the scale, and from as many as they are worth for the evidence.
     fair = tune[_resample(weights, round(1 / np.square(weights).sum()))]
@@ -86,28 +82,34 @@ def learn_model(parent: Model, lesson: Lesson, *, adds_classes: bool = True) -> 
             out_of_fold=("tune", "certify"),
             recent=sample,
         )
-        compared = _compare(parent, scorer, pool, tune[pool.from_line[tune]][:MOST_COMPARED])
+        x, labels = pool.rows(tune[pool.decisions[tune] > data.last_seen][:MOST_COMPARED])
+        briers = {"before": None, "after": None}
+        if len(x):
+            briers = compare_brier(
+                score_as_parent(parent, x, pool.classes), scorer.score(x), labels
+            )
+    new_classes = [name for name in pool.classes if name not in parent.classes]
     card = {name: value for name, value in parent.card.items() if name != "recalibration"} | {
         "split": {"train": len(train), "tune": len(tune), "certify": 0},
         "quality": rows.quality(),
-        "warnings": [],
+        "warnings": word_new_classes(new_classes),
         "version": __version__,
         "learning": {
             "parent": parent.id,
             "outcomes": int(pool.from_line.sum()),
             "last_decision": int(pool.decisions.max()),
             "memory": memory if memory < len(pool.labels) else None,
-            "new_classes": [name for name in pool.classes if name not in parent.classes],
-            **compared,
+            "new_classes": new_classes,
+            "compared": len(x),
+            **briers,
         },
     }
     files = inherited_files(parent.files)
     files.pop(CARRIED, None)
     if FIRST_TABLE in files:
         files |= pool.carried_file()
-    return Successor(
-        build_model(lesson.schema, scorer, evidence, card, files), pool.decisions[train]
-    )
+    model = build_model(data.schema, scorer, evidence, card, files)
+    return Successor(model, pool.decisions[train], (x, labels))
 
 
 def _train(parent: Model, schema: Schema, pool: Pool, train: Ints, tune: Ints) -> Scorer:
@@ -123,12 +125,15 @@ def _train(parent: Model, schema: Schema, pool: Pool, train: Ints, tune: Ints) -
 
 
 def _weights(pool: Pool, rows: Ints, withheld: Bools) -> Floats:
-    """(n,) summing to 1, by which these rows are withheld as often as recent parts were."""
-    weights, from_line = np.ones(len(rows)), pool.from_line[rows]
+    """(n,) summing to 1, by which these rows are withheld as often as recent parts were.
+
+    Within each kind, a row stands for 1/chance parts.
+    """
+    weights, from_line = 1 / pool.chance[rows], pool.from_line[rows]
     for kind in (False, True):
         alike = from_line & (pool.withheld[rows] == kind)
         share = ((withheld == kind).sum() + 0.5) / (len(withheld) + 1)
-        weights[alike] = share * from_line.sum() / max(1, alike.sum())
+        weights[alike] *= share * from_line.sum() / max(1, weights[alike].sum())
     return np.asarray(weights / weights.sum())
 
 
@@ -144,30 +149,3 @@ def _with_novelty(scorer: Scorer, x: Floats) -> Scorer:
     log_density = np.concatenate([e.log_density for e in outputs if e.log_density is not None])
     novelty = fit_novelty(scorer, x, log_density)
     return replace(scorer, calibration=replace(scorer.calibration, novelty=novelty))
-
-
-def _compare(parent: Model, scorer: Scorer, pool: Pool, rows: Ints) -> dict[str, Any]:
-    """Mean Brier scores. A model that finds a row novel is taken to know nothing of it."""
-    if not len(rows):
-        return {"compared": 0, "before": None, "after": None}
-    x, labels = pool.rows(rows)
-
-    def score(scores: Scores, classes: tuple[str, ...]) -> float:
-        posterior = np.zeros((len(x), len(pool.classes)))
-        for label, name in enumerate(classes):
-            if name in pool.classes:
-                posterior[:, pool.classes.index(name)] = scores.posteriors["blend"][:, label]
-        if scores.novelty is not None:
-            posterior[scores.novelty >= 1] = 1 / len(pool.classes)
-        if scores.uncovered is not None:
-            posterior[scores.uncovered] = 1 / len(pool.classes)
-        return float(brier_scores(posterior, labels).mean())
-
-    known = np.array([len(each.categories) for each in parent.schema.features])
-    is_category = np.array([each.kind == "category" for each in parent.schema.features])
-    before = parent.score(np.where(is_category & (x >= known), UNSEEN, x))
-    return {
-        "compared": len(rows),
-        "before": score(before, parent.classes),
-        "after": score(scorer.score(x), pool.classes),
-    }

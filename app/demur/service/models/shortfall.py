@@ -11,12 +11,7 @@ from demur.rules.policy.wording import percent
 from demur.rules.problem.problem import Problem, compile_policy
 from demur.rules.results.results import Refusal
 from demur.rules.results.sources import CERTIFYING_AUDITS, about
-from demur.service.recalibrate.audit_rows import (
-    FEWEST_CERTIFY,
-    FEWEST_TUNE,
-    TooFewAudits,
-    most_audits,
-)
+from demur.service.models.audits import FEWEST_CERTIFY, FEWEST_TUNE, TooFewAudits, most_audits
 
 
 def before_refit(few: TooFewAudits, model: Model, policy: Policy, audit: float) -> Refusal:

@@ -1,4 +1,4 @@
-"""What a line has to teach: its inspected parts, in the terms of the model that is to learn."""
+"""What a new model learns from: the line's inspected parts, encoded for it."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
-from demur.tables.cells import MISSING_TEXT, Values, spell
+from demur.tables.cells import MISSING_TEXT, Values, quote_all, spell
 from demur.tables.schema.features import Schema
 
 NEW_CATEGORY_ROWS, MOST_NEW_CATEGORIES, MOST_CATEGORIES = 10, 20, 1_000
@@ -18,40 +18,52 @@ _BLOCK = 8
 _GOLDEN = (5**0.5 - 1) / 2
 
 
+class TooFewOutcomes(Exception):
+    """There are too few rows to train on, or to hold out."""
+
+
 @dataclass(frozen=True)
-class Parts:
+class LineRows:
     """Decisions of a line, the newest first.
 
-    decisions  (n,) their ids
+    id         (n,)
     x          (n, d)
     withheld   (n,) whether the answer was a subset or a reject
+    chance     (n,) that each had of getting an outcome
     held_out   (n,) whether the row is kept from training, for as long as it is recent
     segment    (n,) their codes, which are 0 if the model has no segments
     """
 
-    decisions: Ints
+    id: Ints
     x: Floats
     withheld: Bools
+    chance: Floats
     held_out: Bools
     segment: Ints
 
-    def take(self, rows: Ints | Bools) -> "Parts":
-        return Parts(*(values[rows] for values in vars(self).values()))
+    def take(self, rows: Ints | Bools) -> "LineRows":
+        return LineRows(*(values[rows] for values in vars(self).values()))
 
 
 @dataclass(frozen=True)
-class Lesson:
+class LineData:
     """`inspected` have the classes `truths`. `recent` is a fair sample of the line's parts.
 
     `carried` are the truths of the parent's carried rows, where the log still has those. None
-    is a row that may not be used.
+    is a row that may not be used. The two models are compared on decisions after `last_seen`.
     """
 
     schema: Schema
-    inspected: Parts
+    inspected: LineRows
     truths: Sequence[str]
-    recent: Parts
+    recent: LineRows
     carried: Mapping[int, str | None]
+    last_seen: int = 0
+
+    @property
+    def ids(self) -> list[int]:
+        """The decisions whose outcomes it has."""
+        return [*self.inspected.id.tolist(), *self.carried]
 
 
 def is_held_out(decisions: Ints) -> Bools:
@@ -80,3 +92,9 @@ def with_new_categories(schema: Schema, rows: Sequence[Mapping[str, Any]]) -> Sc
                 categories += (text,)
         features[place] = replace(feature, categories=categories)
     return replace(schema, features=tuple(features))
+
+
+def word_new_classes(names: list[str]) -> list[str]:
+    """A warning, if the model has gained any."""
+    effect = "Each limit that counted such parts while they were new goes on counting them."
+    return [f"The model has learned {quote_all(names)}. {effect}"] if names else []

@@ -1,15 +1,15 @@
-"""The shapes of a recalibration and its dry run."""
+"""What a recalibration is asked for, and what it answers."""
 
-from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from demur.api.schemas import Shape
-from demur.api.schemas.times import Moment
-from demur.rules.policy.fields import Text
+from demur.ledger.times import Moment
 from demur.rules.policy.policy import Policy
-from demur.rules.results.results import Result, Shares
+from demur.service.models.comparison import RuleComparison
+from demur.service.models.deploying import Note
+from demur.service.revisions.resources import StoredPolicy, StoredResult
+from demur.shapes import Resource, Shape, Stamp
 
 
 class RecalibrationRequest(Shape):
@@ -24,13 +24,19 @@ class RecalibrationRequest(Shape):
         default=None, description="A `dry_run_id`: apply the model and the rule that it showed."
     )
     policy: Policy | None = Field(default=None, description="In place of the active one.")
-    note: Annotated[Text, Field(max_length=2000)] | None = None
+    note: Note | None = None
     skip_overdue: bool = Field(
         default=False, strict=True, description="Take it that overdue audits were lost at random."
     )
 
+    @property
+    def fitting(self) -> dict[str, Any]:
+        """As JSON, the options that shape the model."""
+        since = self.since and self.since.isoformat()
+        return {"since": since, "skip_overdue": self.skip_overdue, "retrain": self.retrain}
 
-class Recalibration(Shape):
+
+class Recalibration(Resource):
     ancestors: list[str] = Field(description="The models that this one came from, the latest last.")
     retrained: bool = False
     first_decision: int
@@ -41,46 +47,21 @@ class Recalibration(Shape):
     warnings: list[str]
 
 
-class TriedLimit(Shape):
-    name: str
-    observed: float | None = Field(description="Null if no audit stands behind it.")
-    rows: int
-
-
-class TriedRule(Shape):
-    """What a rule does on some audits. `constraints` are those of its own policy."""
-
-    shares: Shares
-    error: float
-    workload: float
-    constraints: list[TriedLimit]
-
-
-class RuleComparison(Shape):
-    """The active rule and the new one, on the latest audits that did not train the new model."""
-
-    audits: int
-    first_decision: int
-    last_decision: int
-    revision: int = Field(description="The active one.")
-    seen_by_active: int = Field(description="The audits that the active model may have learned.")
-    active: TriedRule
-    new: TriedRule
-
-
-class Recalibrated(Shape):
+class Recalibrated(Resource, json_schema_serialization_defaults_required=True):
     """A revision. After a dry run it has no number, time, author or cause."""
 
-    revision: int | None
-    at: datetime | None
-    author: str | None
-    cause: Literal["recalibrate"] | None
+    revision: int | None = None
+    at: Stamp | None = None
+    author: str | None = None
+    cause: Literal["recalibrate"] | None = None
     model: str
-    policy: Policy
-    result: Result
+    policy: StoredPolicy
+    result: StoredResult
     recalibration: Recalibration
     dry_run_id: str | None = Field(description="The dry run that was made, or that was applied.")
-    from_dry_run: bool = Field(description="The model and the rule are those that it showed.")
-    comparison: RuleComparison | None = Field(description="Only in a dry run.")
+    from_dry_run: bool = Field(
+        default=False, description="The model and the rule are those that it showed."
+    )
+    comparison: RuleComparison | None = Field(default=None, description="Only in a dry run.")
     notices: list[str] = Field(default=[])
     stated: bool = Field(default=True, description="False while nobody has stated a policy.")

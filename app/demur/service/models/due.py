@@ -9,10 +9,9 @@ from demur.ledger.head import read_gaps, read_head
 from demur.ledger.log.new_classes import read_new_classes
 from demur.ledger.log.outcomes import last_outcome
 from demur.ledger.log.search import Filter, find_ids, ids_after
-from demur.model.bundle.kept_rows import FIRST_TABLE, NEW_CLASS_ROWS
-from demur.model.model import Model
-from demur.rules.policy.policy import Policy
+from demur.model.bundle.kept_rows import NEW_CLASS_ROWS
 from demur.service.active import Snapshot
+from demur.service.models.building import adds_classes
 
 MUCH_HELD = 0.2
 WHILE_SCREENING, WHILE_HOLDING, FEWEST_WHEN_WELL, MOST = 50, 100, 200, 5_000  # New outcomes.
@@ -33,21 +32,18 @@ class Progress:
         return self.new_outcomes >= self.needed
 
 
-def adds_classes(model: Model, policy: Policy) -> bool:
-    """Another model's scores have no column for a new class, nor a policy that lists them all."""
-    matrices = [policy.costs.matrix, *(each.matrix for each in policy.constraints)]
-    return FIRST_TABLE in model.files and not (policy.options or policy.priors or any(matrices))
-
-
 def measure_progress(
-    connection: sa.Connection, snapshot: Snapshot, policy: Policy, state: LearningState
+    connection: sa.Connection, snapshot: Snapshot, state: LearningState
 ) -> Progress:
     new = range(state.outcome + 1, last_outcome(connection) + 1)
     needed = _needed(connection, snapshot, state)
     count = read_gaps(connection, "outcomes").count(new)
     if 0 < count < needed and (
         count_corrections(connection, new, state.decision) >= CORRECTIONS
-        or (adds_classes(snapshot.model, policy) and _has_new_class(connection, snapshot, new))
+        or (
+            adds_classes(snapshot.model, snapshot.policy)
+            and _has_new_class(connection, snapshot, new)
+        )
     ):
         needed = count
     return Progress(count, needed)

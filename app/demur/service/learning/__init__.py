@@ -1,1 +1,0 @@
-"""A line that retrains its own model, under running limits."""

@@ -1,0 +1,1 @@
+"""Changes of the model. Each feature is a source of candidates for the one pipeline."""

@@ -1,0 +1,169 @@
+"""Candidates that a learning line makes by itself. Every method blocks."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import timedelta
+from typing import Literal, Self
+
+import sqlalchemy as sa
+
+from demur.errors import InvalidInput, PolicyRefused, SolveTimeout
+from demur.ledger.control import alarms
+from demur.ledger.control.jobs import Job, delete_jobs, find_jobs
+from demur.ledger.control.learning import LearningState, read_learning
+from demur.ledger.control.revisions import Revision, read_active
+from demur.ledger.head import Head, lock_head, read_head
+from demur.ledger.log.outcomes import last_outcome
+from demur.model.bundle.storage import unpack_bundle
+from demur.model.model import Model
+from demur.rules.policy.policy import Policy
+from demur.rules.results.results import Refusal, raise_if_refused
+from demur.service.active import Active, Snapshot
+from demur.service.models.due import Progress, measure_progress
+from demur.service.models.pipeline import Candidate, Pipeline
+from demur.service.revisions.revising import ChangeRequest, SolveResult, commit
+from demur.service.runtime.jobs import end_job, holding, report_progress, start_job
+from demur.service.runtime.lease import Lease
+from demur.shapes import Resource, Stamp
+
+ALARM_FAILURES = 3
+_FIRST_RETRY, _LAST_RETRY = 2.0, 3600.0  # In seconds.
+
+Train = Callable[[str, Policy], bytes | None]
+"""`building.refit`, given the model's id and the policy."""
+
+
+class Refit(Resource):
+    at: Stamp
+    result: Literal["applied", "refused", "skipped", "failed"]
+    detail: str
+
+    @classmethod
+    def of_job(cls, job: Job) -> Self:
+        return cls.of(job, **job.result or {"result": job.state, "detail": job.error})
+
+
+class Refits:
+    """Each try is a job. One that is killed has changed nothing else, so it is simply due again."""
+
+    def __init__(self, active: Active, pipeline: Pipeline, train: Train) -> None:
+        self._database, self._active = pipeline.database, active
+        self._pipeline, self._train = pipeline, train
+        self._running: list[str] = []
+        self._alarmed_by: Job | None = None
+
+    def standing(self) -> tuple[LearningState, Progress | None]:
+        """There is no progress unless the active policy learns."""
+        snapshot = self._active.refresh()
+        with self._database.read() as connection:
+            state = read_learning(connection)
+            if not snapshot.policy.learn:
+                return state, None
+            return state, measure_progress(connection, snapshot, state)
+
+    def run_if_due(self, *, pauses: bool = True) -> Refit | None:
+        """What came of it, if this worker ran one. It raises whatever makes that fail.
+
+        A failed refit is tried again, if it `pauses` after a time that grows.
+        """
+        state, progress = self.standing()
+        if progress is None or not (progress.is_due or state.failures):
+            return None
+        if state.latest and state.failures:
+            self._alarm_if_failing(state.latest, state.failures)
+            pause = min(_LAST_RETRY, _FIRST_RETRY * 4 ** min(state.failures - 1, 9))
+            if pauses and Lease(_LAST_RETRY).is_held(state.latest.at + timedelta(seconds=pause)):
+                return None
+        snapshot = self._active.refresh()
+        with self._database.write() as connection:
+            locked = lock_head(connection)
+            if read_learning(connection) != state:  # Another worker has just finished one.
+                return None
+            ends = {"outcome": last_outcome(connection), "decision": locked.last_decision}
+            if (job := start_job(connection, "refit", ends)) is None:
+                return None
+        self._running = [job.id]
+        with holding(self._database, job):
+            return self._finish(job, self._refit(job, snapshot))
+
+    def abandon(self) -> None:
+        """Leave the refit under way to whichever worker comes next."""
+        if self._running:
+            with self._database.write() as connection:
+                lock_head(connection)
+                delete_jobs(connection, self._running)
+
+    def _refit(self, job: Job, snapshot: Snapshot) -> tuple[str, str] | None:
+        """Its result and detail, or None if the model or the policy was changed meanwhile."""
+        report_progress(self._database, job, "A new model is being trained.")
+        if (bundle := self._train(snapshot.model.id, snapshot.policy)) is None:
+            return "skipped", "There are too few outcomes yet."
+        if not (model := unpack_bundle(bundle)).card["learning"]["compared"]:
+            return "skipped", "No recent outcome was left to try a new model on."
+        report_progress(self._database, job, "The limits are being solved for a new model.")
+        try:
+            made = self._activate(_Replacement(job, snapshot.model), model, snapshot.policy)
+        except PolicyRefused as refusal:
+            return "refused", refusal.detail
+        if not isinstance(made, Revision):
+            return None
+        return "applied", f"The model {model.id} went on the line, as revision {made.revision}."
+
+    def _activate(
+        self, request: "_Replacement", model: Model, policy: Policy
+    ) -> Revision | Head | None:
+        """Nobody asked for this model, so it must be no worse at all."""
+        try:
+            return self._pipeline.activate(
+                request,
+                lambda active: Candidate(model, note=active.policy["note"], force=True, margin=0),
+            )
+        except (InvalidInput, SolveTimeout) as error:
+            refusal = Refusal(code="infeasible", detail=error.detail, conflict=[])
+            return commit(self._database, request, SolveResult(model, policy, refusal))
+
+    def _finish(self, job: Job, outcome: tuple[str, str] | None) -> Refit | None:
+        """Only the latest refit that finished is kept, with the failures since."""
+        with self._database.write() as connection:
+            locked, self._running = lock_head(connection), []
+            if outcome is None:
+                delete_jobs(connection, [job.id])
+                return None
+            ended = [
+                each for each in find_jobs(connection, kind="refit") if each.state != "running"
+            ]
+            delete_jobs(connection, [each.id for each in ended if each.id != job.id])
+            end_job(connection, job, "done", result={"result": outcome[0], "detail": outcome[1]})
+            alarms.close_alarms(connection, locked, "learning", "refit")
+            return next(map(Refit.of_job, find_jobs(connection, id=job.id)), None)
+
+    def _alarm_if_failing(self, latest: Job, failures: int) -> None:
+        if failures == ALARM_FAILURES and latest != self._alarmed_by:
+            self.raise_alarm(f"{failures} refits in a row have failed. {latest.error}")
+            self._alarmed_by = latest
+
+    def raise_alarm(self, why: str) -> None:
+        """One is open at a time, and the next refit that finishes closes it."""
+        with self._database.write() as connection:
+            detail = f"The line is not learning, though its limits still hold. {why}"
+            alarms.raise_once(connection, lock_head(connection), "learning", "refit", detail)
+
+
+class _Replacement(ChangeRequest[Revision | Head]):
+    """It may only replace the model that it came from, and only while the policy learns."""
+
+    def __init__(self, job: Job, parent: Model) -> None:
+        super().__init__("learn", None)
+        self._job, self._parent = job, parent
+
+    def check(self, connection: sa.Connection) -> Head | None:
+        active = read_active(connection)
+        is_wanted = active.model == self._parent.id and active.policy.get("learn")
+        is_held = find_jobs(connection, id=self._job.id, state="running")
+        return None if is_wanted and is_held else read_head(connection)
+
+    def accept(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Revision:
+        solution = raise_if_refused(solved.output)
+        warnings = solved.model.card["warnings"] + solution.result.warnings
+        solved = replace(solved, output=solution.with_result(warnings=warnings))
+        return self.activate(connection, locked, solved)
