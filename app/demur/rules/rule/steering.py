@@ -1,8 +1,13 @@
 """What a rule stores so that its running limits can move it, with no further solve."""
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import AliasChoices, Field
 
 from demur.rules.rule.stored import StoredBools, StoredFloats
+
+_OR_AS_IN_FORMAT_2 = Field(validation_alias=AliasChoices("counts_rejects", "is_on_people"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +34,7 @@ class Control:
     risky: StoredBools
     span: float
     needs_audits: bool
-    counts_rejects: bool
+    counts_rejects: Annotated[bool, _OR_AS_IN_FORMAT_2]
     is_running: bool
     steers: bool
     cells: list[int] | None = None
