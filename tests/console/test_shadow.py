@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from demur.ledger.engine.database import Database
-from demur.service.shadow.placing import place_shadow
+from demur.service.models.shadows import place_shadow
 from tests.console.pages import button, card, fits_the_window
 from tests.inspection import audit_all, inspect, parts, send
 from tests.lines import successor
