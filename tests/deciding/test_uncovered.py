@@ -17,7 +17,7 @@ from demur.rules.problem.problem import compile_policy
 from demur.rules.rule.rule import Rule
 from demur.rules.search.reference import Reference
 from demur.rules.solver import solve_policy
-from demur.training.recalibration import Sample, recalibrate_model
+from demur.training.recalibration import LabelledRows, recalibrate_model
 from tests.lines import limits
 from tests.released.releases import HERE
 from tests.tables.generated import inspected_parts
@@ -71,7 +71,7 @@ def assert_held(decision, column):
 def encoded(model, table):
     labels = np.array([model.classes.index(label) for label in table["label"]])
     rows = table[list(model.schema.names)].to_dict("records")
-    return Sample(Batch.encode(model.schema, rows).x, labels)
+    return LabelledRows(Batch.encode(model.schema, rows).x, labels)
 
 
 @pytest.mark.parametrize("oddity", ODDITIES, ids=str)

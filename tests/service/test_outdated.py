@@ -4,11 +4,10 @@ from dataclasses import replace
 
 from demur.demos import three_classes
 from demur.ledger.control.revisions import read_active
-from demur.model.bundle.storage import pack_bundle
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.solver import solve_policy
 from demur.service.log.replay import Replayer
-from demur.service.revisions.deployment import deploy_model
+from demur.service.models.deploying import deploy_model
 from demur.service.revisions.revising import Preconditions, RevisionRequest, SolveResult, commit
 from tests.inspection import parts, send
 
@@ -22,7 +21,7 @@ def store_as_before(database, model, document=POLICY, **changes):
     solved = solve_policy(model.evidence, parse_policy(POLICY | {"costs": {"error": 1}}))
     solved = replace(solved, policy=policy, rule=replace(solved.rule, **changes))
     request = RevisionRequest("put", Preconditions())
-    commit(database, request, SolveResult(model.id, policy, solved, pack_bundle(model)))
+    commit(database, request, SolveResult(model, policy, solved))
 
 
 def test_an_unlikely_label_of_an_older_rule_is_held(client, database, model):

@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from demur.errors import DamagedModel, InvalidInput
-from demur.ledger.control.bundles import read_bundle
+from demur.ledger.control.bundles import read_files
 from demur.ledger.control.revisions import read_revision
 from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
-from demur.model.bundle.storage import unpack_bundle
+from demur.model.bundle.manifest import read_model
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.policy.segmenting import spread_policy
+from demur.rules.policy.wording import series
 from demur.rules.rule.rule import Rule
 from demur.rules.running.controller import steer
-from demur.service.carrying import carried_to, uncounted
-from demur.service.stated import is_stated
+from demur.service.carrying import carried_to
 from demur.service.steps import StepState
 
 logger = logging.getLogger("demur")
@@ -39,7 +39,6 @@ class Snapshot:
     rule: Rule
     is_stated: bool
     outdated: list[str]
-    uncounted: list[str]
     step: int
     state: StepState
 
@@ -47,6 +46,10 @@ class Snapshot:
     def steered(self) -> Rule:
         """The rule at this step."""
         return steer(self.rule, self.state.settings)
+
+    @property
+    def uncounted(self) -> list[str]:
+        return self.outdated
 
     @property
     def audit(self) -> float:
@@ -92,15 +95,18 @@ def load_snapshot(
     """Any revision at any step, with its stored rule. A model that is `loaded` is reused."""
     with database.read() as connection:
         revision, state = read_revision(connection, number), StepState.read(connection, step)
-        stated = is_stated(connection, revision)
     model = load_model(database, revision.model, loaded)
     rule, policy = Rule.from_dict(revision.rule), parse_policy(revision.policy)
-    gaps = []
+    outdated = list(_unsafe_labels(rule, policy, model))
     if revision.rule["format"] < 3:  # Since then, a policy is carried before it is solved.
-        gaps = uncounted(policy, carried_to(database, model, policy))
-    faults = [f"{each}, which the model has gained" for each in gaps]
-    outdated = [*_unsafe_labels(rule, policy, model), *faults] if stated else []
-    return Snapshot(number, model, policy, rule, stated, outdated, gaps, step, state)
+        carried = carried_to(database, model, policy)
+        outdated += [
+            f"{new.name} does not count {series(new.gained)}, which the model has gained"
+            for old, new in zip(policy.constraints, carried.constraints, strict=True)
+            if old.gained != new.gained
+        ]
+    stated = revision.stated  # If not, every part is held in any case.
+    return Snapshot(number, model, policy, rule, stated, outdated if stated else [], step, state)
 
 
 def _unsafe_labels(rule: Rule, policy: Policy, model: Model) -> Iterator[str]:
@@ -123,8 +129,8 @@ def load_model(database: Database, model_id: str, loaded: Model | None = None) -
         return loaded
     try:
         with database.read() as connection:
-            content = read_bundle(connection, model_id)
-        return unpack_bundle(content)
+            files = read_files(connection, model_id)
+        return read_model(files.__getitem__, "The stored model")
     except InvalidInput as error:  # It is no fault of the caller's.
         _log_damage(model_id, error.detail)
         raise DamagedModel(

@@ -1,7 +1,6 @@
 """A policy checked against a model and put into numbers."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,7 +20,6 @@ from demur.rules.problem.rates import Rate
 from demur.rules.rule.cells import Cells
 from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.ranked_menu import RankedMenu
-from demur.tables.schema.segments import NO_SEGMENTS, Segments
 
 
 @dataclass(frozen=True)
@@ -127,14 +125,6 @@ def compile_policy(policy: Policy, evidence: Evidence) -> Problem:
         compiler.priors(),
         compiler.cells,
     )
-
-
-def compile_rates(
-    policy: Policy, classes: Sequence[str], segments: Segments = NO_SEGMENTS
-) -> tuple[RankedMenu | ListedMenu, tuple[Rate, ...]]:
-    """The menu and each constraint's rate, which take no held-out row of a model."""
-    compiler = Compiler(policy, classes, segments)
-    return compiler.menu, compiler.rates()
 
 
 def _check_scores(policy: Policy, evidence: Evidence) -> None:
