@@ -41,6 +41,8 @@ async def _author(request: Request) -> str | None:
 CurrentLine = Annotated[Line, Depends(_line)]
 Author = Annotated[str | None, Depends(_author)]
 Id = Annotated[int, Field(ge=0, le=MAX_ID)]
+PageSize = Annotated[int, Field(ge=1, le=1000)]
+Order = Annotated[Literal["asc", "desc"], Field(description="`desc` pages back from the newest.")]
 PathId = Annotated[int, Path(ge=0, le=MAX_ID)]
 
 
@@ -86,14 +88,12 @@ class InContext(Shape):
 class Cursor(Shape):
     """Where a page starts. Unknown parameters are refused, lest one be taken for a filter."""
 
-    after: int = Field(default=0, ge=0, le=MAX_ID, description="The `next` of the page before.")
-    limit: int = Field(default=100, ge=1, le=1000)
+    after: Id = Field(default=0, description="The `next` of the page before.")
+    limit: PageSize = 100
 
 
 class HistoryCursor(Cursor):
-    order: Literal["asc", "desc"] = Field(
-        default="asc", description="`desc` starts at the newest, and pages back."
-    )
+    order: Order = "asc"
     condensed: bool = Field(
         default=False, description="Of several in a row with the cause `learn`, give only the last."
     )
@@ -106,10 +106,8 @@ class Poll(Shape):
     after: Id | Literal["latest"] | None = Field(
         default=None, description="The `next` of the page before, or `latest` to start from now."
     )
-    limit: int = Field(default=100, ge=1, le=1000)
-    order: Literal["asc", "desc"] = Field(
-        default="asc", description="`desc` starts at the newest, and pages back."
-    )
+    limit: PageSize = 100
+    order: Order = "asc"
     wait: float = Field(
         default=0,
         ge=0,

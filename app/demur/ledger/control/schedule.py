@@ -17,7 +17,7 @@ Status = Literal["pending", "applied", "refused", "superseded", "cancelled"]
 _PENDING = schedule.c.status == "pending"
 
 
-class Booking(Resource):
+class Booking(Resource, json_schema_serialization_defaults_required=True):
     """A policy to apply at the time `at`. Every status but `pending` is final."""
 
     id: int
@@ -25,10 +25,10 @@ class Booking(Resource):
     created_at: Stamp
     author: str | None
     policy: dict[str, Any]
-    if_revision: int | None
-    status: Status
-    revision: int | None = Field(description="The revision that it became.")
-    detail: str | None = Field(description="Why it was refused or superseded, or what it kept.")
+    if_revision: int | None = None
+    status: Status = "pending"
+    revision: int | None = Field(default=None, description="The revision that it became.")
+    detail: str | None = Field(default=None, description="Why it was not applied, or what it kept.")
     keep_newer: bool = False
     known: list[dict[str, Any]] | None = Field(default=None, exclude=True)
     """The policies that its author can have seen."""
@@ -36,29 +36,9 @@ class Booking(Resource):
     settled_by: str | None = Field(default=None, description="Who cancelled it.")
 
 
-def add_scheduled(
-    connection: sa.Connection,
-    at: datetime,
-    author: str | None,
-    policy: dict[str, Any],
-    if_revision: int | None,
-    keep_newer: bool,
-    known: list[dict[str, Any]],
-) -> Booking:
-    """The head must be locked."""
-    change = Booking(
-        id=next_id(connection, schedule),
-        at=at,
-        created_at=now(),
-        author=author,
-        policy=policy,
-        if_revision=if_revision,
-        status="pending",
-        revision=None,
-        detail=None,
-        keep_newer=keep_newer,
-        known=known,
-    )
+def add_scheduled(connection: sa.Connection, **members: Any) -> Booking:
+    """`members` are those of a `Booking` that its author chooses. The head must be locked."""
+    change = Booking(id=next_id(connection, schedule), created_at=now(), **members)
     connection.execute(schedule.insert(), dict(change))
     return change
 

@@ -10,15 +10,11 @@ from demur.ledger.engine.database import Database
 from demur.model.model import Model
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.wording import series
-from demur.rules.problem.problem import compile_policy
-from demur.rules.rule.outdated import misses_uncovered, outdated_labels
-from demur.rules.rule.rule import Rule
 from demur.rules.running.controller import suspended_limits
 from demur.service.active import Active, Snapshot, load_model
 from demur.service.monitor.contradictions import Contradictions, word_contradiction
 from demur.service.revisions.resources import RefusedPolicy, Revision
 from demur.service.stated import NOTICE
-from demur.tables.cells import quote_all
 
 
 class History:
@@ -52,7 +48,6 @@ class History:
             for each in constraints
             if each["name"] in breaches and not each.get("contradicted")  # Or the result warns.
         ]
-        notices += outdated_notices(stored, snapshot.model)
         stored = replace(stored, result=stored.result | {"constraints": flagged})
         return _as_it_stands(stored, snapshot, notices)
 
@@ -83,10 +78,10 @@ def _as_it_stands(
         return Revision.of(stored)
     if not snapshot.is_stated:
         return Revision.of(stored, notices=[*notices, NOTICE], stated=False)
-    if snapshot.uncounted:
+    if snapshot.outdated:
         held = (
-            f"Every part is held, since {series(snapshot.uncounted)}, which the model has gained. "
-            "PUT /constraints, with that class in the limit's `without` if it is harmless."
+            "Every part is held, since an earlier release solved this revision and "
+            f"{series(snapshot.outdated)}. PUT /constraints: a refusal says what can be met."
         )
         return Revision.of(stored, notices=[*notices, held])
     suspended = suspended_limits(snapshot.rule, snapshot.state.settings)
@@ -106,23 +101,4 @@ def _as_it_stands(
 
 
 def outdated_notices(revision: revisions.Revision, model: Model) -> list[str]:
-    """Says so if parts are held beside the rule, since an earlier release made it or its model."""
-    rule, policy = Rule.from_dict(revision.rule), parse_policy(revision.policy)
-    number, notices = revision.revision, []
-    again = f"Apply its limits again to have them counted: POST /constraints/{number}/restore."
-    if outdated_labels(rule, policy, model.evidence.tune.scores)[1].any():
-        notices.append(
-            f"Revision {number} keeps its limits with labels that are not the likeliest, and "
-            f"nobody has priced a wrong label. Such parts are held, on top of its review. {again}"
-        )
-    if model.scorer.coverage is not None and misses_uncovered(rule, policy):
-        unshown = compile_policy(policy, model.evidence).unshown_limits
-        remedy = (
-            f"Its model was fitted by demur 0.1, and cannot certify {quote_all(unshown)} with "
-            "them counted. POST /recalibrate, or fit the model again and `demur deploy` it."
-        )
-        notices.append(
-            f"Revision {number} gives a label to parts that no certificate covers, as when a gauge "
-            f"is dead. Such parts are held, on top of its review. {remedy if unshown else again}"
-        )
-    return notices
+    return []

@@ -55,7 +55,7 @@ class Mapper:
         model = self._active.refresh().model
         if not has_plane(model):
             raise InvalidInput("Only a model that was fitted on exactly two features has a map.")
-        rule = raise_if_refused(self._policies.forecast(model, policy)).sketch
+        rule = raise_if_refused(self._policies.forecast(model, policy)).rule
         cells = min(_MOST_CELLS, int((_MOST_PROBABILITIES / len(model.classes)) ** 0.5))
         answers = decide(rule, self._scores(model, rule.criteria, cells))
         described = np.column_stack([answers.kind, answers.novel, answers.members]).astype(np.uint8)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
@@ -17,7 +18,6 @@ from demur.errors import (
 )
 from demur.ledger.callers.receipts import IdempotencyKey, recall_id, remember_id
 from demur.ledger.control import schedule
-from demur.ledger.control.alarms import Alarm
 from demur.ledger.control.revisions import Revision
 from demur.ledger.control.schedule import Booking
 from demur.ledger.engine.database import Database
@@ -39,7 +39,6 @@ from demur.service.revisions.outlook import (
 from demur.service.revisions.policies import Policies
 from demur.service.revisions.resources import StoredPolicy
 from demur.service.revisions.revising import ChangeRequest, SolveResult, revise
-from demur.service.steps import log_alarm
 
 _UNSOLVABLE = InvalidInput, SolveTimeout, TooLarge  # As when a new model lacks a class.
 _TRIES = 3
@@ -154,29 +153,25 @@ class Scheduler:
             with self._database.write() as connection:
                 if not request.check_locked(connection, locked := lock_head(connection)):
                     request.give_up(connection, locked, error.detail)
-        if request.alarm:
-            log_alarm(request.alarm)
 
 
+@dataclass
 class _BookingRequest(ChangeRequest[Booking]):
     """Stores the policy for later, if it would be accepted today."""
 
-    def __init__(
-        self,
-        at: datetime,
-        author: str | None,
-        if_revision: int | None,
-        key: IdempotencyKey | None,
-        keep_newer: bool,
-    ) -> None:
-        super().__init__("schedule", author)
-        self._at, self._if_revision, self._key = at, if_revision, key
-        self._keep_newer = keep_newer
+    at: datetime
+    author: str | None
+    if_revision: int | None
+    key: IdempotencyKey | None
+    keep_newer: bool
+
+    def __post_init__(self) -> None:
+        super().__init__("schedule", self.author)
 
     def check(self, connection: sa.Connection) -> Booking | None:
         first = self._first_answer(connection)
         # A minute back may be a slow clock. Further back is a mistake, and would apply at once.
-        if first is None and self._at < now() - timedelta(minutes=1):
+        if first is None and self.at < now() - timedelta(minutes=1):
             raise InvalidInput(
                 "`at` has passed. To change the limits now, PUT /constraints.", field="at"
             )
@@ -184,31 +179,30 @@ class _BookingRequest(ChangeRequest[Booking]):
 
     def check_locked(self, connection: sa.Connection, locked: Head) -> Booking | None:
         first = self._first_answer(connection)
-        wanted = min(self._if_revision or locked.revision, locked.revision)
+        wanted = min(self.if_revision or locked.revision, locked.revision)
         if first is None and not has_same_limits(connection, wanted, locked.revision):
             raise StaleRevision(
-                f"Revision {locked.revision} has replaced {self._if_revision} already. "
+                f"Revision {locked.revision} has replaced {self.if_revision} already. "
                 "GET /constraints to see what has changed.",
                 revision=locked.revision,
             )
         return first
 
     def accept(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Booking:
-        policy = solved.policy.model_dump(mode="json")
         change = schedule.add_scheduled(
             connection,
-            self._at,
-            self.author,
-            policy,
-            self._if_revision,
-            self._keep_newer,
-            known_policies(connection, self._at),
+            at=self.at,
+            author=self.author,
+            policy=solved.policy.model_dump(mode="json"),
+            if_revision=self.if_revision,
+            keep_newer=self.keep_newer,
+            known=known_policies(connection, self.at),
         )
-        remember_id(connection, self._key, change.id)
+        remember_id(connection, self.key, change.id)
         return change
 
     def _first_answer(self, connection: sa.Connection) -> Booking | None:
-        if number := recall_id(connection, self._key):
+        if number := recall_id(connection, self.key):
             change = schedule.read_scheduled(connection, number)
             unsettled = dict.fromkeys(("revision", "detail", "settled_at", "settled_by"))
             return Booking.of(change, status="pending", **unsettled)
@@ -216,13 +210,12 @@ class _BookingRequest(ChangeRequest[Booking]):
 
 
 class _DueChange(ChangeRequest[Revision | Booking]):
-    """Applies a change once, however many workers try. `alarm` is set if it is refused."""
+    """Applies a change once, however many workers try. A refusal raises an alarm."""
 
     def __init__(self, change: Booking) -> None:
         super().__init__("schedule", change.author)
         self._change = change
         self.kept: list[str] = []
-        self.alarm: Alarm | None = None
 
     def check(self, connection: sa.Connection) -> Booking | None:
         change = schedule.read_scheduled(connection, self._change.id)
@@ -258,4 +251,4 @@ class _DueChange(ChangeRequest[Revision | Booking]):
 
     def give_up(self, connection: sa.Connection, locked: Head, why: str) -> None:
         schedule.settle(connection, self._change.id, "refused", detail=why)
-        self.alarm = add_schedule_alarm(connection, locked, self._change.id, why)
+        add_schedule_alarm(connection, locked, self._change.id, why)
