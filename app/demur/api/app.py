@@ -12,8 +12,8 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
-from starlette.routing import Route
-from starlette.types import ASGIApp, Lifespan
+from starlette import routing
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from demur.api import routes
 from demur.api.answers import answer
@@ -58,7 +58,7 @@ def create_app(
     """
 
     @asynccontextmanager
-    async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, object]]:
+    async def lifespan(_app: object) -> AsyncIterator[dict[str, object]]:
         async with open_line(settings, pool, may_wait) as line:
             if on_open:
                 on_open(line)
@@ -73,7 +73,13 @@ def create_app(
         logger.info("worker stopped")
 
     # Around FastAPI and not inside it, so that a prediction skips its middleware too.
-    return Observer(Guard(PredictShortcut(_routes(lifespan)), settings, access_table()))
+    on_request = Observer(Guard(PredictShortcut(_routes()), settings, access_table()))
+    on_lifespan = routing.Router(lifespan=lifespan)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        await (on_request if scope["type"] == "http" else on_lifespan)(scope, receive, send)
+
+    return app
 
 
 def access_table() -> AccessTable:
@@ -86,12 +92,13 @@ def describe_api() -> dict[str, Any]:
     return with_examples(_routes().openapi())
 
 
-def _routes(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
+@cache
+def _routes() -> FastAPI:
+    """Built once in a process. It holds nothing of any line."""
     api = FastAPIOffline(
         title="demur",
         summary="Classifiers that know when not to answer, under limits that are certified.",
         version=__version__,
-        lifespan=lifespan,
         redoc_url=None,
         static_url=f"{STATIC_FILES}/docs",
         generate_unique_id_function=lambda route: route.name,
@@ -105,7 +112,9 @@ def _routes(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         route for router in _ROUTERS for route in router.api.routes
     )
     api.mount(f"{STATIC_FILES}/console", console.files())
-    api.router.routes.insert(0, Route("/openapi.json", _describe_line, include_in_schema=False))
+    api.router.routes.insert(
+        0, routing.Route("/openapi.json", _describe_line, include_in_schema=False)
+    )
     handle_errors(api)
     _complete_openapi(api)
     return api

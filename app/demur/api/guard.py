@@ -45,9 +45,6 @@ class Guard:
         self._open_bytes = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self._app(scope, receive, send)
-            return
         headers, keys = dict(scope["headers"]), line_of(scope).keys
         access = self._routes.find(scope["method"], scope["path"])
         self._open_requests += 1

@@ -22,9 +22,6 @@ class Observer:
         self._logs = logger.isEnabledFor(logging.DEBUG)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self._app(scope, receive, send)
-            return
         if scope["method"] == "HEAD":  # The server drops the body of the answer.
             scope = {**scope, "method": "GET"}
         is_poll = scope["method"] == "GET" and b"wait=" in scope["query_string"]
