@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -201,7 +200,7 @@ def fit(
 ) -> Model:
     """What `demur fit` does, with the same options. Read the model's `warnings`."""
     given = locals()
-    options = as_fit_options(**{each.name: given[each.name] for each in fields(FitOptions)})
+    options = FitOptions(**{each.name: given[each.name] for each in fields(FitOptions)})
     pictures = PictureOptions(image, str(encoder), image_size, good)
     return Model(fit_data(table, target, options, pictures, certify=certify))
 
@@ -209,18 +208,3 @@ def fit(
 def load(path: Path | str) -> Model:
     """The model in a bundle. This needs no PyTorch."""
     return Model(load_bundle(path))
-
-
-def as_fit_options(**given: Any) -> FitOptions:
-    """From the keyword arguments of `fit`, where one name or value may stand for a list."""
-    for name in given.keys() & {"ignore", "features", "categories", "numbers", "segments"}:
-        given[name] = _names(given[name])
-    if "missing" in given:
-        given["missing"] = tuple(map(str, np.atleast_1d(np.array(given["missing"], dtype=object))))
-    if given.get("split") is not None:
-        given["split"] = tuple(given["split"])
-    return FitOptions(**given)
-
-
-def _names(columns: str | Sequence[str]) -> tuple[str, ...]:
-    return (columns,) if isinstance(columns, str) else tuple(columns)

@@ -1,20 +1,12 @@
-"""Turns records into JSON responses.
+"""Responses that need a header or a status of their own, or whose JSON is made already."""
 
-Stored policies and results are sent as they were stored. They never pass through today's models,
-which would fill in fields that an old revision did not have.
-"""
-
-from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 import orjson
 from fastapi import Response
 from pydantic import BaseModel
 
-from demur.ledger.times import stamp
-from demur.rules.results.results import Forecast, Refusal, Solution
-from demur.service.revisions.resources import Revision, preview_of
+from demur.service.revisions.resources import Revision
 
 PAGE_HEADERS = {
     "Cache-Control": "no-store",
@@ -38,21 +30,5 @@ def listing(documents: list[bytes]) -> orjson.Fragment:
     return orjson.Fragment(b"[" + b",".join(documents) + b"]")
 
 
-def tagged(revision: Revision, notices: Sequence[str] = (), **more: Any) -> Response:
-    document = revision.with_notices(*notices).model_dump(mode="json") | more
-    return answer(document, headers={"ETag": f'"{revision.revision}"'})
-
-
-def as_document(shape: type[BaseModel], record: object, **given: Any) -> dict[str, Any]:
-    """The members of a ledger record that `shape` has, apart from those that are `given`."""
-    values = {
-        name: given[name] if name in given else getattr(record, name) for name in shape.model_fields
-    }
-    return {
-        name: stamp(value) if isinstance(value, datetime) else value
-        for name, value in values.items()
-    }
-
-
-def preview_document(model: str, output: Solution | Forecast | Refusal) -> dict[str, Any]:
-    return preview_of(model, output).model_dump(mode="json")
+def tagged(revision: Revision) -> Response:
+    return answer(revision, headers={"ETag": f'"{revision.revision}"'})

@@ -15,7 +15,6 @@ from starlette.routing import compile_path
 
 from demur.api.parameters import line_of
 from demur.api.problem_details import documented
-from demur.api.queries import is_table as is_table
 from demur.api.queries import refuse_misplaced, refuse_unknown
 from demur.api.roles import OPERATE, Access, Declaration
 from demur.documents import parse_document
@@ -124,19 +123,16 @@ class Router:
     def own_body(self, shape: type[BaseModel], *tables: str) -> dict[str, Any]:
         """The `openapi_extra` for a body that a route reads for itself, as JSON or as a table."""
         self.own_bodies.append(shape)
-        return own_body(shape.__name__, *tables)
+        content = {
+            "application/json": {"schema": {"$ref": f"#/components/schemas/{shape.__name__}"}},
+            **{media_type: {"schema": {"type": "string"}} for media_type in tables},
+        }
+        return {"requestBody": {"required": True, "content": content}}
 
 
 def new_router(tag: str) -> Router:
     responses = documented(401, 403, 422, 503)
     return Router(APIRouter(tags=[tag], route_class=_StrictJsonRoute, responses=responses))
-
-
-def own_body(schema: str, *tables: str, required: bool = True) -> dict[str, Any]:
-    """Describes a body that the route reads for itself."""
-    content = {"application/json": {"schema": {"$ref": f"#/components/schemas/{schema}"}}}
-    content |= {media_type: {"schema": {"type": "string"}} for media_type in tables}
-    return {"requestBody": {"required": required, "content": content}}
 
 
 @contextmanager

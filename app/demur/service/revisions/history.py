@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from types import SimpleNamespace
-from typing import Any
 
 from demur.ledger.control import revisions
 from demur.ledger.engine.database import Database
@@ -14,7 +12,11 @@ from demur.rules.running.controller import suspended_limits
 from demur.service.active import Active, Snapshot, load_model
 from demur.service.monitor.contradictions import Contradictions, word_contradiction
 from demur.service.revisions.resources import RefusedPolicy, Revision
-from demur.service.stated import NOTICE
+
+NO_POLICY = (
+    "No limits are set yet, so every part is held. PUT /constraints sets them, and "
+    '{"constraints": []} ships parts with no promise.'
+)
 
 
 class History:
@@ -22,13 +24,6 @@ class History:
 
     def __init__(self, database: Database, active: Active, contradictions: Contradictions) -> None:
         self._database, self._active, self._contradictions = database, active, contradictions
-
-    def active(self) -> Any:
-        return SimpleNamespace(revision=self.current())
-
-    def as_served(self, stored: revisions.Revision) -> tuple[Revision, list[str]]:
-        shown = self.show(stored)
-        return shown.model_copy(update={"notices": []}), shown.notices
 
     def current(self) -> Revision:
         return self.revision(self._active.refresh().revision)
@@ -77,7 +72,7 @@ def _as_it_stands(
     if stored.revision != snapshot.revision:
         return Revision.of(stored)
     if not snapshot.is_stated:
-        return Revision.of(stored, notices=[*notices, NOTICE], stated=False)
+        return Revision.of(stored, notices=[*notices, NO_POLICY])
     if snapshot.outdated:
         held = (
             "Every part is held, since an earlier release solved this revision and "
@@ -98,7 +93,3 @@ def _as_it_stands(
     )
     result = stored.result | {"constraints": constraints}
     return Revision.of(stored, result=result, notices=[*notices, notice])
-
-
-def outdated_notices(revision: revisions.Revision, model: Model) -> list[str]:
-    return []

@@ -14,7 +14,7 @@ from demur.rules.results.results import raise_if_refused
 from demur.rules.rule.answers import decide
 from demur.rules.rule.menu import KINDS
 from demur.service.active import Active
-from demur.service.revisions.policies import Policies
+from demur.service.revisions.solver import Solver
 from demur.shapes import Resource
 
 _MOST_CELLS, _MOST_PROBABILITIES = 160, 250_000
@@ -46,8 +46,8 @@ class DecisionMap(Resource):
 class Mapper:
     """Scores the plane once for each model, so that a map costs little more than its solve."""
 
-    def __init__(self, active: Active, policies: Policies) -> None:
-        self._active, self._policies = active, policies
+    def __init__(self, active: Active, solver: Solver) -> None:
+        self._active, self._solver = active, solver
         self._scored: tuple[tuple[str, tuple[Criterion, ...]], Scores] | None = None
 
     def forecast(self, policy: Policy) -> DecisionMap:
@@ -55,7 +55,7 @@ class Mapper:
         model = self._active.refresh().model
         if not has_plane(model):
             raise InvalidInput("Only a model that was fitted on exactly two features has a map.")
-        rule = raise_if_refused(self._policies.forecast(model, policy)).rule
+        rule = raise_if_refused(self._solver.forecast(model, policy)).rule
         cells = min(_MOST_CELLS, int((_MOST_PROBABILITIES / len(model.classes)) ** 0.5))
         answers = decide(rule, self._scores(model, rule.criteria, cells))
         described = np.column_stack([answers.kind, answers.novel, answers.members]).astype(np.uint8)

@@ -1,1 +1,0 @@
-from demur.shapes import Shape as Shape

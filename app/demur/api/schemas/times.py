@@ -1,2 +1,0 @@
-from demur.ledger.times import Bound as Bound
-from demur.ledger.times import Moment as Moment
