@@ -20,7 +20,6 @@ from demur.rules.policy.constraint import Constraint
 from demur.rules.policy.fields import listed
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
-from demur.rules.policy.wording import series
 from demur.tables.cells import quote_all
 
 _classes: dict[str, tuple[str, ...]] = {}  # By a model's id, which is a hash of them too.
@@ -46,15 +45,6 @@ def carried_to(database: Database, model: Model, policy: Policy) -> Policy:
         if order is None or set(order) != set(model.classes):
             order = list(model.classes)
     return policy.model_copy(update={"constraints": constraints, "class_order": order})
-
-
-def uncounted(stored: Policy, carried: Policy) -> list[str]:
-    """In words, the limits that an earlier release stored without a class that was gained."""
-    return [
-        f"{new.name} does not count {series(new.gained)}"
-        for old, new in zip(stored.constraints, carried.constraints, strict=True)
-        if old.gained != new.gained
-    ]
 
 
 def check_columns(model: Model, policy: Policy) -> None:

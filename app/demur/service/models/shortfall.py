@@ -10,7 +10,7 @@ from demur.rules.policy.policy import Policy
 from demur.rules.policy.wording import percent
 from demur.rules.problem.problem import Problem, compile_policy
 from demur.rules.results.results import Refusal
-from demur.rules.results.sources import CERTIFYING_AUDITS, about
+from demur.rules.results.shortage import CERTIFYING_AUDITS, about
 from demur.service.models.audits import FEWEST_CERTIFY, FEWEST_TUNE, TooFewAudits, most_audits
 
 

@@ -10,7 +10,7 @@ from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.dropping import with_dropped
 from demur.rules.results.results import Forecast, Refusal, Solution
-from demur.rules.solver import forecast_policy, solve_giving_way, solve_policy
+from demur.rules.solver import forecast_policy, solve_faults_first, solve_policy
 from demur.service.carrying import carried_to, check_columns
 from demur.service.monitor.contradictions import Contradictions
 from demur.service.revisions.revising import SolveResult
@@ -42,7 +42,7 @@ class Solver:
         policy, active = carried_to(self.database, model, policy), self._active_policy()
         old, new = active.as_asked(), policy.as_asked()
         keeps_limits = (old.constraints, old.guarantee) == (new.constraints, new.guarantee)
-        method = solve_giving_way if model.evidence.is_learned and keeps_limits else solve_policy
+        method = solve_faults_first if model.evidence.is_learned and keeps_limits else solve_policy
         output = self._run(method, model, policy)
         if isinstance(output, Solution):
             output = with_dropped(self.contradictions.mark(model, output), active)
