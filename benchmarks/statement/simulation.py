@@ -9,11 +9,11 @@ from scipy.stats import beta
 
 from benchmarks.statement.lines import CLASSES, CRACK, LINES, OK, PARTS, Log
 from demur.arrays import Floats
-from demur.evaluation.limits import Limit, compile_limits
 from demur.evaluation.losses import UNKNOWN
 from demur.evaluation.sums import DecidedParts
 from demur.evaluation.verdicts import Judgement, LimitRecord
 from demur.rules.policy.policy import Policy
+from demur.rules.problem.limits import Limit, compile_limits
 
 RATES = {
     "error": {"rate": "error"},

@@ -8,8 +8,8 @@ import pytest
 import sqlalchemy as sa
 
 from demur.ledger.schema import decisions
-from demur.service.recalibrate.audit_rows import Selection, gather_audits
-from demur.service.shadow.placing import place_shadow
+from demur.service.models.audits import gather_audits
+from demur.service.models.shadows import place_shadow
 from demur.tables.exports.reading import read_export
 from demur.tables.reading.reader import read_table
 from tests.api.contract import checked
@@ -64,7 +64,7 @@ def test_every_figure_is_of_the_parts_and_not_of_the_audits(client, database, mo
     assert client.get("/statement").json()["limits"][0]["rate"]["estimate"] == near
 
     with database.read() as connection:
-        audits = gather_audits(connection, model, Selection(range(1, 4001), SINCE, None))
+        audits = gather_audits(connection, model, range(1, 4001))
     assert np.mean([is_wrong(made[each.decision - 1]) for each in audits.rows]) == near
     assert "thinned to an even 10% of decisions 1 to 4000" in audits.warnings[0]
     export = read_export(exported(client))
@@ -82,6 +82,6 @@ def test_parts_that_had_no_chance_of_an_audit_are_not_vouched_for(client, databa
     assert after["interval"][1] > 0.5
     assert client.get("/statement").json()["limits"][0]["rate"]["estimate"] is None
     with database.read() as connection:
-        audits = gather_audits(connection, model, Selection(range(1, 2051), SINCE, None))
+        audits = gather_audits(connection, model, range(1, 2051))
     assert len(audits.rows) == 1000 and audits.warnings[0].startswith("1,050 of the period's")
     assert list(read_export(exported(client)).warnings) == audits.warnings

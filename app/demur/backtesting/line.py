@@ -17,7 +17,6 @@ from demur.backtesting.parts import PartsToPlay
 from demur.backtesting.run import Event, Played, Record
 from demur.errors import DemurError
 from demur.ledger.control.alarms import last_alarm, list_alarms
-from demur.ledger.control.learning import read_learning
 from demur.ledger.engine.database import Database
 from demur.ledger.engine.migrate import migrate
 from demur.ledger.head import lock_head
@@ -25,15 +24,16 @@ from demur.ledger.log.outcomes import Finding, add_outcomes
 from demur.model.model import Model
 from demur.rules.policy.policy import Policy
 from demur.rules.running.account import State
-from demur.rules.solver import solve_giving_way
 from demur.service.active import Active, Snapshot
 from demur.service.budget.bookkeeper import Bookkeeper
 from demur.service.budget.report import read_report
-from demur.service.learning.learner import Learner
-from demur.service.learning.refit import train_successor
+from demur.service.models.building import refit
+from demur.service.models.pipeline import Pipeline
+from demur.service.models.refits import Refits
 from demur.service.monitor.monitor import Monitor
 from demur.service.predict.decider import Decider
 from demur.service.predict.requests import DecisionRequest, Item
+from demur.service.revisions.solver import Solver
 from demur.service.startup import seed_line
 from demur.settings import Settings
 
@@ -87,12 +87,8 @@ class _Line:
         self._active = active = Active(database)
         self._decider = Decider(database, active, audit_seed=seed)
         self._bookkeeper = Bookkeeper(database, parts=settings.audit_parts)
-        self._learner = Learner(
-            database,
-            active,
-            partial(train_successor, settings.db, settings.db_seconds),
-            lambda model, asked: solve_giving_way(model.evidence, asked, settings.solve_seconds),
-        )
+        pipeline = Pipeline(Solver(database, settings.solve_seconds), active)
+        self._refits = Refits(active, pipeline, partial(refit, settings))
         # Under running limits alone its alarms change nothing, unless they hold the line.
         is_watched = policy.on_alarm == "hold" or not all(
             map(policy.is_running, policy.constraints)
@@ -160,21 +156,16 @@ class _Line:
         ]
 
     def _learn(self, row: int, decided: int) -> None:
-        if (lease := self._learner.claim()) is None:
-            return
         try:
-            self._learner.refit(lease)
+            made = self._refits.run_if_due(pauses=False)
         except Exception as error:  # The service would go on too, with the model that it has.
             if not isinstance(error, DemurError):
                 logger.exception("refit failed")
-            self._learner.release(lease)
             self._next_refit = decided + _RETRY_AFTER
             self._record.events.append(Event(row, "refit", "failed", str(error)))
             return
-        with self._database.read() as connection:
-            latest = read_learning(connection).latest
-        assert latest is not None
-        self._record.events.append(Event(row, "refit", latest["result"], latest["detail"]))
+        if made:
+            self._record.events.append(Event(row, "refit", made.result, made.detail))
 
 
 def _state(snapshot: Snapshot) -> State:

@@ -10,12 +10,12 @@ import pandas as pd
 
 from demur.arrays import Floats, Ints
 from demur.backtesting.parts import PartsToPlay
-from demur.evaluation.limits import compile_limits
 from demur.evaluation.losses import Losses, losses, truths_of
 from demur.rules.policy.constraint import Guarantee
 from demur.rules.policy.policy import Policy
 from demur.rules.policy.segmenting import spread_policy
 from demur.rules.policy.wording import percent, says
+from demur.rules.problem.limits import compile_limits
 from demur.rules.running.account import State
 
 _ROUNDING = 1e-9

@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from demur.evaluation.limits import Limit
 from demur.evaluation.losses import NEW_CLASS, losses, losses_by_class
 from demur.evaluation.sums import Amount, AuditedSum, DecidedParts
+from demur.rules.problem.limits import Limit
 
 Verdict = Literal["kept", "broken", "unproven"]
 
