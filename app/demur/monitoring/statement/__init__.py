@@ -1,1 +1,0 @@
-"""What a period's audits prove about each limit."""

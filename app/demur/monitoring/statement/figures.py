@@ -1,3 +1,0 @@
-"""Moved to demur/figures.py."""
-
-from demur.figures import amount as amount

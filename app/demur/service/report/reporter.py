@@ -1,3 +1,0 @@
-"""Moved."""
-
-from demur.service.report import Reporter as Reporter
