@@ -12,7 +12,6 @@ from demur.model.scoring.scores import Scores
 from demur.monitoring.readings import RateTest, Summand
 from demur.monitoring.sequential import Floors, Stream
 from demur.monitoring.signals import SIGNALS, Baseline, measure_baselines, signal_values
-from demur.rules.policy.constraint import Constraint
 from demur.rules.problem.problem import Problem
 from demur.rules.rule.rule import Rule
 
@@ -126,11 +125,3 @@ class Watch:
             limit: list(map(rows.summand, losses(limit, answers, rows.truths, cells)))
             for limit in limits
         }
-
-
-def needs_no_outcome(constraint: Constraint) -> bool:
-    """Use `Limit.needs_outcomes`."""
-    if constraint.matrix is not None:
-        return all(min(option) == max(option) for option in constraint.matrix)
-    blind = "subset", "reject", "review", "set_size", "workload"
-    return all(each.rate in blind and each.of is None for each in constraint.terms or (constraint,))

@@ -1,13 +1,11 @@
 """Finds the audits and decisions that the monitor reads, without scanning the log."""
 
-from collections.abc import Collection, Iterator, Mapping
-from datetime import datetime
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import sqlalchemy as sa
 
 from demur.ledger.log.outcomes import in_chunks
-from demur.ledger.log.search import Filter, find_ids, narrow
 from demur.ledger.schema import decisions, revisions
 
 
@@ -20,22 +18,6 @@ def start_of_service(connection: sa.Connection, models: Collection[str], revisio
         return 0
     after = sa.select(revisions.c.after_decision).where(number == other + 1)
     return int(connection.execute(after).scalar_one())
-
-
-def first_awaited(
-    connection: sa.Connection, ids: range, since: datetime, context: Mapping[str, str] | None = None
-) -> int:
-    """The first audit at or after `since` that has no outcome, or else the end of `ids`."""
-    young = narrow(connection, ids, Filter(since=since))
-    found = find_ids(connection, young, 1, Filter(audit=True, answered=False, context=context))
-    return found[0] if found else ids.stop
-
-
-def latest_audits(
-    connection: sa.Connection, ids: range, limit: int, context: Mapping[str, str] | None = None
-) -> list[int]:
-    """The last `limit` audits among `ids`, rising."""
-    return find_ids(connection, ids, limit, Filter(audit=True, context=context), falling=True)[::-1]
 
 
 def read_rows(

@@ -53,7 +53,7 @@ class Contradictions:
                     found[check.name] = breach
         return found
 
-    def mark(self, model: Model, accepted: A, rule: Rule | None = None) -> A:
+    def mark(self, model: Model, accepted: A) -> A:
         """With a flag and a warning in its result for each limit that its rule breaks."""
         breaches = self.find(model, accepted.policy, accepted.rule)
         result = accepted.result

@@ -8,6 +8,7 @@ import os
 from collections import Counter as Occurrences
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import product
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
@@ -17,6 +18,7 @@ from prometheus_client.registry import Collector
 
 from demur.errors import StorageUnavailable
 from demur.ledger.callers.webhooks import list_webhooks
+from demur.ledger.control import jobs
 from demur.ledger.control.alarms import open_alarms
 from demur.ledger.control.learning import LearningState, read_learning
 from demur.ledger.control.revisions import read_revision
@@ -33,7 +35,7 @@ from demur.rules.running.account import State
 from demur.rules.running.controller import suspended_limits
 from demur.service.budget.report import BudgetReport, read_report
 from demur.service.monitor.assessment import Assessment
-from demur.service.runtime.lease import is_training
+from demur.service.runtime.jobs import find_training
 from demur.service.steps import StepState
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
@@ -121,7 +123,8 @@ class _Ledger(Collector):
                 budget, new_classes = read_report(connection), read_new_classes(connection)
                 shadow = find_shadow(connection)
                 settings = StepState.read(connection, head.step).settings
-                learning = read_learning(connection)
+                learning, training = read_learning(connection), find_training(connection)
+                job_counts = jobs.count_jobs(connection)
                 waiting, webhooks = count_pending(connection), list_webhooks(connection)
         except StorageUnavailable:
             yield GaugeMetricFamily(*readable, 0)
@@ -144,7 +147,10 @@ class _Ledger(Collector):
             "demur_constraint_limit", "Each active limit.", ["constraint", "guarantee"], limits
         )
         yield from _budget_gauges(budget)
-        yield from _learning_gauges(learning)
+        yield from _learning_gauges(learning, training is not None)
+        pairs = product(get_args(jobs.Kind), get_args(jobs.State))
+        stored = ((pair, job_counts.get(pair, 0)) for pair in pairs)
+        yield _gauge("demur_jobs", "The jobs on record.", ["kind", "state"], stored)
         yield GaugeMetricFamily("demur_review_waiting", "Held parts with no outcome.", waiting)
         tries = (([each.name], each.failures) for each in webhooks)
         yield _gauge(
@@ -195,9 +201,9 @@ def _budget_gauges(budget: BudgetReport) -> Iterator[Metric]:
     yield GaugeMetricFamily(*in_flight, budget.in_flight)
 
 
-def _learning_gauges(state: LearningState) -> Iterator[Metric]:
+def _learning_gauges(state: LearningState, is_training: bool) -> Iterator[Metric]:
     for name, text, value in (
-        ("training", "1 while a refit runs.", is_training(state)),
+        ("training", "1 while a refit runs.", is_training),
         ("failures", "The refits in a row that did not finish.", state.failures),
         ("last_outcome", "The last outcome that a refit has seen.", state.outcome),
     ):

@@ -15,7 +15,6 @@ from demur.ledger.control.alarms import Alarm
 from demur.ledger.control.revisions import Revision, first_of_lineage, read_revision
 from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head, read_head
-from demur.ledger.log.audits import first_awaited
 from demur.ledger.log.counts import store_counts
 from demur.ledger.log.outcomes import last_outcome
 from demur.ledger.times import now
@@ -30,7 +29,7 @@ from demur.service.monitor.alarms import add_breach_alarm
 from demur.service.monitor.assessment import Assessment, Scope, Windows
 from demur.service.monitor.counts import Counts, Span, recent_counts
 from demur.service.monitor.report import MonitorReport, write_report
-from demur.service.monitor.windows import ScoreView
+from demur.service.monitor.windows import ScoreView, first_awaited
 from demur.service.runtime.periodic import Periodic
 from demur.service.runtime.serial import SerialExecutor
 from demur.service.steps import update_step

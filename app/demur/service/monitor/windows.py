@@ -7,6 +7,7 @@ that look at the same log hold the same rows.
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Self
 
 import numpy as np
@@ -24,7 +25,7 @@ from demur.ledger.gaps import Gaps
 from demur.ledger.head import Head, read_gaps
 from demur.ledger.log.outcomes import in_chunks, last_outcome
 from demur.ledger.log.reading import DecisionRows, read_decisions
-from demur.ledger.log.search import EVERYTHING, Filter, find_ids
+from demur.ledger.log.search import EVERYTHING, Filter, find_ids, narrow
 from demur.model.model import Model
 from demur.model.scoring.scores import Scores
 from demur.monitoring.columns import OddCells, find_odd_cells
@@ -215,6 +216,15 @@ def latest_ids(connection: sa.Connection, ids: range, limit: int, wanted: Filter
         gaps = read_gaps(connection)
         return gaps.listed(gaps.last(ids, limit))
     return find_ids(connection, ids, limit, wanted, falling=True)[::-1]
+
+
+def first_awaited(
+    connection: sa.Connection, ids: range, since: datetime, context: Context | None = None
+) -> int:
+    """The first audit at or after `since` that has no outcome, or else the end of `ids`."""
+    young = narrow(connection, ids, Filter(since=since))
+    found = find_ids(connection, young, 1, Filter(audit=True, answered=False, context=context))
+    return found[0] if found else ids.stop
 
 
 def encode_logged(model: Model, rows: DecisionRows) -> Floats:
