@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from demur.evaluation.estimates import weighted_rate
-from demur.evaluation.limits import compile_limits
 from demur.evaluation.losses import UNKNOWN, losses, losses_by_class, truths_of
 from demur.rules.policy.policy import Policy
+from demur.rules.problem.limits import compile_limits
 from demur.tables.schema.segments import NO_SEGMENTS, Segments
 
 CLASSES = ["ok", "crack", "dent"]

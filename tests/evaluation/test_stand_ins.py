@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from demur.evaluation.limits import compile_limits
 from demur.evaluation.losses import NEW_CLASS, losses
 from demur.rules.policy.policy import Policy
+from demur.rules.problem.limits import compile_limits
 
 CLASSES = ("ok", "crack", "dent")
 ANSWERS = [(0,), (1,), (2,), (0, 2), (1, 2), ()]

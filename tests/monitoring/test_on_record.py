@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from demur.evaluation.limits import compile_limits
 from demur.evaluation.losses import UNKNOWN
 from demur.evaluation.sums import DecidedParts
 from demur.evaluation.verdicts import LimitRecord
 from demur.monitoring.on_record import BLOCK, Record, Run
 from demur.monitoring.watch import RECORD_ALPHA
 from demur.rules.policy.policy import Policy
+from demur.rules.problem.limits import compile_limits
 
 OK, DENT, CRACK = range(3)
 ESCAPES = "confusion", 0.02

@@ -16,7 +16,7 @@ from typing import Self
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
-from demur.evaluation.limits import Limit
+from demur.rules.problem.limits import Limit
 from demur.rules.problem.rates import Mean
 from demur.rules.rule.listed_menu import ListedMenu
 from demur.rules.rule.menu import Choice

@@ -15,12 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from demur.arrays import Floats, Ints
-from demur.evaluation.limits import Limit
 from demur.evaluation.losses import UNKNOWN, losses, losses_by_class
 from demur.evaluation.sums import DecidedParts
 from demur.evaluation.verdicts import LimitRecord
 from demur.monitoring.readings import INTERVAL_ALPHA, Breach, Reading, rules_out_breach
 from demur.monitoring.sequential import Portfolio, unspent
+from demur.rules.problem.limits import Limit
 from demur.rules.rule.menu import sum_by
 
 BLOCK = 1000

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from demur.arrays import Floats, Ints
-from demur.evaluation.limits import Limit
 from demur.evaluation.losses import Losses, losses
 from demur.model.scoring.scores import Scores
 from demur.monitoring.readings import RateTest, Summand
 from demur.monitoring.sequential import Floors, Stream
 from demur.monitoring.signals import SIGNALS, Baseline, measure_baselines, signal_values
+from demur.rules.problem.limits import Limit
 from demur.rules.problem.problem import Problem
 from demur.rules.rule.rule import Rule
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from demur.evaluation.limits import compile_limits
 from demur.evaluation.losses import NEW_CLASS, losses
+from demur.rules.problem.limits import compile_limits
 from demur.rules.results.results import Refusal
 from demur.rules.rule.answers import decide
 from demur.rules.rule.menu import LABEL

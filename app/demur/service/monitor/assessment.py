@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 import sqlalchemy as sa
 
-from demur.evaluation.limits import Limit
 from demur.evaluation.losses import losses_by_class
 from demur.ledger.control.revisions import Revision
 from demur.ledger.log.search import Filter, find_ids
 from demur.monitoring.on_record import Record
 from demur.monitoring.readings import Breach, RateTest, Reading
 from demur.monitoring.watch import RECORD_ALPHA, Check, ScoredRows, Watch
+from demur.rules.problem.limits import Limit
 from demur.service.monitor.record_window import RecordWindow
 from demur.service.monitor.windows import AuditWindow, ColumnWindow, DecisionWindow, ScoreView
 from demur.tables.schema.context import Context

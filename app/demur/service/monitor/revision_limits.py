@@ -8,7 +8,6 @@ import numpy as np
 import sqlalchemy as sa
 
 from demur.arrays import Bools, Ints
-from demur.evaluation.limits import compile_limits
 from demur.evaluation.losses import truths_of
 from demur.evaluation.sums import DecidedParts
 from demur.ledger.control.revisions import read_revision
@@ -16,6 +15,7 @@ from demur.ledger.control.steps import read_steps
 from demur.ledger.log.reading import DecisionRows
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.segmenting import spread_policy
+from demur.rules.problem.limits import compile_limits
 from demur.rules.rule.rule import Rule
 from demur.service.steps import StepState
 from demur.tables.schema.segments import Segments
