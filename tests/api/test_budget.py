@@ -3,12 +3,15 @@
 from contextlib import closing
 from functools import partial
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
 
 from demur.ledger.engine.database import Database
 from demur.ledger.log.pruning import prune_through
 from demur.ledger.schema import steps
+from demur.rules.running.charges import STAKE, charge
+from demur.service.active import Snapshot
 from demur.service.budget.bookkeeper import Bookkeeper
 from demur.service.log.replay import Replayer
 from demur.service.predict.decider import Decider
@@ -181,6 +184,19 @@ def test_an_outcome_that_was_not_drawn_for_audit_costs_nothing(client):
     after = account(client)
     assert (after["balance"], after["state"]) == (before["balance"], before["state"])
     assert after["faults"] >= after["found"] > before["found"]
+
+
+def test_each_audit_is_charged_by_its_own_probability(client, monkeypatch):
+    start(client, audit=0.2)
+    margin = account(client)["excess_bound"]
+    monkeypatch.setattr(Snapshot, "audit", np.tile([0.2, 0.6, 1.0], 100))
+    decisions = send(client, parts(300, seed=1, mislabelled=0.2))
+    audits = report(client, [each for each in decisions if each["audit"]])
+    chances = np.array([each["audit_probability"] for each in audits if is_wrong(each)])
+    assert len(set(chances)) > 1
+    limit, charged = account(client), charge(np.ones(1), chances, STAKE * 0.2).sum()
+    assert limit["faults"] == pytest.approx((1 / chances).sum())
+    assert limit["excess_bound"] - margin == pytest.approx(charged - 0.05 * 300)
 
 
 def test_no_edit_wipes_a_debt(client):

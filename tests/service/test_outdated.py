@@ -13,6 +13,7 @@ from tests.inspection import parts, send
 
 ESCAPES = {"rate": "confusion", "class": "w1", "as": "w2", "max": 0.02}
 POLICY = {"constraints": [ESCAPES], "max_subset": 1, "audit": 0, "guarantee": "estimated"}
+ERRORS = POLICY | {"constraints": [{"rate": "error", "max": 0.1}]}
 
 
 def store_as_before(database, model, document=POLICY, **changes):
@@ -24,27 +25,40 @@ def store_as_before(database, model, document=POLICY, **changes):
     commit(database, request, SolveResult(model, policy, solved))
 
 
-def test_an_unlikely_label_of_an_older_rule_is_held(client, database, model):
+def test_a_rule_that_may_give_unlikely_labels_holds_every_part_until_it_is_solved_again(
+    client, connect, database, model
+):
     store_as_before(database, model)
     labelled = [each for each in send(client, parts(400, seed=1)) if each["label"]]
-    unlikely = [
-        each
-        for each in labelled
-        if each["probabilities"][each["label"]] < max(each["probabilities"].values())
-    ]
-    assert unlikely and [each for each in labelled if each["hold"]] == unlikely
-    assert {each["reason"] for each in unlikely} == {"old_rule"}
-    assert not Replayer(database).replay(unlikely[0]["id"]).differences
+    assert any(map(is_unlikely, labelled))
+    assert {(each["hold"], each["reason"]) for each in labelled} == {(True, "old_rule")}
     assert "not the likeliest" in client.get("/constraints").json()["notices"][0]
 
-    assert client.post("/constraints/2/restore").json()["notices"] == []
-    assert "old_rule" not in {each["reason"] for each in send(client, parts(400, seed=2))}
+    restarted = connect()
+    assert restarted.get("/constraints").json()["notices"] == []
+    again = [each for each in send(restarted, parts(400, seed=1)) if each["label"]]
+    assert again and not any(is_unlikely(each) or each["hold"] for each in again)
+    assert not Replayer(database).replay(next(filter(is_unlikely, labelled))["id"]).differences
 
 
-def test_a_dead_gauge_is_held_under_an_older_rule(client, database, model):
-    store_as_before(database, model, rejects_uncovered=False, novel_above=None)
-    decision = client.post("/predict", json={"features": {"x1": None, "x2": 2.5}}).json()
+def is_unlikely(decision):
+    return decision["probabilities"][decision["label"]] < max(decision["probabilities"].values())
+
+
+def test_a_rule_that_labels_a_dead_gauge_is_solved_again(client, connect, database, model):
+    store_as_before(database, model, ERRORS, rejects_uncovered=False, novel_above=None)
+    dead = {"features": {"x1": None, "x2": 2.5}}
+    decision = client.post("/predict", json=dead).json()
     assert decision["label"] and (decision["hold"], decision["reason"]) == (True, "old_rule")
+    decision = connect().post("/predict", json=dead).json()
+    assert (decision["revision"], decision["reason"]) == (3, "novel")
+
+
+def test_an_older_rule_whose_limit_favours_no_class_stays(client, connect, database, model):
+    store_as_before(database, model, ERRORS)
+    decisions = send(connect(), parts(40, seed=1))
+    assert {each["revision"] for each in decisions} == {2}
+    assert "old_rule" not in {each["reason"] for each in decisions}
 
 
 def test_a_class_that_was_gained_before_is_counted_from_the_next_start(

@@ -7,6 +7,7 @@ import pytest
 from benchmarks.promise.hindsight import hindsight, measure
 from benchmarks.promise.problems import PROBLEMS
 
+pytestmark = pytest.mark.slow
 BY_NAME = {problem.name: problem for problem in PROBLEMS}
 DRAWS = 12
 

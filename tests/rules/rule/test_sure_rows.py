@@ -43,7 +43,9 @@ def posteriors(rng, classes, tied):
 
 @settings(max_examples=150, deadline=None, derandomize=True)
 @given(st.integers(0, 10**6), st.integers(2, 6), st.integers(1, 4), *[st.booleans()] * 3)
-def test_screening_changes_no_answer_and_no_count(seed, classes, size, rejects, listing, tied):
+def test_sparing_the_sure_rows_changes_no_answer_and_no_count(
+    seed, classes, size, rejects, listing, tied
+):
     rng = np.random.default_rng(seed)
     ranked = RankedMenu(classes, min(size, classes - 1), rejects, named=(1,))
     menu = listed_twin(ranked) if listing else ranked
