@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, TiffImagePlugin, UnidentifiedImageError
 from PIL.ExifTags import IFD, Base
 
 from demur.errors import InvalidInput, TooLarge
@@ -25,15 +25,6 @@ SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 _DAMAGE = OSError, ValueError, SyntaxError, EOFError, TypeError, KeyError, struct.error
 _MOST_PREVIEWS = 16
 _NO_DATA = 1e30  # A height map marks its gaps with NaN, or with the largest float.
-_UPRIGHT = {  # By EXIF's orientation.
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 _OTHER_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 
 
@@ -149,7 +140,7 @@ def _load_upright(image: ImageFile.ImageFile) -> Image.Image:
                 del image.getexif()[pointer]
     image.load()
     with suppress(*_DAMAGE):
-        return image.transpose(_UPRIGHT[image.getexif()[Base.Orientation]])
+        ImageOps.exif_transpose(image, in_place=True)
     return image
 
 
