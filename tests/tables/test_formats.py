@@ -136,12 +136,24 @@ def test_a_bad_json_line_is_named(tmp_path, line):
         ("K0100 2\r\nK1001 P-1\r\nK2002/1 width\r\n2.1\x140\x0f0.3\r\n", "Q-DAS"),
         ('"width,depth,label"\n"2.1,0.3,ok"\n', "quoted whole"),
         ('"width;""label""";;\n"2,1;""ok""";;\n', "quoted whole"),
-        ('{"width": 2.1, "label": "ok"}\n', "holds JSON"),
+        ('{"width": 2.1, "label": "ok"}\n', "JSON"),
         ("P1,north,2.1,ok\nP2,south,2.2,crack\n", "no header.*'P1'"),
         ("red,round,ok\nred,flat,ok\nblue,round,bad\n", "no header"),
     ],
 )
-def test_what_is_no_table_is_refused_for_its_real_cause(content, cause):
-    with pytest.raises(InvalidInput, match=cause) as refusal:
+def test_what_is_no_table_is_refused_with_what_to_save_instead(content, cause):
+    with pytest.raises(InvalidInput, match=cause):
         read_table(content.encode(), target="label")
-    assert "--separator" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("target", ["label", None])
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("Parts, March;\nwidth, mm;label\n1,5;ok\n2,5;bad\n", ["width, mm", "label"]),
+        ("note;label\nbent, cut, torn, worn;bad\n;ok\n", ["note", "label"]),
+        ("note,label\nbent; cut; torn; worn,bad\n,ok\n", ["note", "label"]),
+    ],
+)
+def test_other_marks_in_titles_names_and_cells_are_no_separator(content, columns, target):
+    assert list(read_table(content.encode(), target=target).columns) == columns

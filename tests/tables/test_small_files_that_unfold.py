@@ -5,8 +5,8 @@ import openpyxl
 import pytest
 
 from demur.errors import InvalidInput, TooLarge
-from demur.tables.reading.merged import ODS_TABLE
 from demur.tables.reading.reader import read_table
+from demur.tables.reading.workbooks import ODS_TABLE
 
 
 @pytest.fixture

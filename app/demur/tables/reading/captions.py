@@ -8,6 +8,9 @@ from functools import lru_cache
 from demur.tables.cells import parse_number
 
 Cells = Sequence[str | float]
+"""A row: text without its outer spaces or, from a workbook or JSON, numbers."""
+Record = tuple[int, Cells]
+"""A row that is not empty, with its number as a spreadsheet counts it."""
 
 # Terms of the trade, which nobody gives to a part.
 _TERMS = re.compile(

@@ -3,6 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 
 from demur.errors import InvalidInput
@@ -16,19 +18,35 @@ from demur.tables.reading.captions import (
     number_columns,
     rough_number,
 )
+from demur.tables.schema.features import Schema
+from demur.tables.schema.missing import MissingValues
 
 HEAD_ROWS = 50  # The header is among this many rows that are not empty.
+OTHER_TEXT = (
+    " If it is JSON, XML, HTML, ARFF or Q-DAS, or each line is quoted whole, save it as plain CSV."
+)
 
 
+@dataclass(frozen=True)
 class Wanted:
-    """The names that a header should hold: the target, or a model's features."""
+    """What the caller knows of a table before it is read, as `read_table` describes it."""
 
-    def __init__(self, names: Collection[str]) -> None:
-        self.names = list(names)
-        self._folded = set(map(fold, names))
+    target: str | None
+    schema: Schema | None
+    missing: MissingValues
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Those that the header must hold."""
+        target = [] if self.target is None else [self.target]
+        return [*(self.schema.names if self.schema else ()), *target]
 
     def count_in(self, cells: Cells) -> int:
         return len(self._folded.intersection(fold(spell(cell)) for cell in cells))
+
+    @cached_property
+    def _folded(self) -> set[str]:
+        return set(map(fold, self.names))
 
 
 def find_header(head: Sequence[Cells], wanted: Wanted, table_name: str) -> int:
@@ -65,6 +83,7 @@ def find_header(head: Sequence[Cells], wanted: Wanted, table_name: str) -> int:
             f"{table_name} seems to have no header: it starts with values ({shown}), where the "
             f"names of the columns should be. Add a first row that names each column"
             + (f", with {quote_all(wanted.names)} among them." if wanted.names else ".")
+            + OTHER_TEXT
         )
     return place
 
@@ -148,7 +167,7 @@ def find_columns(header: Sequence[str], names: Sequence[str], table_name: str) -
         )
         raise InvalidInput(
             f"There is no column {quote_all(absent)} in {table_name}. Its header names "
-            f"{quote_all(list(header), most=40)}." + (remedy if unsplit else "")
+            f"{quote_all(list(header), most=40)}." + (remedy + OTHER_TEXT if unsplit else "")
         )
     return [column for column in found if column is not None]
 

@@ -15,6 +15,7 @@ from typing import Literal
 from demur.tables.cells import Names, fold, spell
 from demur.tables.reading.captions import (
     Cells,
+    Record,
     caption,
     is_blank,
     is_term,
@@ -22,12 +23,9 @@ from demur.tables.reading.captions import (
     number_columns,
     rough_number,
 )
+from demur.tables.reading.header import Wanted
 from demur.tables.reading.notices import Notices
 from demur.tables.reading.shapes import Shape
-from demur.tables.schema.features import Schema
-from demur.tables.schema.missing import MissingValues
-
-Record = tuple[int, Cells]
 
 SAMPLE_ROWS = 50  # The first rows show what a part looks like.
 LONGEST_BLOCK = 30  # Of rows that are not parts.
@@ -36,16 +34,11 @@ FEWEST_TALLIED = 5  # With fewer parts, one may equal their mean by chance.
 
 
 def only_parts(
-    records: Iterator[Record],
-    columns: Mapping[int, str],
-    target: str | None,
-    schema: Schema | None,
-    missing: MissingValues,
-    notices: Notices,
+    records: Iterator[Record], columns: Mapping[int, str], wanted: Wanted, notices: Notices
 ) -> Iterator[Record]:
     """The records that are parts. A run of captioned rows waits until what follows it is known."""
     head = list(islice(records, SAMPLE_ROWS))
-    sieve = _Sieve([cells for _, cells in head], columns, target, schema, missing, notices)
+    sieve = _Sieve([cells for _, cells in head], columns, wanted, notices)
     block: list[Record] = []
     at_top = True
     for record in chain(head, records):
@@ -97,15 +90,10 @@ class _Tally:
 
 class _Sieve:
     def __init__(
-        self,
-        head: Sequence[Cells],
-        columns: Mapping[int, str],
-        target: str | None,
-        schema: Schema | None,
-        missing: MissingValues,
-        notices: Notices,
+        self, head: Sequence[Cells], columns: Mapping[int, str], wanted: Wanted, notices: Notices
     ) -> None:
         self._columns, self._notices = columns, notices
+        target, schema = wanted.target, wanted.schema
         places, names = {name: place for place, name in columns.items()}, Names(columns.values())
         self._target = None if target is None else places.get(names.find(target) or "")
         self._features = features = {
@@ -127,7 +115,7 @@ class _Sieve:
         own = self._numbers - {self._target}
         self._shape = Shape(self._sample, own, own & set(features))
         self._sample = [cells for cells in self._sample if not self._shape.is_unlike(cells)]
-        self._missing = set(map(fold, (schema.missing if schema else missing).values))
+        self._missing = set(map(fold, (schema or wanted).missing.values))
         self._skipped = set[tuple[str | float, ...]]()
         # A word that opens several rows is a value of its column. Subtotals alone may recur.
         counts = Counter(filter(None, map(caption, head)))

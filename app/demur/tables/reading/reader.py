@@ -5,10 +5,9 @@ import io
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -16,10 +15,9 @@ import pandas as pd
 from demur.errors import InvalidInput
 from demur.messages import advice, option
 from demur.tables.cells import Names, quote
-from demur.tables.reading.captions import Cells
+from demur.tables.reading.captions import Cells, Record
 from demur.tables.reading.decimals import Decimals
 from demur.tables.reading.frames import ROW, Chunks, frame_chunks, parquet_chunks
-from demur.tables.reading.grids import Grid, Records, text_grid, text_lines, workbook_grid
 from demur.tables.reading.header import (
     HEAD_ROWS,
     Wanted,
@@ -30,10 +28,11 @@ from demur.tables.reading.header import (
     require_distinct,
     respell_columns,
 )
-from demur.tables.reading.json_lines import json_records
 from demur.tables.reading.notices import Notices
 from demur.tables.reading.options import DEFAULTS, ReadOptions
 from demur.tables.reading.parts import only_parts
+from demur.tables.reading.text import json_records, separated_records, text_lines
+from demur.tables.reading.workbooks import workbook_records
 from demur.tables.schema.features import Schema
 from demur.tables.schema.missing import NONE_DECLARED, MissingValues
 
@@ -109,23 +108,21 @@ def read_chunks(
     `progress` is called after each piece, with the share of the source that has been read.
     """
     is_path = isinstance(source, Path | str)
-    name = str(source) if is_path else "The table"
-    required = [*(schema.names if schema else ()), *([] if target is None else [target])]
-    wanted, notices = Wanted(required), notices or Notices()
-    sieve = partial(only_parts, target=target, schema=schema, missing=missing, notices=notices)
-    body = partial(_below_header, wanted=wanted, sieve=sieve, notices=notices, rows=rows, name=name)
+    name, wanted = str(source) if is_path else "The table", Wanted(target, schema, missing)
     try:
         with ExitStack() as stack:
-            chunks, separator = _open(source, options, wanted, rows, name, stack, body)
+            chunks, separator = _open(
+                source, name, options, wanted, rows, notices or Notices(), stack
+            )
             first = next(chunks)
             header = list(first[0].columns)
             require_distinct(header)
-            find_columns(header, required, name if is_path else "the table")
+            find_columns(header, wanted.names, name if is_path else "the table")
             numbers = None
             if schema:
-                header = respell_columns(header, [*required, *schema.ignored])
+                header = respell_columns(header, [*wanted.names, *schema.ignored])
                 numbers = [feature.name for feature in schema.features if feature.kind == "number"]
-            texts = list(filter(None, map(Names(header).find, (*text, *required))))
+            texts = list(filter(None, map(Names(header).find, (*text, *wanted.names))))
             decimals = Decimals(
                 options.decimal, separator, name, numbers=numbers, text=texts, missing=missing
             )
@@ -139,28 +136,21 @@ def read_chunks(
 
 def _open(
     source: Source,
+    name: str,
     options: ReadOptions,
     wanted: Wanted,
     rows: int | None,
-    name: str,
+    notices: Notices,
     stack: ExitStack,
-    body: Callable[[Grid], Iterator[pd.DataFrame]],
 ) -> tuple[Chunks, str | None]:
-    """The chunks of a source, and its separator if it is text."""
-    ending = Path(source).suffix.lower() if isinstance(source, Path | str) else ""
-    is_plain = ending not in (*OTHER_FORMATS, *PARQUET, *JSON_LINES)
-    if isinstance(source, Path | str) and is_plain and Path(source).is_file():
-        ending, name = _by_content(Path(source), ending, name)
+    """The chunks of a source, and its separator if it has one."""
+    ending, name = (
+        _find_format(Path(source), name) if isinstance(source, Path | str) else ("", name)
+    )
     if options.sheet is not None and ending not in WORKBOOKS:
         raise InvalidInput(f"{name} is no workbook, so " + option("sheet") + " does not apply.")
-    if ending in OTHER_FORMATS:
-        raise InvalidInput(
-            f"{name} is a {ending} file. Save the table as CSV, Parquet, .xlsx or .jsonl."
-        )
     if isinstance(source, pd.DataFrame):
         return frame_chunks(source, rows), None
-    if isinstance(source, Path | str) and name.lower().removesuffix(".gz").endswith(JSON_LINES):
-        return _json_chunks(Path(source), options, rows, stack), None
     file: IO[bytes]
     if isinstance(source, bytes):
         file, size = io.BytesIO(source), len(source)
@@ -170,22 +160,40 @@ def _open(
     if ending in PARQUET:
         return parquet_chunks(file, rows, name), None
 
-    def share() -> float:
-        return 1.0 if file.closed else file.tell() / size if size and file.seekable() else 0.0
-
+    separator = None
     if ending in WORKBOOKS:
-        grid = workbook_grid(file, options, wanted, name)
+        records = workbook_records(file, options.sheet, wanted, name)
+        records, columns = _below_header(records, wanted, notices, name)
     else:
-        unpacked = cast(IO[bytes], gzip.open(file)) if ending == ".gz" else file  # noqa: SIM115
-        grid = text_grid(unpacked, options, wanted, name)
-    return ((chunk, share()) for chunk in body(grid)), grid.separator
+        unpacked = gzip.GzipFile(fileobj=file) if ending == ".gz" else file
+        text = io.TextIOWrapper(unpacked, options.encoding or "utf-8", newline="")
+        stack.callback(text.close)
+        if name.lower().removesuffix(".gz").endswith(JSON_LINES):
+            records, names = json_records(text, options.encoding, name)
+            columns = dict(enumerate(names))
+        else:
+            lines = text_lines(text, options.encoding, name)
+            records, separator = separated_records(lines, options.separator, wanted, name)
+            records, columns = _below_header(records, wanted, notices, name)
+
+    def share() -> float:
+        return file.tell() / size if size and file.seekable() else 0.0
+
+    return ((chunk, share()) for chunk in _frames(records, columns, rows)), separator
 
 
-def _by_content(path: Path, ending: str, name: str) -> tuple[str, str]:
+def _find_format(path: Path, name: str) -> tuple[str, str]:
     """The ending that a file should have, and its name for messages.
 
     Testers write text and call it .xls, so that a spreadsheet opens it.
     """
+    ending = path.suffix.lower()
+    if ending in OTHER_FORMATS:
+        raise InvalidInput(
+            f"{name} is a {ending} file. Save the table as CSV, Parquet, .xlsx or .jsonl."
+        )
+    if ending in (*PARQUET, *JSON_LINES) or not path.is_file():
+        return ending, name
     with path.open("rb") as file:
         start = file.read(4)
     for signature, found in _SIGNATURES.items():
@@ -194,28 +202,11 @@ def _by_content(path: Path, ending: str, name: str) -> tuple[str, str]:
     return ("", f"{name} (text, not a workbook)") if ending in WORKBOOKS else (ending, name)
 
 
-def _json_chunks(path: Path, options: ReadOptions, rows: int | None, stack: ExitStack) -> Chunks:
-    files: list[IO[bytes]] = []
-
-    def lines() -> Iterator[str]:
-        files.append(file := stack.enter_context(path.open("rb")))
-        unpacked = cast(IO[bytes], gzip.open(file)) if path.suffix.lower() == ".gz" else file  # noqa: SIM115
-        return text_lines(unpacked, options.encoding, str(path))
-
-    names, records = json_records(lines, str(path))
-    for chunk in _frames(records, dict(enumerate(names)), rows):
-        yield chunk, 1.0 if files[-1].closed else files[-1].tell() / path.stat().st_size
-
-
 def _below_header(
-    grid: Grid,
-    wanted: Wanted,
-    sieve: Callable[[Records, dict[int, str]], Records],
-    notices: Notices,
-    rows: int | None,
-    name: str,
-) -> Iterator[pd.DataFrame]:
-    head = list(islice(grid.records, HEAD_ROWS))
+    records: Iterator[Record], wanted: Wanted, notices: Notices, name: str
+) -> tuple[Iterator[Record], dict[int, str]]:
+    """The rows of parts, all as wide as the header, and each column's name by its place."""
+    head = list(islice(records, HEAD_ROWS))
     if not head:
         raise InvalidInput(f"{name} is empty: it needs a header and rows.")
     top = last = find_header([cells for _, cells in head], wanted, name)
@@ -250,13 +241,15 @@ def _below_header(
             )
         return cells[:width]
 
-    parts = sieve(chain(body, grid.records), columns)
+    parts = only_parts(chain(body, records), columns, wanted, notices)
     even = ((n, row if len(row) == width and not gaps else fitted(n, row)) for n, row in parts)
-    yield from _frames(even, columns, rows)
+    return even, columns
 
 
-def _frames(records: Records, columns: dict[int, str], rows: int | None) -> Iterator[pd.DataFrame]:
-    def frame(piece: list[tuple[int, Cells]]) -> pd.DataFrame:
+def _frames(
+    records: Iterator[Record], columns: dict[int, str], rows: int | None
+) -> Iterator[pd.DataFrame]:
+    def frame(piece: list[Record]) -> pd.DataFrame:
         cells = np.array([row for _, row in piece], dtype=object)
         cells = cells.reshape(len(piece), max(columns) + 1)[:, list(columns)]
         index = pd.Index([number for number, _ in piece], dtype=np.int64, name=ROW)
