@@ -5,6 +5,7 @@ import pytest
 from demur.errors import InvalidInput, TooLarge
 from demur.reports.sample import score_table
 from demur.tables.labelled.labelling import label_rows
+from demur.tables.options import ColumnOptions
 from demur.tables.reading.reader import read_table
 from demur.tables.schema.classes import rows_with_class
 from tests.tables.generated import inspected_parts
@@ -47,7 +48,9 @@ def test_a_short_list_of_values_with_text_among_them_is_categories():
 
 def test_numbers_can_be_declared_categories():
     table = pd.DataFrame({"machine": ["1", "2"] * 5, "label": ["a", "b"] * 5})
-    assert kinds(label_rows(table, "label", categories=["machine"])) == {"machine": "category"}
+    assert kinds(label_rows(table, "label", ColumnOptions(categories=["machine"]))) == {
+        "machine": "category"
+    }
 
 
 def test_rows_with_no_class_are_left_out_with_a_warning():
@@ -71,8 +74,8 @@ def test_a_category_that_the_train_rows_lack_becomes_missing():
         (b"a,label\n", {}, "No row"),
         (b"a,label\n1,x\n2,x\n", {}, "one class 'x'"),
         (b"label\nx\ny\n", {}, "no column to learn from"),
-        (b"a,label\n1,x\n2,y\n", {"ignore": ["b"]}, "no column 'b'"),
-        (b"a,lot,label\n1,p,x\n2,,y\n", {"group": "lot"}, "no lot in row 3"),
+        (b"a,label\n1,x\n2,y\n", {"options": ColumnOptions(ignore=["b"])}, "no column 'b'"),
+        (b"a,lot,label\n1,p,x\n2,,y\n", {"options": ColumnOptions(group="lot")}, "no lot in row 3"),
         (b"a,label\n1,x\n2,y\n", {"certify": read_table(b"a,label\n1,z\n")}, "lacks: 'z'"),
         (b"a,label\n1,x\n2,y\n", {"certify": read_table(b"b,label\n1,x\n")}, "'a' in the certify"),
     ],
@@ -94,13 +97,13 @@ def test_spellings_of_a_class_are_merged_with_a_warning_unless_case_is_kept():
     assert rows.labels.tolist() == [0, 0, 0, 1]
     assert "no class were left out: 2" in rows.warnings[0]
     assert "'No go' as 'no  go'" in rows.warnings[1]
-    assert label_rows(table, "label", keep_case=True).labels.tolist() == [1, 0, 1, 2]
+    assert label_rows(table, "label", ColumnOptions(keep_case=True)).labels.tolist() == [1, 0, 1, 2]
 
 
 def test_a_counter_can_be_declared_a_number():
     table = inspected_parts(50).assign(cycle=range(50))
     assert "cycle" not in kinds(label_rows(table, "label"))
-    assert kinds(label_rows(table, "label", numbers=["cycle"]))["cycle"] == "number"
+    assert kinds(label_rows(table, "label", ColumnOptions(numbers=["cycle"])))["cycle"] == "number"
 
 
 @pytest.mark.parametrize("foot", [b"3,Total\n3,Grand total\n", b"Total,3\nsigned,\n"])

@@ -8,12 +8,14 @@ from demur.errors import InvalidInput
 from demur.rules.policy.class_index import ClassIndex
 from demur.rules.policy.parsing import parse_policy
 from demur.tables.labelled.labelling import label_rows
+from demur.tables.options import ColumnOptions
 from demur.tables.reading.reader import read_table
 from demur.tables.schema.classes import match_classes, rows_with_class
 from demur.tables.schema.features import Feature, Schema
 from demur.tables.schema.missing import MissingValues
 
 DECLARED = MissingValues(("-9999", "9.9E+37", "*", "ND"))
+OPTIONS = ColumnOptions(missing=DECLARED.values)
 SPELLINGS = [-9999, -9999.0, "-9999.00", "-9.999e3", 9.9e37, float(np.float32(9.9e37)), "*", " nd "]
 
 
@@ -26,7 +28,7 @@ def parts(rows=200):
 def test_a_declared_value_is_missing_in_a_fit_and_in_a_request(cell):
     table = parts().astype(object)
     table.loc[0, ["depth", "tool"]] = table.loc[1, "label"] = cell
-    rows = label_rows(table, "label", certify=table, missing=DECLARED)
+    rows = label_rows(table, "label", OPTIONS, certify=table)
     assert rows.classes == ("crack", "ok")
     assert np.flatnonzero(np.isnan(rows.x).all(axis=1)).tolist() == [0, 199]
     assert np.isnan(rows.x).sum() == 4
@@ -44,7 +46,7 @@ def test_a_measurement_with_a_marker_is_refused_until_that_is_declared(marker, s
     with pytest.raises(InvalidInput, match="--missing") as refusal:
         label_rows(table, "label")
     assert repr(marker) in str(refusal.value)
-    assert np.isnan(label_rows(table, "label", missing=DECLARED).x[:, 0]).mean() == share
+    assert np.isnan(label_rows(table, "label", OPTIONS).x[:, 0]).mean() == share
 
 
 def test_codes_that_recur_beside_a_word_are_categories():

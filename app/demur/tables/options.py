@@ -69,3 +69,6 @@ class ColumnOptions:
         """The columns that are not to be read as numbers."""
         others = [name for name in (self.group, self.time) if name and name not in self.features]
         return (*self.ignore, *self.categories, *self.segments, *others)
+
+
+NOTHING_STATED = ColumnOptions()

@@ -13,7 +13,6 @@ from demur.tables.exports.reading import AT, Export, is_export, read_export, req
 from demur.tables.labelled.labelling import label_rows
 from demur.tables.labelled.probabilities import keep_probabilities
 from demur.tables.labelled.rows import LabelledRows
-from demur.tables.schema.missing import MissingValues
 from demur.training.checks.table_warnings import warn_of_columns
 from demur.training.options import DEFAULTS, FOLD_SPLITS, FitOptions
 from demur.training.remembering import recall_options
@@ -109,21 +108,7 @@ def type_rows(
         certify = export.table[export.audited]
         notes += export.warnings
     doubts = check_audits(certifying, name) if is_export(certifying) else []
-    rows = label_rows(
-        table,
-        target,
-        ignore=options.ignore,
-        features=options.features,
-        categories=options.categories,
-        numbers=options.numbers,
-        keep_case=options.keep_case,
-        missing=MissingValues(options.missing),
-        group=options.group,
-        time=time,
-        segments=options.segments,
-        certify=certify,
-        scores=options.scores,
-    )
+    rows = label_rows(table, target, replace(options, time=time), certify)
     rows = replace(rows, warnings=(*rows.warnings, *notes, *map(Caveat, doubts)))
     if own is not None:
         rows = _with_log(rows, own, options.time)
