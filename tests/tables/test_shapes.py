@@ -141,5 +141,5 @@ def test_a_file_is_read_by_its_content_whatever_its_name(tmp_path):
         found.append(read_table(tmp_path / name))
     assert [each.to_numpy().tolist() for each in found] == [table.to_numpy().tolist()] * 4
     path.write_text(table.to_html())
-    with pytest.raises(InvalidInput, match="HTML.*save it as plain CSV"):
+    with pytest.raises(InvalidInput, match=r"HTML.*save it as plain CSV"):
         read_table(path)
