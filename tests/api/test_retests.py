@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from demur.ledger.log.pruning import prune_through
+from demur.ledger.log.retests import decisions_of_parts
 from demur.service.log.replay import Replayer
 from tests.api.contract import assert_problem, checked
 from tests.tables.generated import inspected_parts
@@ -144,6 +145,17 @@ def test_a_part_whose_place_was_pruned_gets_another(client, send, database):
     prune_through(database, first["id"])
     again = send("ok")
     assert again["hold"] and queue(client) == [again["id"]]
+
+
+def test_a_part_that_came_before_is_known_as_such_after_a_prune(client, send, database):
+    for ref in ("a", "b", "a", None):
+        send("ok", ref)
+    prune_through(database, 1)
+    with database.read() as connection:
+        assert decisions_of_parts(connection, [2, 3, 4]) == {2: [2], 3: [1, 3], 4: [4]}
+    pallet = [send("ok", "pallet")["id"] for _ in range(11)]
+    with database.read() as connection:
+        assert decisions_of_parts(connection, pallet) == {each: [each] for each in pallet}
 
 
 def test_held_retests_earn_no_credit_and_count_in_no_statement(client, send):

@@ -39,6 +39,7 @@ def short_pauses(monkeypatch):
     monkeypatch.setattr(failures, "_FIRST_PAUSE", 0.01)
     monkeypatch.setattr(delivery, "_LOOK_SECONDS", 0.05)
     monkeypatch.setattr(failures, "_LONGEST_REFUSED", 0.1)
+    monkeypatch.setattr(sending, "_POLL_SECONDS", 0.03)
 
 
 def of(events, kind):

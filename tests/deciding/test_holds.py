@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from demur.deciding.retests import Retests
+from demur.deciding.stuck import GaugeWatch
 from demur.in_process import Model
 from demur.model.repeats import WINDOW, Repeats, count_repeats, empty_window, keys_of
 from tests.inspection import parts
@@ -56,6 +57,23 @@ def test_a_column_that_is_often_zero_or_coarse_can_still_stick():
 def test_a_line_may_have_another_class_mix_than_its_table():
     labels = RNG(1).integers(0, 20, 4000)
     assert flagged(np.where(labels, RNG(2).random(4000), 1.0), np.ones(1000), labels) == 0
+
+
+@pytest.mark.parametrize("size", [17, 150, 900])
+def test_a_part_is_found_stuck_whatever_its_batch(model, size):
+    x = RNG(0).normal(size=(900, 2))
+    x[100:400:3, 0], x[500:531, 1], x[700:730], x[::11, 1] = 0.7, 0.2, 1.5, np.nan
+
+    def found(size):
+        watch, stuck = GaugeWatch(model), {}
+        for start in range(0, len(x), size):
+            keys = watch.keys(x[start : start + size])
+            stuck |= {start + row: each for row, each in watch.find(keys, ()).items()}
+            watch.remember(keys)
+        return stuck
+
+    assert found(size) == found(1)
+    assert {each.name for each in found(size).values()} >= {"x1", "reading"}
 
 
 def test_where_no_class_is_named_as_good_a_part_may_only_keep_its_class():

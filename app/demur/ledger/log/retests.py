@@ -51,14 +51,21 @@ def find_queued(connection: sa.Connection, numbers: Collection[int]) -> dict[int
 
 
 def decisions_of_parts(connection: sa.Connection, numbers: Collection[int]) -> dict[int, list[int]]:
-    """For each of these decisions, all those on its part, rising."""
+    """For each of these decisions, all those on its part, rising. The first may be pruned.
+
+    Parts are told apart as in an export: by their refs, unless those come round again.
+    """
     rows, ref = read_decisions(connection, numbers), decisions.c.ref
-    refs = {number: name for number, name in zip(rows.id.tolist(), rows.ref, strict=True) if name}
-    names = set(refs.values())
+    names = set(filter(None, rows.ref))
     chunks = [ref.in_(some) & ref.is_not(None) for some in in_chunks(names)]  # As in the index.
     counted = sum(connection.scalar(sa.select(sa.func.count()).where(each)) or 0 for each in chunks)
-    parts: dict[str | None, list[int]] = {}
+    named: dict[str, set[int]] = {}
     for each in chunks if name_parts(len(names), counted) else ():
-        for number, name in connection.execute(sa.select(decisions.c.id, ref).where(each)):
-            parts.setdefault(name, []).append(number)
-    return {number: sorted(parts.get(refs.get(number), [number])) for number in numbers}
+        for name, number in connection.execute(sa.select(ref, decisions.c.id).where(each)):
+            named.setdefault(name, set()).add(number)
+    found = {number: [number] for number in numbers}
+    links = zip(rows.id.tolist(), rows.retest_of.tolist(), rows.ref, strict=True)
+    for number, earlier, name in links:
+        if name in named:
+            found[number] = sorted({*named[name], earlier or number})
+    return found
