@@ -9,7 +9,7 @@ from demur.errors import MissingExtra
 from demur.ledger.head import read_head
 from demur.model.bundle.storage import load_bundle
 from demur.service import extras
-from demur.service.revisions.deployment import deploy_model
+from demur.service.models.deploying import deploy_model
 from demur.service.startup import prepare
 from demur.service.webhooks import delivery
 from demur.service.webhooks.registry import add_webhook, describe_webhooks

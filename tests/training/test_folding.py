@@ -16,7 +16,7 @@ from demur.training import fitting
 from demur.training.checks.table_warnings import find_cautions
 from demur.training.fitting import FitOptions, fit_model
 from demur.training.preparation import prepare_rows
-from demur.training.recalibration import Sample, recalibrate_model
+from demur.training.recalibration import LabelledRows, recalibrate_model
 from demur.training.sources import networks
 from demur.training.splits.folding import with_unseen_categories
 
@@ -36,7 +36,7 @@ def prepare(table, **options):
 def new_rows(count, seed=5):
     table = inspection.sample(count, seed)
     labels = np.searchsorted(["crack", "dent", "ok"], table["label"])
-    return Sample(table[["width", "depth"]].to_numpy(), labels)
+    return LabelledRows(table[["width", "depth"]].to_numpy(), labels)
 
 
 def test_each_row_is_in_one_fold_and_each_class_is_spread_evenly():

@@ -13,7 +13,7 @@ from demur.model.sources.external import TAILS
 from demur.training.checks.table_warnings import find_cautions
 from demur.training.fitting import FitOptions, fit_model
 from demur.training.preparation import prepare_rows
-from demur.training.recalibration import Sample, recalibrate_model
+from demur.training.recalibration import LabelledRows, recalibrate_model
 from tests.lines import limits
 from tests.tables.generated import scored_parts
 
@@ -70,7 +70,7 @@ def test_rounded_scores_get_no_tails(decimals):
 def test_a_recalibration_on_very_sure_scores_keeps_their_order():
     model, table = fit_model(heated(1), "label", SCORES), heated(60)
     x, labels = table[NAMES].to_numpy(), table.label.map(model.classes.index).to_numpy()
-    samples = (Sample(x[start::3], labels[start::3]) for start in range(3))
+    samples = (LabelledRows(x[start::3], labels[start::3]) for start in range(3))
     again = recalibrate_model(model, *samples, {"warnings": []})
     truth = scored_parts()[1]["ok"]
     found = again.score(x).posteriors["blend"][:, model.classes.index("ok")]

@@ -31,7 +31,7 @@ from demur.model.sources.external import ExternalScores
 from demur.model.sources.mixtures import Densities
 from demur.model.sources.networks import Networks
 from demur.model.sources.protocol import Source
-from demur.tables.labelled.rows import LabelledRows
+from demur.tables.labelled.rows import LabelledTable
 from demur.tables.reading.reader import notices_of
 from demur.tables.schema.features import Schema
 from demur.training.calibration import calibrate_scorer
@@ -83,7 +83,7 @@ def require_torch() -> None:
 
 
 def fit_rows(
-    rows: LabelledRows,
+    rows: LabelledTable,
     split: Split,
     options: FitOptions,
     notices: Sequence[str],
@@ -116,7 +116,7 @@ def fit_rows(
     return model
 
 
-def _first_table_file(rows: LabelledRows, split: Split, seed: int) -> dict[str, bytes]:
+def _first_table_file(rows: LabelledTable, split: Split, seed: int) -> dict[str, bytes]:
     """The file of the first table. Of a long one it holds a random sample."""
     order = np.random.default_rng(seed).permutation(split.kept)
     most = min(MOST_ROWS, max(FEWEST_ROWS, MOST_CELLS // rows.x.shape[1]))
@@ -131,7 +131,7 @@ def _first_table_file(rows: LabelledRows, split: Split, seed: int) -> dict[str, 
     return {FIRST_TABLE: dump_fields(table)}
 
 
-def _repeats_file(rows: LabelledRows, split: Split) -> dict[str, bytes]:
+def _repeats_file(rows: LabelledTable, split: Split) -> dict[str, bytes]:
     """From the rows that the model learns from, in order of time if that is known."""
     fitted = np.unique(split.out_of_fold if split.folds else split.fitted)
     if rows.times is not None:
@@ -139,14 +139,14 @@ def _repeats_file(rows: LabelledRows, split: Split) -> dict[str, bytes]:
     return repeats_file(rows.schema, rows.x[fitted], rows.labels[fitted])
 
 
-def _class_shares(rows: LabelledRows, split: Split, options: FitOptions) -> Floats:
+def _class_shares(rows: LabelledTable, split: Split, options: FitOptions) -> Floats:
     labels = rows.labels[split.fitted if options.scores else split.train]
     counts = np.bincount(labels, minlength=len(rows.classes)).clip(min=UNSEEN_CLASS_ROWS)
     return np.asarray(counts / counts.sum())
 
 
 def _fit_folds(
-    rows: LabelledRows, split: Split, shares: Floats, options: FitOptions, report: Progress
+    rows: LabelledTable, split: Split, shares: Floats, options: FitOptions, report: Progress
 ) -> list[Scorer]:
     """A whole model for each fold. Of the fold's rows it knows only their part in the class mix."""
     scorers = []
@@ -158,7 +158,7 @@ def _fit_folds(
 
 
 def _fit_scorer(
-    rows: LabelledRows, split: Split, shares: Floats, options: FitOptions, report: Progress
+    rows: LabelledTable, split: Split, shares: Floats, options: FitOptions, report: Progress
 ) -> Scorer:
     """Train on the split's train rows, and calibrate on its tune rows."""
     train = rows.x[split.train], rows.labels[split.train]
@@ -233,7 +233,7 @@ def _train_sources(
 
 
 def _gather_evidence(
-    scorer: Scorer, rows: LabelledRows, split: Split, shares: Floats, seed: int
+    scorer: Scorer, rows: LabelledTable, split: Split, shares: Floats, seed: int
 ) -> Evidence:
     def scored(held_out: Ints) -> HeldOut:
         lots = None if rows.lots is None else rows.lots[held_out]
@@ -259,7 +259,7 @@ def _gather_evidence(
 
 
 def _write_card(
-    scorer: Scorer, evidence: Evidence, rows: LabelledRows, split: Split, options: FitOptions
+    scorer: Scorer, evidence: Evidence, rows: LabelledTable, split: Split, options: FitOptions
 ) -> dict[str, Any]:
     external = scorer.source(ExternalScores)
     return {

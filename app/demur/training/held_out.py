@@ -9,7 +9,7 @@ from demur.arrays import Floats, Ints
 from demur.model.evidence import HeldOut
 from demur.model.scoring.scorer import Scorer
 from demur.model.scoring.scores import CRITERIA, join_scores
-from demur.tables.labelled.rows import LabelledRows
+from demur.tables.labelled.rows import LabelledTable
 from demur.training.splits.folding import with_unseen_categories
 from demur.training.splits.splitting import Split
 
@@ -21,7 +21,7 @@ def hold_out(
     return HeldOut(replace(scorer.score(x, CRITERIA), segment=segment), labels, _renumbered(lots))
 
 
-def hold_out_folds(scorers: Sequence[Scorer], rows: LabelledRows, split: Split) -> HeldOut:
+def hold_out_folds(scorers: Sequence[Scorer], rows: LabelledTable, split: Split) -> HeldOut:
     """The rows of each fold, scored by the one model that never saw them."""
     scores = [
         scorer.score(with_unseen_categories(rows, fold.certify, fold.fitted), CRITERIA)

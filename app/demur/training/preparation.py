@@ -12,7 +12,7 @@ from demur.tables.exports.checks import check_audits
 from demur.tables.exports.reading import AT, Export, is_export, read_export, require_outcome_target
 from demur.tables.labelled.labelling import label_rows
 from demur.tables.labelled.probabilities import keep_probabilities
-from demur.tables.labelled.rows import LabelledRows
+from demur.tables.labelled.rows import LabelledTable
 from demur.training.checks.table_warnings import warn_of_columns
 from demur.training.options import DEFAULTS, FOLD_SPLITS, FitOptions
 from demur.training.remembering import recall_options
@@ -34,7 +34,7 @@ def prepare_rows(
     options: FitOptions = DEFAULTS,
     *,
     certify: pd.DataFrame | None = None,
-) -> tuple[LabelledRows, Split]:
+) -> tuple[LabelledTable, Split]:
     """The typed rows and the split that `fit_model` uses, given the same arguments."""
     rows = type_rows(table, target, options, certify=certify)
     split = split_labelled(rows, options)
@@ -43,7 +43,7 @@ def prepare_rows(
     return rows, split
 
 
-def split_labelled(rows: LabelledRows, options: FitOptions) -> Split:
+def split_labelled(rows: LabelledTable, options: FitOptions) -> Split:
     """No part or lot is in two splits, and a held-out part counts once."""
     options.shares(certify_file=bool(rows.reserved.any()))  # A bad option is told first.
     units = find_units(rows, options)
@@ -87,7 +87,7 @@ def _counting_once(split: Split, parts: Ints, seed: int) -> Split:
 
 def type_rows(
     table: pd.DataFrame, target: str, options: FitOptions, *, certify: pd.DataFrame | None = None
-) -> LabelledRows:
+) -> LabelledTable:
     own: Export | None = None
     notes: list[str] = []
     certifying, name = (table, "The table") if certify is None else (certify, "The certify file")
@@ -115,7 +115,7 @@ def type_rows(
     return keep_probabilities(rows) if options.scores else rows
 
 
-def _with_log(rows: LabelledRows, export: Export, time: str | None) -> LabelledRows:
+def _with_log(rows: LabelledTable, export: Export, time: str | None) -> LabelledTable:
     """What the log knows of an export's rows. Those of a certify file follow them.
 
     Its times also serve for the first fit's column of times, which a request may leave out.

@@ -8,8 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from demur.errors import InvalidInput
 from demur.tables.cells import fold, quote, quote_all, spreadsheet_cell
-from demur.tables.exports.columns import feature_column
-from demur.tables.exports.options import OPTIONS
+from demur.tables.exports.columns import OPTIONS, feature_column
 from demur.tables.options import ColumnOptions
 from demur.tables.schema.columns import as_text, parse_numbers
 from demur.tables.schema.context import PREFIX as CONTEXT

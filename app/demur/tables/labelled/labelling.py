@@ -8,7 +8,7 @@ from demur.messages import Caveat, option
 from demur.tables.cells import quote
 from demur.tables.labelled.groups import find_possible_lots, index_lots, learn_segments
 from demur.tables.labelled.roles import Warnings, choose_features, find_roles
-from demur.tables.labelled.rows import CERTIFY_FILE, TABLE, LabelledRows
+from demur.tables.labelled.rows import CERTIFY_FILE, TABLE, LabelledTable
 from demur.tables.options import NOTHING_STATED, ColumnOptions
 from demur.tables.reading.frames import number_rows
 from demur.tables.reading.header import find_columns, require_distinct, respell_columns
@@ -36,7 +36,7 @@ def label_rows(
     target: str,
     options: ColumnOptions = NOTHING_STATED,
     certify: pd.DataFrame | None = None,
-) -> LabelledRows:
+) -> LabelledTable:
     """Type every column of `table`, and read `certify` in the same way.
 
     Beside `scores`, no other column can be a feature, so none is said to have been left out.
@@ -76,7 +76,7 @@ def label_rows(
     known, codes, notes = learn_segments({name: _joined_text(tables, name) for name in segments})
     others = pd.concat(tables.values(), join="inner", ignore_index=True)
     others = others.drop(columns=[target, *segments, *filter(None, [clock])], errors="ignore")
-    return LabelledRows(
+    return LabelledTable(
         schema=Schema(found, ignored, (), missing, segments=known),
         target=target,
         classes=classes,

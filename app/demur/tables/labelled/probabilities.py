@@ -8,7 +8,7 @@ from demur.arrays import Floats
 from demur.errors import InvalidInput
 from demur.messages import option
 from demur.tables.cells import Values, quote, quote_all
-from demur.tables.labelled.rows import CERTIFY_FILE, TABLE, LabelledRows
+from demur.tables.labelled.rows import CERTIFY_FILE, TABLE, LabelledTable
 from demur.tables.schema.classes import order_classes
 from demur.tables.schema.features import Schema, sum_tolerance
 
@@ -16,7 +16,7 @@ Columns = dict[str, dict[str, int]]
 """For each member, the column of x that holds each class. A lone member's name is empty."""
 
 
-def keep_probabilities(rows: LabelledRows) -> LabelledRows:
+def keep_probabilities(rows: LabelledTable) -> LabelledTable:
     """The rows with their probabilities as the only features, each checked as a request's are.
 
     A class that has a column but no row is a class all the same.
@@ -54,7 +54,7 @@ def keep_probabilities(rows: LabelledRows) -> LabelledRows:
     )
 
 
-def _find_columns(rows: LabelledRows) -> Columns:
+def _find_columns(rows: LabelledTable) -> Columns:
     """Where some columns name a member, a bare CLASS column, such as their mean, is not used."""
     labelled = Values(rows.classes)
     members: Columns = {}
@@ -80,7 +80,7 @@ def _find_columns(rows: LabelledRows) -> Columns:
     return members
 
 
-def _classes_among(columns: dict[str, int], rows: LabelledRows) -> dict[str, int]:
+def _classes_among(columns: dict[str, int], rows: LabelledTable) -> dict[str, int]:
     """A column that names no row's class is a class only if the probabilities sum to 1 with it."""
 
     def misfit(total: Floats) -> float:
@@ -97,7 +97,7 @@ def _classes_among(columns: dict[str, int], rows: LabelledRows) -> dict[str, int
     return kept
 
 
-def _no_columns(names: list[str], rows: LabelledRows) -> InvalidInput:
+def _no_columns(names: list[str], rows: LabelledTable) -> InvalidInput:
     return InvalidInput(
         option("scores")
         + f" needs a column of probabilities named {quote_all(names)}, and the table has "

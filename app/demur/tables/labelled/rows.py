@@ -15,7 +15,7 @@ TABLE, CERTIFY_FILE = "the table", "the certify file"
 
 
 @dataclass(frozen=True)
-class LabelledRows:
+class LabelledTable:
     """The rows that have a class: the table's, then those of the certify file.
 
     target     the column of classes, as the table spells it
@@ -63,7 +63,7 @@ class LabelledRows:
     def segment_of(self, rows: Ints) -> Ints | None:
         return None if self.segment is None else self.segment[rows]
 
-    def with_categories_of(self, rows: Ints) -> "LabelledRows":
+    def with_categories_of(self, rows: Ints) -> "LabelledTable":
         """Keep only the categories that these rows show, coded from the commonest down.
 
         The others become `UNSEEN`, which is what they will be when the model is served.

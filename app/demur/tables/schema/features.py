@@ -77,10 +77,11 @@ class Schema:
     def encode(self, features: Mapping[str, Any] | Sequence[Any]) -> EncodedRow:
         """Missing values become NaN, and unseen categories the NaN that is `UNSEEN`."""
         values = self._in_order(features)
-        row = self._encode_plain(values)
-        if self.missing.values and (row is None or not self.missing.numbers.isdisjoint(values)):
-            row, values = None, [None if value in self.missing else value for value in values]
-        row, warnings = self._encode_each(values) if row is None else (row, [])
+        if (row := self.encode_plain(values)) is not None:
+            return row, []
+        if self.missing.values:
+            values = [None if value in self.missing else value for value in values]
+        row, warnings = self._encode_each(values)
         if self.members:
             self.check_probabilities(row)
         return row, warnings
@@ -96,16 +97,26 @@ class Schema:
         wanted = (self.segments.values.keys() & self.names) - features.keys()
         return {**features, **{name: (context or {}).get(name) for name in wanted}}, context
 
-    def _encode_plain(self, values: Sequence[Any]) -> list[float] | None:
-        """The quick way, for a row of finite numbers and of categories spelt as the model does."""
-        row = list(values)
+    def encode_plain(self, features: Any) -> list[float] | None:
+        """The quick way, for the model's features and no others, by name or in order.
+
+        None unless each is a finite number, or a category that is spelt as the model does.
+        """
+        if len(features) != len(self.features):
+            return None
         try:
+            row = [features[name] for name in self.names] if type(features) is dict else [*features]
+            if self.missing.values and not self.missing.numbers.isdisjoint(row):
+                return None
             for place, codes in self._category_codes:
                 row[place] = codes[row[place]]
-            is_plain = _PLAIN_NUMBERS.issuperset(map(type, row)) and math.isfinite(sum(row, 0.0))
+            if not (_PLAIN_NUMBERS.issuperset(map(type, row)) and math.isfinite(sum(row, 0.0))):
+                return None
         except (KeyError, TypeError, OverflowError):
             return None
-        return row if is_plain else None
+        if self.members:
+            self.check_probabilities(row)
+        return row
 
     @cached_property
     def _category_codes(self) -> list[tuple[int, Mapping[str, float]]]:

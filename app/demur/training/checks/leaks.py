@@ -8,7 +8,7 @@ from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput
 from demur.messages import Caveat, option
 from demur.tables.cells import quote_all
-from demur.tables.labelled.rows import LabelledRows
+from demur.tables.labelled.rows import LabelledTable
 from demur.training.splits.splitting import Split
 
 # The share of a value's rows that have one class. A code may be mistyped, but a measurement that
@@ -24,7 +24,7 @@ FEWEST_SEPARATED = 100  # The rows on each side of a gap that no measurement wou
 MOST_NAMED = 12
 
 
-def check_features(rows: LabelledRows, split: Split) -> list[Caveat]:
+def check_features(rows: LabelledTable, split: Split) -> list[Caveat]:
     """Stops the fit at a leak until the user decides. The certify rows have no say."""
     features = [rows.schema.features[j] for j in rows.own_columns]
     x, labels = rows.x[split.fitted][:, rows.own_columns], rows.labels[split.fitted]

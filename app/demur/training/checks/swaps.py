@@ -15,14 +15,14 @@ from demur.errors import InvalidInput
 from demur.messages import Caveat, option
 from demur.model.scoring.calibration import finite_log
 from demur.tables.cells import quote
-from demur.tables.labelled.rows import LabelledRows
+from demur.tables.labelled.rows import LabelledTable
 from demur.training.checks.leaks import FEWEST_SEPARATED, MOST_NAMED
 from demur.training.splits.splitting import Split
 
 LEVEL = 1e-3  # Shared between all the pairs of classes.
 
 
-def check_scores(rows: LabelledRows, split: Split) -> list[Caveat]:
+def check_scores(rows: LabelledTable, split: Split) -> list[Caveat]:
     """Stops the fit at a swap until the user decides. The certify rows have no say."""
     x, labels = rows.x[split.fitted], rows.labels[split.fitted]
     swaps = [
@@ -47,7 +47,7 @@ def check_scores(rows: LabelledRows, split: Split) -> list[Caveat]:
     return [Caveat(f"{found} Limits hold only if requests name them as the table does.")]
 
 
-def _check_flawless(rows: LabelledRows, split: Split) -> list[Caveat]:
+def _check_flawless(rows: LabelledTable, split: Split) -> list[Caveat]:
     x, labels = rows.x[split.fitted], rows.labels[split.fitted]
     top = x[:, np.array(rows.schema.members)].mean(axis=1).argmax(axis=1)
     if (top != labels).any() or len(labels) - np.bincount(labels).max() < FEWEST_SEPARATED:

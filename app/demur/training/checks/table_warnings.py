@@ -7,7 +7,7 @@ from scipy.special import fdtrc
 from demur.arrays import Bools, Floats, Ints
 from demur.messages import Caveat, Message, option
 from demur.tables.cells import quote, quote_all
-from demur.tables.labelled.rows import CERTIFY_FILE, LabelledRows
+from demur.tables.labelled.rows import CERTIFY_FILE, LabelledTable
 from demur.training.checks.leaks import check_features
 from demur.training.checks.swaps import check_scores
 from demur.training.sources.scaling import find_codes, fit_scaler, is_wild
@@ -25,7 +25,7 @@ MOST_VALUES = 4
 _DECLARE = " If such a value stands for no reading, declare it with " + option("missing") + "."
 
 
-def find_cautions(rows: LabelledRows, split: Split) -> list[str]:
+def find_cautions(rows: LabelledTable, split: Split) -> list[str]:
     """Everything that the user should know about this split of these rows.
 
     Raises InvalidInput at a column that the user must decide on first.
@@ -40,7 +40,7 @@ def _verb(split: Split) -> str:
     return "certified" if len(split.certify) else "cross-validated"
 
 
-def _small_classes(rows: LabelledRows, split: Split) -> str | None:
+def _small_classes(rows: LabelledTable, split: Split) -> str | None:
     counts = np.bincount(rows.labels[split.kept], minlength=len(rows.classes))
     small = [name for name, count in zip(rows.classes, counts, strict=True) if count < SMALL_CLASS]
     if not small:
@@ -51,7 +51,7 @@ def _small_classes(rows: LabelledRows, split: Split) -> str | None:
     )
 
 
-def _absent_classes(rows: LabelledRows, split: Split) -> str | None:
+def _absent_classes(rows: LabelledTable, split: Split) -> str | None:
     tested = split.certify if len(split.certify) else split.out_of_fold
     present = set(rows.labels[tested].tolist())
     absent = [name for label, name in enumerate(rows.classes) if label not in present]
@@ -62,7 +62,7 @@ def _absent_classes(rows: LabelledRows, split: Split) -> str | None:
     return f"Classes with no certify rows: {quote_all(absent)}. No limit on them can be certified."
 
 
-def _lone_rows(rows: LabelledRows, split: Split) -> str | None:
+def _lone_rows(rows: LabelledTable, split: Split) -> str | None:
     """A class's only row must train. By Good and Turing, as many new rows are of unseen classes."""
     counts = np.bincount(rows.labels[split.kept])
     share = np.count_nonzero(counts == 1) / counts.sum()
@@ -83,7 +83,7 @@ def _lone_rows(rows: LabelledRows, split: Split) -> str | None:
     )
 
 
-def _ungrouped_lots(rows: LabelledRows, split: Split) -> str | None:
+def _ungrouped_lots(rows: LabelledTable, split: Split) -> str | None:
     """Only the user knows whether such a column's values will come again, as a machine's do."""
     kept, found = split.kept, []
     for name, lots in rows.possible_lots.items():
@@ -122,7 +122,7 @@ def _are_alike(x: Floats, labels: Ints, lots: Ints) -> bool:
     return bool((is_sure & (likeness > NOTABLE_LIKENESS)).any())
 
 
-def _uneven_lots(rows: LabelledRows, split: Split) -> str | None:
+def _uneven_lots(rows: LabelledTable, split: Split) -> str | None:
     if rows.lots is None:
         return None
     sizes = np.bincount(rows.lots)
@@ -135,7 +135,7 @@ def _uneven_lots(rows: LabelledRows, split: Split) -> str | None:
     )
 
 
-def warn_of_columns(rows: LabelledRows, train: Ints) -> list[str]:
+def warn_of_columns(rows: LabelledTable, train: Ints) -> list[str]:
     """Of wild cells, codes for no reading, and constants.
 
     Every row is judged by the scaling of the train rows, as the model will judge it.
@@ -168,7 +168,7 @@ def warn_of_columns(rows: LabelledRows, train: Ints) -> list[str]:
     return list(map(str, warnings))
 
 
-def _far_cells(rows: LabelledRows, j: int, cells: Bools, effect: str) -> Message:
+def _far_cells(rows: LabelledTable, j: int, cells: Bools, effect: str) -> Message:
     places = np.flatnonzero(cells)
     values, firsts, counts = np.unique(rows.x[places, j], return_index=True, return_counts=True)
     found = []

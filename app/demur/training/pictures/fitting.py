@@ -17,7 +17,7 @@ from demur.pictures.describer import PREFIX
 from demur.pictures.encoder import has_gpu, require_runtime
 from demur.pictures.folders import paths_in
 from demur.tables.cells import Values, quote, quote_all
-from demur.tables.labelled.rows import PICTURE_STAND_IN, LabelledRows
+from demur.tables.labelled.rows import PICTURE_STAND_IN, LabelledTable
 from demur.tables.reading.frames import number_rows
 from demur.tables.reading.header import find_columns
 from demur.tables.schema.features import Feature
@@ -124,7 +124,7 @@ def fit_pictures(
 
 def _read_rows(
     source: PictureTable, certify: PictureTable | None, target: str, options: FitOptions
-) -> tuple[LabelledRows, list[Path], str]:
+) -> tuple[LabelledTable, list[Path], str]:
     """The rows that have a class, with the stand-in as their last feature, and their files."""
     sources = [source, certify] if certify else [source]
     tables = [number_rows(each.table) for each in sources]
@@ -145,7 +145,7 @@ def _read_rows(
     return rows, paths, column
 
 
-def _good_class(rows: LabelledRows, name: str | None) -> int:
+def _good_class(rows: LabelledTable, name: str | None) -> int:
     if name is None:
         return int(np.bincount(rows.labels).argmax())
     if (found := Values(rows.classes).find(name)) is None:
@@ -154,7 +154,7 @@ def _good_class(rows: LabelledRows, name: str | None) -> int:
     return rows.classes.index(found)
 
 
-def _split(rows: LabelledRows, groups: Groups, options: FitOptions) -> Split:
+def _split(rows: LabelledTable, groups: Groups, options: FitOptions) -> Split:
     """Look-alikes share a split, unless the lots are named. A held-out part counts once."""
     alike, parts = groups
     has_sisters = rows.lots is None and len(set(alike)) < len(set(parts))

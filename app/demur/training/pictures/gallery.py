@@ -12,7 +12,7 @@ from demur.model.vision import data_url
 from demur.pictures.depth import Scales
 from demur.pictures.folders import open_picture
 from demur.pictures.showing import thumbnail
-from demur.tables.labelled.rows import LabelledRows
+from demur.tables.labelled.rows import LabelledTable
 from demur.training.splits.splitting import Split
 
 _REFERENCES, _SHOWN = 3, 12
@@ -20,7 +20,7 @@ _NOVEL_ABOVE = 0.995  # As under a policy's default `novelty`.
 
 
 def draw_gallery(
-    paths: Sequence[Path], scales: Scales, rows: LabelledRows, split: Split, evidence: Evidence
+    paths: Sequence[Path], scales: Scales, rows: LabelledTable, split: Split, evidence: Evidence
 ) -> bytes:
     """A reference is a held-out picture that the model was sure of, and right about."""
     tuned = split.out_of_fold if split.folds else split.tune

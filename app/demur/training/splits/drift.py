@@ -15,7 +15,7 @@ from scipy.stats import rankdata
 from demur.arrays import Bools, Floats, Ints
 from demur.messages import Caveat
 from demur.tables.cells import quote
-from demur.tables.labelled.rows import LabelledRows
+from demur.tables.labelled.rows import LabelledTable
 from demur.tables.schema.features import Feature
 
 # The earlier rows may choose freely, since the latest are independent of that choice. A choice
@@ -38,7 +38,7 @@ class Order:
     places: Ints | None
     drifting: list[str]
 
-    def latest_caveat(self, rows: LabelledRows, *, by_class: bool) -> Caveat:
+    def latest_caveat(self, rows: LabelledTable, *, by_class: bool) -> Caveat:
         which = "of each class certify, in the table's class mix" if by_class else "certify"
         return Caveat(
             f"The table drifts with {quote(rows.time)}, in {self._named}, so the latest rows "
@@ -54,7 +54,7 @@ class Order:
             "rows as --certify."
         )
 
-    def stale_caveat(self, rows: LabelledRows) -> Caveat:
+    def stale_caveat(self, rows: LabelledTable) -> Caveat:
         return Caveat(
             f"The table drifts with {quote(rows.time)}, in {self._named}. Limits hold for parts "
             f"like those of the certify file, which should be the latest. {_RUNNING}"
@@ -66,7 +66,7 @@ class Order:
         return ", ".join(self.drifting[:MOST_NAMED]) + f" and {more:,} more" * (more > 0)
 
 
-def find_order(rows: LabelledRows, drawn: Ints, lots: Ints, seed: int) -> Order:
+def find_order(rows: LabelledTable, drawn: Ints, lots: Ints, seed: int) -> Order:
     """Judged on the `drawn` rows, which might be held out, and their lots (n,)."""
     if rows.times is None:
         return _own_order(rows, drawn, lots, seed)
@@ -78,7 +78,7 @@ def find_order(rows: LabelledRows, drawn: Ints, lots: Ints, seed: int) -> Order:
     return Order(places, found)
 
 
-def _own_order(rows: LabelledRows, drawn: Ints, lots: Ints, seed: int) -> Order:
+def _own_order(rows: LabelledTable, drawn: Ints, lots: Ints, seed: int) -> Order:
     places = _places(np.arange(len(lots), dtype=np.float64), lots, seed)
     is_sorted = _is_sorted_by_class(rows.labels[drawn], lots[drawn])
     return Order(None, [] if is_sorted else _drift(rows, drawn, places, WHOLE_LEVEL))
@@ -92,7 +92,7 @@ def _places(times: Floats, lots: Ints, seed: int) -> Ints:
     return np.asarray(order.argsort()[lots])
 
 
-def _drift(rows: LabelledRows, drawn: Ints, places: Ints, level: float) -> list[str]:
+def _drift(rows: LabelledTable, drawn: Ints, places: Ints, level: float) -> list[str]:
     columns = [j for j in rows.own_columns if rows.schema.names[j] != rows.time]
     most = min(MOST_ROWS, MOST_CELLS // max(1, len(columns)))
     drawn = np.random.default_rng(0).permutation(drawn)[:most]

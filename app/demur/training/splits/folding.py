@@ -7,7 +7,7 @@ import numpy as np
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput
 from demur.messages import option
-from demur.tables.labelled.rows import LabelledRows
+from demur.tables.labelled.rows import LabelledTable
 from demur.tables.schema.features import UNSEEN
 from demur.training.options import FitOptions
 from demur.training.splits.splitting import TRAIN, Split, assign_lots, stratify_lots
@@ -16,7 +16,7 @@ TUNE_SHARE = 0.15  # Of the rows outside a fold.
 NO_FOLD = -1
 
 
-def fold_rows(rows: LabelledRows, split: Split, units: Ints, options: FitOptions) -> Split:
+def fold_rows(rows: LabelledTable, split: Split, units: Ints, options: FitOptions) -> Split:
     """The split, with all but its certify rows dealt into folds, by whole `units` (n,).
 
     In an export of decisions only the audits are like new rows. The others train, in every fold
@@ -52,7 +52,7 @@ def fold_rows(rows: LabelledRows, split: Split, units: Ints, options: FitOptions
     return replace(split, train=fitted, tune=fitted[:0], folds=tuple(splits))
 
 
-def count_fold_units(rows: LabelledRows, split: Split) -> tuple[int, ...]:
+def count_fold_units(rows: LabelledTable, split: Split) -> tuple[int, ...]:
     """The rows, or lots, that a fit with folds would test on: of each class, then of all.
 
     A class's only one would have to train.
@@ -64,7 +64,7 @@ def count_fold_units(rows: LabelledRows, split: Split) -> tuple[int, ...]:
     return (*np.where(counts > 1, counts, 0).tolist(), len(np.unique(units)))
 
 
-def with_unseen_categories(rows: LabelledRows, shown: Ints, known: Ints) -> Floats:
+def with_unseen_categories(rows: LabelledTable, shown: Ints, known: Ints) -> Floats:
     """The encoded rows `shown`, in which a category that no `known` row has counts as new."""
     x = rows.x[shown]
     for j, feature in enumerate(rows.schema.features):

@@ -8,7 +8,7 @@ import numpy as np
 from demur.arrays import Bools, Ints
 from demur.errors import InvalidInput
 from demur.messages import option
-from demur.tables.labelled.rows import LabelledRows
+from demur.tables.labelled.rows import LabelledTable
 from demur.training.options import FitOptions
 
 SPLITS = ("train", "tune", "certify")
@@ -63,7 +63,7 @@ class Split:
 
 
 def split_rows(
-    rows: LabelledRows,
+    rows: LabelledTable,
     options: FitOptions,
     kept: Ints,
     units: Ints,
@@ -120,7 +120,7 @@ def split_rows(
     return found
 
 
-def known_from_audits_alone(rows: LabelledRows, kept: Ints, lots: Ints | None) -> Bools:
+def known_from_audits_alone(rows: LabelledTable, kept: Ints, lots: Ints | None) -> Bools:
     """(N,) the classes of an export that need an audit to train on, among the `kept` rows.
 
     To take one from any other class would leave the rare classes out of the certify rows.

@@ -6,7 +6,7 @@ import numpy as np
 
 from demur.arrays import Ints
 from demur.messages import Caveat
-from demur.tables.labelled.rows import LabelledRows
+from demur.tables.labelled.rows import LabelledTable
 from demur.training.options import FitOptions
 from demur.training.splits.copies import find_copies, find_reissues, index_ties
 from demur.training.splits.near_copies import connect, find_near_copies
@@ -31,7 +31,7 @@ class Units:
     is_pooled: bool = False
 
 
-def find_units(rows: LabelledRows, options: FitOptions) -> Units:
+def find_units(rows: LabelledTable, options: FitOptions) -> Units:
     """Equal copies add nothing, and are dropped. Other rows of one part may all train."""
     order = _by_precedence(rows, options.seed)
     alone = np.arange(len(order))
@@ -74,7 +74,7 @@ def one_of_each(parts: Ints, among: Ints, seed: int) -> Ints:
     return _firsts(parts, np.random.default_rng(seed).permutation(among))
 
 
-def _by_precedence(rows: LabelledRows, seed: int) -> Ints:
+def _by_precedence(rows: LabelledTable, seed: int) -> Ints:
     """The certify file's rows stand for the future, and so do audits. Else chance decides."""
     audited = rows.reserved if rows.audited is None else rows.audited
     chance = np.random.default_rng(seed).random(len(audited))
@@ -118,7 +118,7 @@ def _chance_ties(count: int) -> Caveat:
     )
 
 
-def _apart_from_certify_file(rows: LabelledRows, units: Units) -> Units:
+def _apart_from_certify_file(rows: LabelledTable, units: Units) -> Units:
     """The table gives up what it shares with that file, unless too little of it would be left."""
     if not rows.reserved.any():
         return units
