@@ -1,15 +1,14 @@
 """The true classes of decisions. A correction is one more outcome, and the latest holds."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from operator import not_
 from typing import Annotated, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 from pydantic import Field
 
-from demur.ledger.log.new_classes import count_new_classes
-from demur.ledger.schema import contexts, decisions, head, outcomes
+from demur.ledger.schema import contexts, decisions, head, new_classes, outcomes
 from demur.ledger.times import now
 from demur.shapes import ClassName, Resource, Stamp
 
@@ -83,9 +82,25 @@ def add_outcomes(
     if new:
         connection.execute(outcomes.insert(), [each.model_dump(by_alias=False) for each in new])
         connection.execute(head.update().values(last_outcome=new[-1].id))
-        count_new_classes(connection, changes)
+        _count_new_classes(connection, changes)
     stop_waiting(connection, unanswered)
     return became
+
+
+def read_new_classes(connection: sa.Connection) -> dict[str, int]:
+    """By name, the parts found to be of a class that their model lacked. Pruning leaves these."""
+    return dict(sorted((name, parts) for name, parts in connection.execute(new_classes.select())))
+
+
+def _count_new_classes(connection: sa.Connection, changes: Mapping[str, int]) -> None:
+    """Add to the counts, and forget a class that has no part left. The head must be locked."""
+    for name, change in changes.items():
+        if change:
+            update = new_classes.update().where(new_classes.c.name == name)
+            if not connection.execute(update.values(parts=new_classes.c.parts + change)).rowcount:
+                connection.execute(new_classes.insert(), {"name": name, "parts": change})
+    if any(change < 0 for change in changes.values()):
+        connection.execute(new_classes.delete().where(new_classes.c.parts <= 0))
 
 
 def stop_waiting(connection: sa.Connection, numbers: Collection[int]) -> None:

@@ -9,8 +9,7 @@ from pydantic import Field
 from demur.errors import InvalidInput
 from demur.ledger.control import alarms
 from demur.ledger.head import Head
-from demur.ledger.log.new_classes import read_new_classes
-from demur.ledger.log.outcomes import Finding, latest_outcomes
+from demur.ledger.log.outcomes import Finding, latest_outcomes, read_new_classes
 from demur.rules.policy.class_index import ClassIndex
 from demur.shapes import ClassName, Resource
 from demur.tables.cells import MISSING_TEXT, fold, quote, spell

@@ -7,7 +7,7 @@ from functools import partial
 from pydantic import Field
 
 from demur.ledger.engine.database import Database
-from demur.ledger.log.new_classes import read_new_classes
+from demur.ledger.log.outcomes import read_new_classes
 from demur.ledger.log.reading import read_decisions
 from demur.ledger.log.reviews import Recheck, done_rechecks
 from demur.monitoring.agreement import Agreement, measure_agreement
