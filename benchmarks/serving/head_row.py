@@ -12,6 +12,7 @@ from threading import Barrier
 
 import sqlalchemy as sa
 
+from benchmarks.log import LAYOUT, made_up
 from benchmarks.serving.bench import Bench
 from benchmarks.serving.load import run_load
 from demur.ledger.engine.database import Database
@@ -31,9 +32,6 @@ def ceiling(bench: Bench, seconds: int) -> None:
         with closing(Database(cluster.url)) as database, database.read() as connection:
             counts = sa.select(sa.func.count(), sa.func.count(decisions.c.at.distinct()))
             rows, commits = connection.execute(counts).one()
-            columns = (decisions.c[name] for name in Entry._fields if name in decisions.c)
-            sample = sa.select(*columns).limit(max(COMMIT_ROWS))
-            entries = [Entry(*row) for row in connection.execute(sample)]
         print(f"\nOne worker on PostgreSQL: {load.rate:,.0f} requests/s", end=", ")
         print(f"p99 {load.p99_ms:.1f} ms, {rows / commits:.0f} rows a commit")
 
@@ -41,7 +39,7 @@ def ceiling(bench: Bench, seconds: int) -> None:
         spawn = get_context("spawn")
         with spawn.Manager() as manager, ProcessPoolExecutor(max(WRITERS), spawn) as pool:
             for writers, size in product(WRITERS, COMMIT_ROWS):
-                task = (_write, cluster.url, entries[:size], manager.Barrier(writers), seconds)
+                task = (_write, cluster.url, made_up(size), manager.Barrier(writers), seconds)
                 running = [pool.submit(*task) for _ in range(writers)]
                 rate = sum(writer.result() for writer in running) / seconds
                 print(f"{writers:7} {size:14} {rate:10,.0f} {rate * size:10,.0f}")
@@ -53,7 +51,7 @@ def _write(url: str, entries: list[Entry], start: Barrier, seconds: int) -> int:
 
         def commit() -> bool:
             with database.write() as connection:
-                return add_decisions(connection, 1, entries) is not None
+                return add_decisions(connection, 1, 0, LAYOUT, entries) is not None
 
         commit()
         start.wait(60)

@@ -9,13 +9,12 @@ from demur.errors import CursorPruned
 from demur.ledger.control.budget import add_balances, latest_balances
 from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head, read_head
-from demur.ledger.log.decisions import Entry
 from demur.ledger.log.outcomes import Finding, add_outcomes, last_outcome, list_outcomes
 from demur.ledger.log.paging import Pager, check_outcome_cursor
 from demur.ledger.log.pruning import prune_through
 from demur.ledger.log.reviews import Recheck, add_rechecks
 from demur.ledger.times import now, stamp
-from tests.lines import log_decisions
+from tests.ledger.entries import entry, log_decisions
 
 
 @pytest.fixture
@@ -24,7 +23,7 @@ def line(database_url, monkeypatch):
     monkeypatch.setenv("DEMUR_DB", database_url)
     kinds = ["reject" if number in (4, 8) else "label" for number in range(1, 11)]
     with closing(Database(database_url)) as database:
-        log_decisions(database, 0, [Entry(kind, False, None, b'{"n":0}', b"{}") for kind in kinds])
+        log_decisions(database, 0, list(map(entry, kinds)))
         yield database
 
 

@@ -5,7 +5,7 @@ from demur.client import Decision as ClientDecision
 from demur.deciding.batch import Batch
 from demur.deciding.decisions import decide_batch
 from demur.deciding.fields import Decision, decision_layout
-from demur.deciding.rule_inputs import RuleInputs, pack_rows, unpack_rows
+from demur.deciding.rule_inputs import RuleInputs
 from demur.in_process import Model
 from tests.lines import limits
 
@@ -52,6 +52,6 @@ def test_the_fields_of_a_decision_agree_with_each_other(model):
 def test_a_rule_answers_stored_scores_as_it_answered_the_rows(model, policy):
     rule, decisions = decided(model, policy)
     inputs, scores = RuleInputs.of(rule), decisions.scored.scores
-    table = unpack_rows(pack_rows(inputs.table(scores)), len(model.classes))
+    table = inputs.table(scores)
     again = rule.choose(inputs.scores(table, has_novelty=True))
     assert again.option.tolist() == rule.choose(scores).option.tolist()

@@ -14,9 +14,9 @@ from demur.service.budget.bookkeeper import Bookkeeper
 def stale_rule():
     """A replica logs under the rule that it has loaded, though another has replaced it."""
 
-    def unchecked(connection, _revision, entries, _step):
+    def unchecked(connection, _revision, _step, *arguments):
         head = lock_head(connection)
-        return add_decisions(connection, head.revision, entries, head.step)
+        return add_decisions(connection, head.revision, head.step, *arguments)
 
     return patch("demur.service.predict.group_commit.add_decisions", unchecked)
 

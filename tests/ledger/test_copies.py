@@ -16,10 +16,10 @@ from demur.ledger.control.revisions import Change, add_revision
 from demur.ledger.engine.database import Database
 from demur.ledger.engine.migrate import migrate
 from demur.ledger.head import lock_head, read_head
-from demur.ledger.log.decisions import Entry, add_decisions
+from demur.ledger.log.decisions import add_decisions
 from demur.ledger.times import now
 from tests.databases import POSTGRES_URL, postgresql_database
-from tests.lines import log_decisions
+from tests.ledger.entries import LAYOUT, entry, log_decisions
 
 
 def serve(place, decisions=1):
@@ -32,9 +32,9 @@ def serve(place, decisions=1):
                 connection.execute(schema.bundles.insert().values(id="m", at=now(), content=b""))
                 add_revision(connection, locked, Change(None, "start", "m", {}), {}, {})
             end, alarms = read_head(connection), list_alarms(connection, range(2**53), 9)
-        entries = [Entry("label", False, None, b'{"n":0}', b"{}")] * decisions
+        entries = [entry()] * decisions
         with database.write() as connection:
-            last = add_decisions(connection, end.revision, entries, end.step).last_id
+            last = add_decisions(connection, end.revision, end.step, LAYOUT, entries)
     return range(last - decisions + 1, last + 1), [each.is_open for each in alarms]
 
 
@@ -86,7 +86,7 @@ def test_a_whole_folder_that_is_written_over_the_line_uses_no_id_again(path, tmp
 def test_a_copy_of_a_running_line_is_behind_after_one_decision(path, tmp_path):
     with closing(Database(f"sqlite:///{path}")) as database:
         vacuum_into(path, tmp_path / "copy.db")
-        log_decisions(database, 1, [Entry("label", False, None, b'{"n":0}', b"{}")])
+        log_decisions(database, 1, [entry()])
     shutil.copyfile(tmp_path / "copy.db", path)
     assert serve(path)[1] == [True]
 

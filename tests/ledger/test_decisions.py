@@ -1,57 +1,97 @@
-import json
+import math
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
-from datetime import datetime
+from operator import itemgetter
 
 import pytest
-import sqlalchemy as sa
 
 from demur.errors import CursorAhead, StorageUnavailable
 from demur.ledger.engine.database import Database
-from demur.ledger.log.decisions import Entry, add_decisions, read_decision
+from demur.ledger.log.decisions import Layout, add_decisions
+from demur.ledger.log.outcomes import Finding, add_outcomes
+from demur.ledger.log.reading import read_decisions
 from demur.ledger.log.search import page_back, page_forward
-from demur.ledger.schema import decisions
-from tests.lines import log_decisions
+from demur.ledger.schema import KINDS
+from demur.ledger.times import stamp
+from tests.ledger.entries import INPUTS, LAYOUT, entry, log_decisions
 
 
 def entries(count):
-    return [Entry("label", False, "é", b'{"n":%d}' % n, b'{"x":1}') for n in range(count)]
+    return [entry(ref="é", features=[n]) for n in range(count)]
 
 
 def ids(documents):
-    return [json.loads(document)["id"] for document in documents]
+    return [document["id"] for document in documents]
+
+
+def read(database, numbers, *extras, **more):
+    with database.read() as connection:
+        return read_decisions(connection, numbers, *extras, **more)
 
 
 def test_what_is_read_is_what_was_answered(database):
-    logged = log_decisions(database, 0, entries(3))
-    with database.read() as connection:
-        assert page_forward(connection, 0, 10).documents == logged.documents
-        assert read_decision(connection, 2) == (logged.documents[1], b'{"x":1}')
-
-
-def test_each_column_is_stored_as_it_was_given(database):
-    refs = [None, "", "NULL", '{a,"b"}', "\\", " %s ?\n", "'); --", "🙂"]
+    refs = [None, "", " ", "NULL", '{a,"b"}', "\\", " %s ?\n", "'); --", "🙂"]
     given = [
-        Entry(("label", "reject")[n % 2], n % 3 == 0, ref, b'{"n":%d}' % n, b'{"x":"\\\\\xc3\xa9"}')
+        entry(KINDS[n % 3], n % 2 == 0, ref=ref, audit_probability=n / 9)
         for n, ref in enumerate(refs)
     ]
-    at = datetime.fromisoformat(json.loads(log_decisions(database, 0, given).documents[0])["at"])
-    assert log_decisions(database, 0, []) == ([], len(refs))
-    stored = Entry._fields[:-2]  # The context and the picture have tables of their own.
-    query = sa.select(*decisions.c[stored]).where(decisions.c.at == at)
+    held = {"hold": True, "reason": "retest", "warnings": ["Nul: \0", "Twice."], "retest_of": 2}
+    given += [entry(**held, context={"z": "1", "a": ""}), entry(reworked=True, context={})]
+    given[-2].retest = True
+    logged = log_decisions(database, 0, given)
+    assert log_decisions(database, 0, []) == []
     with database.read() as connection:
-        assert [Entry(*row) for row in connection.execute(query.order_by(decisions.c.id))] == given
+        assert page_forward(connection, 0, 20).documents == logged
+    rows = read(database, range(99), "context")
+    assert rows.ref.tolist()[:9] == [ref and ref.strip() for ref in refs]
+    assert rows.id[rows.retest].tolist() == rows.id[rows.retest_of == 2].tolist() == [10]
+    for name in ("id", "audit", "audit_probability", "hold", "reason", "model", "context"):
+        assert getattr(rows, name).tolist() == [each[name] for each in logged]
+    assert [KINDS[kind] for kind in rows.kind] == [each["decision"] for each in logged]
+    assert [rows.answers[at] for at in rows.answer[:3]] == [("ok",), ("dent", "ok"), ()]
+    assert stamp(rows.time(0)) == logged[0]["at"]
+
+
+def test_features_come_back_as_they_were_sent(database):
+    values = [1, 1.0, -0.0, 2**64 - 1, 0.1, 5e-324, "1.50", "\\é\0", True, None]
+    sent = [{"x": each} for each in values] + [{"x": 1, "lot": {"deep": [1, {}]}, "note": None}]
+    log_decisions(database, 0, [entry(features=each) for each in [*sent, [7], [math.nan]]])
+    features = read(database, range(99), "features").features.tolist()
+    assert repr(features) == repr([*sent, {"x": 7}, {"x": None}])
+
+
+def test_scores_are_lined_up_by_class_across_models(database):
+    other = Layout("n", ["new", "ok"], ["y"], LAYOUT.uncertainties)
+    for layout in (LAYOUT, other, LAYOUT):
+        log_decisions(database, 0, entries(1), layout)
+    rows = read(database, [3, 2, 77], "probabilities", "features")
+    assert (rows.classes, rows.model.tolist()) == (("new", "ok", "dent"), ["n", "m"])
+    assert rows.probabilities.tolist() == [[0.75, 0.25, 0], [0, 0.75, 0.25]]
+    assert rows.features.tolist() == [{"y": 0}, {"x": 0}]
+    scores = read(database, [1, 2], "scores", classes=["dent", "ok"]).scores
+    assert scores.tolist() == [[*INPUTS[:4], 0.375, 0.625], [*INPUTS[:4], 0, 0.375]]
+    assert read(database, [], "scores", classes=["ok"]).scores.shape == (0, 5)
+
+
+def test_the_truth_is_the_latest_outcome_that_was_known_then(database):
+    log_decisions(database, 0, entries(3))
+    with database.write() as connection:
+        found = (3, "ok"), (1, "ok"), (3, "dent")
+        add_outcomes(connection, [Finding(id, None, truth, None) for id, truth in found], None)
+    rows = read(database, range(1, 4), "truth")
+    assert (rows.truth.tolist(), rows.outcome.tolist()) == (["ok", None, "dent"], [2, 0, 3])
+    assert read(database, [1, 3], "truth", as_of=1).truth.tolist() == [None, "ok"]
 
 
 def test_nothing_is_logged_under_a_revision_that_is_not_active(database):
     assert log_decisions(database, 7, entries(2)) is None
-    assert ids(log_decisions(database, 0, entries(1)).documents) == [1]
+    assert ids(log_decisions(database, 0, entries(1))) == [1]
 
 
 def test_a_failed_commit_uses_up_no_id(database):
     with pytest.raises(StorageUnavailable):
-        log_decisions(database, 0, [*entries(1), Entry(None, False, None, b"{}", b"{}")])
-    assert ids(log_decisions(database, 0, entries(1)).documents) == [1]
+        log_decisions(database, 0, [*entries(1), entry(None)])
+    assert ids(log_decisions(database, 0, entries(1))) == [1]
 
 
 def test_pages_cover_the_log_in_both_directions(database):
@@ -70,7 +110,7 @@ def test_pages_cover_the_log_in_both_directions(database):
 def test_a_poller_misses_nothing_of_several_writers(database, database_url):
     def write(size):
         with closing(Database(database_url)) as own:
-            return [d for _ in range(25) for d in log_decisions(own, 0, entries(size)).documents]
+            return [d for _ in range(25) for d in log_decisions(own, 0, entries(size))]
 
     seen, cursor = [], 0
     with ThreadPoolExecutor(4) as pool:
@@ -83,13 +123,13 @@ def test_a_poller_misses_nothing_of_several_writers(database, database_url):
             if finished:
                 break
     assert ids(seen) == list(range(1, 251))
-    assert sorted(seen) == sorted(d for writer in writers for d in writer.result())
+    assert seen == sorted((d for each in writers for d in each.result()), key=itemgetter("id"))
 
 
 def test_a_writer_that_starts_first_and_commits_last_is_not_missed(database, database_url):
     with closing(Database(database_url)) as other, ThreadPoolExecutor(1) as pool:
         with database.write() as slow:
-            add_decisions(slow, 0, entries(1))
+            add_decisions(slow, 0, 0, LAYOUT, entries(1))
             quick = pool.submit(log_decisions, other, 0, entries(1))
             assert not wait([quick], timeout=0.2).done, "It overtook the first writer."
             with other.read() as connection:

@@ -12,11 +12,10 @@ from demur.errors import InvalidInput, StorageUnavailable
 from demur.ledger.control import schedule
 from demur.ledger.engine.database import Database
 from demur.ledger.engine.migrate import alembic_config, migrate
-from demur.ledger.log.decisions import Entry
 from demur.ledger.log.search import Filter, page_forward
 from demur.ledger.schema import decisions
 from tests.databases import POSTGRES_URL, postgresql_database
-from tests.lines import log_decisions
+from tests.ledger.entries import entry, log_decisions
 
 pytestmark = pytest.mark.skipif(not POSTGRES_URL, reason="TEST_POSTGRES_URL names no server.")
 
@@ -48,7 +47,7 @@ def test_text_and_times_come_back_as_they_went_in(encoding):
     with ledger(
         f"ENCODING {encoding} LOCALE 'C' TEMPLATE template0", array_nulls="off", **odd
     ) as database:
-        log_decisions(database, 0, [Entry("label", False, ref, b"{}", b"{}") for ref in refs])
+        log_decisions(database, 0, [entry(ref=ref) for ref in refs])
         with database.write() as connection:
             schedule.add_scheduled(connection, late, None, {}, None, keep_newer=False, known=[])
             assert schedule.read_scheduled(connection, 1).at == late
@@ -65,14 +64,18 @@ def test_an_encoding_that_would_lose_text_is_refused():
 
 def test_a_search_that_is_repeated_never_turns_into_a_scan():
     """With statistics of a short log, the plan that suits any value is a scan."""
-    fill = """INSERT INTO decisions SELECT id, now(), 0, 'label', false, NULL, '{}', '{}', false
-              FROM generate_series(%d, %d) id; UPDATE head SET last_decision = %d"""
+    fill = f"""
+        INSERT INTO decisions ({", ".join(copied := decisions.c.keys())})
+        SELECT number, {", ".join(copied[1:])}
+        FROM generate_series(%d, %d) number, decisions WHERE id = 1;
+        UPDATE head SET last_decision = %d"""
     count = """SELECT sum(pg_stat_get_xact_tuples_returned(oid))
                FROM pg_class WHERE relname ~ 'decisions'"""
     with ledger() as database, database.read() as connection:
         run = connection.exec_driver_sql
         run("ALTER TABLE decisions SET (autovacuum_enabled = false)")
-        run(fill % (1, 60, 60))
+        log_decisions(database, 0, [entry()])
+        run(fill % (2, 60, 60))
         run("ANALYZE decisions")
         for _ in range(13):  # psycopg prepares it, and the server may then settle on one plan.
             page_forward(connection, None, 10, Filter(revision=0))

@@ -1,26 +1,26 @@
-import json
 import random
 from contextlib import closing
+from datetime import datetime
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
+import sqlalchemy as sa
 
 from demur.errors import CursorPruned
 from demur.ledger.engine.database import Database
 from demur.ledger.engine.migrate import migrate
 from demur.ledger.log import search
-from demur.ledger.log.decisions import Entry
 from demur.ledger.log.outcomes import Finding, add_outcomes
 from demur.ledger.log.pruning import ids_before, prune_through
 from demur.ledger.log.search import Filter, page_back, page_forward
 from demur.ledger.schema import contexts, decisions, head
 from demur.ledger.times import from_milliseconds
-from tests.lines import log_decisions
+from tests.ledger.entries import entry, log_decisions
 
 KINDS = ("label", "subset", "reject")
 CONTEXTS = [None, {"press": "A"}, {"shift": "A"}]
 CONTEXTS += [{"press": press, "shift": shift} for press in "AB" for shift in "AB"]
-PLAIN = Entry("label", False, "plain", b'{"n":0}', b"{}")
 
 
 @pytest.fixture
@@ -30,33 +30,42 @@ def log(database, monkeypatch):
     monkeypatch.setattr(
         "demur.ledger.log.decisions.milliseconds_now", lambda: next(ticks) + draw.randint(-30, 30)
     )
+    logged = []
     for commit in range(60):
         with database.write() as connection:
             connection.execute(head.update().values(revision=commit // 10))
         entries = [
-            PLAIN._replace(
-                decision=draw.choice(KINDS),
+            entry(
+                draw.choice(KINDS),
                 audit=draw.random() < 0.3,
                 ref=draw.choice("ab"),
                 context=draw.choice(CONTEXTS),
             )
             for _ in range(3)
         ]
-        entries = [
-            each._replace(answer=b'{"context":%s}' % json.dumps(each.context).encode())
-            for each in entries
-        ]
-        log_decisions(database, commit // 10, entries)
+        entries[0].document["hold"] = True  # As the line may hold a label.
+        logged += log_decisions(database, commit // 10, entries)
     with database.write() as connection:
         add_outcomes(connection, [Finding(id, None, "ok", None) for id in range(4, 181, 4)], None)
-        return connection.execute(decisions.select().order_by(decisions.c.id)).all()
+    return [
+        SimpleNamespace(
+            **shown
+            | {
+                "at": datetime.fromisoformat(shown["at"]),
+                "revision": (shown["id"] - 1) // 30,
+                "answered": shown["id"] % 4 == 0,
+            }
+        )
+        for shown in logged
+    ]
 
 
 def passes(row, wanted):
-    facts = row._asdict() | {"pending": (row.audit or row.decision != "label") and not row.answered}
+    facts = vars(row) | {"pending": row.hold and not row.answered}
+    del facts["context"]
     return (
         all(vars(wanted)[name] in (None, facts[name]) for name in facts.keys() & vars(wanted))
-        and (wanted.context or {}).items() <= (json.loads(row.answer)["context"] or {}).items()
+        and (wanted.context or {}).items() <= (row.context or {}).items()
         and (wanted.since is None or row.at >= wanted.since)
         and (wanted.until is None or row.at < wanted.until)
     )
@@ -65,16 +74,17 @@ def passes(row, wanted):
 def walk(turn, connection, wanted):
     ids, cursor = [], None
     while (page := turn(connection, cursor, 17, wanted)).documents:
-        ids, cursor = ids + [json.loads(document)["id"] for document in page.documents], page.next
+        ids, cursor = ids + [document["id"] for document in page.documents], page.next
     return ids
 
 
 def test_any_filters_find_what_a_plain_scan_does(database, log, monkeypatch):
-    monkeypatch.setattr("demur.ledger.log.contexts._IDS_AT_ONCE", 7)
+    monkeypatch.setattr("demur.ledger.log.search._IDS_AT_ONCE", 7)
     draw, times = random.Random(1), [row.at for row in log]
     values = {"decision": KINDS, "ref": "abc", "revision": range(7), "since": times, "until": times}
     values |= {
         "audit": (True, False),
+        "hold": (True, False),
         "pending": (True, False),
         "answered": (True, False),
         "context": CONTEXTS,
@@ -94,17 +104,20 @@ def test_pruning_takes_what_is_older_and_nothing_else(database, log, monkeypatch
     moment = log[100].at
     prune_through(database, ids_before(database, moment)[-1])
     with database.read() as connection:
-        kept = connection.execute(decisions.select().order_by(decisions.c.id)).all()
-    assert kept == [row for row in log if row.at >= moment]
+        kept = [row for row in log if row.at >= moment]
+        left = connection.scalars(sa.select(decisions.c.id).order_by(decisions.c.id))
+        assert left.all() == [row.id for row in kept]
     with database.read() as connection:
         indexed = {row.id for row in connection.execute(contexts.select())}
-    assert indexed == {row.id for row in kept if json.loads(row.answer)["context"]}
+    assert indexed == {row.id for row in kept if row.context}
     assert not ids_before(database, moment)
 
 
 def test_a_poll_that_a_prune_overtakes_is_told_so(database, log, monkeypatch):
-    find = search.find
-    monkeypatch.setattr(search, "find", lambda *given: prune_through(database, 9) or find(*given))
+    find = search.find_ids
+    monkeypatch.setattr(
+        search, "find_ids", lambda *given: prune_through(database, 9) and find(*given)
+    )
     with database.read() as connection, pytest.raises(CursorPruned):
         page_forward(connection, 0, 100)
 
@@ -142,7 +155,7 @@ def test_a_page_takes_no_more_work_in_a_log_thirty_times_as_long(tmp_path):
         work = []
         for rows in (1000, 29_000):
             log_decisions(
-                database, 0, [PLAIN._replace(context={"press": "A", "shift": "day"})] * rows
+                database, 0, [entry(ref="plain", context={"press": "A", "shift": "day"})] * rows
             )
             work.append([steps(database, f, t) for f in filters for t in (page_forward, page_back)])
     assert all(long < 2 * short for short, long in zip(*work, strict=True)), work

@@ -18,6 +18,7 @@ from tests.released.releases import FLOAT32_NOISE, every_release, lost, read_jso
 
 pytestmark = every_release
 LOG = "/decisions?limit=1000"
+BECAME_JOBS = ("learning", "dry_runs")
 
 
 @pytest.fixture
@@ -57,7 +58,9 @@ def test_all_that_was_stored_is_still_there(then, upgrade, database_url):
     assert min(before.values()) > 0
     client = upgrade()
     after = count_rows(database_url)
-    assert [name for name, count in before.items() if after.get(name, 0) < count] == []
+    assert [
+        name for name, count in before.items() if name not in BECAME_JOBS and after[name] < count
+    ] == []
 
     pages = {path: client.get(path).json() for path in then["pages"]}
     for path in filter(lambda path: path.startswith("/model"), pages):

@@ -4,7 +4,7 @@ The log, the API, `demur predict`, the Python API and a replay all get a decisio
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
 from typing import Any, Self
@@ -53,36 +53,36 @@ class ScoredBatch:
 
 
 @dataclass(frozen=True)
-class Stamp:
-    """The state of the line that logs some decisions. Its `warnings` go on every one."""
-
-    revision: int
-    step: int = 0
-    warnings: Sequence[str] = ()
-    audit_probability: float = 0.0
-
-
-@dataclass(frozen=True)
 class Decisions:
-    """Only decisions that go into a log have a `stamp`, and an `audit` (n,) draw."""
-
     scored: ScoredBatch
     answers: Answers
     warnings: Sequence[list[str]]
-    stamp: Stamp | None = None
-    audit: Bools | None = None
 
     def __len__(self) -> int:
         return len(self.scored.batch)
 
-    def for_log(self, stamp: Stamp, audit: Bools) -> Self:
-        return replace(self, stamp=stamp, audit=audit)
-
     @property
     def hold(self) -> Bools:
-        """(n,) the parts that a person should see: all but the labels, and the audits."""
+        """(n,) the parts that a person should see: all but the labels."""
         unlabelled: Bools = self.answers.kind != LABEL
-        return unlabelled if self.audit is None else unlabelled | self.audit
+        return unlabelled
+
+    @cached_property
+    def uncertainty(self) -> dict[str, Floats | None]:
+        """(n,) each. One that the model cannot give is None."""
+        scores = self.scored.scores
+        negated_information, safety = scores.criteria.get("mean_kl"), scores.criteria.get("learned")
+        columns = {
+            "confidence": self.answers.probabilities.max(axis=1),
+            "task_ambiguity": scores.task_ambiguity,
+            # 0 − x rather than −x, which would show a zero as -0.0.
+            "model_uncertainty": None if negated_information is None else 0.0 - negated_information,
+            "agreement": scores.criteria.get("disagree_beta"),
+            "fusion": scores.criteria.get("fusion_beta"),
+            "error_probability": None if safety is None else 1.0 - safety,
+            "novelty": scores.novelty,
+        }
+        return {name: columns[name] for name in UNCERTAINTIES}
 
     @cached_property
     def kinds(self) -> list[str]:
@@ -93,14 +93,8 @@ class Decisions:
         model, batch, answers = self.scored.model, self.scored.batch, self.answers
         rows, classes = len(self), self._classes()
         is_label, rejects = (answers.kind == LABEL).tolist(), answers.kind == REJECT
-        stamp, warnings = self.stamp, self.warnings
-        if stamp and stamp.warnings:
-            warnings = [[*own, *stamp.warnings] for own in warnings]
         return {
-            **(dict.fromkeys(("id", "at"), [None] * rows) if stamp else {}),  # The log gives them.
             **batch.carried,
-            **({"context": batch.context} if stamp else {}),
-            **({"revision": [stamp.revision] * rows, "step": [stamp.step] * rows} if stamp else {}),
             "model": [model.id] * rows,
             "decision": self.kinds,
             "label": [
@@ -113,10 +107,11 @@ class Decisions:
             "probabilities": dict(
                 zip(model.classes, answers.probabilities.T.tolist(), strict=True)
             ),
-            "uncertainty": _uncertainties(answers.probabilities, self.scored.scores),
-            **({} if self.audit is None else {"audit": self.audit.tolist()}),
-            **({"audit_probability": [stamp.audit_probability] * rows} if stamp else {}),
-            "warnings": warnings,
+            "uncertainty": {
+                name: [None] * rows if column is None else column.tolist()
+                for name, column in self.uncertainty.items()
+            },
+            "warnings": self.warnings,
         }
 
     def documents(self) -> list[dict[str, Any]]:
@@ -170,22 +165,3 @@ def decide_batch(model: Model, rule: Rule, batch: Batch) -> Decisions:
 def _objects(columns: Columns) -> Iterable[dict[str, Any]]:
     cells = [_objects(each) if isinstance(each, Mapping) else each for each in columns.values()]
     return map(dict, map(zip, repeat(tuple(columns)), zip(*cells, strict=True)))
-
-
-def _uncertainties(probabilities: Floats, scores: Scores) -> dict[str, Column]:
-    negated_information, safety = scores.criteria.get("mean_kl"), scores.criteria.get("learned")
-    columns = {
-        "confidence": probabilities.max(axis=1),
-        "task_ambiguity": scores.task_ambiguity,
-        # 0 − x rather than −x, which would show a zero as -0.0.
-        "model_uncertainty": None if negated_information is None else 0.0 - negated_information,
-        "agreement": scores.criteria.get("disagree_beta"),
-        "fusion": scores.criteria.get("fusion_beta"),
-        "error_probability": None if safety is None else 1.0 - safety,
-        "novelty": scores.novelty,
-    }
-    absent = [None] * len(probabilities)
-    return {
-        name: absent if (column := columns[name]) is None else column.tolist()
-        for name in UNCERTAINTIES
-    }

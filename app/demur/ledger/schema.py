@@ -1,12 +1,15 @@
 """The tables. The migrations build them, and a test checks that the two agree."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
 
 MAX_ID = 2**63 - 1
+KINDS = ("label", "subset", "reject")  # The values of a column `decision`.
+
+_EPOCH, _MILLISECOND = datetime.fromtimestamp(0, UTC), timedelta(milliseconds=1)
 
 
 class Moment(sa.TypeDecorator[datetime]):
@@ -22,6 +25,19 @@ class Moment(sa.TypeDecorator[datetime]):
         if value is None:
             return None
         return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+class Milliseconds(sa.TypeDecorator[datetime]):
+    """A time kept as ms since 1970, which is smaller than text and quicker to read."""
+
+    impl = sa.BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> int | None:
+        return None if value is None else (value - _EPOCH) // _MILLISECOND
+
+    def process_result_value(self, value: int | None, dialect: sa.Dialect) -> datetime | None:
+        return None if value is None else _EPOCH + value * _MILLISECOND
 
 
 class Document(sa.TypeDecorator[Any]):
@@ -60,15 +76,17 @@ head = sa.Table(
     sa.Column("revision", Id, nullable=False),  # 0 until the first one is stored.
     sa.Column("last_decision", Id, nullable=False),
     sa.Column("last_at", sa.BigInteger, nullable=False),  # Its time, in ms since 1970.
-    sa.Column("last_pruned", Id, nullable=False),  # Decisions up to this one are deleted.
+    # Decisions up to this one are deleted. Under its old name, 0.2 could go on using the tables.
+    sa.Column("pruned_through", Id, nullable=False, key="last_pruned"),
     sa.Column("last_outcome", Id, nullable=False, server_default="0"),
     sa.Column("step", Id, nullable=False, server_default="0"),
-    sa.Column("pruned_at", Moment),  # When `last_pruned` was decided. Null from demur 0.1.
+    sa.Column("pruned_at", Moment),  # When `last_pruned` was decided, if any was pruned.
     sa.Column("home", Document),  # Where it was last written. A copy is elsewhere: see restores.py.
     sa.Column("writes", sa.BigInteger, nullable=False, server_default="0"),  # On SQLite.
     sa.Column("gaps", Document),  # By table, the ids that were skipped: see gaps.py.
     sa.Column("falls", Document),  # See falls.py.
     sa.Column("trainer_seen", Moment),  # When a worker that can train was last alive.
+    sa.Column("layout", Id, nullable=False, server_default="0"),  # That of the last commit.
     sa.CheckConstraint("id = 1", name="one_row"),
 )
 
@@ -95,37 +113,6 @@ bundle_files = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("digest", sa.Text, sa.ForeignKey("files.digest"), nullable=False),
     sa.Index(None, "digest"),
-)
-
-# One row, once the line has learned: see learning.py.
-learning = sa.Table(
-    "learning",
-    metadata,
-    sa.Column("id", Id, primary_key=True, autoincrement=False),
-    sa.Column("outcome", Id, nullable=False),
-    sa.Column("decision", Id, nullable=False),
-    sa.Column("holder", sa.Text),
-    sa.Column("until", Moment),
-    sa.Column("failures", Id, nullable=False),
-    sa.Column("trainer_seen", Moment),
-    sa.Column("latest", Document),
-)
-
-# What recalibrations would do: see dry_runs.py. One that was applied keeps its row, but no model.
-dry_runs = sa.Table(
-    "dry_runs",
-    metadata,
-    sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("at", Moment, nullable=False),
-    sa.Column("key", sa.LargeBinary),
-    sa.Column("lineage", Id, nullable=False),
-    sa.Column("asked", Document, nullable=False),
-    sa.Column("model", sa.Text, nullable=False),
-    sa.Column("last_outcome", Id, nullable=False),
-    sa.Column("shown", Document, nullable=False),
-    sa.Column("revision", Id),
-    sa.Column("used", Document),
-    sa.Column("bundle", sa.LargeBinary),
 )
 
 # Slow work, such as a refit, and what came of it: see jobs.py.
@@ -239,26 +226,45 @@ schedule = sa.Table(
     sa.Index(None, "status", "at"),
 )
 
-# The columns before `answer` are there to be searched. `revision` has no foreign key: it is
-# checked against the head row once a commit, where a foreign key is checked once a row.
+# The names of what is packed in the decisions: see decisions.py.
+layouts = sa.Table(
+    "layouts",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("classes", Document, nullable=False),
+    sa.Column("features", Document, nullable=False),
+    sa.Column("uncertainties", Document, nullable=False),
+)
+
+# It has no foreign key, which would be checked once a row. The head is checked once a commit.
 decisions = sa.Table(
     "decisions",
     metadata,
     sa.Column("id", Id, primary_key=True, autoincrement=False),
-    sa.Column("at", Moment, nullable=False),
+    sa.Column("at", Milliseconds, nullable=False),
     sa.Column("revision", Id, nullable=False),
-    sa.Column("decision", sa.Text, nullable=False),
+    sa.Column("step", Id, nullable=False),
+    sa.Column("layout", Id, nullable=False),
+    sa.Column("audit_probability", sa.Double, nullable=False),
+    sa.Column("retest_of", Id, nullable=False),  # 0 for a part's first decision.
+    sa.Column("hold", sa.Boolean, nullable=False),
     sa.Column("audit", sa.Boolean, nullable=False),
-    sa.Column("ref", sa.Text),
-    sa.Column("answer", sa.LargeBinary, nullable=False),  # JSON, less `id` and `at`.
-    sa.Column("features", sa.LargeBinary, nullable=False),  # JSON, by name.
     sa.Column("answered", sa.Boolean, nullable=False, server_default=sa.false()),  # Has an outcome.
-    sa.Column("scores", sa.LargeBinary),  # As `pack_rows` writes them. Null from demur 0.1.
-    sa.Index(None, "decision", "audit", "answered", "id"),
+    sa.Column("retest", sa.Boolean, nullable=False),  # It was held as one, and is no new part.
+    sa.Column("reworked", sa.Boolean, nullable=False),
+    sa.Column("decision", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text),
+    sa.Column("ref", sa.Text),  # Without its outer spaces.
+    sa.Column("classes", sa.LargeBinary, nullable=False),
+    sa.Column("notes", sa.LargeBinary, nullable=False),  # Any other ref sent, context, warnings.
+    sa.Column("scores", sa.LargeBinary, nullable=False),
+    sa.Column("features", sa.LargeBinary, nullable=False),
+    sa.Index(None, "decision", "hold", "audit", "answered", "id"),
     sa.Index(None, "ref", "id", sqlite_where=_HAS_REF, postgresql_where=_HAS_REF),
 )
 
-# An index of the contexts in the decisions' answers: see contexts.py.
+# An index of the contexts in the decisions' notes: see contexts.py.
 contexts = sa.Table(
     "contexts",
     metadata,
@@ -268,7 +274,8 @@ contexts = sa.Table(
     sa.Column("decision", sa.Text, nullable=False),
     sa.Column("audit", sa.Boolean, nullable=False),
     sa.Column("answered", sa.Boolean, nullable=False, server_default=sa.false()),
-    sa.Index(None, "name", "value", "decision", "audit", "answered", "id"),
+    sa.Column("hold", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Index(None, "name", "value", "decision", "hold", "audit", "answered", "id"),
     sqlite_with_rowid=False,
 )
 

@@ -1,4 +1,5 @@
 import numpy as np
+from msgspec.msgpack import encode
 
 from demur.ledger.schema import decisions
 from demur.service.log.replay import Replayer
@@ -26,5 +27,5 @@ def test_each_decision_replays_under_its_own_revision(workers, database_url, mix
 def test_a_row_that_was_altered_is_found_out(workers):
     workers[0].decide([DecisionRequest([Item(ROW["features"])], "single")])
     with workers[0].database.write() as connection:
-        connection.execute(decisions.update().values(features=b'{"x1":1e6,"x2":1e6}'))
+        connection.execute(decisions.update().values(features=encode([1e6, 1e6])))
     assert {"decision", "probabilities"} <= set(Replayer(workers[0].database).replay(1).differences)

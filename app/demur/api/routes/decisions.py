@@ -7,7 +7,7 @@ from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from demur.api.answers import answer, listing
+from demur.api.answers import answer
 from demur.api.parameters import CurrentLine, Id, InContext, PathId, Poll
 from demur.api.problem_details import documented
 from demur.api.roles import READ
@@ -62,7 +62,7 @@ class Export(Filters):
 async def list_decisions(line: CurrentLine, cursor: Annotated[DecisionCursor, Query()]) -> Response:
     """Follow the log. A client that passes each `next` on as `after` sees every decision once."""
     page = await line.log.page_decisions(cursor.page(), cursor.wanted())
-    found = {"decisions": listing(page.documents), "next": page.next, "ledger": page.ledger}
+    found = {"decisions": page.documents, "next": page.next, "ledger": page.ledger}
     return answer(found | ({"notices": page.notices} if page.notices else {}))
 
 

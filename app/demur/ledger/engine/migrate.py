@@ -1,17 +1,24 @@
 """Migrates a database to the current schema."""
 
+import logging
 from pathlib import Path
 
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 
-from demur.errors import InvalidInput
+from demur.errors import InvalidInput, StorageUnavailable
+from demur.ledger.engine import sqlite
 from demur.ledger.engine.database import Database
 from demur.ledger.engine.restores import notice_restore
+from demur.ledger.schema import head
 
 _ADVISORY_LOCK = int.from_bytes(b"demur")
+
+logger = logging.getLogger("demur")
 
 
 def migrate(database: Database) -> None:
@@ -19,6 +26,17 @@ def migrate(database: Database) -> None:
 
     Whatever opens a line calls this first, so it also notices a restored copy.
     """
+    while True:
+        is_behind = _is_behind(database)
+        try:
+            return _upgrade(database)
+        except StorageUnavailable as error:  # SQLite's lock times out, and an upgrade may be long.
+            if not (is_behind and sqlite.is_locked(error)):
+                raise
+        logger.warning(f"Waiting for another process, which is upgrading or using {database}.")
+
+
+def _upgrade(database: Database) -> None:
     with database.write() as connection:
         if connection.dialect.name == "postgresql":  # There may be no head row to lock yet.
             usual = connection.exec_driver_sql("SHOW lock_timeout").scalar()
@@ -34,7 +52,18 @@ def migrate(database: Database) -> None:
                 "Upgrade demur, or give another --db.",
                 field="db",
             ) from None
+        except OSError as error:
+            raise StorageUnavailable(f"{error}. {database} is unchanged.") from None
         notice_restore(database, connection)
+
+
+def _is_behind(database: Database) -> bool:
+    """Whether it holds a line that an earlier release wrote."""
+    if not database.has_table(head):
+        return False
+    with database.read() as connection:
+        present = MigrationContext.configure(connection).get_current_revision()
+        return present != ScriptDirectory.from_config(alembic_config(connection)).get_current_head()
 
 
 def alembic_config(connection: sa.Connection) -> Config:

@@ -46,6 +46,12 @@ def engine(url: sa.URL, timeout: float, *, writes: bool, **pool: Any) -> sa.Engi
     return made
 
 
+def is_locked(error: Exception) -> bool:
+    """Whether a write failed because another process held the lock for the whole time-out."""
+    cause = getattr(error.__cause__, "orig", None)
+    return isinstance(cause, sqlite3.OperationalError) and cause.sqlite_errorname == "SQLITE_BUSY"
+
+
 def _keep_private(database: Path) -> None:
     """It holds the webhooks' secrets. SQLite gives its other files the mode of this one.
 

@@ -9,15 +9,14 @@ import sqlalchemy as sa
 from demur.ledger.engine.database import Database
 from demur.ledger.falls import counted_at
 from demur.ledger.head import lock_head, read_head
-from demur.ledger.log.kinds import ANSWERS
 from demur.ledger.log.search import Filter, narrow
-from demur.ledger.schema import decisions, tallies
+from demur.ledger.schema import KINDS, decisions, tallies
 from demur.ledger.times import from_milliseconds
 
 SLOT_SECONDS = 10
 
 _SLOTS_AT_ONCE = 60
-_KINDS = [decisions.c.decision.startswith(answer) for answer in ANSWERS]
+_KINDS = [decisions.c.decision == kind for kind in KINDS]
 _COUNT = sa.select(*(sa.func.count().filter(each) for each in (*_KINDS, decisions.c.audit)))
 
 

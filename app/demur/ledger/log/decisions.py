@@ -1,37 +1,57 @@
-"""Writes the log of decisions, and reads one back.
+"""Writes the log of decisions. reading.py reads it.
 
-A decision is serialised once, before the head is locked, and so without its `id` and `at`. Those
-two are put in front of the stored bytes, for the caller and for every later reader alike.
+What a search needs is in typed columns. Lists and texts are packed by MessagePack, and scores as
+64-bit floats. The names that would be the same in every row are stored once, as a layout.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, astuple, dataclass
+from functools import cache, cached_property
+from hashlib import blake2b
 from itertools import chain
-from operator import attrgetter
 from typing import Any
 
-import orjson
+import numpy as np
 import sqlalchemy as sa
+from msgspec.msgpack import decode as unpack
+from msgspec.msgpack import encode as pack
 
-from demur.errors import NotFound
+from demur.arrays import Floats
 from demur.ledger.engine.database import Database
-from demur.ledger.head import lock_head, read_head
-from demur.ledger.log.contexts import add_contexts
-from demur.ledger.log.kinds import HELD_LABEL, retest_of
+from demur.ledger.head import lock_head
 from demur.ledger.log.pictures import StoredPicture, add_pictures
-from demur.ledger.schema import decisions
-from demur.ledger.times import from_milliseconds, milliseconds_now, now, stamp
+from demur.ledger.schema import decisions, head, layouts
+from demur.ledger.times import from_milliseconds, milliseconds_now, stamp
 
-# The two statements that log decisions are the driver's own, since SQLAlchemy would take longer
+STORED_FLOAT = np.dtype("<f8")
+
+# The columns in which the rows of one commit differ, as `Entry.cells` gives them, with their types
+# on PostgreSQL.
+_OWN = {
+    "decision": "text",
+    "classes": "bytea",
+    "reason": "text",
+    "hold": "int[]::boolean",
+    "audit": "int[]::boolean",
+    "audit_probability": "float8",
+    "retest": "int[]::boolean",
+    "retest_of": "bigint",
+    "reworked": "int[]::boolean",
+    "ref": "text",
+    "notes": "bytea",
+    "scores": "bytea",
+    "features": "bytea",
+}
+_INSERT = f"INSERT INTO decisions (id, at, revision, step, layout, {', '.join(_OWN)})"
+
+# The statements that log decisions are the driver's own, since SQLAlchemy would take longer
 # over each row than the database does. The first locks the head, checks the revision and takes the
 # ids and the time. The time never falls here, whatever the replicas' clocks say, so that the log
 # can be bisected by it. Where it has to, falls.py keeps the place.
-_COLUMNS = "id, at, revision, decision, audit, ref, answer, features, scores"
 _SQLITE_TAKE_IDS = """
     UPDATE head SET last_decision = last_decision + ?, last_at = max(last_at, ?),
                     writes = writes + 1
-    WHERE revision = ? AND step = ? RETURNING last_decision, last_at, writes
+    WHERE revision = ? AND step = ? RETURNING last_decision, last_at, layout, writes
 """
 # The driver lets go of the interpreter's lock for each statement, and a busy event loop is slow to
 # give it back. So one statement inserts many rows.
@@ -42,19 +62,66 @@ _POSTGRESQL_LOG = f"""
         UPDATE head SET last_decision = last_decision + %(count)s::bigint,
                         last_at = greatest(last_at, %(now)s::bigint)
         WHERE revision = %(revision)s::bigint AND step = %(step)s::bigint
-        RETURNING last_decision, last_at, revision
+        RETURNING last_decision, last_at, layout, revision, step
     ), logged AS (
-        INSERT INTO decisions ({_COLUMNS})
-        SELECT last_decision - %(count)s::bigint + place,
-               timestamptz 'epoch' + last_at * interval '1 millisecond',
-               revision, decision, audit, ref, answer, features, scores
-        FROM taken, unnest(
-            %(decision)s::text[], %(audit)s::boolean[], %(ref)s::text[],
-            %(answer)b::bytea[], %(features)b::bytea[], %(scores)b::bytea[]
-        ) WITH ORDINALITY AS entries (decision, audit, ref, answer, features, scores, place)
+        {_INSERT}
+        SELECT last_decision - %(count)s::bigint + place, last_at, revision, step,
+               %(layout)s::bigint, {", ".join(_OWN)}
+        FROM taken, unnest({", ".join(f"%({name})b::{kind}[]" for name, kind in _OWN.items())})
+        WITH ORDINALITY AS entries ({", ".join(_OWN)}, place)
     )
-    SELECT last_decision, last_at FROM taken
+    SELECT last_decision, last_at, layout FROM taken
 """
+_INSERT_CONTEXTS = "INSERT INTO contexts (id, name, value, decision, hold, audit)"
+_POSTGRESQL_CONTEXTS = f"""{_INSERT_CONTEXTS} SELECT * FROM
+    unnest(%b::bigint[], %b::text[], %b::text[], %b::text[], %b::boolean[], %b::boolean[])
+"""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The names of the values that are packed in a model's decisions."""
+
+    model: str
+    classes: Sequence[str]
+    features: Sequence[str]
+    uncertainties: Sequence[str]
+
+    @cached_property
+    def id(self) -> int:
+        """Every replica comes to the same one without asking."""
+        return int.from_bytes(blake2b(pack(astuple(self)), digest_size=7).digest())
+
+    def pack_features(self, sent: Mapping[str, Any] | list[Any]) -> bytes:
+        """The values in the model's order, and then those that it ignores, if any, by name."""
+        if isinstance(sent, list):
+            return pack(sent)
+        values = list(map(sent.__getitem__, self.features))
+        if len(sent) > len(values):
+            values.append({name: sent[name] for name in sent if name not in self._taken})
+        return pack(values)
+
+    def unpack_features(self, packed: bytes) -> dict[str, Any]:
+        """By name. A table's empty cell may have come as NaN, which JSON does not have."""
+        values = unpack(packed)
+        ignored = values.pop() if len(values) > len(self.features) else {}
+        named = chain(zip(self.features, values, strict=True), ignored.items())
+        return {name: value if value == value else None for name, value in named}
+
+    @cached_property
+    def _taken(self) -> frozenset[str]:
+        return frozenset(self.features)
+
+
+def pack_scores(
+    uncertainties: Iterable[Floats | None], probabilities: Floats, rule_inputs: Floats
+) -> list[bytes]:
+    """A row for each decision. An uncertainty that the model cannot give is stored as NaN."""
+    absent = np.full(len(probabilities), np.nan)
+    leading = np.array([absent if column is None else column for column in uncertainties]).T
+    table = np.concatenate([leading, probabilities, rule_inputs], axis=1, dtype=STORED_FLOAT)
+    content, size = table.tobytes(), table.shape[1] * table.itemsize
+    return [content[start : start + size] for start in range(0, len(content), size)]
 
 
 @dataclass(slots=True)
@@ -77,114 +144,107 @@ class Entry:
         sent: str | None = self.document["ref"]
         return sent and sent.strip()
 
-    @property
-    def audit(self) -> bool:
-        return bool(self.document["audit"])
-
-    @property
-    def decision(self) -> str:
-        each = self.document
-        kind = HELD_LABEL if each["label"] is not None and each["reason"] else each["decision"]
-        return retest_of(kind) if self.retest else kind
-
-    @property
-    def answer(self) -> bytes:
-        return orjson.dumps({k: v for k, v in self.document.items() if k not in ("id", "at")})
-
-
-_FIELDS = "decision", "audit", "ref", "answer", "features", "scores"
-_cells = attrgetter(*_FIELDS)
+    def cells(self) -> tuple[Any, ...]:
+        """sqlite3 takes several times as long over a bool or bytes as over an int or bytearray."""
+        shown, ref = self.document, self.ref
+        notes = (shown["ref"] if shown["ref"] != ref else None), shown["context"], shown["warnings"]
+        return (
+            shown["decision"],
+            bytearray(pack(shown["classes"])),
+            shown["reason"],
+            int(shown["hold"]),
+            int(shown["audit"]),
+            shown["audit_probability"],
+            int(self.retest),
+            shown.get("retest_of", 0),
+            int("reworked" in shown),
+            ref,
+            bytearray(pack(notes)),
+            bytearray(self.scores),
+            bytearray(self.features),
+        )
 
 
 def add_decisions(
-    connection: sa.Connection, revision: int, entries: Sequence[Entry], step: int = 0
+    connection: sa.Connection, revision: int, step: int, layout: Layout, entries: Sequence[Entry]
 ) -> int | None:
     """Lock the head, add all of `entries`, and give the last id in the log.
 
     If the head names another revision or step, this adds none, and gives None.
     """
     add = _add_on_sqlite if connection.dialect.name == "sqlite" else _add_on_postgresql
-    taken = add(connection, revision, entries, step)
+    taken = add(connection, revision, step, layout.id, [entry.cells() for entry in entries])
     if taken is None:
         return None
-    last, when = taken[0], stamp(from_milliseconds(taken[1]))
-    numbered = list(enumerate(entries, start=last - len(entries) + 1))
-    for number, entry in numbered:
-        entry.document["id"], entry.document["at"] = number, when
-    if indexed := [
-        (number, name, value, entry.decision, entry.audit)
-        for number, entry in numbered
-        for name, value in (entry.document["context"] or {}).items()
-    ]:
-        add_contexts(connection, indexed)
-    if kept := {number: entry.picture for number, entry in numbered if entry.picture}:
+    last, at, last_layout = taken[:3]
+    if last_layout != layout.id:
+        _store_layout(connection, layout)
+    when, indexed, kept = stamp(from_milliseconds(at)), [], {}
+    for number, entry in enumerate(entries, start=last - len(entries) + 1):
+        shown = entry.document
+        shown["id"], shown["at"] = number, when
+        if shown["context"]:
+            group = shown["decision"], shown["hold"], shown["audit"]
+            indexed += [(number, *pair, *group) for pair in shown["context"].items()]
+        if entry.picture:
+            kept[number] = entry.picture
+    if indexed:
+        _add_contexts(connection, indexed)
+    if kept:
         add_pictures(connection, kept)
     return last
 
 
+def _add_contexts(connection: sa.Connection, rows: list[tuple[Any, ...]]) -> None:
+    if connection.dialect.name != "sqlite":
+        connection.exec_driver_sql(_POSTGRESQL_CONTEXTS, tuple(map(list, zip(*rows, strict=True))))
+        return
+    for start in range(0, len(rows), 2 * _SQLITE_ROWS_AT_ONCE):
+        some = rows[start : start + 2 * _SQLITE_ROWS_AT_ONCE]
+        values = ", ".join(["(?, ?, ?, ?, ?, ?)"] * len(some))
+        connection.exec_driver_sql(f"{_INSERT_CONTEXTS} VALUES {values}", tuple(chain(*some)))
+
+
+def _store_layout(connection: sa.Connection, layout: Layout) -> None:
+    if not connection.scalar(sa.select(sa.exists().where(layouts.c.id == layout.id))):
+        connection.execute(layouts.insert(), {"id": layout.id, **asdict(layout)})
+    connection.execute(head.update().values(layout=layout.id))
+
+
 def _add_on_sqlite(
-    connection: sa.Connection, revision: int, entries: Sequence[Entry], step: int
+    connection: sa.Connection, revision: int, step: int, layout: int, rows: list[tuple[Any, ...]]
 ) -> Sequence[int] | None:
-    wanted = len(entries), milliseconds_now(), revision, step
+    wanted = len(rows), milliseconds_now(), revision, step
     taken = connection.exec_driver_sql(_SQLITE_TAKE_IDS, wanted).one_or_none()
-    if taken is not None and entries:
-        connection.info["writes"] = taken[2]  # As `lock_head` does.
-        at = f"{from_milliseconds(taken[1]):%Y-%m-%d %H:%M:%S.%f}"  # As SQLAlchemy stores a time.
-        for start in range(0, len(entries), _SQLITE_ROWS_AT_ONCE):
-            some = entries[start : start + _SQLITE_ROWS_AT_ONCE]
-            shared = taken[0] - len(entries) + 1 + start, at, revision
-            connection.exec_driver_sql(
-                _sqlite_insert(len(some)), (*shared, *chain(*map(_cells, some)))
-            )
+    if taken is not None and rows:
+        last, at, _, connection.info["writes"] = taken  # As `lock_head` notes the writes.
+        for start in range(0, len(rows), _SQLITE_ROWS_AT_ONCE):
+            some = rows[start : start + _SQLITE_ROWS_AT_ONCE]
+            shared = last - len(rows) + 1 + start, at, revision, step, layout
+            connection.exec_driver_sql(_sqlite_insert(len(some)), tuple(chain(shared, *some)))
     return taken
 
 
 @cache
 def _sqlite_insert(rows: int) -> str:
-    """Its parameters are the first id, the time, the revision, and then each entry's fields."""
-    fields = ", ?" * len(_FIELDS)
-    values = ", ".join(f"(?1 + {row}, ?2, ?3{fields})" for row in range(rows))
-    return f"INSERT INTO decisions ({_COLUMNS}) VALUES {values}"
+    """Its parameters are the first id, the four that the rows share, and then each row's own."""
+    values = (f"(?1 + {row}, ?2, ?3, ?4, ?5{', ?' * len(_OWN)})" for row in range(rows))
+    return f"{_INSERT} VALUES {', '.join(values)}"
 
 
 def _add_on_postgresql(
-    connection: sa.Connection, revision: int, entries: Sequence[Entry], step: int
+    connection: sa.Connection, revision: int, step: int, layout: int, rows: list[tuple[Any, ...]]
 ) -> Sequence[int] | None:
-    columns = {name: [getattr(entry, name) for entry in entries] for name in _FIELDS}
-    wanted = {"count": len(entries), "now": milliseconds_now(), "revision": revision, "step": step}
-    return connection.exec_driver_sql(_POSTGRESQL_LOG, wanted | columns).one_or_none()
+    wanted = {"count": len(rows), "now": milliseconds_now(), "revision": revision, "step": step}
+    columns = {name: [row[place] for row in rows] for place, name in enumerate(_OWN)}
+    parameters = wanted | columns | {"layout": layout}
+    return connection.exec_driver_sql(_POSTGRESQL_LOG, parameters).one_or_none()
 
 
 def probe_logging(database: Database) -> None:
     """Insert a decision and delete it, to see that logging works. No real decision has the id 0."""
-    entry = {"decision": "label", "audit": False, "answer": b"{}", "features": b"{}"}
+    blank = {each.name: each.type.python_type() for each in decisions.c if each.name != "at"}
     with database.write() as connection:
-        revision = lock_head(connection).revision
-        row = {"id": 0, "at": now(), "revision": revision, **entry}
-        connection.execute(decisions.insert(), row)
+        lock_head(connection)
+        connection.execute(decisions.insert(), blank | {"at": from_milliseconds(0)})
         connection.execute(decisions.delete().where(decisions.c.id == 0))
-
-
-def read_decision(connection: sa.Connection, number: int) -> tuple[bytes, bytes]:
-    """A decision and its features, both as JSON."""
-    row = connection.execute(decisions.select().where(decisions.c.id == number)).one_or_none()
-    if row is not None:
-        return document(row.id, stamp(row.at), row.answer), row.features
-    raise absent_decision(connection, number)
-
-
-def absent_decision(connection: sa.Connection, number: int) -> NotFound:
-    """Says why a decision is not in the log."""
-    end = read_head(connection)
-    if number in end.gaps:
-        return NotFound(
-            f"There is no decision {number}. The database was restored from a copy, and any "
-            "decision with that id was lost. Send the part again."
-        )
-    if 0 < number <= end.last_pruned:
-        return NotFound(f"Decision {number} has been pruned, as have all up to {end.last_pruned}.")
-    return NotFound(f"There is no decision {number}.")
-
-
-def document(number: int, at: str, answer: bytes) -> bytes:
-    return b'{"id":%d,"at":"%s",%s' % (number, at.encode(), answer[1:])

@@ -98,8 +98,7 @@ def prune_pictures(database: Database, last: int, *, spare_waiting: bool = False
     number, row, deleted, done = pictures.c.decision, decisions.c, 0, 0
     query = sa.select(number).where(number > sa.bindparam("done"), number <= last)
     if spare_waiting:
-        waits = sa.and_(~row.answered, sa.or_(row.audit, row.decision != "label"))
-        query = query.where(~sa.exists().where(row.id == number, waits))
+        query = query.where(~sa.exists().where(row.id == number, row.hold, ~row.answered))
     while True:
         with database.read() as connection:
             some = connection.scalars(

@@ -1,29 +1,47 @@
 """Reads decisions from the log, as arrays. Nothing else knows how they are stored."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import partial
-from typing import Any, Literal, Self
+from functools import cache, partial
+from itertools import compress
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
-import orjson
 import sqlalchemy as sa
+from msgspec.msgpack import decode as unpack
 from numpy.typing import NDArray
 
 from demur.arrays import Bools, Floats, Ints
-from demur.ledger.control.revisions import read_revision
-from demur.ledger.control.steps import read_step
-from demur.ledger.log.decisions import absent_decision as absent_decision
-from demur.ledger.log.kinds import ANSWERS, RETESTS
+from demur.errors import NotFound
+from demur.ledger.head import read_head
+from demur.ledger.log.decisions import STORED_FLOAT, Layout
 from demur.ledger.log.outcomes import in_chunks
-from demur.ledger.schema import MAX_ID, decisions, outcomes
+from demur.ledger.schema import KINDS, MAX_ID, decisions, layouts, outcomes
 from demur.ledger.times import from_milliseconds, stamp
 
 Extra = Literal["features", "context", "probabilities", "scores", "truth", "document"]
 Objects = NDArray[np.object_]
+T = TypeVar("T", bound=Hashable)
 
 _LEADING_SCORES = 4  # Those before the posterior: see deciding/rule_inputs.py.
+# The columns that are arrays as they stand.
+_PLAIN = {
+    **dict.fromkeys(("id", "at", "revision", "step", "retest_of"), np.int64),
+    **dict.fromkeys(("hold", "retest", "reworked", "audit", "answered"), bool),
+    **dict.fromkeys(("reason", "ref"), object),
+    "audit_probability": np.float64,
+}
+_ALWAYS = (*_PLAIN, "layout", "decision", "classes")
+_NEEDED: dict[Extra, tuple[str, ...]] = {
+    "features": ("features",),
+    "context": ("notes",),
+    "probabilities": ("scores",),
+    "scores": ("scores",),
+    "truth": (),
+    "document": ("notes", "scores"),
+}
 _unread: Callable[[], Any] = partial(np.empty, 0)
 
 
@@ -102,64 +120,37 @@ def read_decisions(
     as_of    the id of the last outcome that `truth` knows of
     classes  the columns of `probabilities` and `scores`. By default, those of any row's model
     """
-    number = decisions.c.id
-    query = decisions.select().order_by(number)
-    rows = [row for some in _among(number, ids) for row in connection.execute(query.where(some))]
-    shown = [{"id": row.id, "at": stamp(row.at)} | orjson.loads(row.answer) for row in rows]
-    classes_of = {each["model"]: tuple(each["probabilities"]) for each in shown}
+    stored = _fetch(connection, ids, extras)
+    found: dict[str, Any] = {
+        name: np.fromiter(stored[name], kind, len(stored[name])) for name, kind in _PLAIN.items()
+    }
+    numbers, which = _distinct(stored["layout"])
+    used = _read_layouts(connection, numbers)
     if classes is None:
-        classes = list(dict.fromkeys(name for each in classes_of.values() for name in each))
-    shares: dict[tuple[int, int], float] = {}
-    for each in shown:
-        if "audit_probability" not in each:
-            revision, step = key = each["revision"], each.get("step", 0)
-            if key not in shares:
-                holds = any(one["holds"] for one in read_step(connection, step).get("broken", ()))
-                shares[key] = 1.0 if holds else read_revision(connection, revision).policy["audit"]
-            each["audit_probability"] = shares[key]
-    answers: dict[tuple[str, ...], int] = {}
-    codes = [answers.setdefault(tuple(sorted(each["classes"])), len(answers)) for each in shown]
-    more: dict[str, Any] = {}
+        classes = list(dict.fromkeys(name for each in used for name in each.classes))
+    kinds, kind = _distinct(stored["decision"])
+    listed, listing = _distinct(stored["classes"])
+    answers, answer = _distinct([tuple(sorted(unpack(each))) for each in listed])
     if "features" in extras:
-        more["features"] = _objects([orjson.loads(row.features) for row in rows])
+        pairs = zip(which.tolist(), stored["features"], strict=True)
+        found["features"] = _objects([used[at].unpack_features(packed) for at, packed in pairs])
     if "context" in extras:
-        more["context"] = _objects([each.get("context") for each in shown])
-    if "document" in extras:
-        more["document"] = _objects(shown)
-    if "probabilities" in extras:
-        table = [[each["probabilities"].get(name, 0.0) for name in classes] for each in shown]
-        more["probabilities"] = np.array(table).reshape(len(rows), len(classes))
-    if "scores" in extras:
-        scores = more["scores"] = np.full((len(rows), _LEADING_SCORES + len(classes)), np.nan)
-        for place, (row, each) in enumerate(zip(rows, shown, strict=True)):
-            if row.scores:
-                own = np.frombuffer(row.scores, "<f8").tolist()
-                named = dict(zip(each["probabilities"], own[_LEADING_SCORES:], strict=True))
-                scores[place] = own[:_LEADING_SCORES] + [named.get(name, 0.0) for name in classes]
-    numbers = np.array([row.id for row in rows], np.int64)
+        found["context"] = _objects([unpack(notes)[1] for notes in stored["notes"]])
+    if "probabilities" in extras or "scores" in extras:
+        found["probabilities"], found["scores"] = _by_class(stored["scores"], used, which, classes)
     if "truth" in extras:
-        more["truth"], more["outcome"] = _latest_outcomes(connection, ids, numbers, as_of)
+        found["truth"], found["outcome"] = _latest_outcomes(connection, ids, found["id"], as_of)
+    if "document" in extras:
+        rows = (dict(zip(stored, row, strict=True)) for row in zip(*stored.values(), strict=True))
+        found["document"] = _objects(list(map(_document, rows, _objects(used)[which])))
     return DecisionRows(
-        list(answers),
+        answers,
         tuple(classes),
-        classes_of,
-        numbers,
-        np.array([round(row.at.timestamp() * 1000) for row in rows], np.int64),
-        np.array([row.revision for row in rows], np.int64),
-        np.array([each.get("step", 0) for each in shown], np.int64),
-        _objects([each["model"] for each in shown]),
-        np.array([ANSWERS.index(each["decision"]) for each in shown], np.int64),
-        np.array(codes, np.int64),
-        _objects([each["reason"] for each in shown]),
-        np.array([row.audit or row.decision != "label" for row in rows], bool),
-        np.array([row.decision in RETESTS for row in rows], bool),
-        np.array([each.get("retest_of", 0) for each in shown], np.int64),
-        np.array([each.get("reworked", False) for each in shown], bool),
-        np.array([row.audit for row in rows], bool),
-        np.array([each["audit_probability"] for each in shown], np.float64),
-        np.array([row.answered for row in rows], bool),
-        _objects([row.ref for row in rows]),
-        **more,
+        {each.model: tuple(each.classes) for each in used},
+        model=_objects([each.model for each in used])[which],
+        kind=np.array([KINDS.index(each) for each in kinds], np.int64)[kind],
+        answer=answer[listing],
+        **found,
     )
 
 
@@ -168,6 +159,98 @@ def read_decision(connection: sa.Connection, number: int, *extras: Extra) -> Dec
     if rows := read_decisions(connection, [number], *extras):
         return rows
     raise absent_decision(connection, number)
+
+
+def absent_decision(connection: sa.Connection, number: int) -> NotFound:
+    """Says why a decision is not in the log."""
+    end = read_head(connection)
+    if number in end.gaps:
+        return NotFound(
+            f"There is no decision {number}. The database was restored from a copy, and any "
+            "decision with that id was lost. Send the part again."
+        )
+    if 0 < number <= end.last_pruned:
+        return NotFound(f"Decision {number} has been pruned, as have all up to {end.last_pruned}.")
+    return NotFound(f"There is no decision {number}.")
+
+
+def _fetch(
+    connection: sa.Connection, ids: Collection[int], extras: Sequence[Extra]
+) -> dict[str, Sequence[Any]]:
+    """By name, the stored columns that the extras need, as the driver gives them."""
+    names = (*_ALWAYS, *sorted({name for each in extras for name in _NEEDED[each]}))
+    rows = [
+        row
+        for some in _among(decisions.c.id, ids)
+        for row in connection.execute(_select(names).where(some)).all()
+    ]
+    return dict(zip(names, zip(*rows, strict=True) if rows else [()] * len(names), strict=True))
+
+
+@cache
+def _select(names: tuple[str, ...]) -> sa.Select[*tuple[Any, ...]]:
+    return sa.select(*map(sa.column, names)).select_from(decisions).order_by(decisions.c.id)
+
+
+def _read_layouts(connection: sa.Connection, numbers: list[int]) -> list[Layout]:
+    found = {
+        number: Layout(*names)
+        for some in _among(layouts.c.id, numbers)
+        for number, *names in connection.execute(layouts.select().where(some))
+    }
+    return [found[number] for number in numbers]
+
+
+def _by_class(
+    packed: Sequence[bytes], used: list[Layout], which: Ints, classes: Sequence[str]
+) -> tuple[Floats, Floats]:
+    """The probabilities and the rule's inputs, with a column for each of `classes`."""
+    probabilities, posterior = np.zeros((2, len(packed), len(classes)))
+    leading = np.empty((len(packed), _LEADING_SCORES))
+    for place, layout in enumerate(used):
+        rows, count = which == place, len(layout.classes)
+        table = np.frombuffer(b"".join(compress(packed, rows.tolist())), STORED_FLOAT)
+        table = table.reshape(rows.sum(), -1)[:, len(layout.uncertainties) :]
+        own = {name: column for column, name in enumerate(layout.classes)}
+        cells = np.ix_(rows, [name in own for name in classes])
+        columns = [own[name] for name in classes if name in own]
+        probabilities[cells] = table[:, :count][:, columns]
+        leading[rows] = table[:, count:-count]
+        posterior[cells] = table[:, -count:][:, columns]
+    return probabilities, np.concatenate([leading, posterior], axis=1)
+
+
+def _document(row: dict[str, Any], layout: Layout) -> dict[str, Any]:
+    """As `Decisions.documents` made it, with what the line added before it was logged."""
+    sent_ref, context, warnings = unpack(row["notes"])
+    classes, scores = (
+        unpack(row["classes"]),
+        iter(np.frombuffer(row["scores"], STORED_FLOAT).tolist()),
+    )
+    uncertainties = zip(layout.uncertainties, scores, strict=False)
+    uncertainty = {name: None if math.isnan(value) else value for name, value in uncertainties}
+    return {
+        "id": row["id"],
+        "at": stamp(from_milliseconds(row["at"])),
+        "ref": sent_ref or row["ref"],
+        "context": context,
+        "revision": row["revision"],
+        "step": row["step"],
+        "model": layout.model,
+        "decision": row["decision"],
+        "label": classes[0] if row["decision"] == "label" else None,
+        "classes": classes,
+        "rejected": row["decision"] == "reject",
+        "reason": row["reason"],
+        "hold": bool(row["hold"]),
+        "probabilities": dict(zip(layout.classes, scores, strict=False)),
+        "uncertainty": uncertainty,
+        "audit": bool(row["audit"]),
+        "audit_probability": row["audit_probability"],
+        "warnings": warnings,
+        **({"reworked": True} if row["reworked"] else {}),
+        **({"retest_of": row["retest_of"]} if row["retest_of"] else {}),
+    }
 
 
 def _among(number: sa.Column[int], ids: Collection[int]) -> Iterator[sa.ColumnElement[bool]]:
@@ -195,6 +278,12 @@ def _latest_outcomes(
     for place in np.flatnonzero(np.isin(numbers, list(latest))).tolist():
         truths[place], found[place] = latest[int(numbers[place])]
     return truths, found
+
+
+def _distinct(values: Sequence[T]) -> tuple[list[T], Ints]:
+    """Each value once, and (n,) the place of each among those."""
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    return list(places), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
 
 
 def _objects(values: Sequence[Any]) -> Objects:

@@ -3,17 +3,17 @@
 Times and revisions never decrease with id, so those filters are bisected into a range of ids and
 need no index. The times are those at which decisions count: see falls.py.
 
-Within the range, `ref` has an index. The other filters choose among the groups of (decision, audit,
-answered), each of which is one run of a second index, in id order. A context has runs of its own,
-in contexts.py.
+Within the range, `ref` has an index. The other filters choose among the groups of (decision, hold,
+audit, answered), each of which is one run of a second index, in id order. The table `contexts`
+repeats each decision's group, so that the rare rejects of a busy press are one run as well.
 """
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import sqlalchemy as sa
@@ -21,19 +21,20 @@ import sqlalchemy as sa
 from demur.errors import CursorAhead, CursorPruned
 from demur.ledger.falls import counted_at
 from demur.ledger.head import Head, read_gaps, read_head
-from demur.ledger.log.contexts import find_in_context, has_context
-from demur.ledger.log.decisions import document
-from demur.ledger.log.kinds import KINDS, RETESTS, answer_of, is_held
 from demur.ledger.log.paging import lost_notices
-from demur.ledger.log.spellings import find_spellings
-from demur.ledger.schema import decisions
-from demur.ledger.times import stamp
+from demur.ledger.log.reading import read_decisions
+from demur.ledger.log.spellings import Spellings, find_spellings
+from demur.ledger.schema import KINDS, contexts, decisions
 
-_GROUPS = [
-    (kind, audit, answered)
-    for kind, audit, answered in product(KINDS, (False, True), (False, True))
-    if not (audit and kind in RETESTS)
+Run = Mapping[str, str | bool]
+"""A value for each column of an index but the id, in the index's order."""
+
+_GROUPS: list[Run] = [
+    {"decision": kind, "hold": hold, "audit": audit, "answered": answered}
+    for kind, hold, audit, answered in product(KINDS, *[(False, True)] * 3)
+    if hold or (kind == "label" and not audit)
 ]
+_IDS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,12 @@ class Filter:
     context: Mapping[str, str] | None = None
     hold: bool | None = None
 
-    def groups(self) -> list[tuple[str, bool, bool]]:
+    def groups(self) -> list[Run]:
         return [
-            (decision, audit, answered)
-            for decision, audit, answered in _GROUPS
-            if self.decision in (None, answer_of(decision))
-            and self.audit in (None, audit)
-            and self.answered in (None, answered)
-            and self.hold in (None, is_held(decision, audit))
-            and self.pending in (None, is_held(decision, audit) and not answered)
+            group
+            for group in _GROUPS
+            if all(getattr(self, name) in (None, value) for name, value in group.items())
+            and self.pending in (None, group["hold"] and not group["answered"])
         ]
 
 
@@ -68,9 +66,9 @@ EVERYTHING = Filter()
 
 @dataclass(frozen=True)
 class Page:
-    """Decisions as JSON, and the cursor from which to go on."""
+    """Decisions as they were answered, and the cursor from which to go on."""
 
-    documents: list[bytes]
+    documents: list[dict[str, Any]]
     next: int
     ledger: str
     notices: Sequence[str] = ()
@@ -86,11 +84,12 @@ def page_forward(
     """Up to `limit` decisions with ids above `after`, rising. None starts at the oldest."""
     end = read_head(connection)
     ids = narrow(connection, ids_after(end, after), wanted)
-    rows = find(connection, ids, limit, wanted)
+    found = find_ids(connection, ids, limit, wanted)
+    documents = list(read_decisions(connection, found, "document").document)
     if after is not None and after < end.last_decision:
         ids_after(read_head(connection), after)  # Raises if pruned during this read.
-    last = rows[-1].id if len(rows) == limit else end.last_decision
-    return Page(_documents(rows), last, end.ledger, lost_notices(end.gaps, after))
+    last = found[-1] if len(found) == limit else end.last_decision
+    return Page(documents, last, end.ledger, lost_notices(end.gaps, after))
 
 
 def page_back(
@@ -100,8 +99,9 @@ def page_back(
     end = read_head(connection)
     kept = ids_after(end, None)
     ids = narrow(connection, range(kept.start, min(before or kept.stop, kept.stop)), wanted)
-    rows = find(connection, ids, limit, wanted, falling=True)
-    return Page(_documents(rows), rows[-1].id if len(rows) == limit else kept.start, end.ledger)
+    found = find_ids(connection, ids, limit, wanted, falling=True)
+    documents = list(read_decisions(connection, found, "document").document[::-1])
+    return Page(documents, found[-1] if len(found) == limit else kept.start, end.ledger)
 
 
 def ids_after(end: Head, after: int | None) -> range:
@@ -142,30 +142,6 @@ def narrow(connection: sa.Connection, ids: range, wanted: Filter) -> range:
     return range(first, end.gaps.at(places[-1]) + 1 if places else first)
 
 
-def find(
-    connection: sa.Connection,
-    ids: range,
-    limit: int,
-    wanted: Filter,
-    *,
-    falling: bool = False,
-    features: bool = False,
-) -> list[sa.Row[*tuple[Any, ...]]]:
-    """The first `limit` rows among `ids`, which `narrow` has cut down, that pass the filter."""
-    if not ids:
-        return []
-    number = decisions.c.id
-    query = sa.select(number, decisions.c.at, decisions.c.answer)
-    if features:
-        query = query.add_columns(decisions.c.features)
-    if wanted.ref is None and not wanted.context and wanted.groups() == _GROUPS:
-        query = query.where(number.between(ids[0], ids[-1]))
-    else:
-        query = query.where(number.in_(find_ids(connection, ids, limit, wanted, falling=falling)))
-    order = number.desc() if falling else number
-    return list(connection.execute(query.order_by(order).limit(limit)))
-
-
 def find_ids(
     connection: sa.Connection,
     ids: range,
@@ -174,48 +150,36 @@ def find_ids(
     *,
     falling: bool = False,
 ) -> list[int]:
-    """The ids of what `find` finds, from the indexes alone."""
+    """The first `limit` of `ids`, which `narrow` has cut down, that pass the filter."""
     groups = wanted.groups()
     if not ids or not groups:
         return []
-    if wanted.context and wanted.ref is None:
-        return find_in_context(connection, ids, limit, wanted.context, groups, falling=falling)
-    number = decisions.c.id
-    direction = sa.desc if falling else sa.asc
-    within = number.between(ids[0], ids[-1])
-
-    def run(column: sa.Column[str], value: str, *more: sa.Column[bool]) -> sa.Select[int]:
-        """The ids with `value` in `column`, in an order that only its index can give.
-
-        With `= value`, PostgreSQL drops the column from ORDER BY and may scan the primary key,
-        assuming that the value is spread evenly. `IN (value, value)` keeps it on the index.
-        """
-        chosen = sa.select(number).where(within, column.in_([value, value]))
-        order: list[sa.ColumnElement[Any]] = [column, *more, number]
-        return chosen.order_by(*map(direction, order)).limit(limit)
-
-    decision, audit, answered = decisions.c.decision, decisions.c.audit, decisions.c.answered
-    if wanted.ref is None:
-        runs = [
-            run(decision, d, audit, answered).where(audit == a, answered == o) for d, a, o in groups
-        ]
-    else:
+    spellings = find_spellings(connection, wanted.context or {})
+    scan = _Scan(connection, ids, limit, falling)
+    if wanted.ref is not None:
         # A CASE hides the groups from the planner, so that it uses the index on `ref`.
-        cases = (((decision == d) & (audit == a) & (answered == o), 1) for d, a, o in groups)
-        spellings = find_spellings(connection, wanted.context or {})
-        passes = (sa.case(*cases, else_=0) == 1) & has_context(number, spellings)
-        refs = {wanted.ref.strip(), wanted.ref}  # Earlier releases kept the outer spaces.
-        runs = [run(decisions.c.ref, ref).where(passes) for ref in refs]
-    found = connection.scalars(sa.union_all(*(each.subquery().select() for each in runs)))
-    return sorted(found, reverse=falling)[:limit]
+        cases = ((_has_values(decisions, group), 1) for group in groups)
+        passes = (sa.case(*cases, else_=0) == 1) & _has_context(decisions.c.id, spellings)
+        return scan.runs(decisions, [{"ref": wanted.ref.strip()}], passes)
+    if spellings:
+        return _find_in_context(scan, spellings, groups)
+    return scan.runs(decisions, [{}] if groups == _GROUPS else groups)
 
 
 def count_found(connection: sa.Connection, wanted: Filter, most: int) -> int:
     """How many decisions are in the filter's groups, counted in the index up to `most` in each."""
-    group = sa.tuple_(*decisions.c["decision", "audit", "answered"])
-    runs = (sa.select(decisions.c.id).where(group == each) for each in wanted.groups())
+    runs = (sa.select(decisions.c.id).where(_has_values(decisions, run)) for run in wanted.groups())
     counts = (sa.select(sa.func.count()).select_from(run.limit(most).subquery()) for run in runs)
     return sum(connection.execute(count).scalar_one() for count in counts)
+
+
+def list_context_names(connection: sa.Connection, limit: int) -> list[str]:
+    """The first names that any decision in the log has, by one look at the index for each."""
+    name, names = contexts.c.name, [""]
+    following = sa.select(name).where(name > sa.bindparam("last")).order_by(name).limit(1)
+    while len(names) <= limit and (found := connection.scalar(following, {"last": names[-1]})):
+        names.append(found)
+    return names[1:]
 
 
 def revisions_between(connection: sa.Connection, ids: range) -> tuple[int, int]:
@@ -241,5 +205,81 @@ def _count_below(
     return bisect_left(places, True, key=reaches)
 
 
-def _documents(rows: list[sa.Row[*tuple[Any, ...]]]) -> list[bytes]:
-    return [document(number, stamp(at), answer) for number, at, answer in rows]
+@dataclass(frozen=True)
+class _Scan:
+    """Looks for the first `limit` of `ids` in some runs of an index."""
+
+    connection: sa.Connection
+    ids: range
+    limit: int
+    falling: bool
+
+    def runs(
+        self, table: sa.Table, runs: Iterable[Run], *more: sa.ColumnElement[bool]
+    ) -> list[int]:
+        queries = [self._run(table, run).where(*more).subquery().select() for run in runs]
+        return self.first(self.connection.scalars(sa.union_all(*queries)))
+
+    def first(self, found: Iterable[int]) -> list[int]:
+        return sorted(set(found), reverse=self.falling)[: self.limit]
+
+    def _run(self, table: sa.Table, run: Run) -> sa.Select[int]:
+        """In an order that only the index can give.
+
+        With `= value`, PostgreSQL drops a column from ORDER BY and may scan the primary key,
+        assuming that the value is spread evenly. `IN (value, value)` keeps it on the index.
+        """
+        number, direction = table.c.id, sa.desc if self.falling else sa.asc
+        chosen = (
+            table.c[name] == value if place else table.c[name].in_([value, value])
+            for place, (name, value) in enumerate(run.items())
+        )
+        query = sa.select(number).where(number.between(self.ids[0], self.ids[-1]), *chosen)
+        return query.order_by(*map(direction, table.c[(*run, "id")])).limit(self.limit)
+
+
+def _has_values(table: sa.Table, run: Run) -> sa.ColumnElement[bool]:
+    return sa.and_(*(table.c[name] == value for name, value in run.items()))
+
+
+def _has_context(number: sa.Column[int], wanted: Sequence[Spellings]) -> sa.ColumnElement[bool]:
+    """Whether the decision with that id has all these values, by a look at the primary key."""
+
+    def value(name: str) -> sa.ScalarSelect[str]:
+        other = contexts.alias().c
+        return (
+            sa.select(other.value).where(other.id == number, other.name == name).scalar_subquery()
+        )
+
+    each = (sa.or_(*(value(name).in_(texts) for name, texts in one.items())) for one in wanted)
+    return sa.and_(sa.true(), *each)
+
+
+def _find_in_context(whole: _Scan, wanted: Sequence[Spellings], groups: list[Run]) -> list[int]:
+    """Those that are in one of the groups and have every wanted value.
+
+    With several values, each round takes the next ids of the one that is rarest there, and checks
+    them for the others. So the work is bounded by the rarest value's count.
+    """
+    if len(wanted) == 1:
+        return _with_value(whole, wanted[0], groups)
+    found: list[int] = []
+    scan, number = replace(whole, limit=_IDS_AT_ONCE), contexts.c.id
+    while scan.ids and len(found) < whole.limit:
+        runs = [_with_value(scan, spellings, groups) for spellings in wanted]
+        if not all(runs):
+            break
+        rarest = min(runs, key=lambda run: (len(run), run[-1] if scan.falling else -run[-1]))
+        query = sa.select(number).where(number.in_(rarest), _has_context(number, wanted))
+        found += scan.first(scan.connection.scalars(query))
+        if len(rarest) < scan.limit:
+            break
+        before, after = range(scan.ids.start, rarest[-1]), range(rarest[-1] + 1, scan.ids.stop)
+        scan = replace(scan, ids=before if scan.falling else after)
+    return found[: whole.limit]
+
+
+def _with_value(scan: _Scan, spellings: Spellings, groups: list[Run]) -> list[int]:
+    spelt = ({"name": name, "value": value} for name, each in spellings.items() for value in each)
+    found = (scan.runs(contexts, [{**pair, **group} for group in groups]) for pair in spelt)
+    return scan.first(chain.from_iterable(found))

@@ -11,10 +11,16 @@ from demur.ledger.control.bundles import read_manifest
 from demur.ledger.control.revisions import list_models
 from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
-from demur.ledger.log.contexts import list_names
 from demur.ledger.log.outcomes import Outcome, latest_outcomes
 from demur.ledger.log.reading import read_decisions
-from demur.ledger.log.search import Filter, find_ids, ids_after, narrow, revisions_between
+from demur.ledger.log.search import (
+    Filter,
+    find_ids,
+    ids_after,
+    list_context_names,
+    narrow,
+    revisions_between,
+)
 from demur.model.model import Model
 from demur.tables.cells import spreadsheet_cell
 from demur.tables.exports.columns import (
@@ -70,7 +76,7 @@ class _Columns:
             answer[WARNINGS],
             *map(answer["uncertainty"].get, UNCERTAINTIES),
             *map(answer["probabilities"].get, self._classes),
-            *self._context_cells(answer.get("context") or {}),
+            *self._context_cells(answer["context"] or {}),
             *map(features.get, self._features),
             self._options.get(answer["model"]),
         ]
@@ -89,7 +95,7 @@ def export_csv(
         ids = narrow(connection, ids_after(read_head(connection), after), wanted)
         models = list_models(connection, *revisions_between(connection, ids))
         manifests = (read_manifest(connection, model) for model in models or [at_hand.id])
-        columns = _Columns(manifests, list_names(connection, _CONTEXT_COLUMNS + 1))
+        columns = _Columns(manifests, list_context_names(connection, _CONTEXT_COLUMNS + 1))
     return _chunks(database, ids, wanted, columns)
 
 

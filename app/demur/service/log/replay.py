@@ -35,11 +35,11 @@ class Replayer:
 
     def replay(self, number: int) -> Replay:
         with self._database.read() as connection:
-            row = read_decision(connection, number, "document", "features", "context")
+            row = read_decision(connection, number, "document", "features")
         [logged], [features] = row.document, row.features
-        revision, step = logged["revision"], int(row.step[0])
+        revision, step = logged["revision"], logged["step"]
         snapshot = self._load(revision, step)
-        batch = Batch.encode(snapshot.model.schema, [features], list(row.context))
+        batch = Batch.encode(snapshot.model.schema, [features], [logged["context"]])
         # The audit was a random draw. It and its chance are taken as they were logged.
         [decision] = decide_batch(snapshot.model, snapshot.steered, batch).for_line(
             revision, step, snapshot.state.warnings, row.audit, row.audit_probability

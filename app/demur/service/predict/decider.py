@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import orjson
 
-from demur.deciding.decisions import ScoredBatch
+from demur.deciding.decisions import Decisions, ScoredBatch
 from demur.deciding.explanations import explain
-from demur.deciding.rule_inputs import RuleInputs, pack_rows
+from demur.deciding.fields import UNCERTAINTIES
+from demur.deciding.rule_inputs import RuleInputs
 from demur.deciding.stuck import GaugeWatch
 from demur.errors import DemurError
 from demur.ledger.engine.database import Database
-from demur.ledger.log.decisions import Entry
+from demur.ledger.log.decisions import Entry, Layout, pack_scores
 from demur.ledger.log.pictures import StoredPicture
 from demur.model.model import Model
 from demur.model.scoring.scores import CRITERIA, Criterion
@@ -22,7 +22,7 @@ from demur.service.active import Active, Snapshot
 from demur.service.predict.encoding import Encoded, encode_requests
 from demur.service.predict.group_commit import Draft, GroupResult, commit_group
 from demur.service.predict.holding import Holding, watch_from_log
-from demur.service.predict.requests import DecisionRequest
+from demur.service.predict.requests import DecisionRequest, Item
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Decider:
         self._active = active
         # Only a backtest gives a seed. On a line, nobody may foresee the audits.
         self._random = np.random.default_rng(audit_seed)
-        self._watch: GaugeWatch | None = None
+        self._prepared: tuple[GaugeWatch, Layout] | None = None
 
     def decide(self, requests: Sequence[DecisionRequest]) -> GroupResult:
         """An invalid request fails alone. If this raises, none of the requests was answered."""
@@ -87,7 +87,8 @@ class Decider:
         explains: bool,
     ) -> GroupResult | None:
         revision, step = snapshot.revision, snapshot.step
-        holding = Holding(snapshot, self._watch_of(snapshot.model), self._keep_images)
+        watch, layout = self._prepared_for(snapshot.model)
+        holding = Holding(snapshot, watch, self._keep_images)
         entries: list[Entry] = []
         explanations: list[dict[str, Any]] = []
         if group.scored:
@@ -96,7 +97,8 @@ class Decider:
             audit = self._random.random(len(decisions)) < chances
             documents = decisions.for_line(revision, step, snapshot.state.warnings, audit, chances)
             holding.hold(group.scored.batch.x, group.scored.scores, documents)
-            entries = _entries(documents, RuleInputs.of(snapshot.rule), group)
+            inputs = RuleInputs.of(snapshot.rule)
+            entries = _entries(decisions, documents, group.encoded.items, layout, inputs)
             if explains:
                 explanations = explain(decisions, snapshot.steered)
         drafts = []
@@ -106,27 +108,34 @@ class Decider:
             else:
                 wanted = explanations[rows.start : rows.stop] if request.explain else None
                 drafts.append(Draft(request, rows, entries[rows.start : rows.stop], wanted, None))
-        if result := commit_group(self._database, revision, step, drafts, holding.review):
+        if result := commit_group(self._database, revision, step, layout, drafts, holding.review):
             holding.committed()
         return result
 
-    def _watch_of(self, model: Model) -> GaugeWatch:
-        watch = self._watch
-        if watch is None or watch.model is not model:
+    def _prepared_for(self, model: Model) -> tuple[GaugeWatch, Layout]:
+        if self._prepared is None or self._prepared[0].model is not model:
+            layout = Layout(model.id, model.classes, model.schema.names, UNCERTAINTIES)
             with self._database.read() as connection:
-                watch = self._watch = watch_from_log(connection, model)
-        return watch
+                self._prepared = watch_from_log(connection, model), layout
+        return self._prepared
 
 
-def _entries(documents: list[dict[str, Any]], inputs: RuleInputs, group: _Group) -> list[Entry]:
-    assert group.scored
-    scores, entries = pack_rows(inputs.table(group.scored.scores)), []
-    for document, item, packed in zip(documents, group.encoded.items, scores, strict=True):
+def _entries(
+    decisions: Decisions,
+    documents: list[dict[str, Any]],
+    items: list[Item],
+    layout: Layout,
+    inputs: RuleInputs,
+) -> list[Entry]:
+    rule_inputs = inputs.table(decisions.scored.scores)
+    scores = pack_scores(
+        decisions.uncertainty.values(), decisions.answers.probabilities, rule_inputs
+    )
+    entries = []
+    for document, item, packed in zip(documents, items, scores, strict=True):
         if item.reworked:
             document["reworked"] = True
-        named, sent = item.features, item.picture
-        if isinstance(named, list):
-            named = dict(zip(group.model.schema.names, named, strict=True))
+        sent = item.picture
         kept = sent and StoredPicture(sent.media_type, sent.sight and sent.sight.heat, sent.content)
-        entries.append(Entry(document, orjson.dumps(named), packed, kept))
+        entries.append(Entry(document, layout.pack_features(item.features), packed, kept))
     return entries

@@ -16,7 +16,7 @@ from demur.errors import DemurError, IdempotencyConflict
 from demur.ledger.callers.receipts import IdempotencyKey, Receipt, add_receipts, find_receipts
 from demur.ledger.engine.database import Database
 from demur.ledger.head import Head, lock_head
-from demur.ledger.log.decisions import Entry, add_decisions
+from demur.ledger.log.decisions import Entry, Layout, add_decisions
 from demur.ledger.log.outcomes import stop_waiting
 from demur.service.predict.requests import DecisionRequest
 
@@ -62,7 +62,12 @@ class GroupResult:
 
 
 def commit_group(
-    database: Database, revision: int, step: int, drafts: Sequence[Draft], review: Review
+    database: Database,
+    revision: int,
+    step: int,
+    layout: Layout,
+    drafts: Sequence[Draft],
+    review: Review,
 ) -> GroupResult | None:
     """Log the drafts and their receipts, or nothing if the line has left that revision or step."""
     keys = {draft.idempotency_key.key for draft in drafts if draft.idempotency_key}
@@ -75,7 +80,7 @@ def commit_group(
         firsts = _firsts(drafts, set(receipts))
         closed = review(connection, lock, firsts)
         entries = [entry for draft in firsts for entry in draft.entries]
-        last_id = add_decisions(connection, revision, entries, step)
+        last_id = add_decisions(connection, revision, step, layout, entries)
         if last_id is None:
             return None
         stop_waiting(connection, closed)
