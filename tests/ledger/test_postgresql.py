@@ -49,7 +49,7 @@ def test_text_and_times_come_back_as_they_went_in(encoding):
     ) as database:
         log_decisions(database, 0, [entry(ref=ref) for ref in refs])
         with database.write() as connection:
-            schedule.add_scheduled(connection, late, None, {}, None, keep_newer=False, known=[])
+            schedule.add_scheduled(connection, at=late, author=None, policy={})
             assert schedule.read_scheduled(connection, 1).at == late
             assert connection.scalars(sa.select(decisions.c.ref).order_by("id")).all() == refs
 
