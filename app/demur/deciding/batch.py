@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -40,7 +41,7 @@ class Batch:
         **carried: Sequence[Any],
     ) -> Self:
         """From what `schema.encode` gave for each row."""
-        x = np.array([values for values, _ in rows], np.float64)
+        x = np.fromiter(chain.from_iterable(values for values, _ in rows), np.float64)
         x = x.reshape(len(rows), len(schema.features))
         return cls(x, [row[1] for row in rows], context or [None] * len(rows), carried)
 

@@ -3,7 +3,6 @@
 With them the monitor can try another rule on past rows without scoring those rows again.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,7 +12,6 @@ from demur.arrays import Floats
 from demur.model.scoring.scores import Criterion, Posterior, Scores
 from demur.rules.rule.rule import Rule
 
-_STORED = np.dtype("<f8")
 # Columns. The posterior takes the rest.
 _NOVELTY, _UNCOVERED, _CRITERION, _SEGMENT, _POSTERIOR = range(5)
 
@@ -56,18 +54,3 @@ class RuleInputs:
             uncovered=table[:, _UNCOVERED] > 0,
             segment=table[:, _SEGMENT].astype(np.int64),
         )
-
-
-def packed_size(classes: int) -> int:
-    """The bytes of one packed row."""
-    return (_POSTERIOR + classes) * _STORED.itemsize
-
-
-def pack_rows(table: Floats) -> list[bytes]:
-    content, size = table.astype(_STORED, copy=False).tobytes(), table.shape[1] * _STORED.itemsize
-    return [content[start : start + size] for start in range(0, len(content), size)]
-
-
-def unpack_rows(rows: Sequence[bytes], classes: int) -> Floats:
-    table = np.frombuffer(b"".join(rows), _STORED).astype(np.float64)
-    return table.reshape(len(rows), _POSTERIOR + classes)

@@ -143,7 +143,6 @@ def _resolve(
     def named(ref: str) -> list[int]:
         """The part's latest decision, or several if they are not known to be of one part."""
         numbers = latest_named(connection, ref.strip(), _IDS_SHOWN)
-        numbers = numbers or latest_named(connection, ref, _IDS_SHOWN)  # As 0.2.0 kept it.
         is_one_part = len(numbers) > 1 and read_decisions(connection, numbers[-1:]).retest_of.any()
         return numbers[-1:] if is_one_part else numbers
 
@@ -159,7 +158,7 @@ def _resolve(
         if number not in origins:
             raise NotFound(absent_decision(connection, number).detail, field="id")
         ref, model = origins[number]
-        if inspection.ref is not None and inspection.ref.strip() != (ref and ref.strip()):
+        if inspection.ref is not None and inspection.ref.strip() != ref:
             raise InvalidInput(
                 f"Decision {number} has the ref {quote(ref)}, not {quote(inspection.ref)}.",
                 field="ref",

@@ -37,9 +37,10 @@ def encode_requests(model: Model, requests: Sequence[DecisionRequest], most_byte
         start = len(rows)
         try:
             for item in request.items:
-                items.append(item := _completed(model, item))
-                _check(model, item, most_bytes)
-                rows.append(model.schema.encode(item.features))
+                if model.vision or model.schema.segments:
+                    item = _completed(model, item)
+                rows.append(_encode(model, item, most_bytes))
+                items.append(item)
         except DemurError as error:
             places.append(request.locate(error, len(rows) - start))
             del items[start:], rows[start:]
@@ -59,28 +60,32 @@ def _completed(model: Model, item: Item) -> Item:
     return item._replace(features=features, context=context)
 
 
-def _check(model: Model, item: Item, most: int) -> None:
-    """A row is logged whole. Each of the model's own features has room beside the limit."""
+def _encode(model: Model, item: Item, most_bytes: int) -> EncodedRow:
     if item.model is not None and item.model != model.id:
         raise ModelMismatch(
             f"The request is for the model {item.model[:64]!r}, but {model.id} is active.",
             field="model",
             model=model.id,
         )
+    if (row := model.schema.encode_plain(item.features)) is not None:
+        return row, []
+    _limit_size(model.schema, item.features, most_bytes)
+    return model.schema.encode(item.features)
+
+
+def _limit_size(schema: Schema, features: object, most: int) -> None:
+    """A row is logged whole. Each of the model's own features has room beside the limit."""
     try:
-        size = len(orjson.dumps(item.features))
+        size = len(orjson.dumps(features))
     except orjson.JSONEncodeError:  # It came from JSON, so only its depth can be at fault.
         raise InvalidInput(
             "`features` is nested too deeply. A value is a number, text or null.", field="features"
         ) from None
-    if size > most and size > most + _room(model.schema):
+    room = (len(name.encode()) + _BYTES_A_FEATURE for name in schema.names)
+    if size > most and size > most + sum(room):
         raise TooLarge(
             f"`features` takes {size:,} bytes, and the limit for ignored values and long texts is "
             f"{most:,} a row (DEMUR_MAX_IGNORED_BYTES). Send an id of such data in its place.",
             field="features",
             limit=most,
         )
-
-
-def _room(schema: Schema) -> int:
-    return sum(len(name.encode()) + _BYTES_A_FEATURE for name in schema.names)
