@@ -9,7 +9,7 @@ from demur.errors import CursorAhead, StorageUnavailable
 from demur.ledger.engine.database import Database
 from demur.ledger.log.decisions import Layout, add_decisions
 from demur.ledger.log.outcomes import Finding, add_outcomes
-from demur.ledger.log.reading import read_decisions
+from demur.ledger.log.reading import audit_floor, read_decisions
 from demur.ledger.log.search import page_back, page_forward
 from demur.ledger.schema import KINDS
 from demur.ledger.times import stamp
@@ -81,6 +81,15 @@ def test_the_truth_is_the_latest_outcome_that_was_known_then(database):
     rows = read(database, range(1, 4), "truth")
     assert (rows.truth.tolist(), rows.outcome.tolist()) == (["ok", None, "dent"], [2, 0, 3])
     assert read(database, [1, 3], "truth", as_of=1).truth.tolist() == [None, "ok"]
+
+
+def test_the_floor_of_the_audits_chances_passes_over_retests_and_zeros(database):
+    given = [entry(audit_probability=chance) for chance in (0.0, 0.0, 0.5, 0.1, 0.01)]
+    given[1].retest = True
+    log_decisions(database, 0, given)
+    with database.read() as connection:
+        assert audit_floor(connection, range(1, 5)) == (0.1, 1)
+        assert audit_floor(connection, range(2, 3)) == (1.0, 0)
 
 
 def test_nothing_is_logged_under_a_revision_that_is_not_active(database):

@@ -161,6 +161,15 @@ def read_decision(connection: sa.Connection, number: int, *extras: Extra) -> Dec
     raise absent_decision(connection, number)
 
 
+def audit_floor(connection: sa.Connection, ids: range) -> tuple[float, int]:
+    """The lowest chance above 0 that a part had of an audit, or else 1; and how many had none."""
+    chance = decisions.c.audit_probability
+    query = sa.select(sa.func.min(chance).filter(chance > 0), sa.func.count().filter(chance == 0))
+    parts = decisions.c.id.between(ids.start, ids.stop - 1) & ~decisions.c.retest
+    floor, never_drawn = connection.execute(query.where(parts)).one()
+    return floor or 1.0, never_drawn
+
+
 def absent_decision(connection: sa.Connection, number: int) -> NotFound:
     """Says why a decision is not in the log."""
     end = read_head(connection)
