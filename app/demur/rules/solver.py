@@ -63,9 +63,6 @@ def solve_faults_first(
     return replace(with_accounts(loose, Reference(problem)), policy=policy)
 
 
-solve_giving_way = solve_faults_first
-
-
 def _run(method: Method[A], evidence: Evidence, policy: Policy, deadline: Deadline) -> A | Refusal:
     run = _run_with_accounts if any(map(policy.is_running, policy.constraints)) else _run_once
     spread = spread_policy(policy, evidence.segments)

@@ -68,7 +68,7 @@ def update_alarms(
     revision: Revision,
     before: Sequence[Setting],
     after: Sequence[Setting],
-) -> list[alarms.Alarm]:
+) -> None:
     """Raise one when a limit starts to screen or gives way. Close it once the limit is normal."""
     opened = {each.name: each for each in alarms.open_alarms(connection) if each.kind == "budget"}
     known = {each.name for each in before if each.screening or each.gave_way}
@@ -76,11 +76,9 @@ def update_alarms(
     for name in opened.keys() - troubled:
         alarms.acknowledge_alarm(connection, locked, opened[name].id, alarms.CLOSED_BY)
     under = revision.revision, revision.model
-    return [
-        alarms.add_alarm(connection, "budget", each.name, *under, _word_alarm(each))
-        for each in after
-        if (each.screening or each.gave_way) and each.name not in known | opened.keys()
-    ]
+    for each in after:
+        if (each.screening or each.gave_way) and each.name not in known | opened.keys():
+            alarms.add_alarm(connection, "budget", each.name, *under, _word_alarm(each))
 
 
 def with_debts(connection: sa.Connection, accepted: A) -> A:

@@ -48,10 +48,6 @@ class Snapshot:
         return steer(self.rule, self.state.settings)
 
     @property
-    def uncounted(self) -> list[str]:
-        return self.outdated
-
-    @property
     def audit(self) -> float:
         return self.state.audit_share(self.policy.audit)
 

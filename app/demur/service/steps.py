@@ -4,21 +4,18 @@ An open alarm puts a warning on each decision, and with `on_alarm` a hold on all
 moves the rule.
 """
 
-import logging
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from demur.ledger.control.alarms import Alarm, open_alarms
+from demur.ledger.control.alarms import open_alarms
 from demur.ledger.control.revisions import read_revision
 from demur.ledger.control.steps import add_step, read_step
 from demur.ledger.head import read_head
 from demur.rules.running.controller import Setting
 from demur.service.accounts import review_accounts, update_alarms
-
-logger = logging.getLogger("demur")
 
 
 @dataclass(frozen=True)
@@ -74,11 +71,8 @@ class StepState:
 _STORED = TypeAdapter(StepState)
 
 
-def update_step(connection: sa.Connection) -> list[Alarm]:
-    """Take a step if the alarms, the accounts or the policy call for one. Lock the head first.
-
-    Gives the alarms that the step raised.
-    """
+def update_step(connection: sa.Connection) -> None:
+    """Take a step if the alarms, the accounts or the policy call for one. Lock the head first."""
     head = read_head(connection)
     before = StepState.read(connection, head.step)
     holding = {each.alarm for each in before.broken if each.holds}
@@ -91,12 +85,6 @@ def update_step(connection: sa.Connection) -> list[Alarm]:
     )
     settings = review_accounts(connection, head, revision)
     after = StepState(broken, head.revision if settings else 0, settings)
-    if after == before:
-        return []
-    add_step(connection, head, asdict(after))
-    return update_alarms(connection, head, revision, before.settings, settings)
-
-
-def log_alarm(alarm: Alarm) -> None:
-    """Say in the process's log that an alarm was stored, once that is committed."""
-    logger.warning("alarm", extra={"alarm": alarm.id, "kind": alarm.kind, "detail": alarm.detail})
+    if after != before:
+        add_step(connection, head, asdict(after))
+        update_alarms(connection, head, revision, before.settings, settings)

@@ -2,9 +2,8 @@
 
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Query
 
-from demur.api.answers import answer
 from demur.api.parameters import CurrentLine
 from demur.api.roles import READ
 from demur.api.routing import new_router
@@ -14,15 +13,15 @@ from demur.service.monitor.counts import Span
 router = new_router("monitor")
 
 
-@router.get("/budget", READ, response_model=BudgetReport)
+@router.get("/budget", READ)
 async def get_budget(
     line: CurrentLine,
     wait: Annotated[
         float, Query(ge=0, le=60, description="Wait up to so many seconds for `settled`.")
     ] = 0,
-) -> Response:
+) -> BudgetReport:
     """Each running limit's state, balance and allowance."""
-    return answer(await line.budget(wait))
+    return await line.budget(wait)
 
 
 @router.get("/budget/history", READ)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from demur.arrays import Bools, Ints
+from demur.arrays import Bools, Floats, Ints
 from demur.rules.policy.constraint import Constraint
 from demur.rules.policy.policy import Policy
 from demur.rules.problem.compiler import Compiler
@@ -59,6 +59,11 @@ class Limit:
         [(least, most)] = self.ranges
         return 1.0 if self.rate.is_share else max(most, self.max) - min(least, self.max) or 1.0
 
+    @cached_property
+    def counts_rejects(self) -> bool:
+        """Whether a reject can be a fault. Screening cannot keep such a limit."""
+        return self.menu.rejects and any(each.excess(()).max() > 0 for each in self.split())
+
     def split(self) -> list[Self]:
         """One for each mean of the rate. Only `terms` on different classes have more than one."""
         return [replace(self, rate=replace(self.rate, means=(mean,))) for mean in self.rate.means]
@@ -72,6 +77,13 @@ class Limit:
         if self.cells is None:
             return np.zeros(len(contexts), np.int64)
         return self.cells.of_codes(self.cells.segments.codes(contexts))
+
+    def excess(self, answer: tuple[int, ...]) -> Floats:
+        """(N,) loss − max·counted by true class, for the answer of these classes, or a reject."""
+        menu, per, [mean] = self.menu, self.rate.per, self.rate.means
+        choice, truths = menu.repeat(answer, menu.classes), np.arange(menu.classes)
+        counted = menu.losses(per.charges, choice, truths) if per else 1.0
+        return mean.among * (menu.losses(mean.charges, choice, truths) - self.max * counted)
 
 
 def compile_limits(

@@ -78,10 +78,6 @@ class Problem:
                 return True
         return False
 
-    @property
-    def unshown_limits(self) -> list[str]:
-        return []
-
     @cached_property
     def priced(self) -> Ints | None:
         """Where only some confusions have a price, their places in a matrix of class by label."""

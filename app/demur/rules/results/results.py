@@ -166,10 +166,6 @@ class Solution(Accepted):
 class Forecast(Accepted):
     """An estimate from the tune rows. Its rule is untested, so it may be drawn but never served."""
 
-    @property
-    def sketch(self) -> Rule:
-        return self.rule
-
 
 A = TypeVar("A", bound=Accepted)
 

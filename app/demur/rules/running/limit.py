@@ -43,7 +43,7 @@ class PartwiseLimit(Limit):
     @cached_property
     def known(self) -> Floats:
         """(3,) by kind of answer: of the x that a right answer can have, the nearest to 0."""
-        values: list[list[float]] = [[], [], self._excess(()).tolist() if self.menu.rejects else []]
+        values: list[list[float]] = [[], [], self.excess(()).tolist() if self.menu.rejects else []]
         for answer, excess in self._examples.items():
             values[LABEL if len(answer) == 1 else SUBSET] += excess[list(answer)].tolist()
         return np.array([min(each, key=abs, default=0.0) for each in values])
@@ -56,11 +56,6 @@ class PartwiseLimit(Limit):
     @property
     def counts_every_part(self) -> bool:
         return self.rate.per is None and bool(self.rate.among.all())
-
-    @cached_property
-    def counts_rejects(self) -> bool:
-        """Whether a reject can be a fault. Screening cannot keep such a limit."""
-        return bool(self._excess(()).max() > 0)
 
     @cached_property
     def risky(self) -> Bools:
@@ -82,14 +77,7 @@ class PartwiseLimit(Limit):
                 for size in sorted({1, min(2, menu.max_subset), menu.max_subset})
                 for first in range(count)
             ]
-        return {answer: self._excess(answer) for answer in answers}
-
-    def _excess(self, answer: tuple[int, ...]) -> Floats:
-        """x (N,) by true class, for the answer that holds these classes. A reject has none."""
-        menu, per, [mean] = self.menu, self.rate.per, self.rate.means
-        choice, truths = menu.repeat(answer, menu.classes), np.arange(menu.classes)
-        counted = menu.losses(per.charges, choice, truths) if per else 1.0
-        return mean.among * (menu.losses(mean.charges, choice, truths) - self.max * counted)
+        return {answer: self.excess(answer) for answer in answers}
 
 
 def limits_of(problem: Problem) -> dict[int, PartwiseLimit]:

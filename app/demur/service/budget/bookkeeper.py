@@ -22,7 +22,7 @@ from demur.rules.rule.rule import Rule
 from demur.rules.running.account import Account, Column
 from demur.service.accounts import load_accounts, with_accounts
 from demur.service.budget.reading import NO_ENTRIES, Entries, EntryReader
-from demur.service.steps import log_alarm, update_step
+from demur.service.steps import update_step
 
 _NEW_AT_ONCE = 100_000
 _MOST_CLEARING = 50_000  # Evidence from before so many parts is taken as it stands.
@@ -80,10 +80,8 @@ class Bookkeeper:
             unsettled = locked.gaps.count(range(stored.settled + 1, locked.last_decision + 1))
             in_flight = max(stored.most_in_flight, unsettled)
             store_budget(connection, replace(posted, most_in_flight=in_flight))
-            raised, present = update_step(connection), read_budget(connection)
-        for alarm in raised:
-            log_alarm(alarm)
-        return present
+            update_step(connection)
+            return read_budget(connection)
 
     def _posted(
         self, connection: sa.Connection, end: Head, stored: Budget, ids: range, outcome: int

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Any
 
 from demur.ledger.engine.database import Database
 from demur.service.budget.bookkeeper import Bookkeeper
@@ -33,9 +32,6 @@ class Budgets:
     def describe(self, settled: bool) -> BudgetReport:
         with self._database.read() as connection:
             return read_report(connection, settled=settled)
-
-    async def report(self, wait: float) -> dict[str, Any]:
-        return (await asyncio.to_thread(self.describe, await self.settle(wait))).model_dump()
 
     def history(self, seconds: float, points: int) -> BudgetHistory:
         with self._database.read() as connection:
