@@ -53,8 +53,7 @@ def select_period(connection: sa.Connection, wanted: Filter) -> Period:
     ids = narrow(connection, kept, wanted)
     pruned = end.last_pruned > 0 and ids.start == kept.start
     if pruned and wanted.since is not None:
-        last_at = connection.scalar(sa.select(head.c.pruned_at))
-        pruned = last_at is None or last_at >= wanted.since
+        pruned = connection.execute(sa.select(head.c.pruned_at)).scalar_one() >= wanted.since
     return Period(wanted, end.ledger, ids, outcome, pruned, _doubts(connection, end, wanted))
 
 
