@@ -24,7 +24,7 @@ class AlarmPoll(Poll):
 async def list_alarms(line: CurrentLine, poll: Annotated[AlarmPoll, Query()]) -> AlarmPage:
     """Follow the alarms, by their own ids."""
     if not poll.wait:
-        await line.monitor.try_assess()
+        await line.monitor.try_check()
     return await line.alarms.page(poll.page(), poll.open)
 
 

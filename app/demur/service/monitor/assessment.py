@@ -103,6 +103,15 @@ class Windows:
         self.columns = ColumnWindow(view)
         self._ahead, self._on_record = AuditWindow(view, context), RecordWindow(view, context)
 
+    def under(self, view: ScoreView) -> "Windows":
+        """These, if the view is the same. The long record holds no scores, and outlasts a refit."""
+        if view == self.view:
+            return self
+        windows = Windows(view)
+        if (view.origin, view.gaps) == (self.view.origin, self.view.gaps):
+            windows._on_record, self._on_record.view = self._on_record, view
+        return windows
+
     def assess(self, connection: sa.Connection, scope: Scope, *, for_report: bool) -> Assessment:
         """Records are read only if they may raise an alarm, or a report has a running limit."""
         watch, ids, records = scope.watch, scope.ids, {}

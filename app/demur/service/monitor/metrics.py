@@ -6,7 +6,7 @@ all up. A dead worker's file stays, so that no counter falls.
 
 import os
 from collections import Counter as Occurrences
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import product
 from typing import get_args
@@ -29,12 +29,13 @@ from demur.ledger.log.decisions import Entry
 from demur.ledger.log.new_classes import read_new_classes
 from demur.ledger.log.outcomes import last_outcome
 from demur.ledger.log.reviews import count_pending
+from demur.monitoring.readings import Reading
+from demur.monitoring.watch import Check
 from demur.rules.rule.menu import KINDS
 from demur.rules.rule.rule import Rule
 from demur.rules.running.account import State
 from demur.rules.running.controller import suspended_limits
 from demur.service.budget.report import BudgetReport, read_report
-from demur.service.monitor.assessment import Assessment
 from demur.service.runtime.jobs import find_training
 from demur.service.steps import StepState
 
@@ -81,20 +82,20 @@ class Metrics:
     def count_failures(self, task: str, count: int) -> None:
         self._failures.labels(task).inc(count)
 
-    def render(self, assessment: Assessment | None = None) -> bytes:
+    def render(self, readings: Mapping[Check, Reading] | None = None) -> bytes:
         """The text format. It blocks, to read the database."""
         text = generate_latest(self._registry)
-        return text + generate_latest(_Live(assessment)) if assessment else text
+        return text + generate_latest(_Live(readings)) if readings else text
 
 
 class _Live(Collector):
     """The monitor's readings."""
 
-    def __init__(self, assessment: Assessment) -> None:
-        self._assessment = assessment
+    def __init__(self, readings: Mapping[Check, Reading]) -> None:
+        self._readings = readings
 
     def collect(self) -> Iterator[Metric]:
-        readings = self._assessment.readings.items()
+        readings = self._readings.items()
         about = {
             "rate": "The live value of each constraint and signal.",
             "lower": "The lower end of its interval.",

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from typing import NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
@@ -19,7 +20,7 @@ from demur.ledger.log.counts import store_counts
 from demur.ledger.log.outcomes import last_outcome
 from demur.ledger.times import now
 from demur.monitoring.columns import column_breaches, suspects
-from demur.monitoring.readings import Breach
+from demur.monitoring.readings import Breach, Reading
 from demur.monitoring.signals import SIGNALS
 from demur.monitoring.watch import Check, Watch
 from demur.rules.policy.parsing import parse_policy
@@ -39,6 +40,14 @@ from demur.tables.schema.context import Context
 _REST, _LEAST_REST, _MOST_REST = 300, 2.0, 60.0
 _ASSESS_SECONDS = 2.0
 
+T = TypeVar("T")
+
+
+class _Watched(NamedTuple):
+    revision: Revision
+    watch: Watch
+    windows: Windows
+
 
 class Monitor:
     """Every worker has one. They find the same breaches, and the head's lock lets one store each.
@@ -51,7 +60,7 @@ class Monitor:
         self._active = active
         self._deadline = timedelta(hours=audit_hours)
         self._thread = SerialExecutor("monitor")
-        self._watched: tuple[Revision, Watch, Windows] | None = None
+        self._watched: _Watched | None = None
         self._assessment: Assessment | None = None
         self.task = Periodic("monitor", self._watch, _LEAST_REST, waits=True, retry=_MOST_REST)
 
@@ -62,14 +71,21 @@ class Monitor:
     def counts(self, span: Span) -> Counts:
         return recent_counts(self._database, span)
 
-    async def try_assess(self) -> Assessment | None:
+    async def try_assess(self) -> Mapping[Check, Reading] | None:
+        """The live readings, unless they fail or take long."""
+        return await self._briefly(lambda: self._assess().readings)
+
+    async def try_check(self) -> None:
         """Bring the alarms up to date, unless that fails or takes long."""
-        with suppress(DemurError, TimeoutError):
-            return await asyncio.wait_for(self._thread.run(self._assess), _ASSESS_SECONDS)
-        return None
+        await self._briefly(self._assess)
 
     async def close(self) -> None:
         await self._thread.close()
+
+    async def _briefly(self, work: Callable[[], T]) -> T | None:
+        with suppress(DemurError, TimeoutError):
+            return await asyncio.wait_for(self._thread.run(work), _ASSESS_SECONDS)
+        return None
 
     async def _watch(self) -> float:
         return min(max(_REST * await self._thread.run(self.check), _LEAST_REST), _MOST_REST)
@@ -118,22 +134,20 @@ class Monitor:
         self._raise_alarms(scope, breaches, latest)
         return assessment
 
-    def _prepare(
-        self, connection: sa.Connection, snapshot: Snapshot
-    ) -> tuple[Revision, Watch, Windows]:
-        """A new revision reuses the windows of the one before, if it looks at the same scores."""
-        earlier, _, windows = self._watched or (None, None, None)
-        if self._watched and earlier and earlier.revision == snapshot.revision:
-            return self._watched
-        revision, model = read_revision(connection, snapshot.revision), snapshot.model
-        watch = Watch(compile_policy(parse_policy(revision.policy), model.evidence), snapshot.rule)
-        known = min(earlier.revision, revision.revision) if earlier else 0
+    def _prepare(self, connection: sa.Connection, snapshot: Snapshot) -> _Watched:
+        """A new revision keeps what it can of the windows of the one before."""
+        earlier, model, rule = self._watched, snapshot.model, snapshot.rule
+        if earlier and earlier.revision.revision == snapshot.revision:
+            return earlier
+        revision = read_revision(connection, snapshot.revision)
+        watch = Watch(compile_policy(parse_policy(revision.policy), model.evidence), rule)
+        known = min(earlier.revision.revision, revision.revision) if earlier else 0
         first = first_of_lineage(connection, revision.revision, known)
         if first is None:
-            assert windows
-            first = windows.view.first_revision
-        view = ScoreView.of(connection, model, first, snapshot.rule)
-        return revision, watch, windows if windows and windows.view == view else Windows(view)
+            assert earlier
+            first = earlier.windows.view.first_revision
+        view = ScoreView.of(connection, model, first, rule)
+        return _Watched(revision, watch, earlier.windows.under(view) if earlier else Windows(view))
 
     def _raise_alarms(
         self,

@@ -34,7 +34,7 @@ _Groups = tuple[RevisionLimits, Floats]
 
 class RecordWindow:
     def __init__(self, view: ScoreView, context: Context | None = None) -> None:
-        self._view, self._context = view, context
+        self.view, self._context = view, context
         self._history = LimitsHistory(_MOST_BLOCKS)
         self._pieces: dict[range, list[_Groups]] = {}
         self._answers: dict[tuple[str, ...], int] = {}  # Their numbers in the groups.
@@ -44,12 +44,10 @@ class RecordWindow:
         self, connection: sa.Connection, ids: range, names: Collection[str], cuts: Collection[int]
     ) -> dict[str, Record]:
         """The records of the limits with these names. A piece starts at each place in `cuts`."""
-        last, view = last_outcome(connection), self._view
+        last, view = last_outcome(connection), self.view
         fresh = range(self._last_outcome + 1, last + 1)
-        if (
-            len(self._answers) > _MOST_ANSWERS
-            or not 0 <= last - self._last_outcome <= _MOST_OUTCOMES
-        ):
+        is_behind = not 0 <= last - self._last_outcome <= _MOST_OUTCOMES
+        if is_behind or len(self._answers) > _MOST_ANSWERS:  # Reading all again is less work.
             self._pieces, self._answers = {}, {}
         answered = sorted(read_answered(connection, fresh)) if self._pieces else []
         edges = self._edges(view.place(ids.start), view.place(ids.stop), len(names), cuts)
@@ -66,7 +64,7 @@ class RecordWindow:
         return {name: Record(np.array(edges), runs[name]) for name in names} if spans else {}
 
     def _edges(self, start: int, stop: int, limits: int, cuts: Collection[int]) -> list[int]:
-        cells = max(1, limits) * len(self._view.model.classes)
+        cells = max(1, limits) * len(self.view.model.classes)
         blocks = min(max(_MOST_CELLS // cells, _FEWEST_BLOCKS), _MOST_BLOCKS)
         start = max(start, (stop // BLOCK - blocks) * BLOCK)
         inner = (*range(start - start % BLOCK, stop, BLOCK), *cuts)
