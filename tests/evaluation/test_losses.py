@@ -62,3 +62,5 @@ def test_other_segments_and_held_retests_do_not_count():
     cells = first.cells_of([{"press": "A"}, {"press": "B"}, None, {"press": "A"}])
     found = losses(first, np.stack([OK] * 4), np.ones(4, int), cells, np.arange(4) == 3)
     assert shown(found) == [1, None, None, None]
+    unanswered = losses(first, np.stack([OK] * 4), np.full(4, UNKNOWN), cells)
+    assert shown(unanswered) == [-1, None, None, -1]

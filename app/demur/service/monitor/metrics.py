@@ -26,8 +26,7 @@ from demur.ledger.control.shadows import find_shadow
 from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
 from demur.ledger.log.decisions import Entry
-from demur.ledger.log.new_classes import read_new_classes
-from demur.ledger.log.outcomes import last_outcome
+from demur.ledger.log.outcomes import last_outcome, read_new_classes
 from demur.ledger.log.reviews import count_pending
 from demur.monitoring.readings import Reading
 from demur.monitoring.watch import Check
