@@ -14,7 +14,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from demur.arrays import Floats, Ints
-from demur.model.files import dump_fields
 from demur.tables.schema.features import Schema
 
 Keys = NDArray[np.uint64]
@@ -87,12 +86,6 @@ class Repeats:
         is_common = self.common[places] == keys[places, parts, None]
         is_past = counts[places, parts] > (self.common_limits[places] * is_common).sum(axis=1)
         return places[is_past], parts[is_past]
-
-
-def repeats_file(schema: Schema, x: Floats, labels: Ints) -> dict[str, bytes]:
-    """For a bundle, from encoded rows (n, d) in the table's order."""
-    keys = keys_of(x, own_numbers(schema), schema.from_picture)
-    return {REPEATS: dump_fields(Repeats.of_table(keys, labels))}
 
 
 def own_numbers(schema: Schema) -> Ints:

@@ -12,23 +12,12 @@ from threadpoolctl import threadpool_limits
 
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import DemurError
-from demur.model.bundle.kept_rows import (
-    CLASS_ROWS,
-    FEWEST_ROWS,
-    FIRST_TABLE,
-    MOST_CELLS,
-    MOST_ROWS,
-    FirstTable,
-)
 from demur.model.bundle.manifest import build_model
-from demur.model.evidence import Evidence, HeldOut
-from demur.model.files import dump_fields
+from demur.model.evidence import Evidence
 from demur.model.model import Model
-from demur.model.repeats import repeats_file
 from demur.model.scoring.scorer import FoldScorer, Scorer
 from demur.model.sources.booster import load_library
 from demur.model.sources.external import ExternalScores
-from demur.model.sources.mixtures import Densities
 from demur.model.sources.networks import Networks
 from demur.model.sources.protocol import Source
 from demur.tables.labelled.rows import LabelledTable
@@ -37,14 +26,14 @@ from demur.tables.schema.features import Schema
 from demur.training.calibration import calibrate_scorer
 from demur.training.checks.table_warnings import find_cautions
 from demur.training.coverage import fit_coverage
-from demur.training.held_out import hold_out, hold_out_folds
-from demur.training.options import DEFAULTS, MAX_SEED, FitOptions, Progress
+from demur.training.held_out import first_table_file, gather_evidence, repeats_file
+from demur.training.options import DEFAULTS, MAX_SEED, FitOptions, Progress, no_progress
 from demur.training.preparation import prepare_rows
-from demur.training.sources.densities import draw_reference, fit_densities
+from demur.training.sources.densities import fit_densities
 from demur.training.sources.forests import grow_forest
 from demur.training.sources.inputs import fit_inputs
 from demur.training.sources.scaling import fit_scaler, widen_constants
-from demur.training.splits.folding import count_fold_units, with_unseen_categories
+from demur.training.splits.folding import with_unseen_categories
 from demur.training.splits.splitting import Split
 from demur.version import __version__
 
@@ -72,7 +61,7 @@ def fit_model(
     notices = notices_of(table)
     if certify is not None:
         notices += [f"In the certify file: {notice}" for notice in notices_of(certify)]
-    return fit_rows(rows, split, options, notices, progress or (lambda stage, done: None))
+    return fit_rows(rows, split, options, notices, progress or no_progress)
 
 
 def require_torch() -> None:
@@ -100,43 +89,17 @@ def fit_rows(
     }
     rows = rows.with_categories_of(split.fitted if split.folds else split.train)
     shares = _class_shares(rows, split, options)
-    if split.folds:
-        scorer = FoldScorer.of(_fit_folds(rows, split, shares, options, report))
-    else:
-        scorer = _fit_scorer(rows, split, shares, options, report)
+    scorer = _fit_scorer(rows, split, shares, options, report)
     with threadpool_limits(1, user_api="blas"):  # As in a server, so that the scores are its own.
-        evidence = _gather_evidence(scorer, rows, split, shares, options.seed)
+        evidence = gather_evidence(scorer, rows, split, shares, options.seed)
     card = _write_card(scorer, evidence, rows, split, options) | provenance
     if options.folds and not split.folds:
         card["had_folds"] = True
-    kept = _first_table_file(rows, split, options.seed) if options.keep_rows else {}
-    kept |= _repeats_file(rows, split)
+    kept = first_table_file(rows, split, options.seed) if options.keep_rows else {}
+    kept |= repeats_file(rows, split)
     model = build_model(rows.schema, scorer, evidence, card, kept | more_files(evidence))
     report("folds" if split.folds else "calibration", 1.0)
     return model
-
-
-def _first_table_file(rows: LabelledTable, split: Split, seed: int) -> dict[str, bytes]:
-    """The file of the first table. Of a long one it holds a random sample."""
-    order = np.random.default_rng(seed).permutation(split.kept)
-    most = min(MOST_ROWS, max(FEWEST_ROWS, MOST_CELLS // rows.x.shape[1]))
-    kept = np.arange(len(order)) < most
-    for label in range(len(rows.classes)):
-        kept[np.flatnonzero(rows.labels[order] == label)[:CLASS_ROWS]] = True
-    order = order[kept]
-    tune = (split.folds[0] if split.folds else split).tune
-    table = FirstTable(
-        rows.x[order], rows.labels[order], np.isin(order, tune), rows.segment_of(order)
-    )
-    return {FIRST_TABLE: dump_fields(table)}
-
-
-def _repeats_file(rows: LabelledTable, split: Split) -> dict[str, bytes]:
-    """From the rows that the model learns from, in order of time if that is known."""
-    fitted = np.unique(split.out_of_fold if split.folds else split.fitted)
-    if rows.times is not None:
-        fitted = fitted[rows.times[fitted].argsort(kind="stable")]
-    return repeats_file(rows.schema, rows.x[fitted], rows.labels[fitted])
 
 
 def _class_shares(rows: LabelledTable, split: Split, options: FitOptions) -> Floats:
@@ -145,22 +108,20 @@ def _class_shares(rows: LabelledTable, split: Split, options: FitOptions) -> Flo
     return np.asarray(counts / counts.sum())
 
 
-def _fit_folds(
-    rows: LabelledTable, split: Split, shares: Floats, options: FitOptions, report: Progress
-) -> list[Scorer]:
-    """A whole model for each fold. Of the fold's rows it knows only their part in the class mix."""
-    scorers = []
-    for index, fold in enumerate(split.folds):
-        report("folds", index / len(split.folds))
-        own = replace(options, seed=(options.seed + index) % MAX_SEED)
-        scorers.append(_fit_scorer(rows, fold, shares, own, lambda stage, done: None))
-    return scorers
-
-
 def _fit_scorer(
     rows: LabelledTable, split: Split, shares: Floats, options: FitOptions, report: Progress
 ) -> Scorer:
-    """Train on the split's train rows, and calibrate on its tune rows."""
+    """Train on the split's train rows, and calibrate on its tune rows.
+
+    Each fold has a whole model, which knows of the fold's rows only their part in the class mix.
+    """
+    if split.folds:
+        scorers = []
+        for index, fold in enumerate(split.folds):
+            report("folds", index / len(split.folds))
+            own = replace(options, seed=(options.seed + index) % MAX_SEED)
+            scorers.append(_fit_scorer(rows, fold, shares, own, no_progress))
+        return FoldScorer.of(scorers)
     train = rows.x[split.train], rows.labels[split.train]
     tune = with_unseen_categories(rows, split.tune, split.train), rows.labels[split.tune]
     return train_scorer(rows.schema, train, tune, shares, options, report)
@@ -172,7 +133,7 @@ def train_scorer(
     tune: tuple[Floats, Ints],
     shares: Floats,
     options: FitOptions,
-    report: Progress = lambda stage, done: None,
+    report: Progress = no_progress,
 ) -> Scorer:
     """A calibrated scorer, from (encoded rows, labels)."""
     if options.scores:
@@ -230,32 +191,6 @@ def _train_sources(
     sources += [trees, grow_forest(train, tune, len(shares), options.seed)]
     report("trees", 1.0)
     return Scorer(tuple(sources), scaler, coverage=fit_coverage(x, tune_x, numeric, scaler))
-
-
-def _gather_evidence(
-    scorer: Scorer, rows: LabelledTable, split: Split, shares: Floats, seed: int
-) -> Evidence:
-    def scored(held_out: Ints) -> HeldOut:
-        lots = None if rows.lots is None else rows.lots[held_out]
-        x, labels = rows.x[held_out], rows.labels[held_out]
-        return hold_out(scorer, x, labels, lots, rows.segment_of(held_out))
-
-    table_rows = len(split.kept) if split.is_stratified else None
-    if isinstance(scorer, FoldScorer):
-        tune, folds = hold_out_folds(scorer.folds, rows, split), len(split.folds)
-        evidence = Evidence(rows.classes, shares, tune, tune, table_rows=table_rows, folds=folds)
-        if len(split.certify):
-            evidence = replace(evidence, certify=scored(split.certify), has_drift=split.has_drift)
-            return replace(evidence, out_of_fold=("tune",))
-        return replace(evidence, out_of_fold=("tune", "certify"))
-
-    draws = None
-    if densities := scorer.source(Densities):
-        rng = np.random.default_rng(seed)
-        draws = draw_reference(densities.mixtures, densities.projection, rng)
-    tune, certify = scored(split.tune), scored(split.certify)
-    units = None if split.has_drift else count_fold_units(rows, split)
-    return Evidence(rows.classes, shares, tune, certify, draws, table_rows, fold_units=units)
 
 
 def _write_card(

@@ -137,6 +137,10 @@ class FitOptions(ColumnOptions):
         return tuple(percent / 100 for percent in split)
 
 
+def no_progress(stage: str, done: float) -> None:
+    """A `Progress` that shows nothing."""
+
+
 def _read_split(given: str | Iterable[float]) -> Percentages:
     try:
         return tuple(map(float, given.split(",") if isinstance(given, str) else given))

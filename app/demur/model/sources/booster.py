@@ -31,7 +31,7 @@ class Booster:
     """
 
     def __init__(self, text: str, kind: int) -> None:
-        self._library, self._kind = load_library(), kind
+        self._library, self._text, self._kind = load_library(), text, kind
         self._handle, self._one_row = ctypes.c_void_p(), ctypes.c_void_p()
         rounds, features, outputs = ctypes.c_int(), ctypes.c_int(), ctypes.c_int64()
         self._call(
@@ -52,6 +52,10 @@ class Booster:
             SETTINGS,
             ctypes.byref(self._one_row),
         )
+
+    def __reduce__(self) -> tuple[type["Booster"], tuple[str, int]]:
+        """A copy, here or in another process, has handles of its own."""
+        return Booster, (self._text, self._kind)
 
     def predict(self, x: Floats) -> Floats:
         """(n, d) → (n, outputs)."""

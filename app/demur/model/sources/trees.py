@@ -30,10 +30,6 @@ class Trees:
         self.text = text
         self._booster = Booster(text, PROBABILITIES)
 
-    def __reduce__(self) -> tuple[type["Trees"], tuple[str]]:
-        """A copy, here or in another process, loads a booster of its own."""
-        return Trees, (self.text,)
-
     @property
     def values_per_row(self) -> int:
         return self._booster.outputs
@@ -81,10 +77,6 @@ class Forest:
     def __init__(self, text: str, votes: NDArray[np.uint8], starts: Ints) -> None:
         self.text, self.votes, self.starts = text, votes, starts
         self._booster = Booster(text, LEAVES)
-
-    def __reduce__(self) -> tuple[type["Forest"], tuple[object, ...]]:
-        """A copy, here or in another process, loads a booster of its own."""
-        return Forest, (self.text, self.votes, self.starts)
 
     @property
     def values_per_row(self) -> int:

@@ -22,7 +22,7 @@ from demur.tables.reading.frames import number_rows
 from demur.tables.reading.header import find_columns
 from demur.tables.schema.features import Feature
 from demur.training.fitting import fit_rows, require_torch
-from demur.training.options import FitOptions, PictureOptions, Progress
+from demur.training.options import FitOptions, PictureOptions, Progress, no_progress
 from demur.training.pictures.cache import Encodings, cache_folder, extent_of
 from demur.training.pictures.copies import Groups, group_copies
 from demur.training.pictures.describing import fit_describer
@@ -60,7 +60,7 @@ def fit_pictures(
         raise InvalidInput(option("scores") + " takes a table of probabilities, and no pictures.")
     require_runtime()
     require_torch()
-    report = progress or (lambda stage, done: None)
+    report = progress or no_progress
     rows, paths, column = _read_rows(source, certify, target, options)
     good = _good_class(rows, pictures.good)
 
