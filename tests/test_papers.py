@@ -15,7 +15,7 @@ from demur.rules.rule.menu import KINDS
 from demur.rules.solver import solve_policy
 from demur.service.startup import prepare
 from demur.settings import Settings
-from tests.model.test_criteria import as_in_the_paper
+from tests.model.scoring.test_criteria import as_in_the_paper
 
 pytestmark = pytest.mark.slow
 

@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,14 +7,9 @@ from demur.model.scoring.scores import CRITERIA
 from demur.training import fitting
 from demur.training.fitting import FitOptions, fit_model
 from demur.training.preparation import prepare_rows
-from demur.training.sources import networks
 from tests.tables.generated import inspected_parts
 
-
-@pytest.fixture(autouse=True)
-def short_training(monkeypatch):
-    brief = partial(networks.train_ensemble, recipe=networks.Recipe(max_steps=100))
-    monkeypatch.setattr(networks, "train_ensemble", brief)
+pytestmark = pytest.mark.usefixtures("short_training")
 
 
 def fit(table, certify=None, **options):

@@ -1,5 +1,6 @@
 """External scores that are far too sure of themselves, or under the wrong names."""
 
+from functools import cache
 from itertools import permutations
 
 import numpy as np
@@ -30,18 +31,24 @@ def heated(power, members=("",), dtype=np.float64):
     return table
 
 
-def labelled(table, **policy):
-    rule = demur.fit(table, "label", scores=True).solve(limits(0.05, **policy))
-    return (rule.decide(table).decision == "label").mean()
+@cache
+def fitted(power, members):
+    table = heated(power, members)
+    return demur.fit(table, "label", scores=True), table
+
+
+def labelled(power, members, **policy):
+    model, table = fitted(power, members)
+    return (model.solve(limits(0.05, **policy)).decide(table).decision == "label").mean()
 
 
 @pytest.mark.parametrize("members", [("",), ("a", "b", "c")])
 @pytest.mark.parametrize("criterion", [None, "prob_mean", "logit_mean", "learned"])
 def test_very_sure_scores_get_about_as_many_labels_as_calibrated_ones(members, criterion):
     policy = {"criterion": criterion, "guarantee": "estimated", "max_subset": 1}
-    calibrated = labelled(heated(1, members), **policy)
+    calibrated = labelled(1, members, **policy)
     assert calibrated > 0.2
-    assert labelled(heated(60, members), **policy) > calibrated - 0.06
+    assert labelled(60, members, **policy) > calibrated - 0.06
 
 
 def test_the_order_is_kept_down_to_the_smallest_float():

@@ -54,6 +54,7 @@ def test_a_table_names_the_files_and_a_second_fit_encodes_nothing(plates, tmp_pa
         demur.fit(plates / "parts", encoder=plates / "tiny.onnx", good="fine")
 
 
+@pytest.mark.usefixtures("short_training")
 def test_the_shots_of_one_part_stay_in_one_split_and_count_once(plates, tmp_path):
     rng = np.random.default_rng(0)
     for path in list(write_plates(tmp_path, 80).glob("*/*.png")):

@@ -128,6 +128,7 @@ def test_wild_cells_cost_no_accuracy_and_do_not_widen_the_gate():
     assert probes["hold"].all()
 
 
+@pytest.mark.usefixtures("short_training")
 def test_a_bundle_keeps_the_values_that_were_declared(tmp_path):
     demur.fit(dirty_parts(), "label", missing=[-9999, "9.9E+37", "ND"], members=1).save(tmp_path)
     model = demur.load(tmp_path)

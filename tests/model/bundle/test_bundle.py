@@ -32,7 +32,7 @@ def test_a_model_survives_both_round_trips(mixed_model, mixed_bundle_dir):
 
 def test_a_bundle_of_format_1_still_scores_as_it_did():
     """Never write this file again: it stands for the bundles that users have."""
-    old = unpack_bundle((Path(__file__).parent / "format_1.zip").read_bytes())
+    old = unpack_bundle((Path(__file__).parents[1] / "format_1.zip").read_bytes())
     scores = old.score(X)
     assert old.id == "a7899887af52"
     assert scores.posteriors["blend"][:, 2] == pytest.approx([0.9521, 0.203407], abs=1e-5)

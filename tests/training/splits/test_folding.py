@@ -1,7 +1,6 @@
 """A fit with folds: who learns from which rows, and who scores them."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,16 +16,10 @@ from demur.training.checks.table_warnings import find_cautions
 from demur.training.fitting import FitOptions, fit_model
 from demur.training.preparation import prepare_rows
 from demur.training.recalibration import LabelledRows, recalibrate_model
-from demur.training.sources import networks
 from demur.training.splits.folding import with_unseen_categories
 
+pytestmark = pytest.mark.usefixtures("short_training")
 PARTS = inspection.sample(300).drop(columns="serial")
-
-
-@pytest.fixture(autouse=True)
-def short_training(monkeypatch):
-    brief = partial(networks.train_ensemble, recipe=networks.Recipe(max_steps=50))
-    monkeypatch.setattr(networks, "train_ensemble", brief)
 
 
 def prepare(table, **options):
