@@ -33,6 +33,9 @@ class Holding:
         self._logged: list[int] = []
 
     def hold(self, x: Floats, scores: Scores, decisions: list[dict[str, Any]]) -> None:
+        self.apply(x, decisions)
+
+    def apply(self, x: Floats, decisions: list[dict[str, Any]]) -> None:
         """The holds that need no lock, for the decisions on the encoded rows (n, d)."""
         snapshot, self._keys = self._snapshot, self._watch.keys(x)
         self._stuck = self._watch.find(self._keys, snapshot.policy.may_repeat)
