@@ -19,7 +19,7 @@ from demur.rules.results.nearest import propose, with_nearest, without_nearest
 from demur.rules.results.refusals import with_gained_advice
 from demur.rules.results.results import A, Forecast, LimitPlace, Refusal, Solution
 from demur.rules.running.limit import limits_of
-from demur.rules.running.planning import aim_lower, as_stated, check_running, with_accounts
+from demur.rules.running.planning import aim_lower, as_stated, check_running, with_steering
 from demur.rules.search.deadline import Deadline
 from demur.rules.search.dual_search import DualSearch
 from demur.rules.search.reference import Reference
@@ -60,7 +60,7 @@ def solve_faults_first(
     names = series([problem.names[index] for index in on_people])
     warning = f"This model cannot keep {names} beside the limits on faults, which come first."
     loose = loose.with_result(warnings=[warning, *loose.result.warnings])
-    return replace(with_accounts(loose, Reference(problem)), policy=policy)
+    return replace(with_steering(loose, Reference(problem)), policy=policy)
 
 
 def _run(method: Method[A], evidence: Evidence, policy: Policy, deadline: Deadline) -> A | Refusal:
@@ -97,7 +97,7 @@ def _run_with_accounts(
     output = _run_once(method, evidence, aimed, deadline)
     if isinstance(output, Refusal):
         return as_stated(output, policy)
-    return with_accounts(output, Reference(problem))
+    return with_steering(output, Reference(problem))
 
 
 def _run_once(

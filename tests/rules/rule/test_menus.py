@@ -71,19 +71,19 @@ def test_losses_tallies_and_extremes_follow_the_definitions(rate, listing):
 
 
 @pytest.mark.parametrize("listing", [False, True])
-def test_a_repeated_answer_is_charged_as_that_answer(listing):
+def test_a_folded_answer_is_charged_as_that_answer(listing):
     ranked = RankedMenu(4, 3, rejects=True, named=(3,))
     menu = listed_twin(ranked) if listing else ranked
     for rate in RATES:
         charges = rate_charges(ranked, rate, said=np.arange(4) == 3)
         charges = menu.translate(ranked, charges) if listing else charges
         for answer in all_answers(4, 3):
-            choice = menu.repeat(answer, 4)
+            choice = menu.fold(np.tile(np.isin(range(4), answer), (4, 1)))
             assert answers_of(menu, choice) == [answer] * 4
             by_hand = [float(loss(rate, answer, truth, 4, [3])) for truth in range(4)]
             assert menu.losses(charges, choice, np.arange(4)) == pytest.approx(by_hand)
 
 
-def test_an_answer_that_is_not_listed_cannot_be_repeated():
+def test_an_answer_that_is_not_listed_cannot_be_folded():
     with pytest.raises(ValueError, match="not among"):
-        ListedMenu(3, ((0,), (1, 2))).repeat((), 5)
+        ListedMenu(3, ((0,), (1, 2))).fold(np.zeros((5, 3), bool))

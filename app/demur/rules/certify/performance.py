@@ -68,16 +68,10 @@ class LabelledSample:
         """How many independent rows, or lots, hold one of these classes."""
         if self.rows.lots is None:
             return int(self.mass_in(scope) @ among)
-        return len(self.lot_sizes(among, scope))
+        return len(self.lots(among, scope)[1])
 
-    def lot_of(self, among: Bools, scope: Bools | None = None) -> Ints:
-        """For each row of these classes, its lot, numbered from 0 without gaps."""
-        return self._lots_among(among, scope)[0]
-
-    def lot_sizes(self, among: Bools, scope: Bools | None = None) -> Ints:
-        return self._lots_among(among, scope)[1]
-
-    def _lots_among(self, among: Bools, scope: Bools | None) -> tuple[Ints, Ints]:
+    def lots(self, among: Bools, scope: Bools | None) -> tuple[Ints, Ints]:
+        """For the rows of these classes, each one's lot, numbered without gaps, and the sizes."""
         assert self.rows.lots is not None
         key = among.tobytes(), None if scope is None else scope.tobytes()
         if key not in self._lots:
@@ -176,16 +170,16 @@ class Performance:
         The values' mean is then below the pivot exactly when the mean over rows is. Their top
         takes it that no lot is larger than the largest held out.
         """
-        sizes = self.sample.lot_sizes(mean.among, mean.scope)
+        lots, sizes = self.sample.lots(mean.among, mean.scope)
         if mean not in self._lot_means:
             rows = self._by_row((mean,))
-            sums = np.bincount(self.sample.lot_of(mean.among, mean.scope), rows.values, len(sizes))
+            sums = np.bincount(lots, rows.values, len(sizes))
             self._lot_means[mean] = sums / sizes, rows.tops
         means, tops = self._lot_means[mean]
         stratum = np.zeros(len(sizes), np.int64)
         if pivot is None:
             return Strata(means, stratum, tops)
-        tune = self.sample.tune.lot_sizes(mean.among, mean.scope)
+        _, tune = self.sample.tune.lots(mean.among, mean.scope)
         typical = tune.sum() / len(tune) if len(tune) else 1
         largest = max(sizes.max(initial=1), tune.max(initial=1))
         tops = pivot + np.maximum(tops - pivot, 0) * largest / typical

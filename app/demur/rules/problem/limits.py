@@ -14,6 +14,7 @@ from demur.rules.problem.compiler import Compiler
 from demur.rules.problem.rates import Rate
 from demur.rules.rule.cells import Cells
 from demur.rules.rule.listed_menu import ListedMenu
+from demur.rules.rule.menu import charges_by_class
 from demur.rules.rule.ranked_menu import RankedMenu
 from demur.tables.schema.context import Context
 from demur.tables.schema.segments import NO_SEGMENTS, Segments
@@ -62,7 +63,8 @@ class Limit:
     @cached_property
     def counts_rejects(self) -> bool:
         """Whether a reject can be a fault. Screening cannot keep such a limit."""
-        return self.menu.rejects and any(each.excess(()).max() > 0 for each in self.split())
+        reject = np.zeros((1, self.menu.classes), bool)
+        return self.menu.rejects and any(each.excess(reject).max() > 0 for each in self.split())
 
     def split(self) -> list[Self]:
         """One for each mean of the rate. Only `terms` on different classes have more than one."""
@@ -78,12 +80,12 @@ class Limit:
             return np.zeros(len(contexts), np.int64)
         return self.cells.of_codes(self.cells.segments.codes(contexts))
 
-    def excess(self, answer: tuple[int, ...]) -> Floats:
-        """(N,) loss − max·counted by true class, for the answer of these classes, or a reject."""
+    def excess(self, answers: Bools) -> Floats:
+        """loss − max·counted (n, N) by true class, for answers (n, N). It takes a single mean."""
         menu, per, [mean] = self.menu, self.rate.per, self.rate.means
-        choice, truths = menu.repeat(answer, menu.classes), np.arange(menu.classes)
-        counted = menu.losses(per.charges, choice, truths) if per else 1.0
-        return mean.among * (menu.losses(mean.charges, choice, truths) - self.max * counted)
+        choice = menu.fold(answers)
+        counted = charges_by_class(menu, per.charges, choice) if per else 1.0
+        return mean.among * (charges_by_class(menu, mean.charges, choice) - self.max * counted)
 
 
 def compile_limits(

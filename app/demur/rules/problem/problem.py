@@ -66,18 +66,6 @@ class Problem:
     def has_gate(self) -> bool:
         return bool(self.policy.novelty and self.menu.rejects)
 
-    def counts_rejects(self, rate: Rate) -> bool:
-        """Whether the rate can rise when an answer is turned into a reject."""
-        if rate.per is not None:
-            return True
-        classes = np.arange(self.menu.classes)
-        rejects = self.menu.choose(self.cost.means[0].charges, np.eye(len(classes)), classes >= 0)
-        for mean in rate.means:
-            least = -self.menu.extremes(-mean.charges)[1]
-            if (self.menu.losses(mean.charges, rejects, classes) > least)[mean.among].any():
-                return True
-        return False
-
     @cached_property
     def priced(self) -> Ints | None:
         """Where only some confusions have a price, their places in a matrix of class by label."""

@@ -16,6 +16,7 @@ from demur.rules.rule.menu import (
     Choice,
     Menu,
     Option,
+    charges_by_class,
     doubt,
     expected,
     odds_that_keep_label,
@@ -61,15 +62,7 @@ class ListedMenu(Menu):
 
     def translate(self, ranked: RankedMenu, charges: Floats) -> Floats:
         """Charges on the events of `ranked`, as charges on these options."""
-        option = np.where(self._kinds == LABEL, self._members.argmax(axis=1), self.classes)
-        rows = np.flatnonzero(self._kinds == SUBSET)
-        option[rows] = self.classes + 1
-        each = Choice(option, rows, self._members[rows])
-        columns = [
-            ranked.losses(charges, each, np.full(len(option), truth))
-            for truth in range(self.classes)
-        ]
-        return self.from_matrix(np.stack(columns, axis=1))
+        return self.from_matrix(charges_by_class(ranked, charges, ranked.fold(self._members)))
 
     def from_matrix(self, matrix: Floats) -> Floats:
         """An (I, N) matrix as charges."""
@@ -93,6 +86,13 @@ class ListedMenu(Menu):
         rivals = np.where(self._is_label_of, charges.max(axis=0), charges)
         return odds_that_keep_label(charges[self.label_options, np.arange(self.classes)], rivals)
 
+    def fold(self, members: Bools) -> Choice:
+        options = {each.tobytes(): index for index, each in enumerate(self._members)}
+        option = np.array([options.get(each.tobytes(), -1) for each in members], np.int64)
+        if (option < 0).any():
+            raise ValueError("An answer is not among this menu's options.")
+        return self._choice(option)
+
     def repeat(self, answer: tuple[int, ...], rows: int) -> Choice:
         option = answer or tuple(range(self.classes))
         if option not in self.listed:
@@ -101,6 +101,9 @@ class ListedMenu(Menu):
 
     def unfold(self, choice: Choice) -> tuple[Ints, Bools]:
         return self._kinds[choice.option], self._members[choice.option]
+
+    def examples(self) -> Choice:
+        return self._choice(np.arange(len(self.listed)))
 
     def tally(self, choice: Choice, mass: Floats) -> Floats:
         columns = [np.bincount(choice.option, column, len(self.listed)) for column in mass.T]
@@ -123,9 +126,8 @@ class ListedMenu(Menu):
     def options(
         self, weights: Floats, posterior: Floats, count: int, unlikely: Bools | None = None
     ) -> list[Option]:
-        costs = self._costs(weights, posterior[None], None if unlikely is None else unlikely[None])[
-            0
-        ]
+        barred = None if unlikely is None else unlikely[None]
+        [costs] = self._costs(weights, posterior[None], barred)
         return [
             Option(
                 KINDS[self._kinds[index]],

@@ -67,11 +67,14 @@ class Menu(Protocol):
     def sure_odds(self, weights: Floats) -> float:
         """Odds against the likeliest class up to which `choose` gives its label; none if ≤ 0."""
 
-    def repeat(self, answer: tuple[int, ...], rows: int) -> Choice:
-        """One answer to all of `rows` rows: its classes, rising, or none for a reject."""
+    def fold(self, members: Bools) -> Choice:
+        """The answers that hold these classes (n, N), with no class for a reject."""
 
     def unfold(self, choice: Choice) -> tuple[Ints, Bools]:
-        """Each answer's kind (n,) and classes (n, N), with no class for a reject."""
+        """The reverse: each answer's kind (n,) and classes (n, N)."""
+
+    def examples(self) -> Choice:
+        """Every label and reject, and subsets that hold and miss each class at each size."""
 
     def tally(self, choice: Choice, mass: Floats) -> Floats:
         """Events (F, N), where row i is of class j with weight mass[i, j]."""
@@ -89,6 +92,12 @@ class Menu(Protocol):
         self, weights: Floats, posterior: Floats, count: int, unlikely: Bools | None = None
     ) -> list[Option]:
         """Answers to one row (N,), smaller ones first, among which are the `count` best."""
+
+
+def charges_by_class(menu: Menu, charges: Floats, choice: Choice) -> Floats:
+    """What each row would be charged (n, N), were it of each class."""
+    truths = (np.full(len(choice.option), truth) for truth in range(charges.shape[1]))
+    return np.stack([menu.losses(charges, choice, each) for each in truths], axis=1)
 
 
 def doubt(mass: Floats) -> Floats:

@@ -98,6 +98,11 @@ class RankedMenu(Menu):
     def without_subsets(self, option: Ints) -> Choice:
         return Choice(option, option[:0], np.zeros((0, self.classes), dtype=bool))
 
+    def fold(self, members: Bools) -> Choice:
+        sizes = members.sum(axis=1)
+        option = np.where(sizes == 1, members.argmax(axis=1), self.classes + (sizes > 1))
+        return Choice(option, np.flatnonzero(sizes > 1), members[sizes > 1])
+
     def repeat(self, answer: tuple[int, ...], rows: int) -> Choice:
         if len(answer) < 2:
             return self.without_subsets(np.full(rows, answer[0] if answer else self.classes))
@@ -110,6 +115,13 @@ class RankedMenu(Menu):
         members = choice.option[:, None] == np.arange(self.classes)
         kind[choice.rows], members[choice.rows] = SUBSET, choice.members
         return kind, members
+
+    def examples(self) -> Choice:
+        classes = np.arange(self.classes)
+        steps = (classes - classes[:, None]) % self.classes  # Row k counts on from class k.
+        sizes = sorted({1, min(2, self.max_subset), self.max_subset})
+        reject = np.zeros((int(self.rejects), self.classes), bool)
+        return self.fold(np.concatenate([*(steps < size for size in sizes), reject]))
 
     def tally(self, choice: Choice, mass: Floats) -> Floats:
         option, tally = choice.option, self.blank()

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from demur.arrays import Bools, Floats
+from demur.arrays import Bools, Floats, Ints
 from demur.rules.policy.class_index import ClassIndex
 from demur.rules.policy.constraint import Constraint
 from demur.rules.policy.fields import listed
@@ -21,8 +21,7 @@ from demur.rules.policy.segmenting import SegmentLimit
 from demur.rules.problem.limits import Limit, compile_limits
 from demur.rules.problem.problem import Problem
 from demur.rules.problem.rates import Rate
-from demur.rules.rule.listed_menu import ListedMenu
-from demur.rules.rule.menu import LABEL, SUBSET
+from demur.rules.rule.menu import LABEL, REJECT, SUBSET
 from demur.tables.cells import fold
 from demur.tables.schema.segments import NO_SEGMENTS, Segments
 
@@ -43,10 +42,10 @@ class PartwiseLimit(Limit):
     @cached_property
     def known(self) -> Floats:
         """(3,) by kind of answer: of the x that a right answer can have, the nearest to 0."""
-        values: list[list[float]] = [[], [], self.excess(()).tolist() if self.menu.rejects else []]
-        for answer, excess in self._examples.items():
-            values[LABEL if len(answer) == 1 else SUBSET] += excess[list(answer)].tolist()
-        return np.array([min(each, key=abs, default=0.0) for each in values])
+        kind, members, excess = self._examples
+        is_right = members | (kind == REJECT)[:, None]
+        values = (excess[is_right & (kind == each)[:, None]] for each in (LABEL, SUBSET, REJECT))
+        return np.array([min(each.tolist(), key=abs, default=0.0) for each in values])
 
     @cached_property
     def needs_audits(self) -> bool:
@@ -60,24 +59,16 @@ class PartwiseLimit(Limit):
     @cached_property
     def risky(self) -> Bools:
         """(N + 1,) the labels that can be a fault, and last whether a subset can."""
-        risky = np.zeros(self.menu.classes + 1, bool)
-        for answer, excess in self._examples.items():
-            risky[answer[0] if len(answer) == 1 else -1] |= excess.max() > 0
-        return risky
+        kind, members, excess = self._examples
+        can_fault = excess.max(axis=1) > 0
+        labels = members[can_fault & (kind == LABEL)].any(axis=0)
+        return np.append(labels, can_fault[kind == SUBSET].any())
 
     @cached_property
-    def _examples(self) -> dict[tuple[int, ...], Floats]:
-        """x for every label, and for subsets that hold and miss each class at each size."""
-        menu, count = self.menu, self.menu.classes
-        if isinstance(menu, ListedMenu):
-            answers = [answer for answer in menu.listed if len(answer) < count]
-        else:
-            answers = [
-                tuple(sorted((first + step) % count for step in range(size)))
-                for size in sorted({1, min(2, menu.max_subset), menu.max_subset})
-                for first in range(count)
-            ]
-        return {answer: self.excess(answer) for answer in answers}
+    def _examples(self) -> tuple[Ints, Bools, Floats]:
+        """The kind (n,), classes (n, N) and x (n, N) of enough answers to stand for all."""
+        kind, members = self.menu.unfold(self.menu.examples())
+        return kind, members, self.excess(members)
 
 
 def limits_of(problem: Problem) -> dict[int, PartwiseLimit]:

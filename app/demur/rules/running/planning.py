@@ -11,6 +11,7 @@ from demur.rules.policy.segmenting import origin_of
 from demur.rules.policy.wording import percent, says, series
 from demur.rules.problem.problem import Problem
 from demur.rules.results.results import A, ConstraintResult, Refusal
+from demur.rules.rule.menu import charges_by_class
 from demur.rules.rule.rule import Rule
 from demur.rules.rule.steering import Control, Steering
 from demur.rules.running.account import Account
@@ -58,7 +59,7 @@ def aim_lower(problem: Problem) -> Policy:
     return policy.with_maxima(maxima)
 
 
-def with_accounts(accepted: A, reference: Reference) -> A:
+def with_steering(accepted: A, reference: Reference) -> A:
     """What was solved for other limits, under the reference's own policy, and with its steering."""
     policy, rule = reference.problem.policy, accepted.rule
     steering = _steering(reference, rule)
@@ -133,8 +134,21 @@ def _steering(reference: Reference, rule: Rule) -> Steering:
             controls.append(control)
     classes = tuple(problem.evidence.classes)
     tested = np.flatnonzero(problem.tested).tolist()
-    fragile = [problem.names[k] for k in tested if problem.counts_rejects(problem.rates[k])]
+    fragile = [problem.names[k] for k in tested if _rises_with_rejects(problem, k)]
     return Steering(classes, tuple(controls), all(running), bool(tested), fragile)
+
+
+def _rises_with_rejects(problem: Problem, index: int) -> bool:
+    """Whether a limit's rate can rise when an answer is turned into a reject."""
+    menu, rate = problem.menu, problem.rates[index]
+    if rate.per is not None:
+        return True
+    reject = menu.fold(np.zeros((1, menu.classes), bool))
+    for mean in rate.means:
+        [charged] = charges_by_class(menu, mean.charges, reject)
+        if (charged > menu.extremes(mean.charges)[0])[mean.among].any():
+            return True
+    return False
 
 
 def _counted_shares(reference: Reference, rule: Rule) -> list[float]:
