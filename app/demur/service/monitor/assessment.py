@@ -4,16 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
 import sqlalchemy as sa
 
-from demur.evaluation.losses import losses_by_class
 from demur.ledger.control.revisions import Revision
 from demur.ledger.log.search import Filter, find_ids
 from demur.monitoring.on_record import Record
 from demur.monitoring.readings import Breach, RateTest, Reading
 from demur.monitoring.watch import RECORD_ALPHA, Check, ScoredRows, Watch
-from demur.rules.problem.limits import Limit
 from demur.service.monitor.record_window import RecordWindow
 from demur.service.monitor.windows import AuditWindow, ColumnWindow, DecisionWindow, ScoreView
 from demur.tables.schema.context import Context
@@ -129,12 +126,6 @@ def _may_have_news(connection: sa.Connection, watch: Watch, ids: range) -> bool:
     kinds = {"label"} if watch.recorded else set()
     for name, limit in watch.recorded.items():
         if name not in watch.running:
-            kinds |= {"subset", "reject"} if _charges_rejects(limit) else {"subset"}
+            kinds |= {"subset", "reject"} if limit.counts_rejects else {"subset"}
     undrawn = (Filter(decision=kind, audit=False, answered=True) for kind in kinds)
     return any(find_ids(connection, ids, 1, each) for each in undrawn)
-
-
-def _charges_rejects(limit: Limit) -> bool:
-    rejects = np.zeros((int(limit.menu.rejects), limit.menu.classes), bool)
-    [mean] = losses_by_class(limit, rejects)
-    return bool((mean.values > limit.max * mean.counts).any())
