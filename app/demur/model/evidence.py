@@ -86,10 +86,6 @@ class Evidence:
     has_drift: bool = False
 
     @property
-    def lacks_flags(self) -> bool:  # SHIM
-        return self.tune.scores.uncovered is None
-
-    @property
     def is_learned(self) -> bool:
         """Whether its line trained it, and kept no row that could test a limit."""
         return bool(self.out_of_fold) and not self.folds

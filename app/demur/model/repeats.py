@@ -70,14 +70,6 @@ class Repeats:
         limits = np.minimum(wide, np.maximum(narrow, WINDOW - 1))
         return cls(limits[:, -1], common, limits[:, :-1])
 
-    @classmethod
-    def of_scores(cls, posterior: Floats, labels: Ints, keys: int) -> Self:
-        """Without the table. Equal rows have equal scores, but these tell nothing of a column."""
-        found = cls.of_table(digest_rows(posterior)[None], labels)
-        limits = np.full(keys, WINDOW)
-        limits[:NUMBERS] = found.common_limits.max()
-        return cls(limits, np.empty((keys, 0), np.uint64), np.empty((keys, 0), np.int64))
-
     def exceeded(self, keys: Keys, counts: Ints) -> tuple[Ints, Ints]:
         """The key and the part of each count that is past its limit."""
         places, parts = np.nonzero(counts > self.limits[:, None])

@@ -43,6 +43,12 @@ def test_an_older_card_has_its_caveats_among_its_warnings(warning):
     assert upgrade_manifest(older)["card"]["caveats"] == [warning]
 
 
+def test_a_model_with_no_coverage_has_one_caveat_for_that():
+    older = upgrade_manifest({"card": {"warnings": []}, "files": {"inputs.safetensors": ""}})
+    [caveat] = upgrade_manifest(older)["card"]["caveats"]
+    assert "demur 0.1" in caveat
+
+
 def test_a_title_above_the_header_is_not_stored(mixed_model):
     notice = "Rows above the header were skipped: row 1 ('By (operator) 7'), row 2 (\"it's\")."
     model = rebuilt(mixed_model, notice)

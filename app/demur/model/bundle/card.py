@@ -58,9 +58,3 @@ def make_example(
 def _rounded(value: float, scale: float) -> float:
     """To about a hundredth of the column's spread."""
     return round(value, 2 - math.floor(math.log10(scale)))
-
-
-def caveats_of(card: Mapping[str, Any]) -> list[str]:  # SHIM
-    from demur.model.bundle.older import upgrade_manifest
-
-    return list(upgrade_manifest({"card": card, "files": {}})["card"]["caveats"])

@@ -46,9 +46,9 @@ def upgrade_manifest(manifest: Mapping[str, Any]) -> dict[str, Any]:
     card = _LATER_FACTS | manifest["card"]
     card.pop("example", None)  # A real row of the table.
     card["warnings"] = list(map(without_titles, card["warnings"]))
-    card.setdefault("caveats", list(filter(_CAVEAT.search, card["warnings"])))
-    if _lacks_coverage(manifest):
-        card["caveats"] = [*card["caveats"], _UNCOUNTED_HOLDS]
+    if "caveats" not in card:
+        card["caveats"] = list(filter(_CAVEAT.search, card["warnings"]))
+        card["caveats"] += [_UNCOUNTED_HOLDS] if _lacks_coverage(manifest) else []
     if "pictures" in card:
         card["pictures"] = {"scales": None} | card["pictures"]
     return {**_LATER_FIELDS, **manifest, "card": card}

@@ -1,5 +1,0 @@
-"""Moved."""  # SHIM
-
-from demur.model.scoring.calibration import TOLERANCE, Novelty
-
-__all__ = ["TOLERANCE", "Novelty"]

@@ -1,5 +1,0 @@
-"""Moved."""  # SHIM
-
-from demur.model.scoring.calibration import PriorShift
-
-__all__ = ["PriorShift"]

@@ -1,5 +1,0 @@
-"""Moved."""  # SHIM
-
-from demur.training.options import PictureOptions
-
-__all__ = ["PictureOptions"]
