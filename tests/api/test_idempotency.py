@@ -36,7 +36,7 @@ def test_a_repeat_gets_the_first_answer_and_another_request_is_refused(connect):
         before = stored(client)
         again = other.request(method, path, json=body, headers=headers)
         assert (again.status_code, again.content) == (first.status_code, first.content)
-        changed = other.request(method, path, content=f"{json.dumps(body)} ", headers=headers)
+        changed = other.request(method, path, content=f"{json.dumps(body or {})} ", headers=headers)
         assert_problem(changed, 409, "idempotency_conflict")
         assert stored(client) == before
 

@@ -99,6 +99,7 @@ def test_no_change_ignores_a_dry_run_wherever_it_stands(server):
     empty = {"content": "", "headers": {"Content-Type": "application/x-www-form-urlencoded"}}
     for path in optional:
         assert "missing file" in client.post(path, **empty).json()["detail"]
+        assert client.post(path, content="null").json()["field"] == "body"
     for name in ("dry", "dry_rum", "is_dry_run"):
         assert client.post(f"/outcomes?{name}=1", json={"outcomes": []}).json()["field"] == name
     assert client.get("/constraints").json()["revision"] == before

@@ -11,6 +11,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette import routing
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -23,11 +24,12 @@ from demur.api.observer import Observer
 from demur.api.parameters import line_of
 from demur.api.problem_details import Problem, handle_errors
 from demur.api.queries import meaningful_parameters
-from demur.api.roles import STATIC_FILES, AccessTable
+from demur.api.roles import PUBLIC, STATIC_FILES, AccessTable
 from demur.api.routes import console
 from demur.api.routing import Router
 from demur.api.shortcut import PredictShortcut
 from demur.service.line import Line, open_line
+from demur.service.models.recalibration import RecalibrationRequest
 from demur.service.runtime.processes import ProcessPool
 from demur.settings import Settings
 from demur.version import __version__
@@ -83,13 +85,13 @@ def create_app(
 
 
 def access_table() -> AccessTable:
-    declarations = [each for router in _ROUTERS for each in router.declarations]
-    return AccessTable(declarations, pages=("/docs", "/openapi.json"))
+    declared = {route: access for router in _ROUTERS for route, access in router.access.items()}
+    return AccessTable(declared | {("GET", "/docs"): PUBLIC, ("GET", "/openapi.json"): PUBLIC})
 
 
-def describe_api() -> dict[str, Any]:
-    """The OpenAPI document, which depends on no line or setting."""
-    return with_examples(_routes().openapi())
+def describe_api(line: Line | None = None) -> dict[str, Any]:
+    """The OpenAPI document. Only its examples depend on the line."""
+    return with_examples(_openapi(), line)
 
 
 @cache
@@ -112,33 +114,28 @@ def _routes() -> FastAPI:
         route for router in _ROUTERS for route in router.api.routes
     )
     api.mount(f"{STATIC_FILES}/console", console.files())
-    api.router.routes.insert(
-        0, routing.Route("/openapi.json", _describe_line, include_in_schema=False)
-    )
+    api.router.routes.insert(0, routing.Route("/openapi.json", _get_openapi))
     handle_errors(api)
-    _complete_openapi(api)
     return api
 
 
-def _describe_line(request: Request) -> Response:
-    return answer(with_examples(request.app.openapi(), line_of(request.scope)))
+@cache
+def _openapi() -> dict[str, Any]:
+    """With what FastAPI never sees: the bodies that routes read for themselves, and the keys."""
+    # Generated clients know a recalibration's policy as `Policy`, and not as `Policy-Input`.
+    shapes: list[type[BaseModel]] = [Problem, RecalibrationRequest]
+    shapes += [body for router in _ROUTERS for body in router.own_bodies]
+    _, own = models_json_schema(
+        [(shape, "validation") for shape in shapes], ref_template="#/components/schemas/{model}"
+    )
+    document = _routes().openapi()
+    components = {
+        "schemas": document["components"]["schemas"] | own["$defs"],
+        "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+    }
+    # No key is needed until the first has been made.
+    return document | {"components": components, "security": [{"key": []}, {}]}
 
 
-def _complete_openapi(api: FastAPI) -> None:
-    """Add what FastAPI never sees: the bodies that routes read for themselves, and the keys."""
-    generate = api.openapi
-
-    @cache
-    def openapi() -> dict[str, Any]:
-        shapes = [Problem, *(body for router in _ROUTERS for body in router.own_bodies)]
-        _, schemas = models_json_schema(
-            [(shape, "validation") for shape in shapes],
-            ref_template="#/components/schemas/{model}",
-        )
-        document = generate()
-        document["components"]["schemas"] = schemas["$defs"] | document["components"]["schemas"]
-        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        document["security"] = [{"key": []}, {}]  # None is needed until the first has been made.
-        return document
-
-    api.openapi = openapi  # type: ignore[method-assign]  # FastAPI's documented way.
+def _get_openapi(request: Request) -> Response:
+    return answer(describe_api(line_of(request.scope)))

@@ -133,7 +133,8 @@ def _spell_as_parameters(error: DemurError, request: Request) -> None:
 
 def problem_document(status: int, code: str, detail: str) -> dict[str, Any]:
     title = HTTPStatus(status).phrase
-    return {"type": "about:blank", "title": title, "status": status, "code": code, "detail": detail}
+    problem = Problem(type="about:blank", title=title, status=status, code=code, detail=detail)
+    return problem.model_dump(exclude_none=True)
 
 
 class _ProblemResponse(Response):

@@ -29,21 +29,12 @@ def meaningful_parameters(routes: Iterable[BaseRoute]) -> frozenset[str]:
     return frozenset(_fold(name) for names in (*taken, _TRIALS, _BODY_FIELDS) for name in names)
 
 
-async def refuse_unknown(request: Request) -> None:
-    """For a route that changes the policy, the model or an alarm."""
-    _check(request, strict=True)
-
-
-async def refuse_misplaced(request: Request) -> None:
-    """For any other route. A name that means nothing anywhere, like a cache-buster, passes."""
-    _check(request, strict=False)
-
-
 def is_table(request: Request) -> bool:
     return request.headers.get("content-type", "").lower().startswith("text/csv")
 
 
-def _check(request: Request, *, strict: bool) -> None:
+def check_query(request: Request, *, strict: bool) -> None:
+    """Unless `strict`, a name that means nothing on any route, like a cache-buster, passes."""
     is_write = request.method != "GET"
     if is_write and (header := next(filter(_is_dry_run, request.headers), None)):
         raise InvalidInput(

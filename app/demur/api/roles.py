@@ -1,8 +1,9 @@
 """Who may use a route. Each route names one of these where it is defined."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import NamedTuple
+
+from starlette.routing import compile_path
 
 from demur.api.inference import is_inference
 from demur.ledger.callers.keys import Role
@@ -29,33 +30,25 @@ REVIEW = Access(frozenset({"review", "operate"}))
 OPERATE = Access(frozenset({"operate"}))
 
 
-class Declaration(NamedTuple):
-    method: str
-    path: str
-    pattern: re.Pattern[str]
-    access: Access
-
-
 class AccessTable:
     """The routes' declarations, for the guard, which runs before the router does."""
 
-    def __init__(self, declarations: Iterable[Declaration], pages: Iterable[str]) -> None:
-        """`pages` are the paths of FastAPI's own pages, which say nothing of this line."""
-        self._fixed = {("GET", path): PUBLIC for path in pages}
-        self._patterns: list[Declaration] = []
-        for declared in declarations:
-            if declared.pattern.groups:
-                self._patterns.append(declared)
-            else:
-                self._fixed[declared.method, declared.path] = declared.access
+    def __init__(self, declared: Mapping[tuple[str, str], Access]) -> None:
+        """`declared` is by method and path."""
+        self._fixed = {route: access for route, access in declared.items() if "{" not in route[1]}
+        self._patterns = [
+            (method, compile_path(path)[0], access)
+            for (method, path), access in declared.items()
+            if "{" in path
+        ]
         self._keyless = {path: each for (_, path), each in self._fixed.items() if not each.roles}
 
     def find(self, method: str, path: str) -> Access:
         if access := self._fixed.get((method, path)):
             return access
-        for declared in self._patterns:
-            if declared.method == method and declared.pattern.match(path):
-                return declared.access
+        for its_method, pattern, declared in self._patterns:
+            if its_method == method and pattern.match(path):
+                return declared
         if access := self._keyless.get(path):
             return access
         if path.startswith(f"{STATIC_FILES}/"):

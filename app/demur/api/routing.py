@@ -11,12 +11,11 @@ from typing import Any, TypeVar
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
-from starlette.routing import compile_path
 
 from demur.api.parameters import line_of
 from demur.api.problem_details import documented
-from demur.api.queries import refuse_misplaced, refuse_unknown
-from demur.api.roles import OPERATE, Access, Declaration
+from demur.api.queries import check_query
+from demur.api.roles import OPERATE, Access
 from demur.documents import parse_document
 from demur.errors import InvalidInput, TooLarge
 from demur.rules.policy.parsing import limit_constraints
@@ -54,7 +53,7 @@ class _StrictJsonRoute(APIRoute):
         async def parse_first(request: Request) -> Response:
             content, document = await request.body(), None
             if is_required or content.strip():
-                document = _read_policy_or_holder(request, content)
+                document = _read_object(request, content)
             elif request.headers.get("content-type", "").startswith(_FORM):
                 raise InvalidInput(
                     "The body is empty, as from `curl -d` with a missing file or an unset "
@@ -66,7 +65,7 @@ class _StrictJsonRoute(APIRoute):
         return parse_first
 
 
-def _read_policy_or_holder(request: Request, content: bytes) -> dict[str, Any]:
+def _read_object(request: Request, content: bytes) -> dict[str, Any]:
     """A JSON object. If it is a policy or holds one, that is within its limit of constraints."""
     document = parse_document(content)
     if not isinstance(document, dict):
@@ -95,17 +94,20 @@ class Router:
 
     def __init__(self, api: APIRouter) -> None:
         self.api = api
-        self.declarations: list[Declaration] = []
+        self.access: dict[tuple[str, str], Access] = {}
         self.own_bodies: list[type[BaseModel]] = []
 
     def route(self, method: str, path: str, access: Access, **options: Any) -> Callable[[F], F]:
-        self.declarations.append(Declaration(method, path, compile_path(path)[0], access))
+        self.access[method, path] = access
         if access.roles is None:
             options["openapi_extra"] = {"security": []}
-        check = refuse_unknown if access == OPERATE else refuse_misplaced
+
+        async def check(request: Request) -> None:
+            check_query(request, strict=access == OPERATE)
+            if access == OPERATE and "openapi_extra" not in options:
+                await _refuse_unread_body(request)
+
         options["dependencies"] = [Depends(check), *options.get("dependencies", ())]
-        if access == OPERATE and "openapi_extra" not in options:
-            options["dependencies"].append(Depends(_refuse_unread_body))
         return self.api.api_route(path, methods=[method], **options)
 
     def get(self, path: str, access: Access, **options: Any) -> Callable[[F], F]:

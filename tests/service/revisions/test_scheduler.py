@@ -9,11 +9,16 @@ from demur.ledger.control.schedule import list_scheduled
 from demur.ledger.times import now
 from demur.rules.policy.policy import Policy
 from demur.service.revisions.revising import Preconditions
+from demur.service.revisions.scheduler import ScheduleRequest
 from tests.lines import IMPOSSIBLE, policy, switch_model
 
 
 def hours(count):
     return now() + timedelta(hours=count)
+
+
+def book(worker, due, policy, author, **more):
+    worker.scheduler.add(ScheduleRequest(at=hours(due).isoformat(), policy=policy, **more), author)
 
 
 def statuses(worker):
@@ -22,7 +27,7 @@ def statuses(worker):
 
 
 def test_two_workers_apply_a_change_once(workers):
-    workers[0].scheduler.add(hours(1), policy(0.1), "ann")
+    book(workers[0], 1, policy(0.1), "ann")
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda worker: worker.scheduler.apply_due(hours(2)), workers))
     with workers[0].database.read() as connection:
@@ -33,7 +38,7 @@ def test_two_workers_apply_a_change_once(workers):
 
 def test_a_policy_that_is_refused_at_once_is_logged_as_that_of_a_put_is(workers, caplog):
     with caplog.at_level("INFO", "demur"), pytest.raises(PolicyRefused):
-        workers[0].scheduler.add(hours(1), Policy.model_validate(IMPOSSIBLE), "ann")
+        book(workers[0], 1, Policy.model_validate(IMPOSSIBLE), "ann")
     assert [(each.message, each.author) for each in caplog.records] == [("policy refused", "ann")]
     assert statuses(workers[0]) == []
 
@@ -41,7 +46,7 @@ def test_a_policy_that_is_refused_at_once_is_logged_as_that_of_a_put_is(workers,
 def test_of_several_overdue_changes_only_the_latest_applies(workers):
     worker = workers[0]
     for due, error in ((2, 0.1), (1, 0.2), (9, 0.3)):
-        worker.scheduler.add(hours(due), policy(error), None)
+        book(worker, due, policy(error), None)
     worker.scheduler.apply_due(hours(3))
     assert statuses(worker) == ["applied", "superseded", "pending"]
     assert worker.active.refresh().revision == 2
@@ -50,7 +55,7 @@ def test_of_several_overdue_changes_only_the_latest_applies(workers):
 @pytest.mark.parametrize(("changed", "status"), [(False, "applied"), (True, "superseded")])
 def test_if_revision_yields_to_a_change_in_between(workers, changed, status):
     worker = workers[0]
-    worker.scheduler.add(hours(1), policy(0.1), None, if_revision=1)
+    book(worker, 1, policy(0.1), None, if_revision=1)
     if changed:
         worker.policies.put(policy(0.2), Preconditions())
     worker.scheduler.apply_due(hours(2))
@@ -60,7 +65,7 @@ def test_if_revision_yields_to_a_change_in_between(workers, changed, status):
 
 def test_a_change_that_no_longer_suits_the_model_is_refused(workers, database_url, mixed_model):
     on_w1 = Policy.model_validate({"constraints": [{"rate": "error", "class": "w1", "max": 0.2}]})
-    workers[0].scheduler.add(hours(1), on_w1, None)
+    book(workers[0], 1, on_w1, None)
     switch_model(database_url, mixed_model)
     workers[0].scheduler.apply_due(hours(2))
     assert statuses(workers[0]) == ["refused"]
@@ -68,7 +73,7 @@ def test_a_change_that_no_longer_suits_the_model_is_refused(workers, database_ur
 
 def test_a_refusal_when_due_is_kept_and_changes_nothing(workers, pool, monkeypatch):
     worker = workers[0]
-    worker.scheduler.add(hours(1), policy(0.1), None)
+    book(worker, 1, policy(0.1), None)
     refusal = worker.policies.preview(Policy.model_validate(IMPOSSIBLE), certify=True)[1]
     monkeypatch.setattr(pool, "around", lambda *_: refusal)
     worker.scheduler.apply_due(hours(2))
@@ -81,7 +86,7 @@ def test_a_change_that_times_out_is_not_tried_for_ever(workers, pool, monkeypatc
     def time_out(*_, **__):
         raise SolveTimeout("Too slow.")
 
-    workers[0].scheduler.add(hours(1), policy(0.1), None)
+    book(workers[0], 1, policy(0.1), None)
     monkeypatch.setattr(pool, "around", time_out)
     for _ in range(2):
         with pytest.raises(SolveTimeout):

@@ -27,16 +27,17 @@ def decision_request(
     names = [tensor.name for tensor in request.inputs]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InvalidInput(f"More than one input is named {quote_all(repeated)}.")
-    has_refs = REF in names and REF not in schema.names
     in_context = context_columns(names, {*schema.names, *schema.ignored})
+    # An input with one of these names is that field of each row, if the model has no such column.
+    has_refs = REF in names and REF not in schema.names
     has_images = (
         IMAGE in names
         and IMAGE not in schema.names
         and (IMAGE not in schema.ignored or bool(schema.from_picture))
     )
     has_flags = REWORKED in names and REWORKED not in (*schema.names, *schema.ignored)
-    beside = {*in_context.values(), *[REF] * has_refs, *[IMAGE] * has_images}
-    beside |= {REWORKED} if has_flags else set()
+    fields = {REF: has_refs, IMAGE: has_images, REWORKED: has_flags}
+    beside = {*in_context.values(), *(name for name, is_sent in fields.items() if is_sent)}
     others = [name for name in names if name not in beside]
     # Clients number their inputs as they please, so a lone one is the matrix whatever its name.
     matrix = others[0] if len(others) == 1 and others[0] not in schema.names else None
@@ -45,9 +46,8 @@ def decision_request(
         raise InvalidInput(f"The inputs must have one number of rows, not {sorted(counts)}.")
     count = counts.pop()
     limit_rows(count, settings)
-    if sum(math.prod(each.shape) for each in request.inputs) > (
-        most := most_values(settings, schema)
-    ):
+    most = most_values(settings, schema)
+    if sum(math.prod(each.shape) for each in request.inputs) > most:
         raise TooLarge(f"The inputs' shapes come to over {most:,} values.", limit=most)
     if not has_refs and len(request.id or "") > settings.max_ref_length:
         raise InvalidInput(

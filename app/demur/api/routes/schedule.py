@@ -1,6 +1,5 @@
 """Limits that take effect later."""
 
-import asyncio
 from typing import Annotated
 
 from fastapi import Query, Response
@@ -13,28 +12,10 @@ from demur.api.problem_details import documented
 from demur.api.roles import OPERATE, READ
 from demur.api.routing import new_router, under
 from demur.ledger.control.schedule import Status
-from demur.ledger.schema import MAX_ID
-from demur.ledger.times import Moment
-from demur.rules.policy.policy import Policy
-from demur.service.revisions.scheduler import ScheduledChange
-from demur.shapes import Resource, Shape
+from demur.service.revisions.scheduler import ScheduledChange, ScheduleRequest
+from demur.shapes import Resource
 
 router = new_router("schedule")
-
-
-class ScheduleRequest(Shape):
-    at: Moment
-    policy: Policy
-    if_revision: int | None = Field(
-        default=None,
-        ge=1,
-        le=MAX_ID,
-        strict=True,
-        description="Apply it only if nothing but the model has changed since this revision.",
-    )
-    keep_newer: bool = Field(
-        default=False, strict=True, description="Keep each limit that somebody changes meanwhile."
-    )
 
 
 class Schedule(Resource):
@@ -59,31 +40,21 @@ async def schedule_change(
 ) -> Response:
     """Check a policy now. When it is due, it is solved again and applied once."""
     with under("policy", beside={"at"}):
-        change = await line.changes.run(
-            line.scheduler.add,
-            body.at,
-            body.policy,
-            author,
-            body.if_revision,
-            idempotency_key,
-            keep_newer=body.keep_newer,
-        )
-    [shown] = await asyncio.to_thread(line.scheduler.show, [change])
-    return answer(shown, 201, {"Location": f"/schedule/{change.id}"})
+        change = await line.changes.run(line.scheduler.add, body, author, idempotency_key)
+    return answer(change, 201, {"Location": f"/schedule/{change.id}"})
 
 
 @router.get("/schedule", READ)
 def list_changes(line: CurrentLine, cursor: Annotated[ScheduleCursor, Query()]) -> Schedule:
     """Scheduled changes and what became of them, in the order in which they were made."""
-    page = line.scheduler.changes(cursor.after, cursor.limit, cursor.status)
-    shown = line.scheduler.show(page, with_outlooks=cursor.outlook)
-    return Schedule(schedule=shown, next=page[-1].id if page else cursor.after)
+    page = line.scheduler.changes(cursor.after, cursor.limit, cursor.status, cursor.outlook)
+    return Schedule(schedule=page, next=page[-1].id if page else cursor.after)
 
 
 @router.get("/schedule/{id}", READ, responses=documented(404))
 def get_change(id: PathId, line: CurrentLine) -> ScheduledChange:
     """One scheduled change."""
-    return line.scheduler.show([line.scheduler.change(id)])[0]
+    return line.scheduler.change(id)
 
 
 @router.delete("/schedule/{id}", OPERATE, status_code=204, responses=documented(404, 409))

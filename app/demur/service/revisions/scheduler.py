@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
@@ -22,7 +21,8 @@ from demur.ledger.control.revisions import Revision
 from demur.ledger.control.schedule import Booking
 from demur.ledger.engine.database import Database
 from demur.ledger.head import Head, lock_head
-from demur.ledger.times import now
+from demur.ledger.schema import MAX_ID
+from demur.ledger.times import Moment, now
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.dropping import word_dropped
@@ -39,9 +39,25 @@ from demur.service.revisions.outlook import (
 from demur.service.revisions.policies import Policies
 from demur.service.revisions.resources import StoredPolicy
 from demur.service.revisions.revising import ChangeRequest, SolveResult, revise
+from demur.shapes import Shape
 
 _UNSOLVABLE = InvalidInput, SolveTimeout, TooLarge  # As when a new model lacks a class.
 _TRIES = 3
+
+
+class ScheduleRequest(Shape):
+    at: Moment
+    policy: Policy
+    if_revision: int | None = Field(
+        default=None,
+        ge=1,
+        le=MAX_ID,
+        strict=True,
+        description="Apply it only if nothing but the model has changed since this revision.",
+    )
+    keep_newer: bool = Field(
+        default=False, strict=True, description="Keep each limit that somebody changes meanwhile."
+    )
 
 
 class ScheduledChange(Booking):
@@ -64,18 +80,13 @@ class Scheduler:
         self._timeouts = Counter[int]()
 
     def add(
-        self,
-        at: datetime,
-        policy: Policy,
-        author: str | None,
-        if_revision: int | None = None,
-        idempotency_key: IdempotencyKey | None = None,
-        *,
-        keep_newer: bool = False,
-    ) -> Booking:
+        self, asked: ScheduleRequest, author: str | None, key: IdempotencyKey | None = None
+    ) -> ScheduledChange:
         """Schedule a policy that would be accepted today."""
-        request = _BookingRequest(at, author, if_revision, idempotency_key, keep_newer)
-        return revise(self._database, request, self._policies.solving(policy))
+        request = _BookingRequest(asked, author, key)
+        change = revise(self._database, request, self._policies.solving(asked.policy))
+        with self._database.read() as connection:
+            return _shown(connection, [change])[0]
 
     def cancel(
         self, number: int, idempotency_key: IdempotencyKey | None = None, author: str | None = None
@@ -92,32 +103,16 @@ class Scheduler:
             schedule.settle(connection, number, "cancelled", by=author)
             remember_id(connection, idempotency_key, number)
 
-    def change(self, number: int) -> Booking:
+    def change(self, number: int) -> ScheduledChange:
         with self._database.read() as connection:
-            return schedule.read_scheduled(connection, number)
+            return _shown(connection, [schedule.read_scheduled(connection, number)])[0]
 
-    def changes(self, after: int, limit: int, status: schedule.Status | None) -> list[Booking]:
-        with self._database.read() as connection:
-            return schedule.list_scheduled(connection, after, limit, status)
-
-    def show(
-        self, changes: Sequence[Booking], *, with_outlooks: bool = False
+    def changes(
+        self, after: int, limit: int, status: schedule.Status | None, with_outlooks: bool
     ) -> list[ScheduledChange]:
         with self._database.read() as connection:
-            is_pending = any(change.status == "pending" for change in changes)
-            outlooks = look_ahead(connection) if is_pending else {}
-
-        def shown(change: Booking) -> ScheduledChange:
-            outlook = outlooks.get(change.id)
-            dropped = outlook.dropped_limits if outlook else []
-            return ScheduledChange.of(
-                change,
-                outlook=outlook if with_outlooks else None,
-                dropped=dropped,
-                warnings=word_dropped(dropped),
-            )
-
-        return [shown(change) for change in changes]
+            page = schedule.list_scheduled(connection, after, limit, status)
+            return _shown(connection, page, with_outlooks)
 
     def notices(self) -> list[str]:
         with self._database.read() as connection:
@@ -155,23 +150,37 @@ class Scheduler:
                     request.give_up(connection, locked, error.detail)
 
 
-@dataclass
+def _shown(
+    connection: sa.Connection, changes: Sequence[Booking], with_outlooks: bool = False
+) -> list[ScheduledChange]:
+    outlooks = look_ahead(connection) if any(each.status == "pending" for each in changes) else {}
+
+    def shown(change: Booking) -> ScheduledChange:
+        outlook = outlooks.get(change.id)
+        dropped = outlook.dropped_limits if outlook else []
+        return ScheduledChange.of(
+            change,
+            outlook=outlook if with_outlooks else None,
+            dropped=dropped,
+            warnings=word_dropped(dropped),
+        )
+
+    return [shown(change) for change in changes]
+
+
 class _BookingRequest(ChangeRequest[Booking]):
     """Stores the policy for later, if it would be accepted today."""
 
-    at: datetime
-    author: str | None
-    if_revision: int | None
-    key: IdempotencyKey | None
-    keep_newer: bool
-
-    def __post_init__(self) -> None:
-        super().__init__("schedule", self.author)
+    def __init__(
+        self, asked: ScheduleRequest, author: str | None, key: IdempotencyKey | None
+    ) -> None:
+        super().__init__("schedule", author)
+        self._asked, self._key = asked, key
 
     def check(self, connection: sa.Connection) -> Booking | None:
         first = self._first_answer(connection)
         # A minute back may be a slow clock. Further back is a mistake, and would apply at once.
-        if first is None and self.at < now() - timedelta(minutes=1):
+        if first is None and self._asked.at < now() - timedelta(minutes=1):
             raise InvalidInput(
                 "`at` has passed. To change the limits now, PUT /constraints.", field="at"
             )
@@ -179,10 +188,10 @@ class _BookingRequest(ChangeRequest[Booking]):
 
     def check_locked(self, connection: sa.Connection, locked: Head) -> Booking | None:
         first = self._first_answer(connection)
-        wanted = min(self.if_revision or locked.revision, locked.revision)
+        wanted = min(self._asked.if_revision or locked.revision, locked.revision)
         if first is None and not has_same_limits(connection, wanted, locked.revision):
             raise StaleRevision(
-                f"Revision {locked.revision} has replaced {self.if_revision} already. "
+                f"Revision {locked.revision} has replaced {self._asked.if_revision} already. "
                 "GET /constraints to see what has changed.",
                 revision=locked.revision,
             )
@@ -191,18 +200,18 @@ class _BookingRequest(ChangeRequest[Booking]):
     def accept(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Booking:
         change = schedule.add_scheduled(
             connection,
-            at=self.at,
+            at=self._asked.at,
             author=self.author,
             policy=solved.policy.model_dump(mode="json"),
-            if_revision=self.if_revision,
-            keep_newer=self.keep_newer,
-            known=known_policies(connection, self.at),
+            if_revision=self._asked.if_revision,
+            keep_newer=self._asked.keep_newer,
+            known=known_policies(connection, self._asked.at),
         )
-        remember_id(connection, self.key, change.id)
+        remember_id(connection, self._key, change.id)
         return change
 
     def _first_answer(self, connection: sa.Connection) -> Booking | None:
-        if number := recall_id(connection, self.key):
+        if number := recall_id(connection, self._key):
             change = schedule.read_scheduled(connection, number)
             unsettled = dict.fromkeys(("revision", "detail", "settled_at", "settled_by"))
             return Booking.of(change, status="pending", **unsettled)
