@@ -16,7 +16,7 @@ from demur.errors import (
     TooLarge,
 )
 from demur.ledger.callers.receipts import IdempotencyKey, recall_id, remember_id
-from demur.ledger.control import schedule
+from demur.ledger.control import alarms, schedule
 from demur.ledger.control.revisions import Revision
 from demur.ledger.control.schedule import Booking
 from demur.ledger.engine.database import Database
@@ -27,7 +27,6 @@ from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.dropping import word_dropped
 from demur.rules.results.results import DroppedLimit, Refusal
-from demur.service.monitor.alarms import add_schedule_alarm
 from demur.service.revisions.outlook import (
     Outlook,
     has_same_limits,
@@ -259,5 +258,8 @@ class _DueChange(ChangeRequest[Revision | Booking]):
         self.give_up(connection, locked, refusal.detail)
 
     def give_up(self, connection: sa.Connection, locked: Head, why: str) -> None:
-        schedule.settle(connection, self._change.id, "refused", detail=why)
-        add_schedule_alarm(connection, locked, self._change.id, why)
+        """Nobody is waiting for the answer to a scheduled change, so an alarm announces it."""
+        change, active = self._change.id, locked.revision
+        schedule.settle(connection, change, "refused", detail=why)
+        detail = f"Scheduled change {change} was refused, and revision {active} stays. {why}"
+        alarms.raise_once(connection, locked, "schedule", str(change), detail)
