@@ -7,9 +7,8 @@ import numpy as np
 
 from demur.arrays import Floats
 from demur.model.model import Model
-from demur.model.scoring.fold_scorer import folds_of, pick_folds
-from demur.model.scoring.scorer import Scorer
-from demur.model.sources.densities import Densities
+from demur.model.scoring.scorer import Scorer, folds_of, pick_folds
+from demur.model.sources.mixtures import Densities
 from demur.model.sources.protocol import Chunk
 from demur.model.sources.trees import Trees
 

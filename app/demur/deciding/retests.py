@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from demur.deciding.holds import Hold
-from demur.tables.cells import quote
-from demur.tables.flags import read_flag
+from demur.tables.cells import quote, read_flag
 
 _GOOD_NAMES = frozenset({"ok", "good", "pass", "passed"})
 _REMEDY = (

@@ -6,6 +6,7 @@ from demur.errors import IdempotencyConflict, InvalidInput, ModelMismatch
 from demur.ledger.callers.receipts import IdempotencyKey
 from demur.rules.rule.answers import decide
 from demur.rules.rule.menu import KINDS
+from demur.rules.solver import solve_policy
 from demur.service.predict.requests import DecisionRequest, Item
 from demur.service.revisions.revising import Preconditions
 from tests.lines import ROW, policy, switch_model
@@ -50,7 +51,7 @@ def test_after_a_change_of_model_rows_are_judged_by_the_new_one(workers, databas
 
 def test_the_stored_rule_answers_as_the_solved_one(workers, model):
     here, there = workers
-    rule = there.policies.solve(model, policy(0.05)).output.rule
+    rule = solve_policy(model.evidence, policy(0.05)).rule
     there.policies.put(policy(0.05), Preconditions())
     x = np.random.default_rng(0).normal(scale=2.5, size=(500, 2))
     decisions = parsed(

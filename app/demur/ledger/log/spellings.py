@@ -63,4 +63,4 @@ def _segments(connection: sa.Connection) -> Segments:
     """The active model's."""
     active = sa.select(revisions.c.model).where(revisions.c.revision == head.c.revision)
     model = connection.scalar(active)
-    return Segments.of(dict(read_manifest(connection, model).get("segments", ())) if model else {})
+    return Segments.of(dict(read_manifest(connection, model)["segments"]) if model else {})

@@ -12,8 +12,7 @@ from demur.ledger.schema import MAX_ID
 from demur.rules.policy.fields import ClassName, Document, Text, mistake
 from demur.service.predict.requests import limit_rows, locate, most_values, read_rows
 from demur.settings import Settings
-from demur.tables.cells import fold, quote_all
-from demur.tables.flags import read_flag
+from demur.tables.cells import fold, quote_all, read_flag
 
 Id = Annotated[int, Field(strict=True, ge=0, le=MAX_ID)]
 

@@ -74,7 +74,7 @@ class Pictures:
         return picture.pixels(vision.scales if vision else None)
 
     def _draw_small(self, number: int) -> str | None:
-        from demur.model.bundle.vision import data_url
+        from demur.model.vision import data_url
         from demur.pictures.showing import thumbnail
 
         try:

@@ -11,14 +11,14 @@ from demur.body_limits import MAX_VALUES
 from demur.errors import DemurError, InvalidInput, TooLarge
 from demur.ledger.callers.receipts import IdempotencyKey
 from demur.settings import Settings
-from demur.tables.flags import read_flag
+from demur.tables.cells import read_flag
 from demur.tables.reading.notices import Notices
 from demur.tables.reading.options import DEFAULTS, ReadOptions
 from demur.tables.schema.context import Context, context_columns, read_context
 from demur.tables.schema.features import Schema
 
 if TYPE_CHECKING:
-    from demur.model.bundle.vision import Sight
+    from demur.model.vision import Sight
 
 _FIELDS = frozenset({"features", "ref", "model", "context", "image", "reworked"})
 _NO_FEATURES = Schema(())
