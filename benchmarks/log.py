@@ -23,6 +23,7 @@ from alembic import command
 from demur.deciding.fields import UNCERTAINTIES
 from demur.ledger.engine.database import Database
 from demur.ledger.engine.migrate import alembic_config, migrate
+from demur.ledger.head import last_decision
 from demur.ledger.log.decisions import Entry, Layout, add_decisions, pack_scores
 from demur.ledger.times import now
 from demur.rules.policy.policy import Policy
@@ -33,7 +34,7 @@ AUDIT, ROWS_AT_ONCE = 0.02, 1000
 SIZES = {
     "sqlite": """SELECT (page_count - freelist_count) * page_size
                  FROM pragma_page_count, pragma_freelist_count, pragma_page_size""",
-    "postgresql": "SELECT pg_database_size(current_database())",
+    "postgresql": "SELECT pg_total_relation_size('decisions')",
 }
 
 
@@ -82,7 +83,7 @@ def write_old_log(database: Database, decisions: int) -> None:
         first = {"revision": 1, "cause": "start", "model": LAYOUT.model, "policy": policy}
         connection.execute(old["revisions"].insert(), made | first | {"rule": "{}", "result": "{}"})
         connection.execute(old["head"].update().values(revision=1, last_decision=decisions))
-    for start, entries in _batches(decisions):
+    for start, entries in _batches(range(1, decisions + 1)):
         with database.write() as connection:
             rows = [_old_row(number, entry) for number, entry in enumerate(entries, start)]
             connection.execute(old["decisions"].insert(), rows)
@@ -95,25 +96,27 @@ def _old_row(number: int, entry: Entry) -> dict[str, Any]:
         "at": now(),
         "answer": orjson.dumps(shown),
         "features": orjson.dumps(LAYOUT.unpack_features(entry.features)),
-        "scores": entry.scores[-8 * (4 + len(CLASSES)) :],
+        "scores": entry.scores[8 * len(UNCERTAINTIES) :],
     }
 
 
-def _batches(decisions: int) -> Iterator[tuple[int, list[Entry]]]:
-    for start in range(1, decisions + 1, ROWS_AT_ONCE):
-        yield start, made_up(min(ROWS_AT_ONCE, decisions + 1 - start), start)
+def _batches(ids: range) -> Iterator[tuple[int, list[Entry]]]:
+    for start in ids[::ROWS_AT_ONCE]:
+        yield start, made_up(min(ROWS_AT_ONCE, ids.stop - start), start)
 
 
 def used_bytes(database: Database) -> int:
-    """Of all its tables and indexes."""
+    """Of the decisions and their indexes, and on SQLite of the other, nearly empty tables."""
     with database.read() as connection:
         return int(connection.exec_driver_sql(SIZES[connection.dialect.name]).scalar_one())
 
 
 def bytes_a_decision(database: Database, decisions: int) -> float:
     """Logs so many, under revision 1."""
+    with database.read() as connection:
+        first = last_decision(connection) + 1
     before = used_bytes(database)
-    for _, entries in _batches(decisions):
+    for _, entries in _batches(range(first, first + decisions)):
         with database.write() as connection:
             assert add_decisions(connection, 1, 0, LAYOUT, entries)
     return (used_bytes(database) - before) / decisions
@@ -137,12 +140,12 @@ def main() -> None:
         url = arguments.postgresql or f"sqlite:///{scratch}/demur.db"
         with closing(Database(url)) as database:
             write_old_log(database, count)
-            print(f"0.2.0: {used_bytes(database) / count:,.0f} bytes a decision, with all else")
+            print(f"0.2.0: {used_bytes(database) / count:,.0f} bytes a decision")
         with ProcessPoolExecutor(1, get_context("spawn")) as child:
             seconds, peak = child.submit(_upgrade, url).result()
         print(f"Upgrade of {count:,} decisions: {seconds:.1f} s, at most {peak:.0f} MiB")
         with closing(Database(url)) as database:
-            print(f"Upgraded: {used_bytes(database) / count:,.0f} bytes a decision, with all else")
+            print(f"Upgraded: {used_bytes(database) / count:,.0f} bytes a decision")
             print(f"Each new decision: {bytes_a_decision(database, min(count, 50_000)):,.0f} bytes")
 
 

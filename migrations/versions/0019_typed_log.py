@@ -11,6 +11,8 @@ import math
 import shutil
 import struct
 import time
+from collections.abc import Collection
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -88,10 +90,6 @@ class Converter:
             shown.get("context"),
             shown["warnings"],
         )
-        numbers = [*shown["uncertainty"].values(), *shown["probabilities"].values()]
-        if row.scores is None:  # demur 0.1 did not log the rule's inputs.
-            numbers += [None] * (4 + len(layout["classes"]))
-        floats = [math.nan if each is None else each for each in numbers]
         chance = 0.0 if is_retest else self._chance(row.revision, step)
         return {
             "id": row.id,
@@ -111,7 +109,7 @@ class Converter:
             "ref": ref,
             "classes": pack(shown["classes"]),
             "notes": pack(notes),
-            "scores": struct.pack(f"<{len(floats)}d", *floats) + (row.scores or b""),
+            "scores": _pack_scores(shown, row.scores),
             "features": pack([*values, features] if features else values),
         }
 
@@ -139,6 +137,18 @@ class Converter:
         return float(parse(self._bind.execute(query).scalar_one())["audit"])
 
 
+def _pack_scores(shown: dict[str, Any], inputs: bytes | None) -> bytes:
+    """The rule's inputs are four scores and its posterior. demur 0.1 did not log them."""
+    inputs = inputs or _floats([None] * (4 + len(shown["probabilities"])))
+    probabilities, posterior = _floats(shown["probabilities"].values()), inputs[32:]
+    packed = _floats(shown["uncertainty"].values()) + inputs[:32] + probabilities
+    return packed if posterior == probabilities else packed + posterior
+
+
+def _floats(values: Collection[float | None]) -> bytes:
+    return struct.pack(f"<{len(values)}d", *(math.nan if each is None else each for each in values))
+
+
 def _require_space(bind: sa.Connection, old: sa.Table, total: int) -> None:
     """The new rows are written twice: to the write-ahead log, and then to the database."""
     query = old.select().where(old.c.id % (total // SAMPLE_ROWS + 1) == 0)
@@ -149,12 +159,29 @@ def _require_space(bind: sa.Connection, old: sa.Table, total: int) -> None:
     indexed = bind.execute(sa.text("SELECT count(*) FROM contexts")).scalar_one()
     needed = 2.2 * (total * sum(sizes) / max(len(sizes), 1) + indexed * CONTEXT_BYTES)
     need = f"Upgrading the log's {total:,} decisions needs {needed / 2**20:,.0f} MiB of free disk"
-    if bind.dialect.name == "sqlite":  # PostgreSQL does not tell how much its disk has.
-        folder = Path(str(bind.engine.url.database)).resolve().parent
-        if (free := shutil.disk_usage(folder).free) < needed:
-            raise OSError(f"{need}, and {folder} has {free / 2**20:,.0f} MiB. Make room there")
+    if (folder := _data_folder(bind)) and (free := shutil.disk_usage(folder).free) < needed:
+        raise OSError(f"{need}, and {folder} has {free / 2**20:,.0f} MiB. Make room there")
     if total > 10_000:
         logger.warning(f"{need}. If it is stopped, or the disk fills up, nothing is changed.")
+
+
+def _data_folder(bind: sa.Connection) -> Path | None:
+    """PostgreSQL does not tell how much its disk has, but its folder may be in sight from here."""
+    if bind.dialect.name == "sqlite":
+        return Path(str(bind.engine.url.database)).resolve().parent
+    query = """
+        SELECT setting, pg_relation_filepath('decisions'), system_identifier
+        FROM pg_settings, pg_control_system() WHERE name = 'data_directory'
+    """  # A user without the right to know it gets no row.
+    for data, table, identifier in bind.exec_driver_sql(query).all():
+        with suppress(OSError):  # The same path on this machine may belong to another server.
+            if (
+                Path(data, "global/pg_control")
+                .read_bytes()
+                .startswith(struct.pack("q", identifier))
+            ):
+                return Path(data, table).resolve().parent
+    return None
 
 
 def _rebuild(bind: sa.Connection, old: sa.Table, total: int) -> None:
@@ -178,6 +205,7 @@ def _rebuild(bind: sa.Connection, old: sa.Table, total: int) -> None:
 
 
 def _create_typed_decisions() -> sa.Table:
+    """The widest columns come first, so that PostgreSQL pads none."""
     packed = "classes", "notes", "scores", "features"
     return _create_decisions(
         GROUPS,
@@ -196,11 +224,11 @@ def _create_decisions(groups: list[str], *columns: sa.Column[Any]) -> sa.Table:
         "decisions",
         sa.Column("id", ID, primary_key=True, autoincrement=False),
         sa.Column("revision", ID, nullable=False),
+        *columns,
         sa.Column("decision", sa.Text, nullable=False),
         sa.Column("audit", sa.Boolean, nullable=False),
         sa.Column("answered", sa.Boolean, nullable=False, server_default=sa.false()),
         sa.Column("ref", sa.Text),
-        *columns,
     )
     op.create_index("ix_decisions_decision", "decisions", groups)
     partial: dict[str, Any] = {"sqlite_where": HAS_REF, "postgresql_where": HAS_REF}

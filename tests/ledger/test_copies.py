@@ -30,7 +30,7 @@ def serve(place, decisions=1):
         with database.write() as connection:
             if not (locked := lock_head(connection)).revision:
                 connection.execute(schema.bundles.insert().values(id="m", at=now(), content=b""))
-                add_revision(connection, locked, Change(None, "start", "m", {}), {}, {})
+                add_revision(connection, locked, Change(None, "start", "m", {}), {}, {}, True)
             end, alarms = read_head(connection), list_alarms(connection, range(2**53), 9)
         entries = [entry()] * decisions
         with database.write() as connection:

@@ -1,13 +1,15 @@
 import math
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
+from dataclasses import replace
 from operator import itemgetter
 
+import numpy as np
 import pytest
 
 from demur.errors import CursorAhead, StorageUnavailable
 from demur.ledger.engine.database import Database
-from demur.ledger.log.decisions import Layout, add_decisions
+from demur.ledger.log.decisions import Layout, add_decisions, pack_scores
 from demur.ledger.log.outcomes import Finding, add_outcomes
 from demur.ledger.log.reading import audit_floor, read_decisions
 from demur.ledger.log.search import page_back, page_forward
@@ -70,6 +72,11 @@ def test_scores_are_lined_up_by_class_across_models(database):
     assert rows.features.tolist() == [{"y": 0}, {"x": 0}]
     scores = read(database, [1, 2], "scores", classes=["dent", "ok"]).scores
     assert scores.tolist() == [[*INPUTS[:4], 0.375, 0.625], [*INPUTS[:4], 0, 0.375]]
+    same = [*INPUTS[:4], 0.75, 0.25]  # As under the model's own priors. It is stored once.
+    [packed] = pack_scores([None, None], np.array([same[4:]]), np.array([same]))
+    log_decisions(database, 0, [replace(entry(), scores=packed)])
+    assert read(database, [3, 4], "scores").scores.tolist() == [INPUTS, same]
+    assert len(packed) == len(entry().scores) - 16
     assert read(database, [], "scores", classes=["ok"]).scores.shape == (0, 5)
 
 

@@ -3,6 +3,7 @@
 import gzip
 import json
 import logging
+import os
 import shutil
 import signal
 import subprocess
@@ -74,11 +75,9 @@ def assert_whole(database):
         assert features == LAYOUT.unpack_features(entry.features)
 
 
-def test_a_decision_of_27_features_and_7_classes_takes_at_most_700_bytes(tmp_path):
-    with closing(Database(f"sqlite:///{tmp_path / 'demur.db'}")) as database:
-        migrate(database)
-        run(database, "UPDATE head SET revision = 1")
-        assert bytes_a_decision(database, 3000) <= 700
+def test_a_decision_of_27_features_and_7_classes_takes_at_most_700_bytes(database):
+    run(database, "UPDATE head SET revision = 1")
+    assert bytes_a_decision(database, 10_000) <= 700
 
 
 def test_a_kill_leaves_the_log_as_it_was(old, bare_database_url):
@@ -109,13 +108,15 @@ def test_a_second_start_waits_beyond_its_time_out(old, bare_database_url, backen
     assert_whole(old)
 
 
-def test_a_disk_that_is_too_small_is_found_beforehand(tmp_path, monkeypatch):
-    with closing(Database(f"sqlite:///{tmp_path / 'demur.db'}")) as database:
-        write_old_log(database, COUNT)
-        monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2**20))
-        with pytest.raises(StorageUnavailable, match=r"needs 2 MiB of free disk, and .* has 1 MiB"):
-            migrate(database)
-        assert run(database, "SELECT * FROM alembic_version") == [("0013",)]
+def test_a_disk_that_is_too_small_is_found_beforehand(old, backend, monkeypatch):
+    if backend == "postgresql":
+        found = run(old, "SELECT setting FROM pg_settings WHERE name = 'data_directory'")
+        if not (found and os.access(f"{found[0][0]}/global/pg_control", os.R_OK)):
+            pytest.skip("The server's folder is out of sight.")
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2**19 + 2**18))
+    with pytest.raises(StorageUnavailable, match=r"needs \d MiB of free disk, and /.* has 1 MiB"):
+        migrate(old)
+    assert run(old, "SELECT * FROM alembic_version") == [("0013",)]
 
 
 def test_a_replica_of_an_earlier_release_can_neither_lock_the_head_nor_log(old):

@@ -116,10 +116,19 @@ class Layout:
 def pack_scores(
     uncertainties: Iterable[Floats | None], probabilities: Floats, rule_inputs: Floats
 ) -> list[bytes]:
-    """A row for each decision. An uncertainty that the model cannot give is stored as NaN."""
-    absent = np.full(len(probabilities), np.nan)
-    leading = np.array([absent if column is None else column for column in uncertainties]).T
-    table = np.concatenate([leading, probabilities, rule_inputs], axis=1, dtype=STORED_FLOAT)
+    """A row for each decision: its uncertainties, of which an absent one is NaN, and the rest.
+
+    The rule's inputs end with its posterior. That is left out if it equals the probabilities.
+    """
+    absent, classes = np.full(len(probabilities), np.nan), probabilities.shape[1]
+    shown = np.array([absent if column is None else column for column in uncertainties]).T
+    columns, posterior = (
+        [shown, rule_inputs[:, :-classes], probabilities],
+        rule_inputs[:, -classes:],
+    )
+    if (posterior != probabilities).any():
+        columns.append(posterior)
+    table = np.concatenate(columns, axis=1, dtype=STORED_FLOAT)
     content, size = table.tobytes(), table.shape[1] * table.itemsize
     return [content[start : start + size] for start in range(0, len(content), size)]
 

@@ -216,28 +216,26 @@ def _by_class(
     """The probabilities and the rule's inputs, with a column for each of `classes`."""
     probabilities, posterior = np.zeros((2, len(packed), len(classes)))
     leading = np.empty((len(packed), _LEADING_SCORES))
-    for place, layout in enumerate(used):
-        rows, count = which == place, len(layout.classes)
+    shapes, shape = _distinct(list(zip(which.tolist(), map(len, packed), strict=True)))
+    for place, (number, _) in enumerate(shapes):
+        rows, layout = shape == place, used[number]
         table = np.frombuffer(b"".join(compress(packed, rows.tolist())), STORED_FLOAT)
         table = table.reshape(rows.sum(), -1)[:, len(layout.uncertainties) :]
         own = {name: column for column, name in enumerate(layout.classes)}
         cells = np.ix_(rows, [name in own for name in classes])
         columns = [own[name] for name in classes if name in own]
-        probabilities[cells] = table[:, :count][:, columns]
-        leading[rows] = table[:, count:-count]
-        posterior[cells] = table[:, -count:][:, columns]
+        leading[rows] = table[:, :_LEADING_SCORES]
+        probabilities[cells] = table[:, _LEADING_SCORES:][:, columns]
+        posterior[cells] = table[:, -len(own) :][:, columns]
     return probabilities, np.concatenate([leading, posterior], axis=1)
 
 
 def _document(row: dict[str, Any], layout: Layout) -> dict[str, Any]:
     """As `Decisions.documents` made it, with what the line added before it was logged."""
     sent_ref, context, warnings = unpack(row["notes"])
-    classes, scores = (
-        unpack(row["classes"]),
-        iter(np.frombuffer(row["scores"], STORED_FLOAT).tolist()),
-    )
+    classes, scores = unpack(row["classes"]), np.frombuffer(row["scores"], STORED_FLOAT).tolist()
     uncertainties = zip(layout.uncertainties, scores, strict=False)
-    uncertainty = {name: None if math.isnan(value) else value for name, value in uncertainties}
+    probabilities = scores[len(layout.uncertainties) + _LEADING_SCORES :]
     return {
         "id": row["id"],
         "at": stamp(from_milliseconds(row["at"])),
@@ -252,8 +250,8 @@ def _document(row: dict[str, Any], layout: Layout) -> dict[str, Any]:
         "rejected": row["decision"] == "reject",
         "reason": row["reason"],
         "hold": bool(row["hold"]),
-        "probabilities": dict(zip(layout.classes, scores, strict=False)),
-        "uncertainty": uncertainty,
+        "probabilities": dict(zip(layout.classes, probabilities, strict=False)),
+        "uncertainty": {name: None if math.isnan(each) else each for name, each in uncertainties},
         "audit": bool(row["audit"]),
         "audit_probability": row["audit_probability"],
         "warnings": warnings,

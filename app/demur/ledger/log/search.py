@@ -31,7 +31,8 @@ Run = Mapping[str, str | bool]
 
 _GROUPS: list[Run] = [
     {"decision": kind, "hold": hold, "audit": audit, "answered": answered}
-    for kind, hold, audit, answered in product(KINDS, *[(False, True)] * 3)
+    for kind in KINDS
+    for hold, audit, answered in product((False, True), repeat=3)
     if hold or (kind == "label" and not audit)
 ]
 _IDS_AT_ONCE = 256
