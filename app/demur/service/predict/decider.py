@@ -96,7 +96,7 @@ class Decider:
             chances = np.full(len(decisions), snapshot.audit)
             audit = self._random.random(len(decisions)) < chances
             documents = decisions.for_line(revision, step, snapshot.state.warnings, audit, chances)
-            holding.hold(group.scored.batch.x, group.scored.scores, documents)
+            holding.apply(group.scored.batch.x, documents)
             inputs = RuleInputs.of(snapshot.rule)
             entries = _entries(decisions, documents, group.encoded.items, layout, inputs)
             if explains:
