@@ -18,9 +18,7 @@ import numpy as np
 from demur.arrays import Bools, Floats, Ints
 from demur.rules.problem.limits import Limit
 from demur.rules.problem.rates import Mean
-from demur.rules.rule.listed_menu import ListedMenu
-from demur.rules.rule.menu import Choice
-from demur.rules.rule.ranked_menu import RankedMenu
+from demur.rules.rule.menu import Choice, Menu, charges_by_class
 
 UNKNOWN = -1
 """In place of the true class of a part that has no outcome."""
@@ -73,7 +71,7 @@ def losses(
         truths = np.zeros_like(truths)
     rows = np.flatnonzero(inside & (truths != UNKNOWN))
     answers, truths = answers[rows], truths[rows]
-    choice, is_new, found = _choice(limit.menu, answers), truths == NEW_CLASS, []
+    choice, is_new, found = limit.menu.fold(answers), truths == NEW_CLASS, []
     for mean, extremes in zip(limit.rate.means, limit.ranges, strict=True):
         charged = truths.copy()
         if is_new.any():
@@ -89,7 +87,7 @@ def losses_by_class(limit: Limit, answers: Bools) -> list[Losses]:
 
     A new class is charged as one of these, so they bound what a part with no outcome can lose.
     """
-    choice, found = _choice(limit.menu, answers), []
+    choice, found = limit.menu.fold(answers), []
     for mean, extremes in zip(limit.rate.means, limit.ranges, strict=True):
         values, counts = np.zeros(answers.shape), np.zeros(answers.shape, bool)
         for truth in np.flatnonzero(mean.among):
@@ -114,7 +112,7 @@ def _charge(limit: Limit, mean: Mean, choice: Choice, truths: Ints) -> tuple[Flo
     return limit.menu.losses(mean.charges, choice, truths) * counts, counts
 
 
-def _stand_ins(menu: RankedMenu | ListedMenu, mean: Mean, answers: Bools) -> Ints:
+def _stand_ins(menu: Menu, mean: Mean, answers: Bools) -> Ints:
     """(n,) the class as which a part of a new class is charged, for each answer (n, N).
 
     Of the classes that the answer does not hold, it is the one for which that answer is worst. So
@@ -123,25 +121,10 @@ def _stand_ins(menu: RankedMenu | ListedMenu, mean: Mean, answers: Bools) -> Int
     A rate on some classes counts the part only where it is then a wrong answer. Were the held ones
     counted too, they would thin out the faults of the classes that the rate is on.
     """
-    choice, charged = _choice(menu, answers), np.full(answers.shape, -np.inf)
-    for truth in np.flatnonzero(mean.among):
-        charged[:, truth] = menu.losses(mean.charges, choice, np.full(len(answers), truth))
-    charged[answers] = -np.inf
+    charged = charges_by_class(menu, mean.charges, menu.fold(answers))
+    charged[answers | ~mean.among] = -np.inf
     worst: Ints = charged.argmax(axis=1)
     if mean.among.all():
         return worst
     is_fault = mean.counts_errors & answers.any(axis=1) & (charged.max(axis=1) > 0)
     return np.where(is_fault, worst, mean.among.argmin())
-
-
-def _choice(menu: RankedMenu | ListedMenu, answers: Bools) -> Choice:
-    """The reverse of `Menu.unfold`."""
-    sizes = answers.sum(axis=1)
-    subsets = np.flatnonzero(sizes > 1)
-    if isinstance(menu, RankedMenu):
-        option = np.where(sizes == 1, answers.argmax(axis=1), menu.classes + (sizes > 1))
-    else:
-        distinct, which = np.unique(answers, axis=0, return_inverse=True)
-        options = [menu.repeat(tuple(row.nonzero()[0].tolist()), 1).option[0] for row in distinct]
-        option = np.array(options, np.int64)[which]
-    return Choice(option, subsets, answers[subsets])

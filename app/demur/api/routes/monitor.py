@@ -1,12 +1,17 @@
-"""Whether the line keeps its limits, and what it has been deciding."""
+"""Whether the line keeps its limits, what it has been deciding, and its alarms."""
 
 from typing import Annotated
 
 from fastapi import Query
+from pydantic import Field
 
-from demur.api.parameters import CurrentLine, InContext
-from demur.api.roles import READ
+from demur.api.idempotency import Idempotent
+from demur.api.parameters import Author, CurrentLine, InContext, PathId, Poll
+from demur.api.problem_details import documented
+from demur.api.roles import OPERATE, READ
 from demur.api.routing import new_router
+from demur.ledger.control.alarms import Alarm
+from demur.service.monitor.alarms import AlarmPage
 from demur.service.monitor.counts import Counts, Span
 from demur.service.monitor.report import MonitorReport
 
@@ -15,6 +20,10 @@ router = new_router("monitor")
 
 class Among(InContext, extra="ignore"):
     pass
+
+
+class AlarmPoll(Poll):
+    open: bool | None = Field(default=None, description="Not acknowledged yet.")
 
 
 @router.get("/monitor", READ)
@@ -31,3 +40,19 @@ async def get_monitor(line: CurrentLine, among: Annotated[Among, Query()]) -> Mo
 def get_counts(line: CurrentLine, span: Annotated[Span, Query()]) -> Counts:
     """The labels, subsets, rejects and audits in each period up to now, for a chart."""
     return line.monitor.counts(span)
+
+
+@router.get("/alarms", READ, responses=documented(409))
+async def list_alarms(line: CurrentLine, poll: Annotated[AlarmPoll, Query()]) -> AlarmPage:
+    """Follow the alarms, by their own ids."""
+    if not poll.wait:
+        await line.monitor.try_check()
+    return await line.alarms.page(poll.page(), poll.open)
+
+
+@router.post("/alarms/{id}/acknowledge", OPERATE, responses=documented(404, 409))
+def acknowledge_alarm(
+    id: PathId, line: CurrentLine, author: Author, idempotency_key: Idempotent
+) -> Alarm:
+    """Close an alarm. Only decisions made from now on can raise the same one again."""
+    return line.alarms.acknowledge(id, author, idempotency_key)

@@ -9,9 +9,8 @@ from demur.figures import amount
 from demur.ledger.callers.receipts import IdempotencyKey, recall_id, remember_id
 from demur.ledger.control import alarms
 from demur.ledger.control.alarms import Alarm
-from demur.ledger.control.revisions import read_revision
 from demur.ledger.engine.database import Database
-from demur.ledger.head import Head, lock_head
+from demur.ledger.head import lock_head
 from demur.ledger.log.paging import Pager
 from demur.ledger.log.reading import read_decisions
 from demur.monitoring.columns import column_of
@@ -55,13 +54,6 @@ class Alarms:
 
     def end_polls(self) -> None:
         self._feed.close()
-
-
-def add_schedule_alarm(connection: sa.Connection, locked: Head, change: int, why: str) -> Alarm:
-    """Nobody is waiting for the answer to a scheduled change, so its refusal must be announced."""
-    model = read_revision(connection, locked.revision).model
-    detail = f"Scheduled change {change} was refused, and revision {locked.revision} stays. {why}"
-    return alarms.add_alarm(connection, "schedule", str(change), locked.revision, model, detail)
 
 
 def add_breach_alarm(connection: sa.Connection, scope: Scope, check: Check, breach: Breach) -> None:
