@@ -113,7 +113,7 @@ def _routes() -> FastAPI:
     api.state.parameters = meaningful_parameters(
         route for router in _ROUTERS for route in router.api.routes
     )
-    api.mount(f"{STATIC_FILES}/console", console.files())
+    api.mount(f"{STATIC_FILES}/console", console.Files(directory=console.FOLDER))
     api.router.routes.insert(0, routing.Route("/openapi.json", _get_openapi))
     handle_errors(api)
     return api

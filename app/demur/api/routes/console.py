@@ -1,6 +1,5 @@
 """The console's files. They say nothing of this line, and so need no key."""
 
-import mimetypes
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,8 @@ from demur.api.routing import Router
 
 router = Router(APIRouter())
 
-_FOLDER = Path(__file__).parents[2] / "console"
-_MEDIA_TYPES = {
+FOLDER = Path(__file__).parents[2] / "console"
+_MEDIA_TYPES = {  # Windows' registry may say text/plain.
     ".js": "text/javascript",
     ".mjs": "text/javascript",
     ".css": "text/css",
@@ -33,19 +32,15 @@ _HEADERS = {
 }
 
 
-class _Files(StaticFiles):
-    def file_response(self, *arguments: Any, **options: Any) -> Response:
-        response = super().file_response(*arguments, **options)
+class Files(StaticFiles):
+    def file_response(self, full_path: Any, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(full_path, *arguments, **options)
         response.headers.update(_HEADERS)
+        if media_type := _MEDIA_TYPES.get(Path(full_path).suffix):
+            response.headers["Content-Type"] = f"{media_type}; charset=utf-8"
         return response
-
-
-def files() -> StaticFiles:
-    for ending, media_type in _MEDIA_TYPES.items():  # Windows' registry may say text/plain.
-        mimetypes.add_type(media_type, ending)
-    return _Files(directory=_FOLDER)
 
 
 @router.get("/", PUBLIC, include_in_schema=False)
 async def get_console() -> FileResponse:
-    return FileResponse(_FOLDER / "index.html", headers=_HEADERS)
+    return FileResponse(FOLDER / "index.html", headers=_HEADERS)
