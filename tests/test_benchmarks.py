@@ -31,6 +31,7 @@ COMMANDS = {
     "folds.tune_rows": "{data} --sets dry_bean --members 1 --draws 1",
     "lac_sets": "{data} dry_bean",
     "learning.__main__": "{data} --only elec2 --parts 300 --members 1",
+    "log": "--decisions 500",
     "monitoring.__main__": "--runs 1",
     "monitoring.drift": "{data} --repeat 1",
     "papers.__main__": "{data}/one --only ranking --figures {scratch}",
