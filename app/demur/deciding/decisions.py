@@ -1,9 +1,10 @@
-"""The decisions on a batch, and the one place that spells their fields.
+"""The decisions on a batch, and their fields.
 
-The log, the API, `demur predict`, the Python API and a replay all get a decision from here.
+The API, `demur predict`, the Python API and a replay all get a decision from here. The log's reader
+puts the same fields together again from its columns.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -22,7 +23,7 @@ from demur.rules.rule.menu import KINDS, LABEL, REJECT, SUBSET
 from demur.rules.rule.rule import Rule
 
 Column = Sequence[Any]
-Columns = Mapping[str, Column | Mapping[str, Column]]
+Columns = Mapping[str, Column | dict[str, Column]]
 """By field. A field that is an object, such as `probabilities`, has a column for each member."""
 
 _REASONS = np.array([None, "uncertain", "novel", "screening"])
@@ -116,7 +117,7 @@ class Decisions:
 
     def documents(self) -> list[dict[str, Any]]:
         """Each decision as a JSON object."""
-        return list(_objects(self.columns()))
+        return _objects(self.columns(), len(self))
 
     def for_line(
         self, revision: int, step: int, warnings: Sequence[str], audit: Bools, chances: Floats
@@ -140,7 +141,7 @@ class Decisions:
             "audit_probability": chances.tolist(),
             "warnings": [[*each, *warnings] for each in own] if warnings else own,
         }
-        return list(_objects(columns))
+        return _objects(columns, rows)
 
     def _classes(self) -> list[list[str]]:
         """The label, a subset's classes by falling probability, or none for a reject."""
@@ -162,6 +163,11 @@ def decide_batch(model: Model, rule: Rule, batch: Batch) -> Decisions:
     return ScoredBatch.of(model, batch, rule.criteria).decide(rule)
 
 
-def _objects(columns: Columns) -> Iterable[dict[str, Any]]:
-    cells = [_objects(each) if isinstance(each, Mapping) else each for each in columns.values()]
-    return map(dict, map(zip, repeat(tuple(columns)), zip(*cells, strict=True)))
+def _objects(columns: Columns, rows: int) -> list[dict[str, Any]]:
+    """Copies of a full dict never have to grow, so this is quicker than one row at a time."""
+    objects = list(map(dict.copy, repeat(dict.fromkeys(columns), rows)))
+    for name, column in columns.items():
+        cells = _objects(column, rows) if isinstance(column, dict) else column
+        for each, cell in zip(objects, cells, strict=True):
+            each[name] = cell
+    return objects

@@ -4,7 +4,7 @@ What a search needs is in typed columns. Lists and texts are packed by MessagePa
 64-bit floats. The names that would be the same in every row are stored once, as a layout.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass
 from functools import cache, cached_property
 from hashlib import blake2b
@@ -22,6 +22,8 @@ from demur.ledger.head import lock_head
 from demur.ledger.log.pictures import StoredPicture, add_pictures
 from demur.ledger.schema import decisions, head, layouts
 from demur.ledger.times import from_milliseconds, milliseconds_now, stamp
+
+Row = tuple[Any, ...]
 
 STORED_FLOAT = np.dtype("<f8")
 
@@ -54,8 +56,8 @@ _SQLITE_TAKE_IDS = """
     WHERE revision = ? AND step = ? RETURNING last_decision, last_at, layout, writes
 """
 # The driver lets go of the interpreter's lock for each statement, and a busy event loop is slow to
-# give it back. So one statement inserts many rows.
-_SQLITE_ROWS_AT_ONCE = 64
+# give it back. So one statement inserts many rows. The driver keeps a statement of each size.
+_SQLITE_FEW_ROWS, _SQLITE_MANY_ROWS = 64, 240
 # Here they are one, so that the rows have reached the server before the head is locked.
 _POSTGRESQL_LOG = f"""
     WITH taken AS (
@@ -153,7 +155,7 @@ class Entry:
         sent: str | None = self.document["ref"]
         return sent and sent.strip()
 
-    def cells(self) -> tuple[Any, ...]:
+    def cells(self) -> Row:
         """sqlite3 takes several times as long over a bool or bytes as over an int or bytearray."""
         shown, ref = self.document, self.ref
         notes = (shown["ref"] if shown["ref"] != ref else None), shown["context"], shown["warnings"]
@@ -204,12 +206,11 @@ def add_decisions(
     return last
 
 
-def _add_contexts(connection: sa.Connection, rows: list[tuple[Any, ...]]) -> None:
+def _add_contexts(connection: sa.Connection, rows: list[Row]) -> None:
     if connection.dialect.name != "sqlite":
         connection.exec_driver_sql(_POSTGRESQL_CONTEXTS, tuple(map(list, zip(*rows, strict=True))))
         return
-    for start in range(0, len(rows), 2 * _SQLITE_ROWS_AT_ONCE):
-        some = rows[start : start + 2 * _SQLITE_ROWS_AT_ONCE]
+    for _, some in _pieces(rows):
         values = ", ".join(["(?, ?, ?, ?, ?, ?)"] * len(some))
         connection.exec_driver_sql(f"{_INSERT_CONTEXTS} VALUES {values}", tuple(chain(*some)))
 
@@ -221,17 +222,25 @@ def _store_layout(connection: sa.Connection, layout: Layout) -> None:
 
 
 def _add_on_sqlite(
-    connection: sa.Connection, revision: int, step: int, layout: int, rows: list[tuple[Any, ...]]
+    connection: sa.Connection, revision: int, step: int, layout: int, rows: list[Row]
 ) -> Sequence[int] | None:
     wanted = len(rows), milliseconds_now(), revision, step
     taken = connection.exec_driver_sql(_SQLITE_TAKE_IDS, wanted).one_or_none()
     if taken is not None and rows:
         last, at, _, connection.info["writes"] = taken  # As `lock_head` notes the writes.
-        for start in range(0, len(rows), _SQLITE_ROWS_AT_ONCE):
-            some = rows[start : start + _SQLITE_ROWS_AT_ONCE]
+        for start, some in _pieces(rows):
             shared = last - len(rows) + 1 + start, at, revision, step, layout
             connection.exec_driver_sql(_sqlite_insert(len(some)), tuple(chain(shared, *some)))
     return taken
+
+
+def _pieces(rows: list[Row]) -> Iterator[tuple[int, list[Row]]]:
+    """The rows for each statement on SQLite, with the place of the first."""
+    start = 0
+    while left := len(rows) - start:
+        size = _SQLITE_MANY_ROWS if left >= _SQLITE_MANY_ROWS else min(left, _SQLITE_FEW_ROWS)
+        yield start, rows[start : start + size]
+        start += size
 
 
 @cache
@@ -242,7 +251,7 @@ def _sqlite_insert(rows: int) -> str:
 
 
 def _add_on_postgresql(
-    connection: sa.Connection, revision: int, step: int, layout: int, rows: list[tuple[Any, ...]]
+    connection: sa.Connection, revision: int, step: int, layout: int, rows: list[Row]
 ) -> Sequence[int] | None:
     wanted = {"count": len(rows), "now": milliseconds_now(), "revision": revision, "step": step}
     columns = {name: [row[place] for row in rows] for place, name in enumerate(_OWN)}
