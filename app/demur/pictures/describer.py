@@ -51,10 +51,11 @@ def summarise(encoding: Encoding, distances: Singles) -> tuple[Singles, Singles]
 
 @dataclass(frozen=True)
 class Describer:
-    """bank     (M, D)
+    """Turns an encoding into features.
 
+    bank           (M, D) patches of good parts
     center, basis  (2D,) and (2D, k), which take a summary to its k coordinates
-    heat     (2,) the distances at which the heat map begins, and at which it is full
+    heat           (2,) the distances at which the heat map begins, and at which it is full
     """
 
     bank: Singles

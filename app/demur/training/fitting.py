@@ -203,7 +203,7 @@ def _write_card(
         "group": rows.group,
         "time": rows.time if rows.is_time_stated else None,
         "certified_on_latest": rows.time if split.is_latest else None,
-        "kept_features": list(rows.vouched),
+        "kept_features": list(rows.kept_features),
         "scores": options.scores,
         "members": external.members if external else options.members,
         "resample": options.resample,

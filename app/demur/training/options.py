@@ -159,14 +159,16 @@ DEFAULTS = FitOptions()
 
 @dataclass(frozen=True)
 class PictureOptions:
-    """The options that only a fit of pictures has. The `good` class's patches are ordinary."""
+    """The options that only a fit of pictures has."""
 
     image: Annotated[str | None, Flag("A column that names pictures.", "COLUMN")] = None
     encoder: Annotated[str, Flag("A model on the hub, its folder, or a FILE.onnx.", "NAME")] = (
         "facebook/dinov2-small"
     )
     image_size: Annotated[int, Flag("The side, in pixels, at which the encoder looks.", "N")] = 224
-    good: Annotated[str | None, Flag("That of good parts.", "CLASS", default="the largest")] = None
+    good: Annotated[
+        str | None, Flag("The class of good parts.", "CLASS", default="the largest")
+    ] = None
 
     def __post_init__(self) -> None:
         if not 16 <= self.image_size <= 1024:

@@ -15,11 +15,11 @@ from demur.tables.labelled.probabilities import keep_probabilities
 from demur.tables.labelled.rows import LabelledTable
 from demur.training.checks.table_warnings import warn_of_columns
 from demur.training.options import DEFAULTS, FOLD_SPLITS, FitOptions
-from demur.training.remembering import recall_options
 from demur.training.splits.drift import find_order
 from demur.training.splits.folding import fold_rows
 from demur.training.splits.splitting import Split, split_rows
 from demur.training.splits.units import find_units, one_of_each
+from demur.training.stored_options import recall_options
 
 DRIFTING_SPLIT = (70.0, 10.0, 20.0)  # Fewer rows are held out, so that they are more recent.
 _NO_FOLDS = (

@@ -36,13 +36,13 @@ def test_a_device_that_is_not_there_is_refused(name):
 
 
 def test_members_of_every_squad_learn_and_differ(monkeypatch):
-    monkeypatch.setattr(networks, "SQUAD_VALUES", 1)
+    monkeypatch.setattr(networks, "GROUP_VALUES", 1)
     x = np.linspace(-1, 1, 100, dtype="f4")[:, None]
     ensemble = networks.train_ensemble(
         (x, (x[:, 0] > 0).astype(int)),
         None,
         2,
-        members=2 * networks.MIN_SQUAD + 1,
+        members=2 * networks.MIN_GROUP + 1,
         resample="bootstrap",
         seed=0,
         device=choose_device("cpu"),

@@ -35,7 +35,7 @@ class Tails:
 
 @dataclass(frozen=True)
 class ExternalScores:
-    """columns  (C, N) the feature that holds each member's probability of each class
+    """`columns` (C, N) gives the feature that holds each member's probability of each class.
 
     The tails have a file of their own, so that a demur that cannot apply them refuses the bundle.
     """

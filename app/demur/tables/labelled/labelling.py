@@ -92,7 +92,7 @@ def label_rows(
         time=clock,
         is_time_stated=options.time is not None,
         times=None if clock is None else _joined_times(tables, clock),
-        vouched=tuple(roles.vouched),
+        kept_features=tuple(roles.kept_features),
         possible_lots={} if roles.group else find_possible_lots(others, ignored),
     )
 

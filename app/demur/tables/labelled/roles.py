@@ -30,15 +30,15 @@ Warnings = list[str | Message]
 class Roles(NamedTuple):
     """The columns that the options name, as the table spells them.
 
-    vouched  the columns that the user has said are features
-    stated   the kinds that the user has given
+    kept_features  the columns that the user has said are features
+    stated         the kinds that the user has given
     """
 
     target: str
     group: str | None
     segments: list[str]
     ignored: list[str]
-    vouched: list[str]
+    kept_features: list[str]
     stated: dict[str, Kind]
 
 
@@ -49,8 +49,8 @@ def find_roles(header: list[str], target: str, options: ColumnOptions) -> Roles:
         raise InvalidInput(option("group") + " must name the column of lots, not the target.")
     ignored = find_columns(header, options.ignore, TABLE)
     stated = _stated_kinds(header, options.categories, options.numbers)
-    vouched = find_columns(header, options.features, TABLE)
-    if both := [name for name in vouched if name in (target, *groups, *ignored)]:
+    kept_features = find_columns(header, options.features, TABLE)
+    if both := [name for name in kept_features if name in (target, *groups, *ignored)]:
         raise InvalidInput(
             option("feature")
             + f" names {quote(both[0])}, which is the target, or is left out by "
@@ -64,14 +64,14 @@ def find_roles(header: list[str], target: str, options: ColumnOptions) -> Roles:
         raise InvalidInput(
             option("segment") + " must name a column such as the machine's, not the target."
         )
-    return Roles(target, next(iter(groups), None), segments, ignored, vouched, stated)
+    return Roles(target, next(iter(groups), None), segments, ignored, kept_features, stated)
 
 
 def choose_features(
     table: pd.DataFrame, roles: Roles, time: str | None, warnings: Warnings
 ) -> tuple[dict[str, Kind], str | None]:
     """The kind of each feature, and the column of times, which the user may name as `time`."""
-    stated = {name: _kind_to_keep(table[name]) for name in roles.vouched} | roles.stated
+    stated = {name: _kind_to_keep(table[name]) for name in roles.kept_features} | roles.stated
     left_out = {roles.target, *roles.ignored, *filter(None, [roles.group])}
     clock = _time_column(table, roles.target, time)
     if clock and not time and not is_dates(table[clock]) and clock not in {*stated, *left_out}:

@@ -30,7 +30,7 @@ class LabelledTable:
     group      the column of lots
     time       the column of times, which the user has named if `is_time_stated`
     times      (n,) numbers that rise with time, NaN where it is not known
-    vouched    the columns that the user has said are features
+    kept_features  the columns that the user has said are features
     possible_lots  without `lots`, the rows as coded by each column that might give them
     """
 
@@ -51,7 +51,7 @@ class LabelledTable:
     time: str | None = None
     is_time_stated: bool = False
     times: Floats | None = None
-    vouched: tuple[str, ...] = ()
+    kept_features: tuple[str, ...] = ()
     possible_lots: Mapping[str, Ints] = field(default_factory=dict)
 
     @property

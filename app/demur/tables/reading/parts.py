@@ -29,8 +29,8 @@ from demur.tables.reading.shapes import Shape
 
 SAMPLE_ROWS = 50  # The first rows show what a part looks like.
 LONGEST_BLOCK = 30  # Of rows that are not parts.
-TALLIED_COLUMNS = 4
-FEWEST_TALLIED = 5  # With fewer parts, one may equal their mean by chance.
+TOTALLED_COLUMNS = 4
+FEWEST_TOTALLED = 5  # With fewer parts, one may equal their mean by chance.
 
 
 def only_parts(
@@ -38,23 +38,23 @@ def only_parts(
 ) -> Iterator[Record]:
     """The records that are parts. A run of captioned rows waits until what follows it is known."""
     head = list(islice(records, SAMPLE_ROWS))
-    sieve = _Sieve([cells for _, cells in head], columns, wanted, notices)
+    row_filter = _RowFilter([cells for _, cells in head], columns, wanted, notices)
     block: list[Record] = []
     at_top = True
     for record in chain(head, records):
-        if len(block) < LONGEST_BLOCK and sieve.is_suspect(record[1], at_top=at_top):
+        if len(block) < LONGEST_BLOCK and row_filter.is_suspect(record[1], at_top=at_top):
             block.append(record)
             continue
         if block:
-            yield from sieve.sift(block, "top" if at_top else None)
+            yield from row_filter.parts_among(block, "top" if at_top else None)
             block = []
         at_top = False
-        sieve.tally.add(record[1])
+        row_filter.totals.add(record[1])
         yield record
-    yield from sieve.sift(block, None if at_top else "foot")
+    yield from row_filter.parts_among(block, None if at_top else "foot")
 
 
-class _Tally:
+class _ColumnTotals:
     """The count, sum, least and greatest of a few columns, to check a footer against."""
 
     def __init__(self, places: Sequence[int]) -> None:
@@ -81,14 +81,16 @@ class _Tally:
         matches = []
         for place, (count, total, least, greatest) in self._columns.items():
             shown = rough_number(cells[place]) if place < len(cells) else None
-            if shown is not None and count >= FEWEST_TALLIED:
+            if shown is not None and count >= FEWEST_TOTALLED:
                 known = {"sum": total, "mean": total / count, "min": least, "max": greatest}
                 digits = max(1, len(repr(shown).partition(".")[2]))
                 matches.append(math.isclose(shown, known[word], abs_tol=0.51 * 10.0**-digits))
         return all(matches) if matches else None
 
 
-class _Sieve:
+class _RowFilter:
+    """Judges rows against the first parts of the table, and the totals of all parts so far."""
+
     def __init__(
         self, head: Sequence[Cells], columns: Mapping[int, str], wanted: Wanted, notices: Notices
     ) -> None:
@@ -121,7 +123,7 @@ class _Sieve:
         counts = Counter(filter(None, map(caption, head)))
         self._values = {key for key, n in counts.items() if n > 1 and not key[1].startswith("sub")}
         measured = [p for p in sorted(self._numbers, reverse=True) if p != self._target]
-        self.tally = _Tally(measured[:TALLIED_COLUMNS])
+        self.totals = _ColumnTotals(measured[:TOTALLED_COLUMNS])
 
     def is_suspect(self, cells: Cells, *, at_top: bool) -> bool:
         if at_top and self._holds_units(cells):
@@ -137,7 +139,7 @@ class _Sieve:
         self._values.add(found)
         return False
 
-    def sift(
+    def parts_among(
         self, block: Sequence[Record], edge: Literal["top", "foot"] | None
     ) -> Iterator[Record]:
         """The parts among a run of suspects, which may be above or below all parts."""
@@ -162,7 +164,7 @@ class _Sieve:
             ):
                 if found or (edge and not is_blank(cells[0])):
                     self._notices.add("doubtful", number, cells)
-                self.tally.add(cells)
+                self.totals.add(cells)
                 yield number, cells
                 continue
             elif found and found[0] in self._features:
@@ -182,7 +184,7 @@ class _Sieve:
 
     def _is_statistic(self, cells: Cells) -> bool:
         return not is_blank(cells[0]) and any(
-            self.tally.confirms(word, cells) for word in ("sum", "mean")
+            self.totals.confirms(word, cells) for word in ("sum", "mean")
         )
 
     def _holds_units(self, cells: Cells, *, at_top: bool = False) -> bool:
@@ -215,7 +217,7 @@ class _Sieve:
         beside_term = any(map(is_term, words))
         if not (self._sample and (at_edge or beside_term)) or (place, word) in self._values:
             return False
-        confirmed = self.tally.confirms(word, cells)
+        confirmed = self.totals.confirms(word, cells)
         if word in ("max", "min"):  # Also people's names.
             paired = {"max", "min"} <= words and (misfit or beside_term)
             return paired if confirmed is None else confirmed and (in_company or misfit)

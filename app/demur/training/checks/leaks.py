@@ -30,7 +30,7 @@ def check_features(rows: LabelledTable, split: Split) -> list[Caveat]:
     x, labels = rows.x[split.fitted][:, rows.own_columns], rows.labels[split.fitted]
     numbers = [each.kind == "number" for each in features]
     leaks = [features[j].name for j in find_leaks(x, labels, numbers)]
-    if unsettled := [name for name in leaks if name not in rows.vouched]:
+    if unsettled := [name for name in leaks if name not in rows.kept_features]:
         raise InvalidInput(
             f"Columns that seem to give the class away: {quote_all(unsettled, most=MOST_NAMED)}. "
             "Their values all but name it, or come only with defects. If a column is filled "

@@ -37,7 +37,7 @@ def check_scores(rows: LabelledTable, split: Split) -> list[Caveat]:
     )
     rest = f", and {len(swaps) - MOST_NAMED} more" if len(swaps) > MOST_NAMED else ""
     found = f"Columns of probabilities seem swapped: {named}{rest}."
-    if not any(name in rows.vouched for name, _ in swaps):
+    if not any(name in rows.kept_features for name, _ in swaps):
         raise InvalidInput(
             f"{found} Name them in the order in which your model gives its classes, here and in "
             "requests. If they are right as they are, say so with "

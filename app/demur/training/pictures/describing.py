@@ -21,9 +21,10 @@ def fit_describer(
     seed: int,
     progress: Callable[[float], None],
 ) -> tuple[Describer, Floats]:
-    """And the features (n, k) of every picture. `parts` (n,) are equal for shots of one part.
+    """The describer, and the features (n, k) of every picture.
 
-    A picture is scored without the patches of its own part, or it would seem better than a new one.
+    `parts` (n,) are equal for shots of one part. A picture is scored without the patches of its own
+    part, or it would seem better than a new one.
     """
     bank, owners = _draw_bank(read, parts, good, np.random.default_rng(seed))
     summaries, distances, usual = [], [], []
@@ -52,11 +53,8 @@ def _draw_bank(
     drawn: list[Singles] = []
     for row in chosen:
         patches = read(row).patches
-        drawn.append(
-            rng.permutation(patches.reshape(-1, patches.shape[2]))[
-                : BANK_PATCHES // len(chosen)
-            ].copy()
-        )
+        shuffled = rng.permutation(patches.reshape(-1, patches.shape[2]))
+        drawn.append(shuffled[: BANK_PATCHES // len(chosen)].copy())
     return Bank(np.concatenate(drawn)), np.repeat(parts[chosen], len(drawn[0]))
 
 

@@ -45,16 +45,10 @@ def draw_gallery(
 
     references = {}
     for label, name in enumerate(rows.classes):
-        surest = tuned[
-            np.argsort(-evidence.tune.scores.posteriors["blend"][:, label], kind="stable")
-        ]
-        candidates = np.append(surest, split.train)
-        references[name] = list(
-            map(
-                small,
-                dict.fromkeys(candidates[rows.labels[candidates] == label][:_REFERENCES].tolist()),
-            )
-        )
+        sureness = evidence.tune.scores.posteriors["blend"][:, label]
+        candidates = np.append(tuned[np.argsort(-sureness, kind="stable")], split.train)
+        chosen = candidates[rows.labels[candidates] == label][:_REFERENCES]
+        references[name] = [small(row) for row in dict.fromkeys(chosen.tolist())]
     novelty = np.zeros(len(labels)) if scores.novelty is None else scores.novelty
     wrong = np.flatnonzero(posterior.argmax(axis=1) != labels)
     novel = np.flatnonzero(

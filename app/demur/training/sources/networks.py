@@ -28,8 +28,8 @@ MIN_GAIN = 1e-3  # Nats a tune row.
 SUBSAMPLE_SHARE = 0.632  # As many different rows as a bootstrap sample holds.
 CHECK_VALUES = 2**15  # Members × rows in one pass over the tune rows.
 MAX_CHECK_ROWS = 4_000
-MIN_SQUAD = 16
-SQUAD_VALUES = 2**20  # Weights, and the activations of a small batch, that a CPU's cache holds.
+MIN_GROUP = 16
+GROUP_VALUES = 2**20  # Weights, and the activations of a small batch, that a CPU's cache holds.
 MIN_BATCH, MAX_BATCH = 32, 256
 
 logger = logging.getLogger("demur")
@@ -93,16 +93,16 @@ def train_ensemble(
     widths = (inputs.shape[1], *recipe.hidden, classes)
     average = [torch.tensor(a, device=device) for a in _initialise(members, widths, train[1], rng)]
     member_rows = draw_rows(len(labels), members, resample, rng)
-    size = _squad_size(widths) if device.type == "cpu" else members
-    squads = [
-        _Squad([mean[own] for mean in average], _batches(member_rows[own], rng), recipe)
+    size = _group_size(widths) if device.type == "cpu" else members
+    groups = [
+        _MemberGroup([mean[own] for mean in average], _batches(member_rows[own], rng), recipe)
         for own in (slice(start, start + size) for start in range(0, members, size))
     ]
 
     best, best_loss, best_step = average, math.inf, 0
     for done, step in pairwise(_checkpoints(recipe.max_steps)):
-        for squad in squads:
-            squad.train(inputs, labels, range(done + 1, step + 1))
+        for group in groups:
+            group.train(inputs, labels, range(done + 1, step + 1))
         if checked:
             loss = _log_loss(average, *checked)
             if loss < best_loss - MIN_GAIN:
@@ -114,7 +114,7 @@ def train_ensemble(
     return Ensemble(weights=tuple(arrays[0::2]), biases=tuple(arrays[1::2]))
 
 
-class _Squad:
+class _MemberGroup:
     """Members that take their steps together: few enough for their weights to stay in the cache.
 
     What is checked and kept is `average`, a running average of the weights. It does the work of a
@@ -163,9 +163,9 @@ def batch_size(rows: int) -> int:
     return min(MAX_BATCH, max(MIN_BATCH, rows // 16))
 
 
-def _squad_size(widths: Sequence[int]) -> int:
+def _group_size(widths: Sequence[int]) -> int:
     values = sum((fan_in + MIN_BATCH) * fan_out for fan_in, fan_out in pairwise(widths))
-    return max(MIN_SQUAD, SQUAD_VALUES // values)
+    return max(MIN_GROUP, GROUP_VALUES // values)
 
 
 def _checkpoints(last: int) -> list[int]:
