@@ -33,6 +33,7 @@ from demur.model.model import Model
 from demur.reports.statement import render_statement
 from demur.rules.policy.policy import Policy
 from demur.rules.rule.cells import Cells
+from demur.rules.rule.rule import Rule
 from demur.service.startup import seed_line
 from demur.service.statement.document import write_statement
 from demur.tables.schema.segments import Segments
@@ -93,7 +94,7 @@ def revise(connection: sa.Connection, line: Line) -> None:
     if line.segments:
         segments = Segments.of({"cavity": list(map(str, range(line.segments)))})
         error |= {"per": "cavity"}
-        rule |= {"cells": Cells(segments, ("cavity",)).to_dict()}
+        rule = replace(Rule.from_dict(rule), cells=Cells(segments, ("cavity",))).to_dict()
     policy = active.policy | {"constraints": [error, review]}
     change = Change(None, "put" if line.puts else "learn", active.model, policy)
     add_revision(connection, lock_head(connection), change, rule, active.result)

@@ -167,9 +167,32 @@ def test_a_name_has_one_entry_and_each_part_its_own_maximum(client, monkeypatch,
     assert after["limits"][0]["rate"]["estimate"] == pytest.approx(error_of(second))
 
     monkeypatch.setattr(counting, "_ROWS_AT_ONCE", 7)
+    monkeypatch.setattr(counting, "_PARTS_TO_ENTER", 20)
     in_pieces = write_statement(database, Filter()).model_dump(mode="json")
     assert in_pieces["revisions"] == document["revisions"]
     assert in_pieces["limits"][0]["faults"] == error["faults"]
+
+
+def test_a_statement_reads_only_its_period(client, database, monkeypatch):
+    put(client)
+    inspect(client, parts(20, seed=1))
+    period, after = later(client, parts(10, seed=2)), later(client, parts(20, seed=3))
+    with database.write() as connection:
+        active = read_active(connection)
+        learned = Change(None, "learn", active.model, active.policy)
+        for _ in range(3):
+            add_revision(connection, lock_head(connection), learned, active.rule, {})
+    read, read_decisions = [], counting.read_decisions
+
+    def recording(connection, ids, *extras, **options):
+        read.extend(ids)
+        return read_decisions(connection, ids, *extras, **options)
+
+    monkeypatch.setattr(counting, "read_decisions", recording)
+    ends = (datetime.fromisoformat(each[0]["at"]) for each in (period, after))
+    found = write_statement(database, Filter(since=next(ends), until=next(ends)))
+    assert read == list(range(21, 31))
+    assert [(each.revision, each.decisions) for each in found.revisions] == [(2, 10)]
 
 
 def test_a_hold_audits_every_part_and_its_alarm_is_listed(client):

@@ -15,6 +15,7 @@ it is never charged. But its term is known, which narrows the range that S can h
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -55,6 +56,18 @@ class DecidedParts:
     chances: Floats
     audited: Bools
     counts: Ints
+
+    @staticmethod
+    def join(pieces: Sequence["DecidedParts"]) -> "DecidedParts":
+        """One after another. All are on the same classes."""
+        listed = np.concatenate([each.answers for each in pieces])
+        answers, places = np.unique(listed, axis=0, return_inverse=True)
+        by_piece = np.split(places, np.cumsum([len(each.answers) for each in pieces[:-1]], dtype=int))
+        columns = [
+            (own[each.answer], each.truths, each.chances, each.audited, each.counts)
+            for each, own in zip(pieces, by_piece, strict=True)
+        ]
+        return DecidedParts(answers, *map(np.concatenate, zip(*columns, strict=True)))
 
     def __getitem__(self, rows: Bools | Ints) -> "DecidedParts":
         """With only the answers that those rows have."""

@@ -1,20 +1,20 @@
 """Reads a period's decisions in short pieces, counts them, and enters them in each limit's record.
 
-Only totals outlive a piece, so memory does not grow with the number of decisions.
+Only totals are kept, so memory does not grow with the number of decisions.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import groupby
-from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
-from demur.arrays import Bools
+from demur.arrays import Bools, Ints
+from demur.evaluation.sums import DecidedParts
 from demur.evaluation.losses import UNKNOWN
 from demur.evaluation.verdicts import LimitRecord
-from demur.ledger.control.steps import read_steps
 from demur.ledger.head import read_head
 from demur.ledger.log.periods import Period, select_period
 from demur.ledger.log.reading import DecisionRows, read_decisions
@@ -24,11 +24,13 @@ from demur.rules.policy.policy import Policy
 from demur.rules.policy.segmenting import SegmentLimit
 from demur.rules.policy.wording import says
 from demur.rules.rule.menu import KINDS, LABEL
-from demur.service.monitor.revision_limits import LimitsHistory, RevisionLimits
+from demur.service.monitor.revision_limits import LimitsHistory, RevisionLimits, held_by_alarm
 from demur.service.statement.resources import LimitVersion
-from demur.service.steps import StepState
 
-_ROWS_AT_ONCE = 25_000
+_ROWS_AT_ONCE = 2_500
+# An entry in a record costs much the same for a few parts as for thousands, and each segment has a
+# record. So pieces wait, as a few arrays, until there are so many parts or the limits change.
+_PARTS_TO_ENTER = 100_000
 
 
 @dataclass
@@ -49,7 +51,7 @@ class NamedLimit:
     is_on_workload: bool = False
     tested: dict[str, None] = field(default_factory=dict)
 
-    def add(self, policy: Policy, limit: Constraint, models: dict[str, None], parts: int) -> None:
+    def add(self, policy: Policy, limit: Constraint, models: Iterable[str], parts: int) -> None:
         guarantee, words = policy.guarantee_of(limit), says(limit, by_lot=False)
         self.latest = LimitVersion.of(limit, says=words, guarantee=guarantee, parts=0)
         self.versions[self.latest] += parts
@@ -57,7 +59,16 @@ class NamedLimit:
         self.has_priors |= policy.priors is not None
         self.is_on_workload |= any(each.rate == "workload" for each in limit.terms or (limit,))
         if guarantee in TESTED:
-            self.tested |= models
+            self.tested |= dict.fromkeys(models)
+
+
+class _Piece(NamedTuple):
+    """Some parts of one revision, with their segments (n,)."""
+
+    revision: int
+    model: str
+    parts: DecidedParts
+    cells: Ints
 
 
 class PeriodTotals:
@@ -68,37 +79,52 @@ class PeriodTotals:
         self.counts = Counter[str]()
         self.revisions = defaultdict[int, Counter[str]](Counter)
         self.limits = defaultdict[str, NamedLimit](NamedLimit)
+        self._waiting: list[_Piece] = []
+        self._waiting_parts = 0
+        self._waiting_under: RevisionLimits | None = None
 
     def add(self, limits: RevisionLimits, rows: DecisionRows, is_held: Bools) -> None:
-        """Enter some decisions, which may be of several revisions that have the same limits."""
-        parts, cells = limits.parts(rows), limits.cells(rows)
-        numbers, starts = np.unique(rows.revision, return_index=True)
-        models, is_covered = dict.fromkeys(rows.model[starts]), np.zeros(len(rows), bool)
-        for name, limit in limits.limits.items():
-            named, inside = self.limits[name], np.flatnonzero(limit.covers(cells))
-            is_covered[inside] = True
-            named.in_force += len(rows)
-            if len(inside):
-                named.record.add(limit, parts if len(inside) == len(rows) else parts[inside])
-            if len(inside) or self._lists_without_parts(limit.constraint):
-                named.add(limits.policy, limit.constraint, models, len(inside))
+        """The next decisions, all of one revision. `is_held` (n,) if the line itself held them."""
+        if limits is not self._waiting_under or self._waiting_parts >= _PARTS_TO_ENTER:
+            self.enter_waiting()
+        number, parts = int(rows.revision[0]), limits.parts(rows)
+        self._waiting.append(_Piece(number, rows.model[0], parts, limits.cells(rows)))
+        self._waiting_parts, self._waiting_under = self._waiting_parts + len(rows), limits
         has_outcome = parts.truths != UNKNOWN
         flags = {
-            "decisions": np.ones(len(rows), bool),
             "audits": rows.audit,
             "audits_answered": rows.audit & has_outcome,
             "audits_missing": rows.audit & ~has_outcome,
             "other_outcomes": ~rows.audit & has_outcome,
             "never_drawn": rows.audit_probability == 0,
-            "uncovered": ~is_covered,
             "held_labels": is_held & (rows.kind == LABEL),
             **{name: rows.kind == kind for kind, name in enumerate(KINDS)},
         }
-        for name, flag in flags.items():
-            counts = np.add.reduceat(flag, starts, dtype=np.int64).tolist()
-            self.counts[name] += sum(counts)
-            for number, count in zip(numbers.tolist(), counts, strict=True):
-                self.revisions[number][name] += count
+        self._count(number, decisions=len(rows), **{name: int(each.sum()) for name, each in flags.items()})
+
+    def enter_waiting(self) -> None:
+        """Bring `limits`, and the counts of uncovered parts, up to date."""
+        if not (self._waiting and self._waiting_under):
+            return
+        numbers, models, pieces, segments = zip(*self._waiting, strict=True)
+        parts, cells = DecidedParts.join(pieces), np.concatenate(segments)
+        policy, is_covered = self._waiting_under.policy, np.zeros(len(cells), bool)
+        for name, limit in self._waiting_under.limits.items():
+            named, inside = self.limits[name], np.flatnonzero(limit.covers(cells))
+            is_covered[inside] = True
+            named.in_force += len(cells)
+            if len(inside):
+                named.record.add(limit, parts if len(inside) == len(cells) else parts[inside])
+            if len(inside) or self._lists_without_parts(limit.constraint):
+                named.add(policy, limit.constraint, models, len(inside))
+        uncovered = np.repeat(numbers, list(map(len, segments)))[~is_covered]
+        for number, count in Counter(uncovered.tolist()).items():
+            self._count(number, uncovered=count)
+        self._waiting, self._waiting_parts = [], 0
+
+    def _count(self, revision: int, **counts: int) -> None:
+        self.counts.update(counts)
+        self.revisions[revision].update(counts)
 
     def _lists_without_parts(self, limit: Constraint) -> bool:
         """Not a segment that is unknown, nor the other segments when one context is asked for."""
@@ -109,28 +135,20 @@ class PeriodTotals:
 
 def count_period(connection: sa.Connection, wanted: Filter) -> PeriodTotals:
     """No lock is taken. If a prune overtakes the reading, it starts again on what is left."""
-    while (totals := _count(connection, select_period(connection, wanted))) is None:
+    while (totals := _read(connection, select_period(connection, wanted))) is None:
         pass
     return totals
 
 
-def _count(connection: sa.Connection, period: Period) -> PeriodTotals | None:
+def _read(connection: sa.Connection, period: Period) -> PeriodTotals | None:
     totals, history = PeriodTotals(period), LimitsHistory(most=1)
     for ids in period.chunks(connection, _ROWS_AT_ONCE):
         rows = read_decisions(connection, ids, "truth", "context", as_of=period.last_outcome)
         rows = rows[~rows.retest]
-        is_held, stop = _held_by_the_line(connection, rows), 0
+        held = rows.id[rows.reason.astype(bool) | held_by_alarm(connection, rows)]
         if read_head(connection).last_pruned >= period.ids.start:
             return None
-        for limits, alike in groupby(history.split(connection, rows), itemgetter(0)):
-            start, stop = stop, stop + sum(len(some) for _, some in alike)
-            totals.add(limits, rows[start:stop], is_held[start:stop])
+        for limits, some in history.split(connection, rows):
+            totals.add(limits, some, np.isin(some.id, held))
+    totals.enter_waiting()
     return totals
-
-
-def _held_by_the_line(connection: sa.Connection, rows: DecisionRows) -> Bools:
-    """(n,) held for a reason, such as a stuck gauge, or by an alarm, which audits every part."""
-    steps = rows.step[rows.audit_probability == 1]
-    states = read_steps(connection, int(steps[0]), int(steps[-1])) if len(steps) else {}
-    holding = [number for number, each in states.items() if StepState.from_dict(each).holds_all]
-    return np.asarray(rows.reason.astype(bool) | np.isin(rows.step, holding))

@@ -79,7 +79,7 @@ def _revision(row: sa.Row[*tuple[Any, ...]], totals: PeriodTotals) -> RevisionSt
     policy = parse_policy(row.policy)
     if not totals.counts["decisions"]:
         for constraint in policy.constraints:
-            totals.limits[str(constraint.name)].add(policy, constraint, {row.model: None}, 0)
+            totals.limits[str(constraint.name)].add(policy, constraint, [row.model], 0)
     return RevisionStatement.of(
         row,
         **_counts(totals.revisions[row.revision]),
