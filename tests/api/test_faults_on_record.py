@@ -138,7 +138,7 @@ def test_a_part_that_is_sent_again_counts_once(client):
 
 def test_the_fits_caveats_stand_beside_each_certificate(client, database, monkeypatch):
     manifest = {"card": {"caveats": ["<Lots?>"]}}
-    monkeypatch.setattr("demur.service.statement.document.upgrade_manifest", lambda _: manifest)
+    monkeypatch.setattr("demur.service.statement.document.read_manifest", lambda *_: manifest)
     put(client, ERROR | {"guarantee": "certified"}, {"rate": "review", "max": 0.9})
     send(client, parts(10, seed=1))
     document = write_statement(database, Filter()).model_dump(mode="json")

@@ -62,7 +62,7 @@ class DecidedParts:
         """One after another. All are on the same classes."""
         listed = np.concatenate([each.answers for each in pieces])
         answers, places = np.unique(listed, axis=0, return_inverse=True)
-        by_piece = np.split(places, np.cumsum([len(each.answers) for each in pieces[:-1]], dtype=int))
+        by_piece = np.split(places, np.cumsum([len(each.answers) for each in pieces]))[:-1]
         columns = [
             (own[each.answer], each.truths, each.chances, each.audited, each.counts)
             for each, own in zip(pieces, by_piece, strict=True)

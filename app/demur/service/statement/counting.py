@@ -12,8 +12,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from demur.arrays import Bools, Ints
-from demur.evaluation.sums import DecidedParts
 from demur.evaluation.losses import UNKNOWN
+from demur.evaluation.sums import DecidedParts
 from demur.evaluation.verdicts import LimitRecord
 from demur.ledger.head import read_head
 from demur.ledger.log.periods import Period, select_period
@@ -100,7 +100,8 @@ class PeriodTotals:
             "held_labels": is_held & (rows.kind == LABEL),
             **{name: rows.kind == kind for kind, name in enumerate(KINDS)},
         }
-        self._count(number, decisions=len(rows), **{name: int(each.sum()) for name, each in flags.items()})
+        counts = {name: int(each.sum()) for name, each in flags.items()}
+        self._count(number, decisions=len(rows), **counts)
 
     def enter_waiting(self) -> None:
         """Bring `limits`, and the counts of uncovered parts, up to date."""

@@ -11,7 +11,6 @@ from demur.ledger.engine.database import Database
 from demur.ledger.log.periods import alarms_during, ends_of, revisions_during
 from demur.ledger.log.search import Filter
 from demur.ledger.times import now, parse_time, stamp
-from demur.model.bundle.older import upgrade_manifest
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.rule.menu import KINDS
 from demur.service.statement.counting import PeriodTotals, count_period
@@ -51,7 +50,7 @@ def write_statement(database: Database, wanted: Filter) -> Statement:
         alarms = alarms_during(connection, period)
         revisions = [_revision(row, totals) for row in revisions_during(connection, period)]
         models = {model for named in totals.limits.values() for model in named.tested}
-        cards = {each: upgrade_manifest(read_manifest(connection, each))["card"] for each in models}
+        cards = {each: read_manifest(connection, each)["card"] for each in models}
     statement = Statement(
         **_counts(totals.counts),
         ledger=period.ledger,

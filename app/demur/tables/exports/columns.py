@@ -46,16 +46,16 @@ def feature_name(column: str) -> str:
 def write_options(manifest: Mapping[str, Any]) -> str:
     """As JSON, the options that say what a column is, under their names in `FitOptions`."""
     card = manifest["card"]
-    segments = list(dict(manifest.get("segments", ())))
-    unused = {card.get("group"), *segments}
+    segments = list(dict(manifest["segments"]))
+    unused = {card["group"], *segments}
     options = {
         "ignore": [name for name in manifest["ignored"] if name not in unused],
-        "features": card.get("kept_features"),
+        "features": card["kept_features"],
         "categories": [each["name"] for each in manifest["features"] if each["kind"] == "category"],
-        "group": card.get("group"),
-        "time": card.get("time"),
+        "group": card["group"],
+        "time": card["time"],
         "segments": segments,
-        "missing": manifest.get("missing"),
+        "missing": manifest["missing"],
     }
     given = {name: value for name, value in options.items() if value}
     return json.dumps(given, separators=(",", ":"), ensure_ascii=False)
