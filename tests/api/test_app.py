@@ -1,8 +1,10 @@
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from demur.api import app
 from demur.api.guard import is_loopback
 from tests.api.contract import assert_problem, checked
 from tests.lines import ROW, switch_model
@@ -38,6 +40,13 @@ def test_every_reference_in_the_openapi_document_resolves(client):
     document = client.get("/openapi.json")
     names = set(re.findall(r'"#/components/schemas/([^"]+)"', document.text))
     assert names == document.json()["components"]["schemas"].keys()
+
+
+def test_several_callers_may_be_the_first_to_ask_for_the_document():
+    app._routes().openapi_schema = None
+    with ThreadPoolExecutor(4) as pool:
+        first, *others = pool.map(lambda _: app._openapi.__wrapped__(), range(4))
+    assert others == [first] * 3
 
 
 def test_wrong_routes_get_problem_documents_too(client):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cache
@@ -39,6 +40,7 @@ _ROUTERS: list[Router] = [
     import_module(f"{routes.__name__}.{module.name}").router
     for module in iter_modules(routes.__path__)
 ]
+_OPENAPI_LOCK = threading.Lock()  # FastAPI fails if two threads make the document at once.
 
 logger = logging.getLogger("demur")
 
@@ -128,7 +130,8 @@ def _openapi() -> dict[str, Any]:
     _, own = models_json_schema(
         [(shape, "validation") for shape in shapes], ref_template="#/components/schemas/{model}"
     )
-    document = _routes().openapi()
+    with _OPENAPI_LOCK:
+        document = _routes().openapi()
     components = {
         "schemas": document["components"]["schemas"] | own["$defs"],
         "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
