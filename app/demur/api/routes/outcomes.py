@@ -1,4 +1,4 @@
-"""What inspections found."""
+"""The review queue, and what its inspectors find."""
 
 import asyncio
 from collections.abc import Sequence
@@ -20,6 +20,9 @@ from demur.ledger.log.outcomes import Outcome
 from demur.service.log.new_classes import NewClasses
 from demur.service.log.outcome_requests import Inspections
 from demur.service.log.outcomes import Outcomes
+from demur.service.reviews.claims import Claim, ClaimRequest
+from demur.service.reviews.queue import ReviewQueue
+from demur.service.reviews.reviews import AgreementStudy
 from demur.shapes import Resource
 
 router = new_router("outcomes")
@@ -63,3 +66,21 @@ async def list_outcomes(line: CurrentLine, poll: Annotated[Poll, Query()]) -> Ou
 def list_new_classes(line: CurrentLine) -> NewClasses:
     """The classes that inspectors have found and a model lacked."""
     return line.reviews.new_classes()
+
+
+@router.get("/reviews", READ)
+def get_review_queue(line: CurrentLine) -> ReviewQueue:
+    """How many parts wait for an inspector, and for how long."""
+    return line.reviews.queue()
+
+
+@router.post("/reviews/claim", REVIEW)
+def claim_reviews(body: ClaimRequest, line: CurrentLine, author: Author) -> Claim:
+    """Take held parts that nobody else has, for a while. It blocks nobody's outcome."""
+    return line.reviews.claim(body, author)
+
+
+@router.get("/reviews/agreement", READ)
+def get_agreement(line: CurrentLine) -> AgreementStudy:
+    """How well the inspectors agree, on the parts that two of them saw."""
+    return line.reviews.agreement()

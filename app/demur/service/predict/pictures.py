@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from demur.errors import DemurError, InvalidInput
 from demur.model.model import Model
 from demur.service.active import Active
-from demur.service.predict.requests import Checked, DecisionRequest, Item
+from demur.service.predict.requests import CheckedPicture, DecisionRequest, Item
 from demur.settings import Settings
 
 _THREADS = min(4, max(2, os.cpu_count() or 1))
@@ -35,13 +35,13 @@ class PictureChecker:
     async def close(self) -> None:
         await asyncio.to_thread(self._threads.shutdown)
 
-    def _read(self, sent: bytes | str) -> Checked:
+    def _read(self, sent: bytes | str) -> CheckedPicture:
         from demur.pictures.decoding import read_picture  # Pillow is loaded by the first picture.
 
         content, settings = _from_base64(sent) if isinstance(sent, str) else sent, self._settings
         picture = read_picture(content, settings.max_image_bytes, settings.max_image_pixels)
         vision = self._active.refresh().model.vision
-        return Checked(content, picture.media_type, vision.see(picture) if vision else None)
+        return CheckedPicture(content, picture.media_type, vision.see(picture) if vision else None)
 
 
 def with_sight(model: Model, item: Item) -> Item:

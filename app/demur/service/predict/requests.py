@@ -25,7 +25,7 @@ _NO_FEATURES = Schema(())
 _BESIDE_FEATURES = 100
 
 
-class Checked(NamedTuple):
+class CheckedPicture(NamedTuple):
     """A picture that can be read, with what the active model saw in it, if that looks at any."""
 
     content: bytes
@@ -41,7 +41,7 @@ class Item(NamedTuple):
     model: str | None = None
     context: Context | None = None
     image: bytes | str | None = None
-    picture: Checked | None = None
+    picture: CheckedPicture | None = None
     reworked: bool = False
 
 
@@ -53,7 +53,7 @@ class DecisionRequest(NamedTuple):
     """
 
     items: Sequence[Item]
-    form: Literal["single", "batch", "table"]
+    form: Literal["single", "batch"]
     explain: bool = False
     idempotency_key: IdempotencyKey | None = None
     row_numbers: Sequence[int] = ()
@@ -129,7 +129,7 @@ def table_request(
         if has_flags:
             documents[-1]["reworked"] = read_flag(features.pop("reworked") or None)
     items = _items(documents, settings, numbers)
-    request = DecisionRequest(items, "table", explain, row_numbers=numbers)
+    request = DecisionRequest(items, "batch", explain, row_numbers=numbers)
     messages = notices.messages()
     if numbers and numbers[-1] - numbers[0] >= len(numbers):
         messages.append("Not every row has a decision. Match them by `rows` or `ref`.")
