@@ -132,9 +132,9 @@ class Router:
         return {"requestBody": {"required": True, "content": content}}
 
 
-def new_router(tag: str) -> Router:
+def new_router(*tags: str) -> Router:
     responses = documented(401, 403, 422, 503)
-    return Router(APIRouter(tags=[tag], route_class=_StrictJsonRoute, responses=responses))
+    return Router(APIRouter(tags=[*tags], route_class=_StrictJsonRoute, responses=responses))
 
 
 @contextmanager
