@@ -2,14 +2,19 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from demur.errors import DemurError
 from demur.ledger.control.revisions import Change, add_refusal, add_revision, read_active
 from demur.ledger.head import lock_head
+from demur.ledger.schema import bundles
 from demur.model.bundle.manifest import build_model
+from demur.model.evidence import Evidence
 from demur.service.models.deploying import deploy_model
+from demur.service.models.shadows import place_shadow
 from tests.api.contract import assert_problem, checked
-from tests.lines import ROW, limits, successor
+from tests.lines import ROW, limits, successor, switch_model
 
 
 def test_an_earlier_model_comes_back_once_under_the_active_limits(connect, database, model):
@@ -71,3 +76,56 @@ def test_a_condensed_list_has_the_last_of_each_learned_run(client, database, pat
     assert listed(condensed=True, order="desc", limit=2) == ([7, 5], 5)
     assert listed(condensed=True, order="desc", after=5) == ([4, 1], 1)
     assert listed(order="desc", after=1) == ([], 1)
+
+
+@pytest.fixture(params=["command", "route"])
+def go_back(request, client, database):
+    """Puts the model with this id back in one of the two ways, and gives any error's code."""
+
+    def go_back(model_id, force=False):
+        if request.param == "route":
+            answer = client.post(f"/models/{model_id}/restore", json={"force": force})
+            return answer.json().get("code")
+        try:
+            deploy_model(database, model_id, force=force)
+        except DemurError as error:
+            return error.code
+        return None
+
+    return go_back
+
+
+def test_a_former_shadow_is_no_model_to_go_back_to(go_back, client, database, model):
+    place_shadow(database, untried := successor(model))
+    client.delete("/shadow").raise_for_status()
+    assert go_back(untried.id) == "not_found"
+    assert place_shadow(database, untried.id).shadow.model == untried.id
+
+
+def test_a_learned_model_comes_back_though_it_must_give_way(go_back, client, database_url, model):
+    rows = model.evidence.tune
+    blurred = replace(rows, labels=np.where(np.arange(len(rows.labels)) % 2, rows.labels, 0))
+    evidence = Evidence(
+        model.classes,
+        model.evidence.class_shares,
+        blurred,
+        blurred,
+        out_of_fold=("tune", "certify"),
+    )
+    learned = build_model(model.schema, model.scorer, evidence, model.card)
+    switch_model(database_url, learned)
+    switch_model(database_url, model)
+    constraints = [{"rate": "error", "max": 0.15}, {"rate": "review", "max": 0.2}]
+    policy = {"constraints": constraints, "guarantee": "running", "audit": 0.5, "max_subset": 1}
+    client.put("/constraints", json=policy).raise_for_status()
+    assert go_back(learned.id) is None
+    assert "cannot keep review" in client.get("/constraints").json()["result"]["warnings"][-1]
+
+
+def test_a_damaged_model_can_be_left_by_force(go_back, client, database, model):
+    deploy_model(database, later := successor(model))
+    with database.write() as connection:
+        connection.execute(bundles.update().where(bundles.c.id == later.id).values(content=b"?"))
+    assert go_back(model.id) == "model_mismatch"
+    assert go_back(model.id, force=True) is None
+    assert client.get("/model").json()["id"] == model.id

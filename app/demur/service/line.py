@@ -79,7 +79,7 @@ class Line:
         self.metrics = Metrics(database)
         self._deliveries = Deliveries(database)
         self.policies = Policies(self.active, solver)
-        self.mapper = Mapper(self.active, self.policies)
+        self.mapper = Mapper(self.active, solver)
         self.scheduler = Scheduler(database, self.policies)
         self.pipeline = Pipeline(solver, self.active)
         self.shadows = Shadows(settings, self.pipeline, pool)

@@ -1,6 +1,6 @@
 """Makes a database ready to serve from, once, before any worker starts."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -18,7 +18,7 @@ from demur.ledger.control.bundles import has_bundle, mend_bundle
 from demur.ledger.control.revisions import Revision, list_models, read_active, read_revision
 from demur.ledger.engine.database import Database
 from demur.ledger.engine.migrate import migrate
-from demur.ledger.head import Head, lock_head, read_head
+from demur.ledger.head import lock_head, read_head
 from demur.ledger.schema import head
 from demur.model.bundle.manifest import MANIFEST
 from demur.model.bundle.storage import load_bundle
@@ -30,15 +30,14 @@ from demur.rules.results.results import raise_if_refused
 from demur.rules.solver import solve_policy
 from demur.service.active import Snapshot, load_snapshot
 from demur.service.extras import require_runnable, webhook_notices
+from demur.service.revisions.history import NO_POLICY
 from demur.service.revisions.revising import (
-    ChangeRequest,
     Preconditions,
     RevisionRequest,
     SolveResult,
     commit,
 )
 from demur.service.revisions.solver import Solver
-from demur.service.stated import NOTICE
 from demur.service.steps import update_step
 from demur.service.timekeeping import check_clock
 from demur.settings import Settings
@@ -109,7 +108,7 @@ def prepare(settings: Settings) -> Start:
             "PUT /constraints changes the limits."
         )
     if not active.stated:
-        notices.append(NOTICE)
+        notices.append(NO_POLICY)
     elif not active.policy["constraints"]:
         notices.append("No limits are set, so nothing is promised. PUT /constraints sets them.")
     return Start(str(database), active, notices)
@@ -154,13 +153,7 @@ def seed_line(
     # A line never starts on other limits than those it was given.
     solution = raise_if_refused(solve_policy(model.evidence, policy, seconds))
     solved = SolveResult(model, policy, solution, is_stated)
-    return isinstance(commit(database, _FirstRevision("start", None), solved), Revision)
-
-
-class _FirstRevision(ChangeRequest[Revision | Head]):
-    def check(self, connection: sa.Connection) -> Head | None:
-        found = read_head(connection)
-        return found if found.revision else None
-
-    def accept(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Revision:
-        return self.activate(connection, locked, solved)
+    with suppress(StaleRevision):
+        commit(database, RevisionRequest("start", Preconditions(expected=[0])), solved)
+        return True
+    return False

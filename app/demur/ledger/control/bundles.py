@@ -8,7 +8,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -20,9 +20,9 @@ from demur.ledger.engine.watchdog import allow_transfer
 from demur.ledger.head import lock_head
 from demur.ledger.schema import bundle_files, bundles, files
 from demur.ledger.times import now
-from demur.model.bundle.manifest import MANIFEST, damaged
+from demur.model.bundle.manifest import damaged
 from demur.model.bundle.older import upgrade_manifest
-from demur.model.files import ENCODER
+from demur.model.files import ENCODER, MANIFEST
 from demur.model.model import Model
 
 # PostgreSQL sends bytes as hex, in a message of at most 1 GiB. So files are read in slices.
@@ -45,7 +45,7 @@ def add_bundle(connection: sa.Connection, model: Model) -> None:
         if digest not in stored:
             _allow_packing(connection, len(model.files[name]))
             connection.execute(files.insert(), {"digest": digest, "content": _packed(model, name)})
-    row = {"content": _archive({MANIFEST: model.files[MANIFEST]})}
+    row = {"content": _packed_manifest(model)}
     if has_bundle(connection, model.id):
         connection.execute(bundles.update().where(bundles.c.id == model.id).values(row))
     else:
@@ -91,11 +91,6 @@ def read_files(connection: sa.Connection, model: str) -> dict[str, bytes]:
             f"The learned model {model} was pruned, along with the last decision that it made."
         )
     return {MANIFEST: manifest, **found}
-
-
-def read_bundle(connection: sa.Connection, model: str) -> bytes:
-    """The bundle as an archive of its files."""
-    return _archive(read_files(connection, model))
 
 
 def read_manifest(connection: sa.Connection, model: str) -> dict[str, Any]:
@@ -159,24 +154,17 @@ def _is_whole(connection: sa.Connection, model: str) -> bool:
 
 
 def _read_manifest(connection: sa.Connection, model: str) -> bytes:
-    """It is kept in an archive, whose checksum shows any damage."""
-    content = _read_row(connection, model)
+    content = connection.scalar(sa.select(bundles.c.content).where(bundles.c.id == model))
+    if content is None:
+        raise NotFound(f"This database has never served a model {model}.")
     with _reading(), zipfile.ZipFile(io.BytesIO(content)) as archive:
         return archive.read(MANIFEST)
 
 
-def _read_row(connection: sa.Connection, model: str) -> bytes:
-    content = connection.scalar(sa.select(bundles.c.content).where(bundles.c.id == model))
-    if content is None:
-        raise NotFound(f"This database has never served a model {model}.")
-    return bytes(content)
-
-
-def _archive(members: Mapping[str, bytes]) -> bytes:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, data in members.items():
-            archive.writestr(zipfile.ZipInfo(name), data)
+def _packed_manifest(model: Model) -> bytes:
+    """As an archive, whose checksum shows any damage."""
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr(zipfile.ZipInfo(MANIFEST), model.files[MANIFEST])
     return buffer.getvalue()
 
 

@@ -20,6 +20,7 @@ from demur.service.extras import require_runnable
 from demur.service.revisions.revising import ChangeRequest, SolveResult, revise
 from demur.service.revisions.solver import Solver
 from demur.tables.cells import quote_all
+from demur.training.learning.line_data import word_new_classes
 
 T = TypeVar("T")
 
@@ -93,7 +94,10 @@ class Pipeline:
             raise InvalidInput(opening + error.message + f" {remedy}", **error.facts) from None
         if isinstance(output := solved.output, Refusal):
             return replace(solved, output=candidate.explain(output, model, active.policy["audit"]))
-        return solved
+        if candidate.margin is not None:
+            warnings = word_new_classes(model.card["learning"]["new_classes"])
+            output = output.with_result(warnings=warnings + output.result.warnings)
+        return replace(solved, output=output)
 
     def load(self, model_id: str) -> Model:
         loaded = self._active.snapshot.model if self._active else None

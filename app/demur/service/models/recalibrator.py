@@ -193,10 +193,7 @@ class Recalibrator:
         except TooFewAudits as few:
             raise before_refit(few, snapshot.model, policy, snapshot.audit).as_error() from None
         except ChildFailed as error:
-            raise Overloaded(
-                "The recalibration did not finish, perhaps for want of memory or time, and nothing "
-                "changed. Try again, or give a later `since`."
-            ) from error
+            raise Overloaded(f"{error.detail} A later `since` makes it shorter.") from error
 
     def _try(self, request: _Request, job: Job, built: Built, candidate: Candidate) -> DryRun:
         """A refusal is kept too, and then raised."""

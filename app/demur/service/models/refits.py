@@ -1,27 +1,25 @@
 """Candidates that a learning line makes by itself. Every method blocks."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import timedelta
 from typing import Literal, Self
 
 import sqlalchemy as sa
 
-from demur.errors import InvalidInput, PolicyRefused, SolveTimeout
+from demur.errors import InvalidInput, PolicyRefused, SolveTimeout, StaleRevision
 from demur.ledger.control import alarms
 from demur.ledger.control.jobs import Job, delete_jobs, find_jobs
 from demur.ledger.control.learning import LearningState, read_learning
-from demur.ledger.control.revisions import Revision, read_active
-from demur.ledger.head import Head, lock_head, read_head
+from demur.ledger.control.revisions import read_active
+from demur.ledger.head import lock_head
 from demur.ledger.log.outcomes import last_outcome
 from demur.model.bundle.storage import unpack_bundle
 from demur.model.model import Model
 from demur.rules.policy.policy import Policy
-from demur.rules.results.results import Refusal, raise_if_refused
 from demur.service.active import Active, Snapshot
 from demur.service.models.due import Progress, measure_progress
 from demur.service.models.pipeline import Candidate, Pipeline
-from demur.service.revisions.revising import ChangeRequest, SolveResult, commit
+from demur.service.revisions.revising import Preconditions, RevisionRequest
 from demur.service.runtime.jobs import end_job, holding, report_progress, start_job
 from demur.service.runtime.lease import Lease
 from demur.shapes import Resource, Stamp
@@ -102,31 +100,22 @@ class Refits:
             return "skipped", "No recent outcome was left to try a new model on."
         report_progress(self._database, job, "The limits are being solved for a new model.")
         try:
-            made = self._activate(_Replacement(job, snapshot.model), model, snapshot.policy)
-        except PolicyRefused as refusal:
-            return "refused", refusal.detail
-        if not isinstance(made, Revision):
-            return None
-        return "applied", f"The model {model.id} went on the line, as revision {made.revision}."
-
-    def _activate(
-        self, request: "_Replacement", model: Model, policy: Policy
-    ) -> Revision | Head | None:
-        """Nobody asked for this model, so it must be no worse at all."""
-        try:
-            return self._pipeline.activate(
-                request,
+            made = self._pipeline.activate(
+                _Replacement(job, snapshot.model),
+                # Nobody asked for this model, so it may be no worse at all.
                 lambda active: Candidate(model, note=active.policy["note"], force=True, margin=0),
             )
-        except (InvalidInput, SolveTimeout) as error:
-            refusal = Refusal(code="infeasible", detail=error.detail, conflict=[])
-            return commit(self._database, request, SolveResult(model, policy, refusal))
+        except StaleRevision:
+            return None
+        except (PolicyRefused, InvalidInput, SolveTimeout) as refusal:
+            return "refused", refusal.detail
+        return "applied", f"The model {model.id} went on the line, as revision {made.revision}."
 
     def _finish(self, job: Job, outcome: tuple[str, str] | None) -> Refit | None:
         """Only the latest refit that finished is kept, with the failures since."""
         with self._database.write() as connection:
             locked, self._running = lock_head(connection), []
-            if outcome is None:
+            if outcome is None or not find_jobs(connection, id=job.id, state="running"):
                 delete_jobs(connection, [job.id])
                 return None
             ended = [
@@ -149,21 +138,15 @@ class Refits:
             alarms.raise_once(connection, lock_head(connection), "learning", "refit", detail)
 
 
-class _Replacement(ChangeRequest[Revision | Head]):
+class _Replacement(RevisionRequest):
     """It may only replace the model that it came from, and only while the policy learns."""
 
     def __init__(self, job: Job, parent: Model) -> None:
-        super().__init__("learn", None)
+        super().__init__("learn", Preconditions())
         self._job, self._parent = job, parent
 
-    def check(self, connection: sa.Connection) -> Head | None:
+    def check(self, connection: sa.Connection) -> None:
         active = read_active(connection)
         is_wanted = active.model == self._parent.id and active.policy.get("learn")
-        is_held = find_jobs(connection, id=self._job.id, state="running")
-        return None if is_wanted and is_held else read_head(connection)
-
-    def accept(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Revision:
-        solution = raise_if_refused(solved.output)
-        warnings = solved.model.card["warnings"] + solution.result.warnings
-        solved = replace(solved, output=solution.with_result(warnings=warnings))
-        return self.activate(connection, locked, solved)
+        if not (is_wanted and find_jobs(connection, id=self._job.id, state="running")):
+            raise StaleRevision("The line has gone on without this refit.")

@@ -186,10 +186,7 @@ class Shadows:
         try:
             report = self._pool.run(_MOST_SECONDS, compare_in_child, *task)
         except ChildFailed as error:
-            raise Overloaded(
-                "The comparison's process ended before it answered, perhaps for want of memory or "
-                "time. Try again, or give a later `since`."
-            ) from error
+            raise Overloaded(f"{error.detail} A later `since` makes it shorter.") from error
         made = _CachedReport(query, report, began, time.monotonic())
         others = [each for each in self._cached.items() if each[0] != since]
         self._cached = dict([*others, (since, made)][-_MOST_KEPT:])

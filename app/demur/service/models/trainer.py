@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from demur.errors import DemurError, Overloaded
+from demur.errors import DemurError
 from demur.ledger.control.jobs import Job
 from demur.ledger.control.learning import last_trainer_seen, note_trainer
 from demur.ledger.head import lock_head
@@ -20,7 +20,7 @@ from demur.service.models.pipeline import Pipeline
 from demur.service.models.refits import Refit, Refits
 from demur.service.runtime.jobs import find_training
 from demur.service.runtime.periodic import Periodic
-from demur.service.runtime.processes import ChildFailed, ProcessPool
+from demur.service.runtime.processes import ProcessPool
 from demur.service.runtime.serial import SerialExecutor
 from demur.settings import Settings
 from demur.shapes import Resource, Stamp
@@ -157,7 +157,8 @@ class Trainer:
             with self._database.write() as connection:
                 lock_head(connection)
                 note_trainer(connection)
-        return 0 if self._refits.run_if_due() else None  # The next may be due already.
+        has_run = not self._training() and self._refits.run_if_due()
+        return 0 if has_run else None  # The next may be due already.
 
     def _miss_trainer(self) -> None:
         """Raise an alarm once for each spell without one. A replica may take a while to start."""
@@ -172,7 +173,5 @@ class Trainer:
     def _train(self, model_id: str, policy: Policy) -> bytes | None:
         try:
             return self._pool.run(_MOST_SECONDS, refit, self._settings, model_id, policy)
-        except ChildFailed as error:
-            raise Overloaded("Its process ended, perhaps for want of memory or time.") from error
         finally:
             self._last_used = time.monotonic()

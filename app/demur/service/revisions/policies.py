@@ -21,7 +21,6 @@ class Policies:
 
     def __init__(self, active: Active, solver: Solver) -> None:
         self._database, self._active, self._solver = solver.database, active, solver
-        self.forecast = solver.forecast
 
     def preview(
         self, policy: Policy, *, certify: bool

@@ -2,7 +2,6 @@
 
 from typing import TypeVar
 
-from demur.errors import Overloaded
 from demur.ledger.control.revisions import read_active
 from demur.ledger.engine.database import Database
 from demur.model.model import Model
@@ -15,7 +14,7 @@ from demur.service.carrying import carried_to, check_columns
 from demur.service.monitor.contradictions import Contradictions
 from demur.service.revisions.revising import SolveResult
 from demur.service.revisions.solve_task import Method, solve_in_child
-from demur.service.runtime.processes import ChildFailed, ProcessPool
+from demur.service.runtime.processes import ProcessPool
 
 T = TypeVar("T")
 
@@ -64,14 +63,8 @@ class Solver:
         if self._pool is None:
             return method(model.evidence, policy, self._seconds)
         limit = self._seconds + _GRACE_SECONDS
-        try:
-            for evidence in (None, model.evidence):  # The child may have it already.
-                task = method, model.id, evidence, policy, self._seconds
-                if (output := self._pool.run(limit, solve_in_child, *task)) is not None:
-                    return output
-        except ChildFailed as error:
-            raise Overloaded(
-                "The solver's process ended before it answered, perhaps for want of memory or "
-                "time, and nothing changed. Try again."
-            ) from error
+        for evidence in (None, model.evidence):  # The child may have it already.
+            task = method, model.id, evidence, policy, self._seconds
+            if (output := self._pool.run(limit, solve_in_child, *task)) is not None:
+                return output
         raise AssertionError("A child that is given the evidence always answers.")

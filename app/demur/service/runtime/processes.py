@@ -18,6 +18,8 @@ from typing import Any, TypeVar, TypeVarTuple
 
 import pebble
 
+from demur.errors import Overloaded
+
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
@@ -31,8 +33,14 @@ _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 pebble.CONSTS.term_timeout = 0.1  # Children ignore SIGTERM, so go on to SIGKILL at once.
 
 
-class ChildFailed(Exception):
+class ChildFailed(Overloaded):
     """A child died or ran out of time before it answered. It has been killed."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The process that was doing this ended before it answered, perhaps for want of memory "
+            "or time, and nothing changed. Try again."
+        )
 
 
 class ProcessPool:
