@@ -15,7 +15,7 @@ from demur.model.bundle.kept_rows import FIRST_TABLE
 from demur.model.bundle.storage import save_bundle
 from demur.service.active import load_model
 from demur.service.log.replay import Replayer
-from demur.service.models import trainer
+from demur.service.models import refits, trainer
 from demur.service.models.deploying import deploy_model
 from demur.service.models.shadows import place_shadow
 from demur.service.runtime.processes import ChildFailed, ProcessPool
@@ -259,3 +259,21 @@ def test_a_model_that_gave_way_can_be_paused_and_put_back(client, first):
     assert client.put("/constraints", json=policy | {"constraints": tighter}).status_code == 409
     for model in (first.id, learned["model"]):
         assert client.post(f"/models/{model}/restore").json()["model"] == model
+
+
+def test_refits_that_fail_are_logged_tried_again_and_raise_an_alarm(client, monkeypatch, caplog):
+    monkeypatch.setattr(refits, "_FIRST_RETRY", 0)
+    monkeypatch.setattr(trainer, "refit", lambda *_: None)  # The fourth finds too few outcomes.
+    InlinePool.deaths += [ChildFailed(), RuntimeError("unforeseen"), ChildFailed()]
+    start(client, audit=1.0)
+    work(client, parts(200, seed=1, shift=8))
+    said = [each.detail for each in caplog.records if each.getMessage() == "job failed"]
+    assert len(said) == 3 and said[1] == "The service's log has the error."
+    [alarm] = [
+        each for each in client.get("/alarms").json()["alarms"] if each["kind"] == "learning"
+    ]
+    assert "3 refits in a row" in alarm["detail"] and alarm["acknowledged_by"] == "demur"
+    assert client.get("/learning").json()["latest"]["result"] == "skipped"
+    metrics = client.get("/metrics").text
+    assert 'demur_task_failures_total{task="learning"} 3.0' in metrics
+    assert "\ndemur_learning_failures 0.0" in metrics

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from demur.errors import DemurError
@@ -104,7 +103,8 @@ def test_a_former_shadow_is_no_model_to_go_back_to(go_back, client, database, mo
 
 def test_a_learned_model_comes_back_though_it_must_give_way(go_back, client, database_url, model):
     rows = model.evidence.tune
-    blurred = replace(rows, labels=np.where(np.arange(len(rows.labels)) % 2, rows.labels, 0))
+    unsure = {name: (each + 1 / 3) / 2 for name, each in rows.scores.posteriors.items()}
+    blurred = replace(rows, scores=replace(rows.scores, posteriors=unsure))
     evidence = Evidence(
         model.classes,
         model.evidence.class_shares,

@@ -1,5 +1,6 @@
 """Revisions and refusals: every policy that was asked for, and what became of it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -121,6 +122,14 @@ def first_of_lineage(connection: sa.Connection, revision: int, known: int = 0) -
     )
     found = connection.scalar(query.order_by(this.c.revision.desc()).limit(1))
     return found or (None if known else 1)
+
+
+def start_of_service(connection: sa.Connection, models: Collection[str], revision: int) -> int:
+    """The last decision before `models` began their unbroken service up to `revision`."""
+    number, model = schema.revisions.c.revision, schema.revisions.c.model
+    others = sa.select(sa.func.max(number)).where(number <= revision, model.not_in(models))
+    other = connection.scalar(others)
+    return read_revision(connection, other + 1).after_decision if other else 0
 
 
 def has_served(connection: sa.Connection, model: str) -> bool:

@@ -17,10 +17,14 @@ import numpy as np
 import sqlalchemy as sa
 
 from demur.errors import NotFound
-from demur.ledger.control.revisions import Revision, first_of_lineage, read_revision
+from demur.ledger.control.revisions import (
+    Revision,
+    first_of_lineage,
+    read_revision,
+    start_of_service,
+)
 from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
-from demur.ledger.log.audits import start_of_service
 from demur.ledger.log.outcomes import last_outcome
 from demur.ledger.log.reading import read_decisions
 from demur.ledger.log.search import Filter, narrow
