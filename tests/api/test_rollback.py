@@ -119,7 +119,7 @@ def test_a_learned_model_comes_back_though_it_must_give_way(go_back, client, dat
     policy = {"constraints": constraints, "guarantee": "running", "audit": 0.5, "max_subset": 1}
     client.put("/constraints", json=policy).raise_for_status()
     assert go_back(learned.id) is None
-    assert "cannot keep review" in client.get("/constraints").json()["result"]["warnings"][-1]
+    assert "cannot keep review" in client.get("/constraints").json()["result"]["warnings"][0]
 
 
 def test_a_damaged_model_can_be_left_by_force(go_back, client, database, model):

@@ -104,6 +104,3 @@ def _draw(scorer: Scorer, shift: PriorShift, seed: int) -> Scores | None:
     weights = densities.mixtures.weights * np.repeat(shift.ratios, densities.mixtures.sizes)
     mixtures = replace(densities.mixtures, weights=weights / weights.sum())
     return draw_reference(mixtures, densities.projection, np.random.default_rng(seed))
-
-
-Sample = LabelledRows

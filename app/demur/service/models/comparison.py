@@ -7,7 +7,7 @@ from pydantic import Field
 
 from demur.arrays import Bools, Ints
 from demur.evaluation.estimates import weighted_rate
-from demur.evaluation.limits import compile_limits
+from demur.rules.problem.limits import compile_limits
 from demur.evaluation.losses import Losses, losses, truths_of
 from demur.ledger.log.reading import DecisionRows
 from demur.model.model import Model

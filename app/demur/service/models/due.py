@@ -6,8 +6,7 @@ import sqlalchemy as sa
 
 from demur.ledger.control.learning import LearningState, count_corrections, count_truths
 from demur.ledger.head import read_gaps, read_head
-from demur.ledger.log.new_classes import read_new_classes
-from demur.ledger.log.outcomes import last_outcome
+from demur.ledger.log.outcomes import last_outcome, read_new_classes
 from demur.ledger.log.search import Filter, find_ids, ids_after
 from demur.model.bundle.kept_rows import NEW_CLASS_ROWS
 from demur.service.active import Snapshot

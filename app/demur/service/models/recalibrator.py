@@ -8,7 +8,7 @@ from demur.errors import InvalidInput, ModelMismatch, Overloaded, StaleDryRun
 from demur.ledger.control.jobs import Job, find_jobs
 from demur.ledger.control.revisions import Revision, first_of_lineage, read_active, read_revision
 from demur.ledger.head import Head, lock_head
-from demur.ledger.log.new_classes import read_new_classes
+from demur.ledger.log.outcomes import read_new_classes
 from demur.ledger.log.reading import read_decisions
 from demur.model.bundle.kept_rows import FIRST_TABLE
 from demur.model.model import Model

@@ -29,8 +29,3 @@ class Lease:
     def is_held(self, until: datetime | None) -> bool:
         present, farthest = self.span()
         return until is not None and present < until <= farthest
-
-
-def is_training(_state: object) -> bool:
-    """Until the metrics ask `runtime.jobs.find_training`."""
-    return False
