@@ -3,7 +3,6 @@
 from contextlib import closing
 
 from demur.ledger.engine.database import Database
-from demur.ledger.log.decisions import add_decisions
 from demur.model.bundle.manifest import build_model
 from demur.rules.policy.policy import Policy
 from demur.rules.solver import solve_policy
@@ -35,8 +34,3 @@ def switch_model(url, model):
 def successor(model):
     """Another bundle for the same callers."""
     return build_model(model.schema, model.scorer, model.evidence, {**model.card, "seed": 1})
-
-
-def log_decisions(database, revision, entries):
-    with database.write() as connection:
-        return add_decisions(connection, revision, entries)

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from demur.arrays import Floats, Ints
+from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput, Overloaded
 from demur.ledger.head import read_gaps
 from demur.ledger.log.outcomes import in_chunks
-from demur.ledger.log.reading import read_decisions
+from demur.ledger.log.reading import audit_floor, read_decisions
 from demur.ledger.log.retests import decisions_of_parts
 from demur.ledger.log.search import Filter, find_ids, narrow
 from demur.messages import Caveat
 from demur.model.bundle.kept_rows import NEW_CLASS_ROWS
 from demur.model.model import Model
-from demur.service.models.logged import audit_floor, encode_logged, read_chances
+from demur.service.models.logged import encode_logged
 from demur.tables.cells import quote, quote_all, spell
 from demur.tables.exports.chances import thin_audits
 
@@ -101,11 +101,22 @@ def even_audits(connection: sa.Connection, model: Model, ids: range) -> tuple[li
     highest = read_decisions(connection, numbers).audit_probability.max(initial=0)
     if not numbers or (highest <= floor and not never_drawn):
         return numbers, []
-    parts, chances, audited = read_chances(
+    parts, chances, audited = _read_chances(
         connection, read_gaps(connection).last(ids, _MOST_THINNED)
     )
     thinned = thin_audits(parts, chances, audited, may_start_late=True)
     return parts[thinned.kept].tolist(), thinned.notes("A `since` after a change thins none.")
+
+
+def _read_chances(connection: sa.Connection, ids: range) -> tuple[Ints, Floats, Bools]:
+    """The id of each part among `ids`, its chance of an audit, and whether it was drawn."""
+    gaps, columns = read_gaps(connection), list[tuple[Ints, Floats, Bools]]()
+    while (some := gaps.first(ids, 50_000)) or not columns:
+        rows, ids = read_decisions(connection, some), range(some.stop, ids.stop)
+        rows = rows[~rows.retest]
+        columns.append((rows.id, rows.audit_probability, rows.audit))
+    parts, chances, audited = map(np.concatenate, zip(*columns, strict=True))
+    return parts, chances, audited
 
 
 def gather_audits(

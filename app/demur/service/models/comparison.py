@@ -7,12 +7,12 @@ from pydantic import Field
 
 from demur.arrays import Bools, Ints
 from demur.evaluation.estimates import weighted_rate
-from demur.rules.problem.limits import compile_limits
 from demur.evaluation.losses import Losses, losses, truths_of
 from demur.ledger.log.reading import DecisionRows
 from demur.model.model import Model
 from demur.rules.policy.constraint import Constraint
 from demur.rules.policy.policy import Policy
+from demur.rules.problem.limits import compile_limits
 from demur.rules.results.results import Shares, Solution
 from demur.rules.rule.answers import decide
 from demur.rules.rule.rule import Rule

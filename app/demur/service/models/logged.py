@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import sqlalchemy as sa
 
 from demur.arrays import Bools, Floats, Ints
 from demur.errors import InvalidInput
-from demur.ledger.head import read_gaps
-from demur.ledger.log.reading import DecisionRows, read_decisions
+from demur.ledger.log.reading import DecisionRows
 from demur.service.log.segments import segments_of
 from demur.tables.schema.features import Schema
 
@@ -40,20 +38,3 @@ def encode_logged(schema: Schema, rows: DecisionRows) -> Encoded:
             readable[row] = False
             errors.append(error.detail)
     return Encoded(readable, x[readable], segments_of(schema.segments, rows[readable]), errors)
-
-
-def read_chances(connection: sa.Connection, ids: range) -> tuple[Ints, Floats, Bools]:
-    """The id of each part among `ids`, its chance of an audit, and whether it was drawn."""
-    gaps, columns = read_gaps(connection), list[tuple[Ints, Floats, Bools]]()
-    while (some := gaps.first(ids, 50_000)) or not columns:
-        rows, ids = read_decisions(connection, some), range(some.stop, ids.stop)
-        rows = rows[~rows.retest]
-        columns.append((rows.id, rows.audit_probability, rows.audit))
-    parts, chances, audited = map(np.concatenate, zip(*columns, strict=True))
-    return parts, chances, audited
-
-
-def audit_floor(connection: sa.Connection, ids: range) -> tuple[float, int]:
-    """The lowest chance above 0 that a part had of an audit, and how many parts had none."""
-    chances = read_chances(connection, ids)[1]
-    return float(chances[chances > 0].min(initial=1.0)), int((chances == 0).sum())

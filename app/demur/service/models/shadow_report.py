@@ -14,12 +14,11 @@ from demur.ledger.control.revisions import Revision, read_revision
 from demur.ledger.control.shadows import PlacedShadow, Shadow
 from demur.ledger.engine.database import Database
 from demur.ledger.head import Head
-from demur.ledger.log.reading import read_decisions
+from demur.ledger.log.reading import audit_floor, read_decisions
 from demur.ledger.log.search import Filter, find_ids, ids_after, narrow
 from demur.model.model import Model
 from demur.rules.results.results import Result, Solution, raise_if_refused
 from demur.service.active import load_model
-from demur.service.models.logged import audit_floor
 from demur.service.models.pipeline import Candidate, Pipeline, find_differences
 from demur.service.models.shadow_answers import AnswerPair, ShadowAnswers
 from demur.service.models.shadow_rates import ShadowRates, compare_answers
