@@ -23,7 +23,7 @@ from demur.service.models.trainer import LearningReport
 from demur.service.revisions.resources import Revision
 from demur.shapes import Shape
 
-router = new_router("shadow")
+router = new_router()
 
 
 @router.post(
