@@ -28,8 +28,10 @@ class Answers:
 
 def decide(rule: Rule, scores: Scores) -> Answers:
     kind, members = rule.menu.unfold(rule.choose(scores))
-    joint = scores.posteriors[rule.posterior] * rule.prior_ratio
-    probabilities = joint / joint.sum(axis=1, keepdims=True)
+    probabilities = scores.posteriors[rule.posterior]
+    if (rule.prior_ratio != 1).any():  # Otherwise they stay equal to the last bit, and log smaller.
+        joint = probabilities * rule.prior_ratio
+        probabilities = joint / joint.sum(axis=1, keepdims=True)
     return Answers(kind, members, rule.novel(scores), probabilities, rule.screened(scores))
 
 

@@ -93,12 +93,6 @@ class ListedMenu(Menu):
             raise ValueError("An answer is not among this menu's options.")
         return self._choice(option)
 
-    def repeat(self, answer: tuple[int, ...], rows: int) -> Choice:
-        option = answer or tuple(range(self.classes))
-        if option not in self.listed:
-            raise ValueError(f"The answer {answer} is not among this menu's options.")
-        return self._choice(np.full(rows, self.listed.index(option)))
-
     def unfold(self, choice: Choice) -> tuple[Ints, Bools]:
         return self._kinds[choice.option], self._members[choice.option]
 

@@ -103,13 +103,6 @@ class RankedMenu(Menu):
         option = np.where(sizes == 1, members.argmax(axis=1), self.classes + (sizes > 1))
         return Choice(option, np.flatnonzero(sizes > 1), members[sizes > 1])
 
-    def repeat(self, answer: tuple[int, ...], rows: int) -> Choice:
-        if len(answer) < 2:
-            return self.without_subsets(np.full(rows, answer[0] if answer else self.classes))
-        members = np.zeros((rows, self.classes), dtype=bool)
-        members[:, list(answer)] = True
-        return Choice(np.full(rows, self.classes + 1), np.arange(rows), members)
-
     def unfold(self, choice: Choice) -> tuple[Ints, Bools]:
         kind = np.where(choice.option < self.classes, LABEL, REJECT)
         members = choice.option[:, None] == np.arange(self.classes)
