@@ -77,3 +77,10 @@ def test_a_misspelt_name_is_shown_beside_the_right_one():
 def test_decode_undoes_encode():
     values = {"width": None, "line": "True"}
     assert SCHEMA.decode(SCHEMA.encode(values)[0]) == values
+
+
+@pytest.mark.parametrize("features", ["ab", None, 7])
+def test_what_is_no_row_is_never_a_plain_one(features):
+    schema = Schema((Feature("x", "category", ("a",)), Feature("y", "category", ("b",))))
+    assert schema.encode_plain(["a", "b"]) == [0, 0]
+    assert schema.encode_plain(features) is None

@@ -102,7 +102,7 @@ class Schema:
 
         None unless each is a finite number, or a category that is spelt as the model does.
         """
-        if len(features) != len(self.features):
+        if type(features) not in (dict, list, tuple) or len(features) != len(self.features):
             return None
         try:
             row = [features[name] for name in self.names] if type(features) is dict else [*features]
