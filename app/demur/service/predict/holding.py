@@ -17,7 +17,6 @@ from demur.ledger.log.reading import read_decisions
 from demur.ledger.log.search import ids_after
 from demur.model.model import Model
 from demur.model.repeats import WINDOW, Keys
-from demur.model.scoring.scores import Scores
 from demur.service.active import Snapshot
 from demur.service.predict.group_commit import Draft
 from demur.service.predict.retests import check_retests
@@ -31,9 +30,6 @@ class Holding:
         self._keys: Keys | None = None
         self._stuck: dict[int, Stuck] = {}
         self._logged: list[int] = []
-
-    def hold(self, x: Floats, scores: Scores, decisions: list[dict[str, Any]]) -> None:
-        self.apply(x, decisions)
 
     def apply(self, x: Floats, decisions: list[dict[str, Any]]) -> None:
         """The holds that need no lock, for the decisions on the encoded rows (n, d)."""
