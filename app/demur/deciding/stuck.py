@@ -22,7 +22,7 @@ from demur.model.repeats import (
 )
 from demur.tables.cells import quote
 
-_FEW_PARTS = 16
+_FEW_PARTS = 4
 
 
 class Stuck(NamedTuple):
@@ -84,12 +84,13 @@ class GaugeWatch:
         """
         if keys.shape[1] <= _FEW_PARTS:
             return count_repeats(self._window, keys)
-        ordered = np.sort(np.concatenate([self._window, keys], axis=1))
         limits, counts = self.model.repeats.limits, np.zeros(keys.shape, np.int64)
-        ahead = np.arange(ordered.shape[1]) + limits[:, None]
-        is_run = np.take_along_axis(ordered, ahead % ordered.shape[1], axis=1) == ordered
-        suspects = (is_run & (ordered != NOTHING)).any(axis=1) & (limits < WINDOW)
-        if suspects.any():
+        watched = np.flatnonzero(limits < WINDOW)
+        ordered = np.sort(np.concatenate([self._window, keys], axis=1)[watched])
+        # A look past the end of a row reaches the next, which can only add a suspect.
+        ahead = np.arange(ordered.size).reshape(ordered.shape) + limits[watched, None]
+        is_run = (ordered.take(ahead, mode="wrap") == ordered) & (ordered != NOTHING)
+        if len(suspects := watched[is_run.any(axis=1)]):
             counts[suspects] = count_repeats(self._window[suspects], keys[suspects])
         return counts
 
