@@ -61,6 +61,15 @@ def test_another_replica_applies_what_was_shown(client, connect, drifted, fits, 
     assert client.get("/constraints").json()["model"] == shown["model"]
 
 
+def test_one_that_an_earlier_release_stored_with_fewer_fields_is_applied(client, drifted, database):
+    name = recalibrate(client, dry_run=True)["dry_run_id"]
+    with database.write() as connection:
+        result = connection.scalar(sa.select(stored.c.result))
+        del result["terms"]["retest"]
+        connection.execute(stored.update().values(result=result))
+    assert recalibrate(client, apply=name)["from_dry_run"]
+
+
 def test_both_rules_are_tried_on_the_same_audits(client, drifted):
     shown = recalibrate(client, dry_run=True, policy=limits(0.25, audit=0.5))
     compared, certifying = shown["comparison"], [split_of(n) == CERTIFY for n in range(1, 301)]

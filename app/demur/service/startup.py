@@ -20,8 +20,8 @@ from demur.ledger.engine.database import Database
 from demur.ledger.engine.migrate import migrate
 from demur.ledger.head import lock_head, read_head
 from demur.ledger.schema import head
-from demur.model.bundle.manifest import MANIFEST
 from demur.model.bundle.storage import load_bundle
+from demur.model.files import MANIFEST
 from demur.model.model import Model
 from demur.rules.policy.parsing import read_policy
 from demur.rules.policy.policy import Policy

@@ -11,12 +11,14 @@ from demur.ledger.callers.receipts import IdempotencyKey
 from demur.ledger.control.jobs import Job, delete_jobs, find_jobs, read_job_bundle, update_job
 from demur.ledger.control.learning import corrected_since
 from demur.ledger.control.revisions import Revision, read_active, read_revision
+from demur.ledger.engine.database import Database
 from demur.ledger.head import read_head
 from demur.ledger.times import now
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Refusal, Result, Solution
 from demur.rules.rule.rule import Rule
+from demur.service.carrying import carried_to
 from demur.service.models.building import Built
 from demur.service.models.comparison import RuleComparison
 from demur.service.models.pipeline import policy_over
@@ -58,10 +60,19 @@ class DryRun:
         if wrong := corrected.intersection(self.built.used):
             raise _stale(self.id, f"it used the outcome of decision {min(wrong)}, since corrected")
 
+    def require_counted(self, database: Database) -> None:
+        """Raise if its limits leave out a class that the model has gained, as in demur 0.2."""
+        policy = parse_policy(self.shown["policy"])
+        carried = carried_to(database, self.built.model, policy)
+        if [each.gained for each in policy.constraints] != [
+            each.gained for each in carried.constraints
+        ]:
+            raise _stale(self.id, "its limits do not count a class that the model has gained")
+
     def require_policy(self, connection: sa.Connection) -> None:
         """One that took the active policy must not undo a later change of it."""
         active = read_active(connection)
-        if self.shown["terms"] != _terms(policy_over(active, None)):
+        if _read_terms(self.shown["terms"]) != _terms(policy_over(active, None)):
             why = f"the limits have changed, and revision {active.revision} is active"
             raise _stale(self.id, why)
 
@@ -135,7 +146,8 @@ def find_named(
         hours = KEPT_FOR // timedelta(hours=1)
         raise _stale(name, f"it is not among the latest {MOST_KEPT} of the last {hours} hours")
     given = asked.fitting | {"policy": asked.policy and _terms(asked.policy)}
-    for field, value in (found.asked["fitting"] | {"policy": found.shown["terms"]}).items():
+    terms = _read_terms(found.shown["terms"])
+    for field, value in (found.asked["fitting"] | {"policy": terms}).items():
         if given[field] and given[field] != value:
             raise InvalidInput(
                 f"apply: the dry run {name} was made with another `{field}`. Leave that out to "
@@ -158,8 +170,8 @@ def find_alike(
     for job, shown in _open(connection):
         if (job.request["lineage"], job.request["fitting"]) != (lineage, asked.fitting):
             continue
-        is_offered = shown.get("nearest") == terms
-        if not is_offered and shown["terms"] != terms:
+        is_offered = _read_terms(shown.get("nearest")) == terms
+        if not is_offered and _read_terms(shown["terms"]) != terms:
             continue
         if not is_offered and (asked.dry_run or "rule" not in shown):
             return None  # More outcomes may give another answer.
@@ -193,6 +205,11 @@ def _stale(name: str, why: str) -> StaleDryRun:
 def _terms(policy: Policy) -> dict[str, Any]:
     """As JSON, all of a policy that bears on its rule."""
     return policy.as_asked().model_dump(mode="json") | {"note": None}
+
+
+def _read_terms(stored: dict[str, Any] | None) -> dict[str, Any] | None:
+    """An earlier release stored fewer fields."""
+    return stored and _terms(parse_policy(stored))
 
 
 def _digest(key: IdempotencyKey | None) -> str | None:

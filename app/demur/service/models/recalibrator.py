@@ -130,6 +130,7 @@ class Recalibrator:
         return self._fit(request, alike.built)
 
     def _apply(self, request: _Request, shown: DryRun, note: str | None) -> Recalibrated:
+        shown.require_counted(self._database)
         request.applying, solved = shown, shown.solved(note)
         if request.asked.policy:
             solved = replace(solved, is_stated=True)
