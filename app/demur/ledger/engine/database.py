@@ -84,15 +84,20 @@ class Database:
 
     @contextmanager
     def _transaction(self, connection: sa.Connection) -> Iterator[None]:
-        """Whoever locks the head on SQLite leaves its count of `writes` with the connection."""
+        """Whoever locks the head on SQLite leaves its count of `writes` with the connection.
+
+        The functions that are put in its list `on_commit` are called once it is committed.
+        """
         notes = connection.info
-        notes["writes"] = 0
+        notes["writes"], notes["on_commit"] = 0, []
         with connection.begin():
             yield
             if self.witness and notes["writes"]:
                 self.witness.open()
         if self.witness and notes["writes"]:
             self.witness.note(notes["writes"])
+        for call in notes.pop("on_commit"):
+            call()
 
     def has_table(self, table: sa.Table) -> bool:
         """Unlike any other call, this creates no SQLite file where there is none."""
