@@ -1,6 +1,10 @@
+import numpy as np
 import pytest
 
 import demur
+from demur.backtesting.parts import PartsToPlay
+from demur.backtesting.run import Played, Record, Run
+from demur.rules.policy.parsing import parse_policy
 from tests.backtesting.tables import RUNNING, drifting_scores
 from tests.plant import plant_parts
 
@@ -36,6 +40,19 @@ def test_each_segment_has_its_own_true_rate(drifting):
             wrong = run.parts["wrong"][presses == press].mean()
             assert rates[f"error[press={press}]"] == pytest.approx(wrong)
     assert found.line.parts["hold"][presses == "A"].mean() < 0.4
+
+
+def test_a_class_that_the_line_has_learned_goes_on_counting():
+    escapes = {"rate": "confusion", "class": "crack", "as": "ok", "max": 0.1}
+    first, later = (
+        parse_policy({"constraints": [escapes | each]}) for each in ({}, {"also": ["burn"]})
+    )
+    revisions = {1: (first, ("ok", "crack")), 2: (later, ("ok", "crack", "burn"))}
+    played = [
+        Played((label,), False, False, number) for number in (1, 2) for label in ("crack", "ok")
+    ]
+    parts = PartsToPlay(np.arange(4), (), np.empty((4, 0)), {}, ["crack", "burn"] * 2, [])
+    assert Run.of("", parts, Record(first, played, revisions)).limits[0].rate == 2 / 4
 
 
 def test_the_parts_of_a_stuck_gauge_count_as_held(drifting):
