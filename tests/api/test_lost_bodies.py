@@ -130,3 +130,20 @@ def test_a_form_is_bounded_and_has_each_field_once(server):
         assert server.client.post("/predict", files=fields).status_code == 422
     answer = server.client.post("/predict", files=[row, ("context.präge", (None, "Ä"))]).json()
     assert answer["context"] == {"präge": "Ä"}
+
+
+def test_a_forms_text_is_never_guessed_at(server):
+    def post(name, value, *headers):
+        fields = [(b"features", b'{"x1": 0.5, "x2": -1}', ()), (name, value, headers)]
+        start = b'--x\r\nContent-Disposition: form-data; name="%s"'
+        lines = [b"\r\n".join([start % each, *more, b"", text]) for each, text, more in fields]
+        form = {"Content-Type": "multipart/form-data; boundary=x"}
+        return server.client.post(
+            "/predict", content=b"\r\n".join([*lines, b"--x--"]), headers=form
+        )
+
+    assert post(b"ref", "Žilina-7".encode()).json()["ref"] == "Žilina-7"
+    assert post(b"ref", b"UC03", b"Content-Transfer-Encoding: base64").json()["ref"] == "P-7"
+    for name, value in ((b"ref", "Žilina-7".encode("cp1250")), (b"context.pr\xe4ge", b"A")):
+        refused = post(name, value)
+        assert refused.status_code == 422 and "UTF-8" in refused.json()["detail"]

@@ -1,12 +1,10 @@
 """Reads a prediction that is sent as a form, as `curl -F image=@part.png` does."""
 
 import asyncio
-from collections.abc import AsyncGenerator
 from typing import Any
 
-from python_multipart.multipart import parse_options_header
+from python_multipart.multipart import File, FormParser, parse_options_header
 from starlette.datastructures import Headers
-from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.types import Scope
 
 from demur.documents import parse_json
@@ -14,18 +12,18 @@ from demur.errors import InvalidInput
 from demur.tables.schema.context import PREFIX
 
 _MOST_FIELDS = 32
-_PIECE_BYTES = 2**16
 
 
 async def read_prediction(scope: Scope, body: bytes) -> Any:
     """A form gives what the JSON body would. Its `context.NAME` fields join `context`."""
     if not (boundary := boundary_of(scope, body)):
         return parse_json(body)
-    try:
-        document = await _read_form(Headers(scope=scope), body, boundary)
-    except (MultiPartException, UnicodeError) as error:
-        detail = f"The form cannot be read: {str(error).rstrip('.')}."
-        raise InvalidInput(detail, field="body") from None
+    document: dict[str, Any] = {}
+    for name, content in (await asyncio.to_thread(_split_form, body, boundary)).items():
+        if name in ("features", "context", "reworked"):
+            document[name] = parse_json(content, f"`{name}`")
+        else:
+            document[name] = content if name == "image" else _text(content, f"`{name}`")
     names = [name for name in document if name.startswith(PREFIX)]
     if names and isinstance(document.setdefault("context", {}), dict):
         document["context"] |= {name.removeprefix(PREFIX): document.pop(name) for name in names}
@@ -41,27 +39,40 @@ def boundary_of(scope: Scope, body: bytes) -> bytes | None:
     return boundary if boundary and b"--" + boundary in body else None
 
 
-async def _read_form(headers: Headers, body: bytes, boundary: bytes) -> dict[str, Any]:
-    async def pieces() -> AsyncGenerator[bytes, None]:
-        for start in range(body.index(b"--" + boundary), len(body), _PIECE_BYTES):  # No preamble.
-            yield body[start : start + _PIECE_BYTES]
-            await asyncio.sleep(0)  # Other requests go on meanwhile.
+def _split_form(body: bytes, boundary: bytes) -> dict[str, bytes]:
+    """Each field as it was sent. Starlette's forms would read broken UTF-8 as Latin-1."""
+    fields: dict[str, bytes] = {}
 
-    if b"\r\n--%s--" % boundary not in body:  # The parser would drop its last field unseen.
-        raise MultiPartException("it is cut short")
-    parser = MultiPartParser(
-        headers, pieces(), max_files=_MOST_FIELDS, max_fields=_MOST_FIELDS, max_part_size=len(body)
+    def take(name: bytes | None, content: bytes | None) -> None:
+        text = _text(name or b"", "A field's name")
+        if text in fields or len(fields) == _MOST_FIELDS:
+            raise InvalidInput(f"A form has up to {_MOST_FIELDS} fields, each once.", field=text)
+        fields[text] = content or b""
+
+    def take_file(file: File) -> None:
+        file.file_object.seek(0)
+        take(file.field_name, file.file_object.read())
+
+    parser = FormParser(
+        "multipart/form-data",
+        lambda field: take(field.field_name, field.value),
+        take_file,
+        boundary=boundary,
+        config={"MAX_MEMORY_FILE_SIZE": len(body)},  # The disk may be read-only.
     )
-    parser.spool_max_size = len(body)  # The disk may be read-only.
-    document: dict[str, Any] = {}
-    for name, sent in (await parser.parse()).multi_items():
-        if name in document or len(document) == _MOST_FIELDS:
-            raise InvalidInput(f"A form has up to {_MOST_FIELDS} fields, each once.", field=name)
-        # A picture with no file name is not UTF-8, and so has been decoded as Latin-1.
-        encoding = "latin-1" if name == "image" else "utf-8"
-        content = sent.encode(encoding) if isinstance(sent, str) else await sent.read()
-        if name in ("features", "context", "reworked"):
-            document[name] = parse_json(content, f"`{name}`")
-        else:
-            document[name] = content if name == "image" else content.decode()
-    return document
+    # What comes before the first boundary, or after the last, means nothing (RFC 2046).
+    form, end, _ = body[body.index(b"--" + boundary) :].partition(b"\r\n--%s--" % boundary)
+    try:
+        if not end:  # The parser would drop its last field unseen.
+            raise ValueError("it is cut short")
+        parser.write(form + end)
+    except ValueError as error:
+        raise InvalidInput(f"The form cannot be read: {error}.", field="body") from None
+    return fields
+
+
+def _text(content: bytes, what: str) -> str:
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{what} is not UTF-8. Send the form in UTF-8.", field="body") from None
