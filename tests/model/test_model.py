@@ -7,7 +7,6 @@ from demur.demos import three_classes
 from demur.errors import InvalidInput
 from demur.model.scoring.scorer import CHUNK_ROWS
 from demur.model.scoring.scores import CRITERIA
-from demur.model.sources.networks import BLOCK_ROWS
 from demur.training.preparation import prepare_rows
 
 X = three_classes.sample(2000, seed=9)[["x1", "x2"]].to_numpy()
@@ -61,7 +60,7 @@ def test_a_row_of_missing_values_is_scored_and_is_novel(mixed_model):
     assert scores.novelty[0] == 1
 
 
-@pytest.mark.parametrize("rows", [BLOCK_ROWS + 1, CHUNK_ROWS, CHUNK_ROWS + BLOCK_ROWS + 3])
+@pytest.mark.parametrize("rows", [129, CHUNK_ROWS, CHUNK_ROWS + 131])
 def test_a_batch_scores_as_its_rows_do_in_small_groups(model, rows):
     x = X[:rows].copy()
     x[5::300, 0] = x[-1] = np.nan

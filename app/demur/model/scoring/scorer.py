@@ -15,7 +15,7 @@ from demur.model.scoring.inputs import Scaler
 from demur.model.scoring.scores import Criterion, Scores, join_scores
 from demur.model.sources.external import ExternalScores
 from demur.model.sources.mixtures import Densities
-from demur.model.sources.networks import BLOCK_ROWS, Networks
+from demur.model.sources.networks import Networks
 from demur.model.sources.protocol import Chunk, Output, Source
 from demur.model.sources.trees import Forest, Trees
 
@@ -86,8 +86,7 @@ class Scorer:
     @cached_property
     def _chunk_rows(self) -> int:
         widest = max((source.values_per_row for source in self.sources), default=1)
-        rows = max(1, min(CHUNK_ROWS, CHUNK_VALUES // widest))
-        return rows if rows < BLOCK_ROWS else rows - rows % BLOCK_ROWS
+        return max(1, min(CHUNK_ROWS, CHUNK_VALUES // widest))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The ensemble of networks, with the encoding of its inputs."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,10 +14,11 @@ from demur.model.scoring.criteria import Opinions
 from demur.model.scoring.inputs import NetworkInputs, Singles
 from demur.model.sources.protocol import Chunk, Output
 
-# Members and rows run in blocks, so that weights and activations stay in the cache.
-BLOCK_ROWS = 128
-BLOCK_VALUES = 2**16
-_ZEROS = np.zeros(BLOCK_VALUES, np.float32)
+# Up to this many multiplications, OpenBLAS can multiply two matrices without first copying them.
+_SMALL_PRODUCT = 10**6
+_FEWEST_BLOCK_ROWS = 16
+_VALUES_AT_ONCE = 2**17  # Of a layer's outputs, which should stay in the cache.
+_CACHE_LINE = 64
 
 INPUTS, ENSEMBLE = "inputs.safetensors", "ensemble.safetensors"
 
@@ -37,38 +39,50 @@ class Ensemble:
         return len(self.weights[0])
 
     def logits(self, inputs: Singles) -> Floats:
-        """(n, inputs) → (C, n, N)."""
-        rows_at_once = min(max(len(inputs), 1), BLOCK_ROWS)
-        size = max(1, BLOCK_VALUES // (self._width * rows_at_once))
-        if size >= self.members and len(inputs) <= BLOCK_ROWS:
-            return self._forward(inputs, slice(None)).astype(np.float64)
-        logits = np.empty((self.members, len(inputs), self.weights[-1].shape[2]))
-        for members in _slices(self.members, size):
-            for rows in _slices(len(inputs), BLOCK_ROWS):
-                logits[members, rows] = self._forward(inputs[rows], members)
-        return logits
+        """(n, inputs) → (C, n, N). A few members at a time run on all rows, in small blocks."""
+        rows, blocks = len(inputs), self._blocks(inputs)
+        *hidden, (last_weight, last_bias) = self._layers
+        logits = np.empty((self.members, *blocks.shape[:2], last_weight.shape[-1]), np.float32)
+        size = max(1, _VALUES_AT_ONCE // (max(rows, 1) * last_weight.shape[-2]))
+        for first in range(0, self.members, size):
+            members, values = slice(first, first + size), blocks
+            for weight, bias in hidden:
+                values = values @ weight[members]
+                np.maximum(values, -bias[members], out=values)
+            np.matmul(values, last_weight[members], out=logits[members])
+        logits += last_bias
+        return logits.reshape(self.members, -1, logits.shape[-1])[:, :rows].astype(np.float64)
 
-    def _forward(self, values: Singles, members: slice) -> Singles:
-        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            if layer:
-                _relu(values)
-            values = values @ weight[members]
-            values += bias[members]
-        return values
+    def _blocks(self, inputs: Singles) -> Singles:
+        """(n, inputs) → (blocks, rows, inputs), with the last block filled up with zeros."""
+        most = _SMALL_PRODUCT // max(weight[0].size for weight in self.weights)
+        if len(inputs) <= most or most < _FEWEST_BLOCK_ROWS:
+            return inputs[None]
+        count = math.ceil(len(inputs) / most)
+        blocks = np.zeros((count, math.ceil(len(inputs) / count), inputs.shape[1]), np.float32)
+        blocks.reshape(-1, inputs.shape[1])[: len(inputs)] = inputs
+        return blocks
 
     @cached_property
-    def _width(self) -> int:
-        return max(int(weight.shape[2]) for weight in self.weights)
+    def _layers(self) -> list[tuple[Singles, Singles]]:
+        """Weights and biases with an axis for the blocks, each bias carried into the next layer's.
+
+        ReLU(v + b) = max(v, −b) + b, so a hidden layer needs one pass over its outputs, not two.
+        """
+        layers, carried = [], np.zeros((1, self.weights[0].shape[1]))
+        for weight, bias in zip(self.weights, self.biases, strict=True):
+            carried = carried @ weight + bias
+            layers.append((_aligned(weight[:, None]), _aligned(carried[:, None])))
+        return layers
 
 
-def _slices(length: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, length, size)]
-
-
-def _relu(values: Singles) -> None:
-    """In place. numpy's maximum is much faster with an array of zeros as with a scalar."""
-    zeros = _ZEROS[: values.size].reshape(values.shape) if values.size <= len(_ZEROS) else 0
-    np.maximum(values, zeros, out=values)
+def _aligned(values: Singles) -> Singles:
+    """A copy that starts on a cache line. Otherwise a small product takes twice as long."""
+    room = np.empty(values.size + _CACHE_LINE, np.float32)
+    start = -room.ctypes.data % _CACHE_LINE // room.itemsize
+    copy = room[start : start + values.size].reshape(values.shape)
+    copy[...] = values
+    return copy
 
 
 @dataclass(frozen=True)
@@ -85,8 +99,9 @@ class Networks:
 
     @property
     def values_per_row(self) -> int:
-        """The inputs or the logits: hidden layers exist only for a block of rows at a time."""
-        return max(int(self.ensemble.weights[0].shape[1]), self.ensemble.biases[-1].size)
+        """A layer's inputs or the logits: hidden layers exist for few members at a time."""
+        widest = max(int(weight.shape[1]) for weight in self.ensemble.weights)
+        return max(widest, self.ensemble.biases[-1].size)
 
     def evaluate(self, chunk: Chunk) -> Output:
         opinions = Opinions(self.ensemble.logits(self.inputs.expand(chunk.x, chunk.z)))
