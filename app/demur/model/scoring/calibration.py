@@ -97,7 +97,7 @@ class Rejector:
         """(n, 2) → (n, 2, 4), the powers 0 to 3 of each mapped coordinate."""
         inside = np.minimum(np.maximum(plane, self.low), self.high)
         mapped = (inside - self.low) * self._scale - 1
-        return mapped[:, :, None] ** POWERS
+        return np.vander(mapped.ravel(), DEGREE + 1, increasing=True).reshape(-1, 2, DEGREE + 1)
 
     def safety(self, plane: Floats) -> Floats:
         """(n, 2) → (n,), one minus the probability of an error."""

@@ -25,23 +25,22 @@ class Opinions:
 
     def __init__(self, logits: Floats, offered: frozenset[Criterion] = OF_MEMBERS) -> None:
         self.offered = offered
-        self._logits = logits
         self._members = float(len(logits))
-        # numpy reduces a short last axis row by row, so the classes go first for their maximum.
-        shifted = logits - logits.transpose(2, 0, 1).copy().max(axis=0)[:, :, None]
+        # numpy goes over a short last axis row by row, so in here the classes come first.
+        self._logits = logits = logits.transpose(2, 0, 1).copy()
+        shifted = logits - logits.max(axis=0)
         self._probabilities = np.exp(shifted)
-        totals = self._probabilities.sum(axis=2)
-        self._probabilities /= totals[:, :, None]
-        self.mean = self._average(self._probabilities)
-        self.task_ambiguity = self._average(
-            np.log(totals) - np.vecdot(self._probabilities, shifted)
-        )
+        totals = self._probabilities.sum(axis=0)
+        self._probabilities /= totals
+        self.mean = self._average(self._probabilities).T.copy()
+        shifted *= self._probabilities
+        self.task_ambiguity = self._average(np.log(totals) - shifted.sum(axis=0))
 
         self._rows = np.arange(len(self.mean))
         order = self.mean.argsort(axis=1)
         self._leader, runner_up = order[:, -1], order[:, -2]
         # The duel is told from the runner-up's side: its small probability keeps its precision.
-        self._z = logits[:, self._rows, runner_up] - logits[:, self._rows, self._leader]
+        self._z = (logits[runner_up, :, self._rows] - logits[self._leader, :, self._rows]).T
         self._mean_p, self._variance_p = self._moments(expit(self._z))
         self._zeta_beta = beta_disagreement(self._mean_p, self._variance_p)
 
@@ -82,15 +81,16 @@ class Opinions:
         Keeping to one of two classes lets a rejector learn that the errors lie on one side.
         """
         column = 1 if self.mean.shape[1] == 2 else self._leader
-        return np.array(self._moments(self._probabilities[:, self._rows, column])).T
+        return np.array(self._moments(self._probabilities[column, :, self._rows].T)).T
 
     def _votes(self) -> Floats:
         """(n, N) the share of members that choose each class (eq. 4). A tie splits a vote."""
-        chosen = self._logits == self._logits.max(axis=2, keepdims=True)
-        return self._average(chosen / chosen.sum(axis=2, keepdims=True))
+        chosen = self._logits == self._logits.max(axis=0)
+        return self._average(chosen / chosen.sum(axis=0)).T
 
     def _average(self, values: Floats) -> Floats:
-        average: Floats = np.add.reduce(values) / self._members
+        """Over the members, in (C, n) or (N, C, n)."""
+        average: Floats = np.add.reduce(values, axis=-2) / self._members
         return average
 
     def _moments(self, values: Floats) -> tuple[Floats, Floats]:
