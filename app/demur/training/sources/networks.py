@@ -10,10 +10,12 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from demur.arrays import Ints
 from demur.errors import InvalidInput
@@ -122,11 +124,11 @@ class _MemberGroup:
     """
 
     def __init__(self, average: list[Tensor], batches: Iterator[Ints], recipe: Recipe) -> None:
-        self._average, self._batches = average, batches
+        self._average, self._batches, self._recipe = average, batches, recipe
         self._parameters = [mean.clone().requires_grad_() for mean in average]
-        self._optimiser = torch.optim.AdamW(
-            self._parameters, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
-        )
+        self._first_moments = [torch.zeros_like(mean) for mean in average]
+        self._second_moments = [torch.zeros_like(mean) for mean in average]
+        self._steps = [mean.new_zeros(()) for mean in average]
 
     def train(self, inputs: Tensor, labels: Tensor, steps: range) -> None:
         for step in steps:
@@ -135,10 +137,31 @@ class _MemberGroup:
             # With the classes on the last axis, a softmax over two or three is not vectorised.
             log_p = logits.mT.contiguous().log_softmax(dim=1)
             torch.autograd.backward(-log_p.gather(1, labels[rows][:, None]).sum() / rows.shape[1])
-            self._optimiser.step()
-            self._optimiser.zero_grad()
+            self._step()
             for mean, parameter in zip(self._average, self._parameters, strict=True):
                 mean.lerp_(parameter.detach(), 9 / (step + 8))  # Mostly the last tenth of steps.
+
+    @torch.no_grad()
+    def _step(self) -> None:
+        """AdamW as a function, since its class imports torch's compiler, which takes a second."""
+        adamw(
+            self._parameters,
+            [cast(Tensor, parameter.grad) for parameter in self._parameters],
+            self._first_moments,
+            self._second_moments,
+            [],
+            self._steps,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=self._recipe.learning_rate,
+            weight_decay=self._recipe.weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
+        for parameter in self._parameters:
+            parameter.grad = None
 
 
 def forward(parameters: Sequence[Tensor], inputs: Tensor) -> Tensor:
