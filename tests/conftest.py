@@ -8,7 +8,7 @@ from demur.demos import inspection, three_classes
 from demur.model.bundle.storage import save_bundle
 from tests.tables.generated import inspected_parts
 
-pytest_plugins = ["tests.databases", "tests.pools", "tests.shared", "tests.drawn"]
+pytest_plugins = ["tests.caches", "tests.databases", "tests.pools", "tests.shared", "tests.drawn"]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -74,7 +74,7 @@ def bare_database_url(backend, tmp_path):
 
 
 @pytest.fixture
-def database_url(backend, request, tmp_path):
+def database_url(backend, request, tmp_path, warm_caches):
     """A copy of a database that the migrations built: it has its tables, and no model."""
     if backend == "sqlite":
         path = shutil.copyfile(request.getfixturevalue("sqlite_template"), tmp_path / "demur.db")
