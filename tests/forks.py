@@ -9,10 +9,13 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import chdir, nullcontext
+from contextlib import chdir, contextmanager, nullcontext
 from functools import cache
 from multiprocessing import forkserver, reduction
 from pathlib import Path
+from unittest.mock import patch
+
+from demur.service.runtime.processes import ProcessPool
 
 _FORKS = multiprocessing.get_context("forkserver")
 
@@ -49,6 +52,19 @@ class Fork:
 
     def kill(self):
         self.send_signal(signal.SIGKILL)
+
+
+@contextmanager
+def forking_the_solver():
+    """A server's first child is a fork too. That is safe, since the server has no threads yet."""
+    start_child, fork = ProcessPool.start_child, multiprocessing.get_context("fork")
+
+    def fork_child(pool, preload):
+        with patch("multiprocessing.get_context", return_value=fork):
+            start_child(pool, preload)
+
+    with patch.object(ProcessPool, "start_child", fork_child):
+        yield
 
 
 class _Descriptor:

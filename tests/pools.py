@@ -23,6 +23,11 @@ class SharedPool(ProcessPool):
     run_once = run
 
 
+def leave_a_pool_open():
+    """For a spawned process, which would take seconds to import a module of tests."""
+    ProcessPool().run(60, abs, -1)
+
+
 @pytest.fixture(scope="session")
 def pool():
     with closing(SharedPool()) as pool:

@@ -4,9 +4,10 @@
 """
 
 import socket
+from functools import partial
 
 from benchmarks.servers import DEMUR, Server, environment, free_port, running, wait_until
-from tests.forks import Fork
+from tests.forks import Fork, forking_the_solver
 
 __all__ = [
     "DEMUR",
@@ -27,4 +28,4 @@ def is_listening(port):
 
 def forked(*arguments, port=None, env=None):
     """As `running`, from a process that has the imports. It cannot start several --workers."""
-    return running(*arguments, port=port, env=env, start=Fork)
+    return running(*arguments, port=port, env=env, start=partial(Fork, within=forking_the_solver))

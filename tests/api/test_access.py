@@ -1,4 +1,5 @@
 import re
+from unittest.mock import Mock
 
 import pytest
 
@@ -6,6 +7,7 @@ from demur.api.server import check_exposure
 from demur.errors import InvalidInput
 from demur.ledger.callers.keys import list_keys
 from demur.service.keys import create_key, revoke_key
+from demur.service.runtime.processes import ChildFailed
 from demur.settings import Settings
 from tests.api.contract import assert_problem
 from tests.lines import ROW, limits
@@ -15,7 +17,8 @@ def bearer(key):
     return {"authorization": f"Bearer {key}"}
 
 
-def test_each_role_may_do_what_it_says_and_no_more(client, database):
+def test_each_role_may_do_what_it_says_and_no_more(client, database, pool, monkeypatch):
+    monkeypatch.setattr(pool, "around", Mock(side_effect=ChildFailed))  # Nobody reads the fits.
     paths = client.get("/openapi.json").json()["paths"]
     routes = {(method.upper(), path) for path in paths for method in paths[path]}
     probes = {("GET", "/healthz"), ("GET", "/readyz"), ("GET", "/v2/models/demur/ready")}

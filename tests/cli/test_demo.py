@@ -4,11 +4,11 @@ import signal
 
 import pytest
 
-from tests.servers import running, wait_until
+from tests.servers import forked, running, wait_until
 
 
 def test_the_demo_is_certified_its_requests_work_and_it_leaves_nothing(tmp_path):
-    with running("demo", "--no-traffic", env={"TMPDIR": str(tmp_path)}) as server:
+    with forked("demo", "--no-traffic", env={"TMPDIR": str(tmp_path)}) as server:
         [limit] = server.client.get("/constraints").json()["result"]["constraints"]
         assert limit["guarantee"] == "certified"
         assert server.client.get("/decisions").json()["decisions"] == []
@@ -28,7 +28,7 @@ def test_the_demo_is_certified_its_requests_work_and_it_leaves_nothing(tmp_path)
     assert not list(tmp_path.glob("demur-*"))
 
 
-@pytest.mark.slow  # A second fit from cold.
+@pytest.mark.slow  # A second fit, from cold.
 def test_the_demos_traffic_is_marked_as_simulated_and_gives_live_rates(tmp_path):
     with running("demo", env={"TMPDIR": str(tmp_path)}) as server:
         get = server.client.get
@@ -46,6 +46,6 @@ def test_a_drift_needs_traffic(demur):
 
 @pytest.mark.slow  # Another fit.
 def test_the_drifting_demo_keeps_an_account(tmp_path):
-    with running("demo", "--drift", env={"TMPDIR": str(tmp_path)}) as server:
+    with forked("demo", "--drift", env={"TMPDIR": str(tmp_path)}) as server:
         wait_until(lambda: server.client.get("/budget").json()["limits"][0]["audits"], pause=0.5)
         assert "(running, with an allowance of" in server.output()

@@ -10,8 +10,10 @@ import psutil
 import pytest
 
 from demur.service.runtime.processes import ChildFailed, ProcessPool
+from tests.forks import Fork
 from tests.lines import limits
-from tests.servers import forked, running, wait_until
+from tests.pools import leave_a_pool_open
+from tests.servers import running, wait_until
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="Children are stopped by signals.")
 
@@ -67,10 +69,6 @@ def test_a_child_outlasts_a_signal_that_comes_while_it_starts(own_pool, number):
     assert own_pool.run(60, os.getpid) == child.pid
 
 
-def leave_a_pool_open():
-    ProcessPool().run(60, abs, -1)
-
-
 def test_a_worker_that_never_closes_its_pool_can_still_end():
     worker = multiprocessing.get_context("spawn").Process(target=leave_a_pool_open)
     worker.start()
@@ -89,7 +87,8 @@ def test_no_task_waits_for_another_and_closing_ends_them(own_pool):
 
 
 def test_a_workers_child_is_replaced_outlasts_sigterm_and_ends_with_it(bundle_dir, tmp_path):
-    with forked("serve", bundle_dir, "--db", f"sqlite:///{tmp_path}/demur.db") as server:
+    arguments = "serve", bundle_dir, "--db", f"sqlite:///{tmp_path}/demur.db"
+    with running(*arguments, start=Fork) as server:  # Unlike `forked`, it spawns its children.
 
         def put():
             return server.client.put("/constraints", json=limits(0.1)).status_code
