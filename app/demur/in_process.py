@@ -16,7 +16,7 @@ from demur.deciding.decisions import decide_batch
 from demur.deciding.reading import read_parts
 from demur.deciding.tables import TableDecider
 from demur.errors import DemurError
-from demur.messages import Option
+from demur.messages import CommandOption
 from demur.model import model as models
 from demur.model.bundle.storage import load_bundle, save_bundle
 from demur.rules.policy.parsing import parse_policy
@@ -47,7 +47,7 @@ _PLURALS = {
 def as_arguments(*arguments: str) -> Iterator[None]:
     """Name an error's options as keyword arguments, and advise only these."""
 
-    def spelling(option: Option) -> str | None:
+    def spelling(option: CommandOption) -> str | None:
         name = _PLURALS.get(option.name, option.name)
         value = "" if option.value is None else repr(option.value)
         return f"`{name}={value}`" if name in arguments else None

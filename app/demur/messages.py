@@ -20,18 +20,18 @@ class Caveat(str):
     __slots__ = ()
 
 
-class Option(NamedTuple):
+class CommandOption(NamedTuple):
     """`name` is the command's flag, with underscores. `value` is one that the message suggests."""
 
     name: str
     value: str | None = None
 
 
-Spelling = Callable[[Option], str | None]
+Spelling = Callable[[CommandOption], str | None]
 """How an interface writes an option, or None if it has no such option."""
 
 
-def as_flag(option: Option) -> str:
+def as_flag(option: CommandOption) -> str:
     """The command line's spelling, which is the default."""
     flag = "--" + option.name.replace("_", "-")
     return flag if option.value is None else f"{flag} {option.value}"
@@ -44,7 +44,7 @@ class _Advice(NamedTuple):
 
 @dataclass(frozen=True)
 class Message:
-    pieces: tuple[str | Option | _Advice, ...] = ()
+    pieces: tuple[str | CommandOption | _Advice, ...] = ()
 
     def __add__(self, other: "str | Message") -> "Message":
         return Message(self.pieces + (other.pieces if isinstance(other, Message) else (other,)))
@@ -57,7 +57,7 @@ class Message:
 
     @property
     def starts_with_option(self) -> bool:
-        return bool(self.pieces) and isinstance(self.pieces[0], Option)
+        return bool(self.pieces) and isinstance(self.pieces[0], CommandOption)
 
     def spell(self, spelling: Spelling) -> str:
         """The text for one interface. Outside `advice`, an option that it lacks stays a flag."""
@@ -65,7 +65,7 @@ class Message:
 
 
 def option(name: str, value: str | None = None) -> Message:
-    return Message((Option(name, value),))
+    return Message((CommandOption(name, value),))
 
 
 def advice(message: Message, otherwise: str = "") -> Message:
@@ -73,10 +73,12 @@ def advice(message: Message, otherwise: str = "") -> Message:
     return Message((_Advice(message, otherwise),))
 
 
-def _spell(piece: str | Option | _Advice, spelling: Spelling) -> str:
+def _spell(piece: str | CommandOption | _Advice, spelling: Spelling) -> str:
     if isinstance(piece, str):
         return piece
-    if isinstance(piece, Option):
+    if isinstance(piece, CommandOption):
         return spelling(piece) or as_flag(piece)
-    applies = all(spelling(each) for each in piece.message.pieces if isinstance(each, Option))
+    applies = all(
+        spelling(each) for each in piece.message.pieces if isinstance(each, CommandOption)
+    )
     return piece.message.spell(spelling) if applies else piece.otherwise

@@ -7,7 +7,7 @@ import numpy as np
 
 from demur.rules.certify.certificate import Certificate, holds_by_construction
 from demur.rules.certify.pass_chance import PassEstimator
-from demur.rules.certify.path import Candidate, PathBuilder, candidates
+from demur.rules.certify.path import PathBuilder, RuleToTest, candidates
 from demur.rules.certify.performance import LabelledSample, Performance
 from demur.rules.certify.sequence import Stop
 from demur.rules.results import refusals
@@ -66,7 +66,7 @@ class LearnThenTest:
         alone say which rules those are, so it is enough to ask where the answer matters.
         """
         is_stray = self.builder.is_stray
-        passed: dict[Candidate, Certificate] = {}
+        passed: dict[RuleToTest, Certificate] = {}
         for candidate in candidates(stops):
             self._deadline.check()
             certificate = Certificate(candidate.rule, self._certify_rows)

@@ -8,7 +8,7 @@ from demur.api.parameters import CurrentLine
 from demur.api.roles import READ
 from demur.api.routing import new_router
 from demur.service.budget.report import BudgetHistory, BudgetReport
-from demur.service.monitor.counts import Span
+from demur.service.monitor.counts import ChartSpan
 
 router = new_router("monitor")
 
@@ -25,6 +25,6 @@ async def get_budget(
 
 
 @router.get("/budget/history", READ)
-def get_budget_history(line: CurrentLine, span: Annotated[Span, Query()]) -> BudgetHistory:
+def get_budget_history(line: CurrentLine, span: Annotated[ChartSpan, Query()]) -> BudgetHistory:
     """Each running limit's balance over the last `seconds`, for a chart."""
     return line.budgets.history(span.seconds, span.points)

@@ -12,7 +12,7 @@ from demur.api.roles import OPERATE, READ
 from demur.api.routing import new_router
 from demur.ledger.control.alarms import Alarm
 from demur.service.monitor.alarms import AlarmPage
-from demur.service.monitor.counts import Counts, Span
+from demur.service.monitor.counts import ChartSpan, Counts
 from demur.service.monitor.report import MonitorReport
 
 router = new_router("monitor")
@@ -37,7 +37,7 @@ async def get_monitor(line: CurrentLine, among: Annotated[Among, Query()]) -> Mo
 
 
 @router.get("/monitor/counts", READ)
-def get_counts(line: CurrentLine, span: Annotated[Span, Query()]) -> Counts:
+def get_counts(line: CurrentLine, span: Annotated[ChartSpan, Query()]) -> Counts:
     """The labels, subsets, rejects and audits in each period up to now, for a chart."""
     return line.monitor.counts(span)
 

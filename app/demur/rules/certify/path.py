@@ -36,7 +36,7 @@ _LOG_HAZARD = -(_GRID**2) / 2 - log_ndtr(_GRID)
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class RuleToTest:
     """A rule to test: that of a stop, or one on the way `between` two stops."""
 
     rule: Rule
@@ -100,7 +100,7 @@ class PathBuilder:
             break
         return in_order(solved + self._stretched(in_order(solved)))
 
-    def is_stray(self, candidate: Candidate) -> bool:
+    def is_stray(self, candidate: RuleToTest) -> bool:
         """Whether a rule between two stops breaks an estimated limit, or risks more than both.
 
         Rates are not linear in the multipliers. Where a reject and a label all but tie, the share
@@ -124,7 +124,7 @@ class PathBuilder:
             return earlier.found
         later = stops[int(whole) + 1]
         rule = _between(earlier, later, part)
-        if self.is_stray(Candidate(rule, (earlier, later))):
+        if self.is_stray(RuleToTest(rule, (earlier, later))):
             return (earlier if part < 0.5 else later).found
         return self.search.reference.found(rule)
 
@@ -223,16 +223,16 @@ class PathBuilder:
         return safeties
 
 
-def candidates(stops: list[Stop]) -> Iterator[Candidate]:
+def candidates(stops: list[Stop]) -> Iterator[RuleToTest]:
     """The rules to test, in order: the stops, and between them rules that take no solve."""
-    yield Candidate(stops[0].found.rule)
+    yield RuleToTest(stops[0].found.rule)
     for earlier, later in pairwise(stops):
         risk = math.exp(earlier.log_chance) - math.exp(later.log_chance)
         saves_much = earlier.cost > 1.15 * later.cost
         steps = _BETWEEN if risk > 0.03 or saves_much or later.log_chance < math.log(0.1) else 2
         for step in range(1, steps):
-            yield Candidate(_between(earlier, later, step / steps), (earlier, later))
-        yield Candidate(later.found.rule)
+            yield RuleToTest(_between(earlier, later, step / steps), (earlier, later))
+        yield RuleToTest(later.found.rule)
 
 
 def _between(earlier: Stop, later: Stop, share: float) -> Rule:

@@ -10,7 +10,7 @@ from demur.ledger.times import now
 from demur.shapes import Resource, Shape, Stamp
 
 
-class Span(Shape):
+class ChartSpan(Shape):
     seconds: int = Field(default=3600, ge=10, le=31 * 86_400, description="How far back to go.")
     points: int = Field(default=60, ge=1, le=1000, description="At most so many periods.")
 
@@ -30,7 +30,7 @@ class Counts(Resource):
     periods: list[Period] = Field(description="Oldest first. The last is not over yet.")
 
 
-def recent_counts(database: Database, span: Span) -> Counts:
+def recent_counts(database: Database, span: ChartSpan) -> Counts:
     step = math.ceil(span.seconds / span.points / SLOT_SECONDS)
     stop = (slot_of(now()) // step + 1) * step  # Aligned, so that a chart's bars stay in place.
     slots = range(stop - step * math.ceil(span.seconds / (step * SLOT_SECONDS)), stop, step)

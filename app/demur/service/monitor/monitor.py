@@ -28,7 +28,7 @@ from demur.rules.problem.problem import compile_policy
 from demur.service.active import Active, Snapshot
 from demur.service.monitor.alarms import add_breach_alarm
 from demur.service.monitor.assessment import Assessment, Scope, Windows
-from demur.service.monitor.counts import Counts, Span, recent_counts
+from demur.service.monitor.counts import ChartSpan, Counts, recent_counts
 from demur.service.monitor.report import MonitorReport, write_report
 from demur.service.monitor.windows import ScoreView, first_awaited
 from demur.service.runtime.periodic import Periodic
@@ -68,7 +68,7 @@ class Monitor:
         """On all that is in the log now and has this context."""
         return await self._thread.run(lambda: self._report(context))
 
-    def counts(self, span: Span) -> Counts:
+    def counts(self, span: ChartSpan) -> Counts:
         return recent_counts(self._database, span)
 
     async def try_assess(self) -> Mapping[Check, Reading] | None:

@@ -25,7 +25,7 @@ from demur.tables.reading.captions import (
 )
 from demur.tables.reading.header import Wanted
 from demur.tables.reading.notices import Notices
-from demur.tables.reading.shapes import Shape
+from demur.tables.reading.shapes import RowPattern
 
 SAMPLE_ROWS = 50  # The first rows show what a part looks like.
 LONGEST_BLOCK = 30  # Of rows that are not parts.
@@ -115,7 +115,7 @@ class _RowFilter:
         ]
         self._numbers = (number_columns(self._sample[:10]) | set(features)) - set(self._categories)
         own = self._numbers - {self._target}
-        self._shape = Shape(self._sample, own, own & set(features))
+        self._shape = RowPattern(self._sample, own, own & set(features))
         self._sample = [cells for cells in self._sample if not self._shape.is_unlike(cells)]
         self._missing = set(map(fold, (schema or wanted).missing.values))
         self._skipped = set[tuple[str | float, ...]]()

@@ -20,7 +20,7 @@ _FEWEST_ENCLOSED = 10  # Fewer parts may mostly be out of their limits.
 _FEWEST_VALUES = 12  # Whole numbers with fewer may be classes or codes.
 
 
-class Shape:
+class RowPattern:
     """What the parts among a table's first rows have in common.
 
     numbers   the columns that hold numbers

@@ -21,7 +21,7 @@ from demur.pictures.encoder import IMAGENET, Singles
 _UNUSED_WEIGHTS = "pooler", "mask_token"
 
 
-class Export(NamedTuple):
+class ExportedEncoder(NamedTuple):
     """`revision` is the commit on the hub. A model with no preprocessor is `unconfigured`."""
 
     onnx: bytes
@@ -51,7 +51,7 @@ class _Patches(torch.nn.Module):
         return self.model(pixel_values=self.colours(pixels), **more).last_hidden_state
 
 
-def export_encoder(name: str, revision: str | None, size: int | None) -> Export:
+def export_encoder(name: str, revision: str | None, size: int | None) -> ExportedEncoder:
     """`name` is a folder or a name on the hub. Without a `size`, it gets the model's own."""
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
@@ -91,7 +91,9 @@ def export_encoder(name: str, revision: str | None, size: int | None) -> Export:
     proto = program.model_proto
     for node in proto.graph.node:  # Their notes hold this machine's paths.
         node.ClearField("metadata_props")
-    return Export(bytes(proto.SerializeToString(deterministic=True)), revision, not processor)
+    return ExportedEncoder(
+        bytes(proto.SerializeToString(deterministic=True)), revision, not processor
+    )
 
 
 def _find(name: str, file: str, revision: str | None, **options: bool) -> str | None:
