@@ -18,17 +18,24 @@ from demur.shapes import Resource
 router = new_router("status")
 
 
-class Feature(Resource, extra="allow"):
+class Feature(Resource):
     name: str
     kind: str
+    categories: list[str] | None = Field(
+        default=None, exclude_if=lambda names: names is None, description="Only for a category."
+    )
 
 
 class ModelDescription(Resource, extra="allow"):
-    """Further members say how the model was fitted, and how good it is."""
+    """Further members come from its bundle, and say how it was fitted and how good it is."""
 
     id: str
     classes: list[str]
     features: list[Feature]
+    ignored: list[str] = Field(description="Columns that may be sent, and are no features.")
+    missing: list[str] = Field(description="The values that `--missing` named.")
+    warnings: list[str] = Field(description="What its fit noticed.")
+    caveats: list[str] = Field(description="The warnings that may void a limit.")
     folds: int | None = Field(description="How many folds it was fitted with, if any.")
     guarantees: list[Guarantee] = Field(description="Those that it can test, the firmest first.")
     can_learn: bool = Field(description="Whether a policy may set `learn`.")
