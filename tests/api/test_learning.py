@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from demur.demos import three_classes
-from demur.errors import NotFound
+from demur.errors import NotFound, StorageUnavailable
 from demur.ledger.control.jobs import Job, add_job
 from demur.ledger.control.learning import read_learning
 from demur.ledger.log.pruning import prune_models, prune_through
@@ -13,11 +13,13 @@ from demur.ledger.schema import files
 from demur.ledger.times import now, stamp
 from demur.model.bundle.kept_rows import FIRST_TABLE
 from demur.model.bundle.storage import save_bundle
-from demur.service.active import load_model
+from demur.service.active import Active, load_model
 from demur.service.log.replay import Replayer
 from demur.service.models import refits, trainer
 from demur.service.models.deploying import deploy_model
+from demur.service.models.pipeline import Pipeline
 from demur.service.models.shadows import place_shadow
+from demur.service.revisions.solver import Solver
 from demur.service.runtime.processes import ChildFailed, ProcessPool
 from demur.training.learning import retraining
 from tests.api.contract import checked
@@ -277,3 +279,36 @@ def test_refits_that_fail_are_logged_tried_again_and_raise_an_alarm(client, monk
     metrics = client.get("/metrics").text
     assert 'demur_task_failures_total{task="learning"} 3.0' in metrics
     assert "\ndemur_learning_failures 0.0" in metrics
+
+
+@pytest.mark.slow
+def test_a_refit_that_went_on_the_line_is_never_called_failed(client, monkeypatch, trainings):
+    activate = Pipeline.activate
+
+    def then_stop(*arguments):
+        activate(*arguments)
+        raise StorageUnavailable("The worker gets no further.")
+
+    monkeypatch.setattr(Pipeline, "activate", then_stop)
+    start(client)
+    work(client, parts(200, seed=1, shift=8))
+    standing = client.get("/learning").json()
+    assert (standing["state"], standing["latest"]["result"]) == ("waiting", "applied")
+    assert len(trainings) == 1
+
+
+def test_refits_that_kill_their_worker_raise_one_alarm(client, database):
+    """No worker lives to see the count at three, and a restart does not repeat the alarm."""
+    with database.write() as connection:
+        for name in "abcde":
+            add_job(connection, Job(name, "refit", "failed", now(), {}, error="Killed."))
+    start(client)
+
+    def alarms_after_a_restart():
+        refits.Refits(Active(database), Pipeline(Solver(database, 10)), None).run_if_due()
+        return client.get("/alarms").json()["alarms"]
+
+    [alarm] = alarms_after_a_restart()
+    assert "5 refits in a row have failed. Killed." in alarm["detail"]
+    client.post(f"/alarms/{alarm['id']}/acknowledge").raise_for_status()
+    assert len(alarms_after_a_restart()) == 1

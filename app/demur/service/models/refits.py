@@ -10,16 +10,17 @@ from demur.errors import InvalidInput, PolicyRefused, SolveTimeout, StaleRevisio
 from demur.ledger.control import alarms
 from demur.ledger.control.jobs import Job, delete_jobs, find_jobs
 from demur.ledger.control.learning import LearningState, read_learning
-from demur.ledger.control.revisions import read_active
-from demur.ledger.head import lock_head
+from demur.ledger.control.revisions import Revision, read_active
+from demur.ledger.head import Head, lock_head
 from demur.ledger.log.outcomes import last_outcome
 from demur.model.bundle.storage import unpack_bundle
 from demur.model.model import Model
 from demur.rules.policy.policy import Policy
+from demur.rules.results.results import Refusal
 from demur.service.active import Active, Snapshot
 from demur.service.models.due import Progress, measure_progress
 from demur.service.models.pipeline import Candidate, Pipeline
-from demur.service.revisions.revising import Preconditions, RevisionRequest
+from demur.service.revisions.revising import Preconditions, RevisionRequest, SolveResult
 from demur.service.runtime.jobs import end_job, holding, report_progress, start_job
 from demur.service.runtime.lease import Lease
 from demur.shapes import Resource, Stamp
@@ -27,13 +28,14 @@ from demur.shapes import Resource, Stamp
 ALARM_FAILURES = 3
 _FIRST_RETRY, _LAST_RETRY = 2.0, 3600.0  # In seconds.
 
+Ending = Literal["applied", "refused", "skipped"]
 Train = Callable[[str, Policy], bytes | None]
 """`building.refit`, given the model's id and the policy."""
 
 
 class Refit(Resource):
     at: Stamp
-    result: Literal["applied", "refused", "skipped", "failed"]
+    result: Literal[Ending, "failed"]
     detail: str
 
     @classmethod
@@ -47,8 +49,7 @@ class Refits:
     def __init__(self, active: Active, pipeline: Pipeline, train: Train) -> None:
         self._database, self._active = pipeline.database, active
         self._pipeline, self._train = pipeline, train
-        self._running: list[str] = []
-        self._alarmed_by: Job | None = None
+        self._running: Job | None = None
 
     def standing(self) -> tuple[LearningState, Progress | None]:
         """There is no progress unless the active policy learns."""
@@ -68,7 +69,7 @@ class Refits:
         if progress is None or not (progress.is_due or state.failures):
             return None
         if state.latest and state.failures:
-            self._alarm_if_failing(state.latest, state.failures)
+            self._alarm_if_failing()
             pause = min(_LAST_RETRY, _FIRST_RETRY * 4 ** min(state.failures - 1, 9))
             if pauses and Lease(_LAST_RETRY).is_held(state.latest.at + timedelta(seconds=pause)):
                 return None
@@ -80,56 +81,51 @@ class Refits:
             ends = {"outcome": last_outcome(connection), "decision": locked.last_decision}
             if (job := start_job(connection, "refit", ends)) is None:
                 return None
-        self._running = [job.id]
+        self._running = job
         with holding(self._database, job):
-            return self._finish(job, self._refit(job, snapshot))
+            self._refit(job, snapshot)
+        self._running = None
+        with self._database.read() as connection:
+            return next(map(Refit.of_job, find_jobs(connection, id=job.id)), None)
 
     def abandon(self) -> None:
         """Leave the refit under way to whichever worker comes next."""
-        if self._running:
+        if job := self._running:
             with self._database.write() as connection:
                 lock_head(connection)
-                delete_jobs(connection, self._running)
+                if _is_running(connection, job):
+                    delete_jobs(connection, [job.id])
 
-    def _refit(self, job: Job, snapshot: Snapshot) -> tuple[str, str] | None:
-        """Its result and detail, or None if the model or the policy was changed meanwhile."""
+    def _refit(self, job: Job, snapshot: Snapshot) -> None:
+        """It ends the job, or deletes it if the model or the policy was changed meanwhile."""
         report_progress(self._database, job, "A new model is being trained.")
         if (bundle := self._train(snapshot.model.id, snapshot.policy)) is None:
-            return "skipped", "There are too few outcomes yet."
+            return self._end(job, "skipped", "There are too few outcomes yet.")
         if not (model := unpack_bundle(bundle)).card["learning"]["compared"]:
-            return "skipped", "No recent outcome was left to try a new model on."
+            return self._end(job, "skipped", "No recent outcome was left to try a new model on.")
         report_progress(self._database, job, "The limits are being solved for a new model.")
         try:
-            made = self._pipeline.activate(
+            self._pipeline.activate(
                 _Replacement(job, snapshot.model),
                 # Nobody asked for this model, so it may be no worse at all.
                 lambda active: Candidate(model, note=active.policy["note"], force=True, margin=0),
             )
         except StaleRevision:
-            return None
+            self.abandon()
         except (PolicyRefused, InvalidInput, SolveTimeout) as refusal:
-            return "refused", refusal.detail
-        return "applied", f"The model {model.id} went on the line, as revision {made.revision}."
+            self._end(job, "refused", refusal.detail)
 
-    def _finish(self, job: Job, outcome: tuple[str, str] | None) -> Refit | None:
-        """Only the latest refit that finished is kept, with the failures since."""
+    def _end(self, job: Job, result: Ending, detail: str) -> None:
         with self._database.write() as connection:
-            locked, self._running = lock_head(connection), []
-            if outcome is None or not find_jobs(connection, id=job.id, state="running"):
-                delete_jobs(connection, [job.id])
-                return None
-            ended = [
-                each for each in find_jobs(connection, kind="refit") if each.state != "running"
-            ]
-            delete_jobs(connection, [each.id for each in ended if each.id != job.id])
-            end_job(connection, job, "done", result={"result": outcome[0], "detail": outcome[1]})
-            alarms.close_alarms(connection, locked, "learning", "refit")
-            return next(map(Refit.of_job, find_jobs(connection, id=job.id)), None)
+            _finish(connection, lock_head(connection), job, result, detail)
 
-    def _alarm_if_failing(self, latest: Job, failures: int) -> None:
-        if failures == ALARM_FAILURES and latest != self._alarmed_by:
-            self.raise_alarm(f"{failures} refits in a row have failed. {latest.error}")
-            self._alarmed_by = latest
+    def _alarm_if_failing(self) -> None:
+        """Once for each run of failures. If they kill its workers, none sees them one by one."""
+        with self._database.read() as connection:
+            failed = find_jobs(connection, kind="refit", state="failed")
+            last = alarms.latest_alarms(connection, 1, ["refit"]).get(("learning", "refit"))
+        if len(failed) >= ALARM_FAILURES and not (last and last.at >= failed[-ALARM_FAILURES].at):
+            self.raise_alarm(f"{len(failed)} refits in a row have failed. {failed[0].error}")
 
     def raise_alarm(self, why: str) -> None:
         """One is open at a time, and the next refit that finishes closes it."""
@@ -139,7 +135,10 @@ class Refits:
 
 
 class _Replacement(RevisionRequest):
-    """It may only replace the model that it came from, and only while the policy learns."""
+    """It may only replace the model that it came from, and only while the policy learns.
+
+    Its job ends in the same commit, so that no kill leaves a model on the line that "failed".
+    """
 
     def __init__(self, job: Job, parent: Model) -> None:
         super().__init__("learn", Preconditions())
@@ -148,5 +147,30 @@ class _Replacement(RevisionRequest):
     def check(self, connection: sa.Connection) -> None:
         active = read_active(connection)
         is_wanted = active.model == self._parent.id and active.policy.get("learn")
-        if not (is_wanted and find_jobs(connection, id=self._job.id, state="running")):
+        if not (is_wanted and _is_running(connection, self._job)):
             raise StaleRevision("The line has gone on without this refit.")
+
+    def accept(self, connection: sa.Connection, locked: Head, solved: SolveResult) -> Revision:
+        made = super().accept(connection, locked, solved)
+        detail = f"The model {made.model} went on the line, as revision {made.revision}."
+        _finish(connection, locked, self._job, "applied", detail)
+        return made
+
+    def refuse(
+        self, connection: sa.Connection, locked: Head, solved: SolveResult, refusal: Refusal
+    ) -> None:
+        super().refuse(connection, locked, solved, refusal)
+        _finish(connection, locked, self._job, "refused", refusal.detail)
+
+
+def _is_running(connection: sa.Connection, job: Job) -> bool:
+    return bool(find_jobs(connection, id=job.id, state="running"))
+
+
+def _finish(connection: sa.Connection, locked: Head, job: Job, result: Ending, detail: str) -> None:
+    """Unless it is over already. Only the latest that finished is kept, with the failures since."""
+    if _is_running(connection, job):
+        refits = find_jobs(connection, kind="refit")
+        delete_jobs(connection, [each.id for each in refits if each.state != "running"])
+        end_job(connection, job, "done", result={"result": result, "detail": detail})
+        alarms.close_alarms(connection, locked, "learning", "refit")
