@@ -142,3 +142,16 @@ def test_an_old_one_must_be_named(client, drifted, database, is_named):
     name = recalibrate(client, dry_run=True)["dry_run_id"]
     age(database, hours=2)
     assert recalibrate(client, apply=name if is_named else None)["from_dry_run"] == is_named
+
+
+def test_a_repeat_that_overlaps_its_first_try_gets_the_same(client, connect, drifted, monkeypatch):
+    name, other, first = recalibrate(client, dry_run=True)["dry_run_id"], connect(), []
+    find_named = dry_runs.find_named
+
+    def once_it_is_applied(*arguments):
+        monkeypatch.setattr(dry_runs, "find_named", find_named)
+        first.append(recalibrate(other, apply=name))
+        return find_named(*arguments)
+
+    monkeypatch.setattr(dry_runs, "find_named", once_it_is_applied)
+    assert [recalibrate(client, apply=name)] == first

@@ -2,9 +2,10 @@
 
 import pytest
 
+from demur.ledger.schema import revisions
 from demur.rules.policy.policy import Policy
 from demur.service.models.deploying import deploy_model
-from tests.inspection import parts, send
+from tests.inspection import audit_all, inspect, parts, send
 from tests.lines import limits, successor, switch_model
 
 
@@ -55,4 +56,18 @@ def test_a_new_model_or_a_restore_states_nothing(client, database_url, model):
     client.put("/constraints", json=limits(0.1)).raise_for_status()
     assert not holds_all(client)
     client.post("/constraints/2/restore").raise_for_status()
+    assert holds_all(client)
+
+
+def test_nor_does_a_policy_that_was_only_tried(client, connect, database):
+    audit_all(client)  # The default share would take thousands of parts.
+    with database.write() as connection:
+        connection.execute(revisions.update().values(stated=False))
+    client = connect()
+    inspect(client, parts(300, seed=0))
+    shown = client.post("/recalibrate", json={"dry_run": True}).json()
+    assert shown["stated"] is False
+    tried = client.post("/recalibrate", json={"dry_run": True, "policy": shown["policy"]}).json()
+    assert tried["stated"] is True
+    assert client.post("/recalibrate", json={}).json()["dry_run_id"] == tried["dry_run_id"]
     assert holds_all(client)

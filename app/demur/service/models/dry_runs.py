@@ -47,11 +47,10 @@ class DryRun:
     def is_solved(self) -> bool:
         return "rule" in self.shown
 
-    def solved(self, note: str | None) -> SolveResult:
+    def solved(self, note: str | None, is_stated: bool | None) -> SolveResult:
         shown = self.shown
         policy = parse_policy(shown["policy"] | ({} if note is None else {"note": note}))
         rule, result = Rule.from_dict(shown["rule"]), Result.model_validate(shown["result"])
-        is_stated = None if self.asked["keeps_policy"] else True
         return SolveResult(self.built.model, policy, Solution(policy, rule, result), is_stated)
 
     def require_sound(self, connection: sa.Connection) -> None:

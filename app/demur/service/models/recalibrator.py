@@ -1,7 +1,5 @@
 """Candidates that somebody asks for: a new version of the active model, from its audits."""
 
-from dataclasses import replace
-
 import sqlalchemy as sa
 
 from demur.errors import InvalidInput, ModelMismatch, Overloaded, StaleDryRun
@@ -97,9 +95,7 @@ class Recalibrator:
         if done := self._repeat(request):
             return done
         if asked.apply is not None:
-            with self._database.read() as connection:
-                named = dry_runs.find_named(connection, asked.apply, asked, lineage)
-            return self._apply(request, named, asked.note)
+            return self._apply_named(request, asked.apply)
         try:
             return self._reuse(request) or self._fit(request)
         except StaleDryRun as stale:
@@ -116,7 +112,17 @@ class Recalibrator:
             if first is None and asked.apply is not None:
                 first = dry_runs.if_applied(connection, asked.apply)
             shown = dry_runs.find_repeat(connection, request.key) if asked.dry_run else None
-        return self._answer(first) if first else _show(shown) if shown else None
+        return self._answer(first) if first else self._show(shown) if shown else None
+
+    def _apply_named(self, request: _Request, name: str) -> Recalibrated:
+        try:
+            with self._database.read() as connection:
+                named = dry_runs.find_named(connection, name, request.asked, request.lineage)
+        except StaleDryRun:
+            if done := self._repeat(request):  # Another replica may just have applied it.
+                return done
+            raise
+        return self._apply(request, named, request.asked.note)
 
     def _reuse(self, request: _Request) -> Recalibrated | None:
         asked = request.asked
@@ -131,9 +137,10 @@ class Recalibrator:
 
     def _apply(self, request: _Request, shown: DryRun, note: str | None) -> Recalibrated:
         shown.require_counted(self._database)
-        request.applying, solved = shown, shown.solved(note)
-        if request.asked.policy:
-            solved = replace(solved, is_stated=True)
+        request.applying, asked = shown, request.asked
+        # A policy that was only tried is stated by naming its dry run, and not by being alike.
+        is_stated = asked.policy or (asked.apply and not shown.asked["keeps_policy"])
+        solved = shown.solved(note, True if is_stated else None)
         revision = commit(self._database, request, solved)
         assert revision is not None
         return self._answer(revision)
@@ -163,7 +170,7 @@ class Recalibrator:
                 explain=after_refit,
             )
             if asked.dry_run:
-                return _show(self._try(request, job, built, candidate))
+                return self._show(self._try(request, job, built, candidate))
             return self._answer(self._pipeline.activate(request, lambda _: candidate))
 
     def _check(self, model: Model, asked: RecalibrationRequest) -> None:
@@ -227,14 +234,14 @@ class Recalibrator:
             from_dry_run=bool(applied),
         )
 
-
-def _show(dry_run: DryRun) -> Recalibrated:
-    model, shown = dry_run.built.model, dry_run.shown
-    return Recalibrated(
-        model=model.id,
-        policy=shown["policy"],
-        result=shown["result"],
-        recalibration=model.card["recalibration"],
-        dry_run_id=dry_run.id,
-        comparison=shown["comparison"],
-    )
+    def _show(self, dry_run: DryRun) -> Recalibrated:
+        model, shown = dry_run.built.model, dry_run.shown
+        return Recalibrated(
+            model=model.id,
+            policy=shown["policy"],
+            result=shown["result"],
+            recalibration=model.card["recalibration"],
+            dry_run_id=dry_run.id,
+            comparison=shown["comparison"],
+            stated=not dry_run.asked["keeps_policy"] or self._active.refresh().is_stated,
+        )
