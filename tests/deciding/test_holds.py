@@ -6,7 +6,7 @@ import pytest
 from demur.deciding.retests import Retests
 from demur.deciding.stuck import GaugeWatch
 from demur.in_process import Model
-from demur.model.repeats import WINDOW, Repeats, count_repeats, empty_window, keys_of
+from demur.model.repeats import WINDOW, Repeats, bound_repeats, count_repeats, empty_window, keys_of
 from tests.inspection import parts
 
 RNG = np.random.default_rng
@@ -32,6 +32,17 @@ def test_the_counts_are_those_of_a_plain_loop_in_any_batches():
     keys = keys_of(values[:, None], np.arange(1), 0)
     assert count_repeats(empty_window(3), keys)[-1].tolist() == plain
     assert count_repeats(keys[:, -WINDOW:-1], keys[:, -1:])[-1].tolist() == plain[-1:]
+
+
+@pytest.mark.parametrize("parts", [1, 2, WINDOW, WINDOW + 2, 900])
+def test_the_bound_is_never_below_the_count_and_clears_distinct_values(parts):
+    shape = parts + WINDOW - 1, 4
+    x = np.floor(RNG(parts).random(shape) * [1, 3, 40, 1e9])
+    x[::7, 1] = np.nan
+    before, keys = np.split(keys_of(x, np.arange(4), 0), [WINDOW - 1], axis=1)
+    bounds = bound_repeats(before, keys)
+    assert (bounds >= count_repeats(before, keys)).all()
+    assert bounds[-1].max() < 20
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from demur.model.repeats import (
     READING,
     WINDOW,
     Keys,
+    bound_repeats,
     count_repeats,
     empty_window,
     keys_of,
@@ -79,18 +80,13 @@ class GaugeWatch:
     def _count(self, keys: Keys) -> Ints:
         """(c, n) the repeats, with 0 for a key that cannot be past its limit.
 
-        Counting is slow. So a batch is first sorted together with the window, which shows the few
-        keys in which any value is common enough.
+        Counting is slow. So a batch first gets a bound, which clears most keys.
         """
         if keys.shape[1] <= _FEW_PARTS:
             return count_repeats(self._window, keys)
         limits, counts = self.model.repeats.limits, np.zeros(keys.shape, np.int64)
-        watched = np.flatnonzero(limits < WINDOW)
-        ordered = np.sort(np.concatenate([self._window, keys], axis=1)[watched])
-        # A look past the end of a row reaches the next, which can only add a suspect.
-        ahead = np.arange(ordered.size).reshape(ordered.shape) + limits[watched, None]
-        is_run = (ordered.take(ahead, mode="wrap") == ordered) & (ordered != NOTHING)
-        if len(suspects := watched[is_run.any(axis=1)]):
+        most = bound_repeats(self._window, keys).max(axis=1)
+        if len(suspects := np.flatnonzero(most > limits)):
             counts[suspects] = count_repeats(self._window[suspects], keys[suspects])
         return counts
 

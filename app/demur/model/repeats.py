@@ -32,6 +32,7 @@ _MOST_LEVELS = 16  # A column of no more values is a setting or a grade, and no 
 _COMMON = 4  # So many values of each key have limits of their own, as a zero often needs.
 _SMALL_CLASS = 50
 _CELLS_AT_ONCE, _MOST_CELLS = 20_000, 2_000_000
+_HASH_FACTOR, _HASH_BITS = np.uint64(0x9E3779B97F4A7C15), 7  # Fibonacci hashing.
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,24 @@ def count_repeats(before: Keys, keys: Keys) -> Ints:
             some = slice(start, start + step)
             counts[:, some] = (windows[:, some] == keys[:, some, None]).sum(axis=2, dtype=np.uint8)
     return np.asarray(counts * (keys != NOTHING))
+
+
+def bound_repeats(before: Keys, keys: Keys) -> Ints:
+    """(c, n) at least what `count_repeats` gives, in a fraction of its time.
+
+    The parts are cut into stretches of `WINDOW`, and the values of each are tallied by a hash. A
+    part's window lies within its own stretch and the one before.
+    """
+    values = np.concatenate([before, keys], axis=1)
+    values *= _HASH_FACTOR
+    values >>= 64 - _HASH_BITS
+    stretches = np.arange(values.shape[1]) // WINDOW + 1  # Each key begins with an empty one.
+    bins = values.view(np.int64)
+    bins += stretches << _HASH_BITS
+    bins += np.arange(len(keys))[:, None] * (stretches[-1] + 1) << _HASH_BITS
+    tally, own = np.bincount(bins.ravel()), bins[:, WINDOW - 1 :]
+    bounds = tally.take(own) + tally.take(own - 2**_HASH_BITS)
+    return np.asarray(np.minimum(bounds, WINDOW) * (keys != NOTHING))
 
 
 def digest_rows(rows: Floats) -> Keys:
