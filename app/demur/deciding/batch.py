@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from struct import Struct
 from typing import Any, Self
 
 import numpy as np
@@ -41,7 +41,8 @@ class Batch:
         **carried: Sequence[Any],
     ) -> Self:
         """From what `schema.encode` gave for each row."""
-        x = np.fromiter(chain.from_iterable(values for values, _ in rows), np.float64)
+        pack = Struct(f"{len(schema.features)}d").pack  # Twice as fast as numpy is over lists.
+        x = np.frombuffer(bytearray().join([pack(*values) for values, _ in rows]))
         x = x.reshape(len(rows), len(schema.features))
         return cls(x, [row[1] for row in rows], context or [None] * len(rows), carried)
 

@@ -96,9 +96,8 @@ class Mixtures:
         fewer dimensions could not be ranked among the others, so it is that of the row completed
         with ordinary values.
         """
-        whitening, offsets, log_scales, starts = self._factors
-        white = points @ whitening
-        white -= offsets
+        whitening, log_scales, starts = self._factors
+        white = np.concatenate([points, np.ones((len(points), 1))], axis=1) @ whitening
         white = white.reshape(len(points), *self.means.shape)
         log_joint = log_scales - 0.5 * np.vecdot(white, white)
         completed = {}
@@ -119,8 +118,8 @@ class Mixtures:
         Each component moves the k missing coordinates to their conditional mean. The marginal is
         the density there over the conditional density's peak, and a draw is k/2 below that peak.
         """
-        whitening, _, log_scales, _ = self._factors
-        free = whitening[missing].reshape(-1, *self.means.shape).transpose(1, 2, 0)  # (M, r, k)
+        whitening, log_scales, _ = self._factors
+        free = whitening[:-1][missing].reshape(-1, *self.means.shape).transpose(1, 2, 0)  # M, r, k
         precisions = free.mT @ free
         white = white - (free @ np.linalg.solve(precisions, free.mT @ white[:, :, None]))[:, :, 0]
         log_peaks, k = log_scales - 0.5 * np.vecdot(white, white), free.shape[2]
@@ -135,12 +134,14 @@ class Mixtures:
         return rng.permutation(np.concatenate([mean + e @ root.T for mean, root, e in each]))
 
     @cached_property
-    def _factors(self) -> tuple[Floats, Floats, Floats, Ints]:
-        """Every component's whitening side by side, so that one product serves them all."""
+    def _factors(self) -> tuple[Floats, Floats, Ints]:
+        """Every component's whitening side by side, so that one product serves them all.
+
+        A last row takes off the means, from points that end in a 1.
+        """
         whitening, log_scales = whiten(self.covariances)
         return (
-            np.concatenate(list(whitening), axis=1),
-            (self.means[:, None] @ whitening).ravel(),
+            np.hstack(list(np.concatenate([whitening, -self.means[:, None] @ whitening], axis=1))),
             np.log(self.weights) + log_scales,
             np.cumsum(self.sizes) - self.sizes,
         )

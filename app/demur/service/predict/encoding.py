@@ -33,11 +33,12 @@ def encode_requests(model: Model, requests: Sequence[DecisionRequest], most_byte
     items: list[Item] = []
     rows: list[EncodedRow] = []
     places: list[range | DemurError] = []
+    completes = bool(model.vision or model.schema.segments)
     for request in requests:
         start = len(rows)
         try:
             for item in request.items:
-                if model.vision or model.schema.segments:
+                if completes:
                     item = _completed(model, item)
                 rows.append(_encode(model, item, most_bytes))
                 items.append(item)

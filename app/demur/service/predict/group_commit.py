@@ -9,7 +9,7 @@ from functools import cache, partial
 from operator import or_
 from typing import Any, NamedTuple
 
-import orjson
+import msgspec
 import sqlalchemy as sa
 
 from demur.errors import DemurError, IdempotencyConflict
@@ -38,11 +38,11 @@ class Draft(NamedTuple):
         return self.request.idempotency_key
 
     def answer(self) -> list[bytes]:
-        """Its decisions as JSON, once they have their ids."""
+        """Its decisions as JSON, once they have their ids. orjson would keep 8 KiB for each."""
         documents = [entry.document for entry in self.entries]
         if self.explanations is not None:
             documents = list(map(or_, documents, self.explanations))
-        return list(map(orjson.dumps, documents))
+        return list(map(msgspec.json.encode, documents))
 
 
 Review = Callable[[sa.Connection, Callable[[], Head], Collection[Draft]], Collection[int]]
@@ -84,7 +84,7 @@ def commit_group(
         if last_id is None:
             return None
         stop_waiting(connection, closed)
-        new = {  # JSON as orjson writes it holds no line break.
+        new = {  # Compact JSON holds no line break.
             key.key: Receipt(key.request, b"\n".join(draft.answer()))
             for draft in firsts
             if (key := draft.idempotency_key)

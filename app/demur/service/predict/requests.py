@@ -199,7 +199,10 @@ def _items(documents: list[Any], settings: Settings, row_numbers: Sequence[int] 
 def _item(document: Any, settings: Settings) -> Item:
     if not isinstance(document, dict):
         raise InvalidInput('A request is an object, such as {"features": {...}}.', field="body")
-    features, ref, model = document.get("features"), document.get("ref"), document.get("model")
+    features = document.get("features")
+    if len(document) == 1 and type(features) in (dict, list):
+        return Item(features)
+    ref, model = document.get("ref"), document.get("model")
     if (image := document.get("image")) is not None:
         if not isinstance(image, str | bytes):
             raise InvalidInput("`image` must be a picture's bytes in base64.", field="image")
