@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 import orjson
 
 from demur.backtesting.parts import PartsToPlay
-from demur.backtesting.run import Event, Played, Record
+from demur.backtesting.run import LineEvent, Played, Record
 from demur.errors import DemurError
 from demur.ledger.control.alarms import last_alarm, list_alarms
 from demur.ledger.engine.database import Database
@@ -150,7 +150,7 @@ class _Line:
             alarms = list_alarms(connection, new, len(new))
         self._last_alarm = new.stop - 1
         self._record.events += [
-            Event(row, "alarm", each.name, each.detail)
+            LineEvent(row, "alarm", each.name, each.detail)
             for each in alarms
             if each.kind == "constraint"
         ]
@@ -162,10 +162,10 @@ class _Line:
             if not isinstance(error, DemurError):
                 logger.exception("refit failed")
             self._next_refit = decided + _RETRY_AFTER
-            self._record.events.append(Event(row, "refit", "failed", str(error)))
+            self._record.events.append(LineEvent(row, "refit", "failed", str(error)))
             return
         if made:
-            self._record.events.append(Event(row, "refit", made.result, made.detail))
+            self._record.events.append(LineEvent(row, "refit", made.result, made.detail))
 
 
 def _state(snapshot: Snapshot) -> State:

@@ -34,7 +34,7 @@ class Played(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Event:
+class LineEvent:
     """Something that the line did by itself after the table's `row`."""
 
     row: int
@@ -54,7 +54,7 @@ class Record:
     policy: Policy
     decisions: list[Played] = field(default_factory=list)
     revisions: dict[int, tuple[Policy, tuple[str, ...]]] = field(default_factory=dict)
-    events: list[Event] = field(default_factory=list)
+    events: list[LineEvent] = field(default_factory=list)
     allowances: dict[str, float] = field(default_factory=dict)
 
 
@@ -125,8 +125,8 @@ class Run:
     policy: Policy = field(repr=False)
     limits: list[LimitResult]
     parts: pd.DataFrame = field(repr=False)
-    refits: list[Event] = field(repr=False)
-    alarms: list[Event] = field(repr=False)
+    refits: list[LineEvent] = field(repr=False)
+    alarms: list[LineEvent] = field(repr=False)
 
     @classmethod
     def of(cls, title: str, parts: PartsToPlay, record: Record) -> Self:

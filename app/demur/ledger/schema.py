@@ -40,7 +40,7 @@ class Milliseconds(sa.TypeDecorator[datetime]):
         return None if value is None else _EPOCH + value * _MILLISECOND
 
 
-class Document(sa.TypeDecorator[Any]):
+class JsonText(sa.TypeDecorator[Any]):
     """JSON kept as text. PostgreSQL's jsonb would reorder its keys and refuse a NUL in it."""
 
     impl = sa.Text
@@ -81,10 +81,10 @@ head = sa.Table(
     sa.Column("last_outcome", Id, nullable=False, server_default="0"),
     sa.Column("step", Id, nullable=False, server_default="0"),
     sa.Column("pruned_at", Moment),  # When `last_pruned` was decided, if any was pruned.
-    sa.Column("home", Document),  # Where it was last written. A copy is elsewhere: see restores.py.
+    sa.Column("home", JsonText),  # Where it was last written. A copy is elsewhere: see restores.py.
     sa.Column("writes", sa.BigInteger, nullable=False, server_default="0"),  # On SQLite.
-    sa.Column("gaps", Document),  # By table, the ids that were skipped: see gaps.py.
-    sa.Column("falls", Document),  # See falls.py.
+    sa.Column("gaps", JsonText),  # By table, the ids that were skipped: see gaps.py.
+    sa.Column("falls", JsonText),  # See falls.py.
     sa.Column("trainer_seen", Moment),  # When a worker that can train was last alive.
     sa.Column("layout", Id, nullable=False, server_default="0"),  # That of the last commit.
     sa.CheckConstraint("id = 1", name="one_row"),
@@ -125,9 +125,9 @@ jobs = sa.Table(
     sa.Column("at", Moment, nullable=False),
     sa.Column("until", Moment),
     sa.Column("progress", sa.Text),
-    sa.Column("request", Document, nullable=False),
-    sa.Column("result", Document),
-    sa.Column("error", Document),
+    sa.Column("request", JsonText, nullable=False),
+    sa.Column("result", JsonText),
+    sa.Column("error", JsonText),
     sa.Column("revision", Id),
     sa.Column("bundle", sa.LargeBinary),
 )
@@ -140,9 +140,9 @@ revisions = sa.Table(
     sa.Column("author", sa.Text),
     sa.Column("cause", sa.Text, nullable=False),
     sa.Column("model", sa.Text, sa.ForeignKey("bundles.id"), nullable=False),
-    sa.Column("policy", Document, nullable=False),
-    sa.Column("rule", Document, nullable=False),
-    sa.Column("result", Document, nullable=False),
+    sa.Column("policy", JsonText, nullable=False),
+    sa.Column("rule", JsonText, nullable=False),
+    sa.Column("result", JsonText, nullable=False),
     sa.Column("after_decision", Id, nullable=False, server_default="0"),  # The last id before it.
     sa.Column("stated", sa.Boolean, nullable=False, server_default=sa.true()),
 )
@@ -153,7 +153,7 @@ steps = sa.Table(
     sa.Column("id", Id, primary_key=True, autoincrement=False),
     sa.Column("at", Moment, nullable=False),
     sa.Column("after_decision", Id, nullable=False),  # The last before it.
-    sa.Column("state", Document, nullable=False),
+    sa.Column("state", JsonText, nullable=False),
     sa.Index(None, "after_decision", "id"),
 )
 
@@ -167,7 +167,7 @@ budget = sa.Table(
     sa.Column("seen", Id, nullable=False),
     sa.Column("outcome", Id, nullable=False),
     sa.Column("most_in_flight", Id, nullable=False),
-    sa.Column("accounts", Document, nullable=False),
+    sa.Column("accounts", JsonText, nullable=False),
 )
 
 balances = sa.Table(
@@ -176,7 +176,7 @@ balances = sa.Table(
     sa.Column("id", Id, primary_key=True, autoincrement=False),
     sa.Column("at", Moment, nullable=False),
     sa.Column("after_decision", Id, nullable=False),
-    sa.Column("accounts", Document, nullable=False),
+    sa.Column("accounts", JsonText, nullable=False),
     sa.Index(None, "at"),
 )
 
@@ -203,8 +203,8 @@ refusals = sa.Table(
     sa.Column("cause", sa.Text, nullable=False),
     sa.Column("model", sa.Text, nullable=False),
     sa.Column("revision", Id, nullable=False),  # The one that stayed active.
-    sa.Column("policy", Document, nullable=False),
-    sa.Column("refusal", Document, nullable=False),
+    sa.Column("policy", JsonText, nullable=False),
+    sa.Column("refusal", JsonText, nullable=False),
 )
 
 schedule = sa.Table(
@@ -214,13 +214,13 @@ schedule = sa.Table(
     sa.Column("at", Moment, nullable=False),  # When it is due.
     sa.Column("created_at", Moment, nullable=False),
     sa.Column("author", sa.Text),
-    sa.Column("policy", Document, nullable=False),
+    sa.Column("policy", JsonText, nullable=False),
     sa.Column("if_revision", Id),
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("revision", Id),  # The revision that applied it.
-    sa.Column("detail", Document),  # Why it was not applied.
+    sa.Column("detail", JsonText),  # Why it was not applied.
     sa.Column("keep_newer", sa.Boolean, nullable=False, server_default=sa.false()),
-    sa.Column("known", Document),  # The policies that were active or pending when it was made.
+    sa.Column("known", JsonText),  # The policies that were active or pending when it was made.
     sa.Column("settled_at", Moment),
     sa.Column("settled_by", sa.Text),
     sa.Index(None, "status", "at"),
@@ -232,9 +232,9 @@ layouts = sa.Table(
     metadata,
     sa.Column("id", Id, primary_key=True, autoincrement=False),
     sa.Column("model", sa.Text, nullable=False),
-    sa.Column("classes", Document, nullable=False),
-    sa.Column("features", Document, nullable=False),
-    sa.Column("uncertainties", Document, nullable=False),
+    sa.Column("classes", JsonText, nullable=False),
+    sa.Column("features", JsonText, nullable=False),
+    sa.Column("uncertainties", JsonText, nullable=False),
 )
 
 # It has no foreign key, which would be checked once a row. The head is checked once a commit.
@@ -285,7 +285,7 @@ pictures = sa.Table(
     metadata,
     sa.Column("decision", Id, primary_key=True, autoincrement=False),
     sa.Column("media_type", sa.Text, nullable=False),
-    sa.Column("heat", Document),
+    sa.Column("heat", JsonText),
     sa.Column("content", sa.LargeBinary, nullable=False),
 )
 
@@ -324,7 +324,7 @@ rechecks = sa.Table(
     sa.Column("second_by", sa.Text),
     sa.Column("second_class", sa.Text),
     sa.Column("second_note", sa.Text),
-    sa.Column("handed_to", Document),  # The inspectors who were given it blind.
+    sa.Column("handed_to", JsonText),  # The inspectors who were given it blind.
     sa.Index(None, "done", "decision"),
 )
 
@@ -335,8 +335,8 @@ webhooks = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("url", sa.Text, nullable=False),
     sa.Column("secret", sa.Text, nullable=False),
-    sa.Column("events", Document, nullable=False),
-    sa.Column("cursor", Document, nullable=False),
+    sa.Column("events", JsonText, nullable=False),
+    sa.Column("cursor", JsonText, nullable=False),
     sa.Column("failures", Id, nullable=False),
     sa.Column("error", sa.Text),
     sa.Column("gone", sa.Boolean, nullable=False),
@@ -365,7 +365,7 @@ alarms = sa.Table(
     sa.Column("acknowledged_at", Moment),
     sa.Column("acknowledged_by", sa.Text),
     sa.Column("resume_after", Id),
-    sa.Column("facts", Document),
+    sa.Column("facts", JsonText),
     sa.Index(None, "model", "kind", "name", "id"),
     sa.Index(None, "id", sqlite_where=_IS_OPEN, postgresql_where=_IS_OPEN),
 )

@@ -22,7 +22,7 @@ class Band:
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Reliability:
     """Means over all rows. `gap` is the expected calibration error."""
 
     bands: list[Band]
@@ -31,7 +31,7 @@ class Calibration:
     gap: float
 
 
-def measure(posterior: Floats, labels: Ints) -> Calibration:
+def measure(posterior: Floats, labels: Ints) -> Reliability:
     top, right = posterior.max(axis=1), posterior.argmax(axis=1) == labels
     place = np.minimum((top * _BANDS).astype(int), _BANDS - 1)
     bands = [
@@ -42,10 +42,10 @@ def measure(posterior: Floats, labels: Ints) -> Calibration:
     gap = sum(band.right.rows * abs(band.claimed - band.right.value) for band in bands) / len(
         labels
     )
-    return Calibration(bands, float(top.mean()), float(right.mean()), gap)
+    return Reliability(bands, float(top.mean()), float(right.mean()), gap)
 
 
-def draw(calibration: Calibration) -> Markup:
+def draw(calibration: Reliability) -> Markup:
     bands = calibration.bands
     figure = charts.new_figure(3.5)
     left, right = figure.subplots(1, 2, sharex=True, width_ratios=(5, 4))

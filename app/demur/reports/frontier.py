@@ -31,7 +31,7 @@ _SECONDS = 60.0  # For the whole frontier, which only hundreds of classes come n
 
 
 @dataclass(frozen=True)
-class Point:
+class LimitForecasts:
     """The forecasts for one limit. None where there is no rule, or no certificate is likely."""
 
     limit: float
@@ -74,7 +74,7 @@ def forecast(evidence: Evidence, policy: Policy, seconds: float = _SECONDS) -> R
     return None if isinstance(output, Refusal) or output.result.doubtful else output.result
 
 
-def trace(evidence: Evidence, base: Policy) -> list[Point]:
+def trace(evidence: Evidence, base: Policy) -> list[LimitForecasts]:
     end = time.monotonic() + _SECONDS
     limits = candidate_limits(evidence, base)
 
@@ -84,7 +84,7 @@ def trace(evidence: Evidence, base: Policy) -> list[Point]:
         return monotone(limits, results)
 
     tested = forecasts(evidence.guarantees[0]) if evidence.guarantees else [None] * len(limits)
-    points = list(map(Point, limits, tested, forecasts("estimated")))
+    points = list(map(LimitForecasts, limits, tested, forecasts("estimated")))
     return points if any(point.tested or point.estimated for point in points) else []
 
 
@@ -111,7 +111,7 @@ def solve_example(evidence: Evidence) -> Solution:
     return raise_if_refused(solve_policy(evidence, free))
 
 
-def draw(points: list[Point], tested: Guarantee) -> Markup:
+def draw(points: list[LimitForecasts], tested: Guarantee) -> Markup:
     figure = charts.new_figure(3.3)
     axes = figure.subplots()
     for field, guarantee, style, colour in (

@@ -32,7 +32,7 @@ from demur.service.predict.requests import DecisionRequest
 from demur.service.readiness import check_ready
 from demur.service.report import Reporter
 from demur.service.reviews.reviews import Reviews
-from demur.service.revisions.history import History
+from demur.service.revisions.history import RevisionReader
 from demur.service.revisions.maps import Mapper
 from demur.service.revisions.policies import Policies
 from demur.service.revisions.scheduler import Scheduler
@@ -67,7 +67,7 @@ class Line:
         self.active = Active(database)
         self.log = Log(settings, database, self.active)
         solver = Solver(database, settings.solve_seconds, pool)
-        self.history = History(database, self.active, solver.contradictions)
+        self.history = RevisionReader(database, self.active, solver.contradictions)
         self.alarms = Alarms(database, settings.max_waiting_polls)
         self.reviews = Reviews(settings, database, self.active)
         self.reporter = Reporter(self.history, pool)

@@ -13,7 +13,7 @@ from demur.model.bundle.manifest import read_model
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Result
 from demur.rules.rule.rule import Rule
-from demur.service.revisions.history import History
+from demur.service.revisions.history import RevisionReader
 from demur.service.revisions.resources import Revision
 from demur.service.runtime.processes import ChildFailed, ProcessPool
 
@@ -23,7 +23,7 @@ _SECONDS = 300
 class Reporter:
     """One child at a time, however many callers wait. Use it from the event loop."""
 
-    def __init__(self, history: History, pool: ProcessPool) -> None:
+    def __init__(self, history: RevisionReader, pool: ProcessPool) -> None:
         self._history, self._pool = history, pool
         self._latest: tuple[Revision, asyncio.Task[bytes]] | None = None
 

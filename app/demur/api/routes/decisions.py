@@ -53,7 +53,7 @@ class DecisionCursor(Filters, Poll):
     pass
 
 
-class Export(Filters):
+class ExportQuery(Filters):
     format: Literal["csv"] = "csv"
     after: Id | None = Field(default=None, description="Only ids above this one.")
 
@@ -73,7 +73,7 @@ async def list_decisions(line: CurrentLine, cursor: Annotated[DecisionCursor, Qu
     responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
     | documented(409, 410),
 )
-def export_decisions(line: CurrentLine, export: Annotated[Export, Query()]) -> Response:
+def export_decisions(line: CurrentLine, export: Annotated[ExportQuery, Query()]) -> Response:
     """The decisions that are in the log now, with their features, as a table."""
     chunks = line.log.export(export.after, export.wanted())
     headers = {"Content-Disposition": 'attachment; filename="decisions.csv"'}

@@ -22,7 +22,7 @@ _Doubt = tuple[datetime | None, datetime | None, str]
 
 
 @dataclass(frozen=True)
-class Period:
+class StatedPeriod:
     """The decisions that a statement is about, as they stood after the outcome `last_outcome`.
 
     pruned  whether decisions that were wanted may have been deleted
@@ -47,17 +47,17 @@ class Period:
                 run = range(some[-1] + 1, run.stop)
 
 
-def select_period(connection: sa.Connection, wanted: Filter) -> Period:
+def select_period(connection: sa.Connection, wanted: Filter) -> StatedPeriod:
     end, outcome = read_head(connection), last_outcome(connection)
     kept = ids_after(end, None)
     ids = narrow(connection, kept, wanted)
     pruned = end.last_pruned > 0 and ids.start == kept.start
     if pruned and wanted.since is not None:
         pruned = connection.execute(sa.select(head.c.pruned_at)).scalar_one() >= wanted.since
-    return Period(wanted, end.ledger, ids, outcome, pruned, _doubts(connection, end, wanted))
+    return StatedPeriod(wanted, end.ledger, ids, outcome, pruned, _doubts(connection, end, wanted))
 
 
-def ends_of(connection: sa.Connection, period: Period) -> list[tuple[int, datetime]]:
+def ends_of(connection: sa.Connection, period: StatedPeriod) -> list[tuple[int, datetime]]:
     """Its first and last decisions, and when they were made."""
     rows = read_decisions(connection, [*period.ids[:1], *period.ids[-1:]])
     falls, ids = read_head(connection).falls, rows.id.tolist()
@@ -65,7 +65,7 @@ def ends_of(connection: sa.Connection, period: Period) -> list[tuple[int, dateti
 
 
 def revisions_during(
-    connection: sa.Connection, period: Period
+    connection: sa.Connection, period: StatedPeriod
 ) -> Iterable[sa.Row[*tuple[Any, ...]]]:
     """Every revision that was active at some time in the period, less its rule and its result."""
     number, at, wanted = revisions.c.revision, revisions.c.at, period.wanted
@@ -87,7 +87,7 @@ def revisions_during(
     return connection.execute(query.where(number.between(min(ends), max(ends))).order_by(number))
 
 
-def alarms_during(connection: sa.Connection, period: Period) -> list[Alarm]:
+def alarms_during(connection: sa.Connection, period: StatedPeriod) -> list[Alarm]:
     """Every alarm that was open at some time in the period."""
     query, wanted = alarms.select().order_by(alarms.c.id), period.wanted
     if wanted.until is not None:

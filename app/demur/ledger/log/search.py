@@ -66,7 +66,7 @@ EVERYTHING = Filter()
 
 
 @dataclass(frozen=True)
-class Page:
+class FoundDecisions:
     """Decisions as they were answered, and the cursor from which to go on."""
 
     documents: list[dict[str, Any]]
@@ -81,7 +81,7 @@ class Page:
 
 def page_forward(
     connection: sa.Connection, after: int | None, limit: int, wanted: Filter = EVERYTHING
-) -> Page:
+) -> FoundDecisions:
     """Up to `limit` decisions with ids above `after`, rising. None starts at the oldest."""
     end = read_head(connection)
     ids = narrow(connection, ids_after(end, after), wanted)
@@ -90,19 +90,19 @@ def page_forward(
     if after is not None and after < end.last_decision:
         ids_after(read_head(connection), after)  # Raises if pruned during this read.
     last = found[-1] if len(found) == limit else end.last_decision
-    return Page(documents, last, end.ledger, lost_notices(end.gaps, after))
+    return FoundDecisions(documents, last, end.ledger, lost_notices(end.gaps, after))
 
 
 def page_back(
     connection: sa.Connection, before: int | None, limit: int, wanted: Filter = EVERYTHING
-) -> Page:
+) -> FoundDecisions:
     """Up to `limit` decisions with ids below `before`, falling. None starts at the newest."""
     end = read_head(connection)
     kept = ids_after(end, None)
     ids = narrow(connection, range(kept.start, min(before or kept.stop, kept.stop)), wanted)
     found = find_ids(connection, ids, limit, wanted, falling=True)
     documents = list(read_decisions(connection, found, "document").document[::-1])
-    return Page(documents, found[-1] if len(found) == limit else kept.start, end.ledger)
+    return FoundDecisions(documents, found[-1] if len(found) == limit else kept.start, end.ledger)
 
 
 def ids_after(end: Head, after: int | None) -> range:

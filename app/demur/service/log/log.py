@@ -49,7 +49,9 @@ class Log:
         self._decisions = Feed(database, last_decision, settings.max_waiting_polls)
         self._outcomes = Feed(database, outcomes.last_outcome, settings.max_waiting_polls)
 
-    async def page_decisions(self, page: PageRequest, wanted: search.Filter) -> search.Page:
+    async def page_decisions(
+        self, page: PageRequest, wanted: search.Filter
+    ) -> search.FoundDecisions:
         return await self._decisions.page(
             page,
             partial(search.page_forward, limit=page.limit, wanted=wanted),

@@ -45,7 +45,7 @@ class Audit:
 
 
 @dataclass(frozen=True)
-class Audits:
+class UsableAudits:
     """Those that may be used, the oldest first. Later outcomes do not change them."""
 
     rows: list[Audit]
@@ -57,13 +57,13 @@ class Audits:
     def ids(self, split: int | None = None) -> list[int]:
         return [each.decision for each in (self.rows if split is None else self.of(split))]
 
-    def known_to(self, model: Model, *, has_tested_limits: bool) -> "Audits":
+    def known_to(self, model: Model, *, has_tested_limits: bool) -> "UsableAudits":
         """Those of the model's own classes. A test may not leave the others out."""
         new = [each for each in self.rows if each.truth not in model.classes]
         if has_tested_limits and any(each.split == CERTIFY for each in new):
             raise _cannot_certify(new)
         known = [each for each in self.rows if each.truth in model.classes]
-        return Audits(known, self.warnings + _left_out(new))
+        return UsableAudits(known, self.warnings + _left_out(new))
 
     def require_enough(self) -> None:
         tune, certify = len(self.of(TUNE)), len(self.of(CERTIFY))
@@ -121,7 +121,7 @@ def _read_chances(connection: sa.Connection, ids: range) -> tuple[Ints, Floats, 
 
 def gather_audits(
     connection: sa.Connection, model: Model, ids: range, overdue: datetime | None = None
-) -> Audits:
+) -> UsableAudits:
     """The certify rows end at the first that has no outcome, since hard parts come back last.
 
     Those from before `overdue` are passed over instead. Parts that are sent again are no fair
@@ -149,7 +149,7 @@ def gather_audits(
     warnings = _warnings(overdue, awaited, skipped, held_up) + notes
     if again := len(numbers) - len(firsts):
         warnings.append(f"Audits left out, since their `ref` had been sent before: {again:,}.")
-    return Audits(used, warnings)
+    return UsableAudits(used, warnings)
 
 
 def encode_audits(
@@ -179,8 +179,8 @@ def encode_audits(
 
 
 def screen_audits(
-    connection: sa.Connection, model: Model, audits: Audits, fitted: Floats | None = None
-) -> Audits:
+    connection: sa.Connection, model: Model, audits: UsableAudits, fitted: Floats | None = None
+) -> UsableAudits:
     """Each part once, by its first audit. It looks for copies and drift, as a fit does.
 
     It runs in a child process, and raises TooFewAudits if too few are left.
@@ -217,7 +217,7 @@ def screen_audits(
     places = kept if lots is None else np.unique(lots, return_index=True)[1][lots[kept]]
     if drifting := find_drift(features, x[kept], labels[kept], places, _DRIFT_LEVEL):
         warnings.append(_drift_caveat(drifting))
-    screened = Audits([audits.rows[row] for row in kept], warnings)
+    screened = UsableAudits([audits.rows[row] for row in kept], warnings)
     if dropped:
         screened.require_enough()
     return screened

@@ -42,7 +42,7 @@ from demur.service.models.audits import (
     CERTIFY,
     FEWEST_TUNE,
     TUNE,
-    Audits,
+    UsableAudits,
     encode_audits,
     even_audits,
     gather_audits,
@@ -146,7 +146,7 @@ def recalibrate(
 
 
 def _recalibrate(
-    database: Database, parent: Model, audits: Audits, policy: Policy
+    database: Database, parent: Model, audits: UsableAudits, policy: Policy
 ) -> tuple[Model, list[int], list[int]]:
     audits = audits.known_to(
         parent, has_tested_limits=any(map(policy.is_tested, policy.constraints))
@@ -166,7 +166,7 @@ def _recalibrate(
 
 
 def _retrain(
-    database: Database, parent: Model, audits: Audits, policy: Policy
+    database: Database, parent: Model, audits: UsableAudits, policy: Policy
 ) -> tuple[Model, list[int], list[int]]:
     """On all but the audits that are to certify it."""
     audits.require_enough()

@@ -20,7 +20,7 @@ _RECENT_DECISIONS = 500
 
 
 @dataclass(frozen=True)
-class Progress:
+class OutcomeCount:
     """The outcomes since the last refit, and how many the next one waits for."""
 
     new_outcomes: int
@@ -33,7 +33,7 @@ class Progress:
 
 def measure_progress(
     connection: sa.Connection, snapshot: Snapshot, state: LearningState
-) -> Progress:
+) -> OutcomeCount:
     new = range(state.outcome + 1, last_outcome(connection) + 1)
     needed = _needed(connection, snapshot, state)
     count = read_gaps(connection, "outcomes").count(new)
@@ -45,7 +45,7 @@ def measure_progress(
         )
     ):
         needed = count
-    return Progress(count, needed)
+    return OutcomeCount(count, needed)
 
 
 def _needed(connection: sa.Connection, snapshot: Snapshot, state: LearningState) -> int:

@@ -14,7 +14,7 @@ from demur.model.bundle.kept_rows import CARRIED, CarriedRows
 from demur.model.files import load_fields
 from demur.model.model import Model
 from demur.rules.rule.menu import LABEL
-from demur.service.models.audits import CERTIFY, TUNE, Audits
+from demur.service.models.audits import CERTIFY, TUNE, UsableAudits
 from demur.service.models.logged import encode_logged
 from demur.tables.cells import spell
 from demur.training.learning.line_data import LineData, LineRows, is_held_out, with_new_categories
@@ -25,14 +25,14 @@ _FEWEST_LOTS = 10
 
 
 def read_line_data(
-    connection: sa.Connection, model: Model, audits: Audits | None = None
+    connection: sa.Connection, model: Model, audits: UsableAudits | None = None
 ) -> LineData:
     """The latest inspected parts, whichever model decided them.
 
     Of `audits`, those that certify are left out, with their parts' other decisions and the rest of
     their lots. Those that tune are held out, since they are drawn just as the former are.
     """
-    audits, group, end = audits or Audits([], []), model.card["group"], read_head(connection)
+    audits, group, end = audits or UsableAudits([], []), model.card["group"], read_head(connection)
     units = {each.unit for each in audits.of(CERTIFY)}
     namesakes = set[int]().union(*decisions_of_parts(connection, audits.ids(CERTIFY)).values())
 

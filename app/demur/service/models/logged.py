@@ -13,7 +13,7 @@ from demur.tables.schema.features import Schema
 
 
 @dataclass(frozen=True)
-class Encoded:
+class ReadableRows:
     """The m rows of n that the model can read.
 
     readable  (n,)
@@ -28,7 +28,7 @@ class Encoded:
     errors: Sequence[str]
 
 
-def encode_logged(schema: Schema, rows: DecisionRows) -> Encoded:
+def encode_logged(schema: Schema, rows: DecisionRows) -> ReadableRows:
     """The `rows` need their features and context. Columns that the model lacks are dropped."""
     x, readable, errors = np.empty((len(rows), len(schema.features))), np.ones(len(rows), bool), []
     for row, sent in enumerate(rows.features):
@@ -37,4 +37,4 @@ def encode_logged(schema: Schema, rows: DecisionRows) -> Encoded:
         except InvalidInput as error:
             readable[row] = False
             errors.append(error.detail)
-    return Encoded(readable, x[readable], segments_of(schema.segments, rows[readable]), errors)
+    return ReadableRows(readable, x[readable], segments_of(schema.segments, rows[readable]), errors)

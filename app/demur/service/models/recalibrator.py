@@ -22,7 +22,7 @@ from demur.service.models.dry_runs import DryRun
 from demur.service.models.pipeline import Candidate, Pipeline, policy_over
 from demur.service.models.recalibration import Recalibrated, RecalibrationRequest
 from demur.service.models.shortfall import after_refit, before_refit
-from demur.service.revisions.history import History
+from demur.service.revisions.history import RevisionReader
 from demur.service.revisions.revising import Preconditions, RevisionRequest, SolveResult, commit
 from demur.service.runtime.jobs import holding, report_progress, start_in_turn
 from demur.service.runtime.processes import ChildFailed, ProcessPool
@@ -79,7 +79,7 @@ class Recalibrator:
         self,
         settings: Settings,
         active: Active,
-        history: History,
+        history: RevisionReader,
         pipeline: Pipeline,
         pool: ProcessPool,
     ) -> None:

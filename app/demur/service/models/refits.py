@@ -18,7 +18,7 @@ from demur.model.model import Model
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Refusal
 from demur.service.active import Active, Snapshot
-from demur.service.models.due import Progress, measure_progress
+from demur.service.models.due import OutcomeCount, measure_progress
 from demur.service.models.pipeline import Candidate, Pipeline
 from demur.service.revisions.revising import Preconditions, RevisionRequest, SolveResult
 from demur.service.runtime.jobs import end_job, holding, report_progress, start_job
@@ -51,7 +51,7 @@ class Refits:
         self._pipeline, self._train = pipeline, train
         self._running: Job | None = None
 
-    def standing(self) -> tuple[LearningState, Progress | None]:
+    def standing(self) -> tuple[LearningState, OutcomeCount | None]:
         """There is no progress unless the active policy learns."""
         snapshot = self._active.refresh()
         with self._database.read() as connection:

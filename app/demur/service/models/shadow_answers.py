@@ -20,7 +20,7 @@ from demur.model.scoring.scores import Scores
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.rule.answers import decide
 from demur.rules.rule.rule import Rule
-from demur.service.models.logged import Encoded, encode_logged
+from demur.service.models.logged import ReadableRows, encode_logged
 
 _ROWS_AT_ONCE = 250
 _NO_PART_OF_A_RULE = {"note", "audit", "recheck", "retest", "may_repeat", "on_alarm", "learn"}
@@ -96,7 +96,7 @@ def _terms(revision: Revision) -> dict[str, Any]:
     return parse_policy(revision.policy).model_dump(mode="json", exclude=_NO_PART_OF_A_RULE)
 
 
-def _answer_anew(model: Model, rule: Rule, rows: Encoded) -> list[Answer]:
+def _answer_anew(model: Model, rule: Rule, rows: ReadableRows) -> list[Answer]:
     if not len(rows.x):
         return []
     return _answers(rule, model.score(rows.x, rule.criteria, rows.segment), model.classes)

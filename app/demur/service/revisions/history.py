@@ -19,7 +19,7 @@ NO_POLICY = (
 )
 
 
-class History:
+class RevisionReader:
     """Every method blocks, and may be called from any thread."""
 
     def __init__(self, database: Database, active: Active, contradictions: Contradictions) -> None:

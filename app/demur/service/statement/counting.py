@@ -16,7 +16,7 @@ from demur.evaluation.losses import UNKNOWN
 from demur.evaluation.sums import DecidedParts
 from demur.evaluation.verdicts import LimitRecord
 from demur.ledger.head import read_head
-from demur.ledger.log.periods import Period, select_period
+from demur.ledger.log.periods import StatedPeriod, select_period
 from demur.ledger.log.reading import DecisionRows, read_decisions
 from demur.ledger.log.search import Filter
 from demur.rules.policy.constraint import TESTED, Constraint
@@ -72,9 +72,9 @@ class _Piece(NamedTuple):
 
 
 class PeriodTotals:
-    """`counts` has the members of `Counts` and the kinds of answer. So has each of `revisions`."""
+    """`counts` has the members of `PeriodCounts` and the kinds of answer, as has each revision."""
 
-    def __init__(self, period: Period) -> None:
+    def __init__(self, period: StatedPeriod) -> None:
         self.period = period
         self.counts = Counter[str]()
         self.revisions = defaultdict[int, Counter[str]](Counter)
@@ -141,7 +141,7 @@ def count_period(connection: sa.Connection, wanted: Filter) -> PeriodTotals:
     return totals
 
 
-def _read(connection: sa.Connection, period: Period) -> PeriodTotals | None:
+def _read(connection: sa.Connection, period: StatedPeriod) -> PeriodTotals | None:
     totals, history = PeriodTotals(period), LimitsHistory(most=1)
     for ids in period.chunks(connection, _ROWS_AT_ONCE):
         rows = read_decisions(connection, ids, "truth", "context", as_of=period.last_outcome)

@@ -16,10 +16,10 @@ from demur.rules.rule.menu import KINDS
 from demur.service.statement.counting import PeriodTotals, count_period
 from demur.service.statement.resources import (
     Bounded,
-    Counts,
     DecisionStamp,
     Faults,
     LimitStatement,
+    PeriodCounts,
     RevisionStatement,
     Statement,
 )
@@ -89,7 +89,7 @@ def _revision(row: sa.Row[*tuple[Any, ...]], totals: PeriodTotals) -> RevisionSt
 
 
 def _counts(counts: Counter[str]) -> dict[str, Any]:
-    return {name: counts[name] for name in Counts.model_fields}
+    return {name: counts[name] for name in PeriodCounts.model_fields}
 
 
 def _limit(name: str, totals: PeriodTotals, cards: dict[str, Any]) -> LimitStatement:

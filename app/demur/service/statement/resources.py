@@ -48,7 +48,7 @@ class LimitStatement(LimitVersion):
     notes: list[str]
 
 
-class Counts(Resource):
+class PeriodCounts(Resource):
     decisions: int
     audits: int = Field(description="The decisions that were drawn for audit.")
     audits_answered: int
@@ -59,7 +59,7 @@ class Counts(Resource):
     held_labels: int = Field(description="The labels that were held for a cause beside the rule.")
 
 
-class RevisionStatement(Counts):
+class RevisionStatement(PeriodCounts):
     """A revision that was active in the period. Its counts are for the period alone."""
 
     revision: int
@@ -77,7 +77,7 @@ class DecisionStamp(Resource):
     at: Stamp
 
 
-class Statement(Counts):
+class Statement(PeriodCounts):
     ledger: str
     issued_at: Stamp
     since: Stamp | None
