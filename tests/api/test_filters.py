@@ -4,7 +4,8 @@ import pytest
 
 from demur.errors import InvalidInput
 from demur.ledger.log import spellings
-from demur.ledger.times import parse_time, stamp
+from demur.ledger.times import parse_time
+from demur.shapes import stamp
 from demur.tables.schema.segments import Segments
 from tests.api.contract import assert_problem
 from tests.lines import limits

@@ -10,7 +10,7 @@ from demur.ledger.control.jobs import Job, add_job
 from demur.ledger.control.learning import read_learning
 from demur.ledger.log.pruning import prune_models, prune_through
 from demur.ledger.schema import files
-from demur.ledger.times import now, stamp
+from demur.ledger.times import now
 from demur.model.bundle.kept_rows import FIRST_TABLE
 from demur.model.bundle.storage import save_bundle
 from demur.service.active import Active, load_model
@@ -21,6 +21,7 @@ from demur.service.models.pipeline import Pipeline
 from demur.service.models.shadows import place_shadow
 from demur.service.revisions.solver import Solver
 from demur.service.runtime.processes import ChildFailed, ProcessPool
+from demur.shapes import stamp
 from demur.training.learning import retraining
 from tests.api.contract import checked
 from tests.inspection import error_of, parts, report, send

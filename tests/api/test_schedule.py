@@ -1,7 +1,8 @@
 from datetime import UTC, datetime, timedelta
 
-from demur.ledger.times import now, stamp
+from demur.ledger.times import now
 from demur.service.models.deploying import deploy_model
+from demur.shapes import stamp
 from tests.api.contract import assert_problem, checked
 from tests.lines import IMPOSSIBLE, ROW, limits, successor
 from tests.servers import wait_until

@@ -9,9 +9,9 @@ import pytest
 from demur.ledger.clock import CLOCK
 from demur.ledger.falls import Fall
 from demur.ledger.log.counts import store_counts
-from demur.ledger.times import stamp
 from demur.service import timekeeping
 from demur.service.models.audits import gather_audits
+from demur.shapes import stamp
 from tests.api.contract import checked
 from tests.api.restarts import worker
 from tests.inspection import audit_all, inspect, parts, send

@@ -13,7 +13,8 @@ from demur.ledger.log.outcomes import Finding, add_outcomes, last_outcome, list_
 from demur.ledger.log.paging import Pager, check_outcome_cursor
 from demur.ledger.log.pruning import prune_through
 from demur.ledger.log.reviews import Recheck, add_rechecks
-from demur.ledger.times import now, stamp
+from demur.ledger.times import now
+from demur.shapes import stamp
 from tests.ledger.entries import entry, log_decisions
 
 

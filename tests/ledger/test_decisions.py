@@ -14,7 +14,7 @@ from demur.ledger.log.outcomes import Finding, add_outcomes
 from demur.ledger.log.reading import audit_floor, read_decisions
 from demur.ledger.log.search import page_back, page_forward
 from demur.ledger.schema import KINDS
-from demur.ledger.times import stamp
+from demur.shapes import stamp
 from tests.ledger.entries import INPUTS, LAYOUT, entry, log_decisions
 
 

@@ -9,8 +9,9 @@ from copy import deepcopy
 from datetime import timedelta
 from typing import Any
 
-from demur.ledger.times import now, stamp
+from demur.ledger.times import now
 from demur.service.line import Line
+from demur.shapes import stamp
 
 Json = dict[str, Any]
 

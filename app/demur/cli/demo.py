@@ -93,8 +93,8 @@ def demo(
 def _fit(problem: Demo, folder: Path) -> "Model":
     from demur.demos import digits, pictures, three_classes
     from demur.training.dispatch import fit_data
-    from demur.training.fitting import FitOptions, fit_model
-    from demur.training.options import PictureOptions
+    from demur.training.fitting import fit_model
+    from demur.training.options import FitOptions, PictureOptions
 
     if problem is Demo.PICTURES:
         options = FitOptions(members=_MEMBERS), PictureOptions(image_size=140)
@@ -113,7 +113,7 @@ def _feed(problem: Demo, url: str, drift: bool) -> None:
     from demur.demos import digits, pictures, three_classes
     from demur.demos.drift import DriftingLine
     from demur.demos.traffic import Traffic
-    from demur.training.fitting import FitOptions
+    from demur.training.options import FitOptions
     from demur.training.preparation import prepare_rows
 
     rng = np.random.default_rng(1)

@@ -38,12 +38,12 @@ def deploy(
     """Switch a line to another model, running or not, with its limits solved anew."""
     from demur.ledger.control.schedule import list_due
     from demur.ledger.head import read_head
-    from demur.ledger.times import stamp
     from demur.model.bundle.storage import load_bundle
     from demur.rules.policy.parsing import read_policy
     from demur.service.models.deploying import deploy_model
     from demur.service.models.shadows import place_shadow
     from demur.settings import Settings
+    from demur.shapes import stamp
 
     if shadow and constraints:
         raise InvalidInput(

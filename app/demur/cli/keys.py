@@ -34,7 +34,7 @@ def create(
 def show(db: DatabaseUrl = None) -> None:
     """List each key's name, role and dates."""
     from demur.ledger.callers.keys import list_keys
-    from demur.ledger.times import stamp
+    from demur.shapes import stamp
 
     with opened(db) as database, database.read() as connection:
         found = list_keys(connection)

@@ -43,7 +43,8 @@ def prune(
 
 
 def _past_time(text: str, option: str) -> datetime:
-    from demur.ledger.times import SKEW, now, parse_time, stamp
+    from demur.ledger.times import SKEW, now, parse_time
+    from demur.shapes import stamp
 
     moment = parse_time(text, option)
     if moment > now() + SKEW:
@@ -58,7 +59,7 @@ def _past_time(text: str, option: str) -> datetime:
 def _prune_pictures(moment: datetime, db: str | None, dry_run: bool, spare_waiting: bool) -> None:
     from demur.ledger.log.pictures import count_pictures
     from demur.ledger.log.pruning import ids_before, prune_pictures
-    from demur.ledger.times import stamp
+    from demur.shapes import stamp
 
     with opened(db) as database:
         last = ids_before(database, moment).stop - 1
@@ -74,8 +75,8 @@ def _prune_pictures(moment: datetime, db: str | None, dry_run: bool, spare_waiti
 def _prune_decisions(moment: datetime, db: str | None, dry_run: bool, spare_waiting: bool) -> None:
     from demur.ledger.head import read_gaps
     from demur.ledger.log import pruning
-    from demur.ledger.times import stamp
     from demur.service.budget.bookkeeper import Bookkeeper
+    from demur.shapes import stamp
 
     with opened(db) as database:
         ids = pruning.ids_before(database, moment)

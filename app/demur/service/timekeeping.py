@@ -19,7 +19,8 @@ from demur.ledger.head import Head, lock_head, read_head
 from demur.ledger.log.counts import slot_of
 from demur.ledger.log.search import Filter, ids_after, narrow
 from demur.ledger.schema import head, schedule, tallies
-from demur.ledger.times import from_milliseconds, milliseconds_now, now, stamp
+from demur.ledger.times import from_milliseconds, milliseconds_now, now
+from demur.shapes import stamp
 
 _LEAST_FALL_MS = 2000 * JUMP_SECONDS  # Below this, `at` stands still until the clock catches up.
 _LONG_OVERDUE = timedelta(days=30)

@@ -20,7 +20,8 @@ from demur.ledger.engine.database import Database
 from demur.ledger.engine.witness import Witness
 from demur.ledger.head import Head, lock_head, next_id, read_head
 from demur.ledger.schema import balances, head
-from demur.ledger.times import from_milliseconds, now, stamp
+from demur.ledger.times import from_milliseconds, now
+from demur.shapes import stamp
 
 _IDS_A_SECOND, _LEAST_SKIPPED = 100_000, 10**9
 _FEWER = 10_000  # The other tables grow so many times more slowly than decisions and outcomes.

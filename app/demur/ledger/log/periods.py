@@ -15,7 +15,8 @@ from demur.ledger.log.outcomes import last_outcome
 from demur.ledger.log.reading import read_decisions
 from demur.ledger.log.search import Filter, find_ids, ids_after, narrow, revisions_between
 from demur.ledger.schema import MAX_ID, alarms, decisions, head, revisions
-from demur.ledger.times import from_milliseconds, now, stamp
+from demur.ledger.times import from_milliseconds, now
+from demur.shapes import stamp
 
 _Doubt = tuple[datetime | None, datetime | None, str]
 """From when and until when, where that is known, and the sentence."""

@@ -19,7 +19,8 @@ from demur.ledger.head import read_head
 from demur.ledger.log.decisions import STORED_FLOAT, Layout
 from demur.ledger.log.outcomes import in_chunks
 from demur.ledger.schema import KINDS, MAX_ID, decisions, layouts, outcomes
-from demur.ledger.times import from_milliseconds, stamp
+from demur.ledger.times import from_milliseconds
+from demur.shapes import stamp
 
 Extra = Literal["features", "context", "probabilities", "scores", "truth", "document"]
 Objects = NDArray[np.object_]

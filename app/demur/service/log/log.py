@@ -87,7 +87,7 @@ class Log:
             except NotFound:  # It was a learned model, and has been pruned.
                 return []
         [row] = Batch.encode(model.schema, [features]).x
-        return find_causes(model, row, decision)
+        return list(map(dict, find_causes(model, row, decision)))
 
     def export(self, after: int | None, wanted: search.Filter) -> Iterator[bytes]:
         return export_csv(self._database, self._active.snapshot.model, after, wanted)

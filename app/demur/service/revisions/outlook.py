@@ -12,11 +12,10 @@ from pydantic import Field
 from demur.ledger.control.revisions import alike_revisions, read_revision
 from demur.ledger.control.schedule import Booking, list_due
 from demur.ledger.head import read_head
-from demur.ledger.times import stamp
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.results.dropping import dropped_limits
 from demur.rules.results.results import DroppedLimit
-from demur.shapes import Resource
+from demur.shapes import Resource, stamp
 
 Json = dict[str, Any]
 Key = tuple[str, ...]

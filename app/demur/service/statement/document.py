@@ -10,7 +10,7 @@ from demur.ledger.control.bundles import read_manifest
 from demur.ledger.engine.database import Database
 from demur.ledger.log.periods import alarms_during, ends_of, revisions_during
 from demur.ledger.log.search import Filter
-from demur.ledger.times import now, parse_time, stamp
+from demur.ledger.times import now, parse_time
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.rule.menu import KINDS
 from demur.service.statement.counting import PeriodTotals, count_period
@@ -24,6 +24,7 @@ from demur.service.statement.resources import (
     Statement,
 )
 from demur.service.statement.wording import explain, period_notices
+from demur.shapes import stamp
 from demur.tables.schema.context import Context
 
 

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 import orjson
 
 from demur.ledger.callers.webhooks import Format, Webhook
-from demur.ledger.times import stamp
 from demur.service.webhooks.events import Event
+from demur.shapes import stamp
 from demur.tables.cells import quote, quote_all
 
 _MOST_CHARACTERS = 4000  # Teams posts no card of over 28 KB.

@@ -14,9 +14,10 @@ from demur.ledger.head import read_head
 from demur.ledger.log import outcomes
 from demur.ledger.log.reading import read_decisions
 from demur.ledger.log.search import Filter, find_ids
-from demur.ledger.times import now, stamp
+from demur.ledger.times import now
 from demur.service.accounts import load_accounts
 from demur.service.revisions.resources import Revision
+from demur.shapes import stamp
 
 Cursor = dict[str, Any]
 
