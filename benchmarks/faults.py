@@ -9,12 +9,12 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.postgres import private_cluster
 from demur.demos import three_classes
 from demur.model.bundle.storage import save_bundle
 from tests.faults.checks import CHECKS, breaches
 from tests.faults.harness import Plan, run
 from tests.faults.planted import FAULTS
-from tests.faults.postgres import private_cluster
 
 
 def main() -> None:

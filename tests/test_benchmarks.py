@@ -27,6 +27,7 @@ VERDICTS = re.compile(r"broke|over its limit|times as many parts")
 
 # By module, its arguments. test_paper_benchmarks.py runs every part of the papers.
 COMMANDS = {
+    "faults": "--kills 1 --decisions 200 --restarts 1 --replicas 2",
     "folds.same_rows": "1",
     "folds.tune_rows": "{data} --sets dry_bean --members 1 --draws 1",
     "lac_sets": "{data} dry_bean",
@@ -50,7 +51,8 @@ COMMANDS = {
     "--checkout {root} version running puts refit start growth ceiling soak",
     "solver_speed": "{data} --checkout {root} --rounds 1",
     "statement.__main__": "--runs 1",
-    "statement.speed": "{data}/model {data}/dry_bean.csv.gz --decisions 2000",
+    "statement.exports": "--runs 1",
+    "statement.speed": "--decisions 10000 --line usual",
     "training_speed": "--members 16",
 }
 # The sizes that no option sets.
@@ -152,4 +154,4 @@ def test_no_benchmark_is_left_out():
         for path in folder.rglob("*.py")
         if "\ndef main(" in path.read_text()
     }
-    assert found == {*COMMANDS, "folds.draws", "folds.compare", "faults"}
+    assert found == {*COMMANDS, "folds.draws", "folds.compare"}

@@ -17,7 +17,7 @@ from benchmarks.datasets import SUFFIX, TARGET
 from benchmarks.learning.peer import PEERS, play_peer
 from benchmarks.running.streams import Stream, load_streams
 from demur.backtesting.line import play_line
-from demur.backtesting.parts import Parts, read_parts
+from demur.backtesting.parts import PartsToPlay, read_parts
 from demur.backtesting.run import Run
 from demur.model.model import Model
 from demur.rules.policy.policy import Policy
@@ -32,9 +32,9 @@ def policy_of(limit: float, novelty: float, *, learn: bool) -> Policy:
     return Policy.model_validate({"constraints": limits, "learn": learn, **fields})
 
 
-def play(model: Model, policy: Policy, parts: Parts) -> Run:
+def play(model: Model, policy: Policy, parts: PartsToPlay) -> Run:
     record = play_line(model, policy, parts, delay=0, batch=BATCH, seed=0, progress=lambda _: None)
-    return Run.of("", policy, parts, record)
+    return Run.of("", parts, record)
 
 
 def cell(run: Run) -> str:

@@ -13,7 +13,7 @@ from river import forest, linear_model, multiclass, neighbors, optim, preprocess
 from benchmarks.datasets import TARGET
 from benchmarks.running.streams import Stream
 from demur.backtesting.line import temporary_line
-from demur.backtesting.parts import Parts
+from demur.backtesting.parts import PartsToPlay
 from demur.backtesting.run import Run
 from demur.rules.policy.policy import Policy
 from demur.training.fitting import FitOptions, fit_model
@@ -44,7 +44,7 @@ class Online:
 
 
 @dataclass(frozen=True)
-class _ScoredParts(Parts):
+class _ScoredParts(PartsToPlay):
     """Each part is scored at the moment when the line asks for it."""
 
     online: Any = None
@@ -54,7 +54,7 @@ class _ScoredParts(Parts):
         return dict(self.online.scores(self.measured[place]))
 
 
-def play_peer(peer: str, stream: Stream, parts: Parts, policy: Policy, batch: int) -> Run:
+def play_peer(peer: str, stream: Stream, parts: PartsToPlay, policy: Policy, batch: int) -> Run:
     truths = stream.table[TARGET].astype(str).tolist()
     online, seen = Online(peer, sorted(set(truths))), []
     rows = cast(list[dict[str, float]], stream.table[list(parts.names)].to_dict("records"))
@@ -72,4 +72,4 @@ def play_peer(peer: str, stream: Stream, parts: Parts, policy: Policy, batch: in
             for finding in line.inspect(places.stop):
                 online.model.learn_one(measured[finding.decision - 1], finding.truth)
             line.react(places)
-        return Run.of(peer, policy, parts, line.finish())
+        return Run.of(peer, parts, line.finish())

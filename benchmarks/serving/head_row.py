@@ -13,12 +13,12 @@ from threading import Barrier
 import sqlalchemy as sa
 
 from benchmarks.log import LAYOUT, made_up
+from benchmarks.postgres import private_cluster
 from benchmarks.serving.bench import Bench
 from benchmarks.serving.load import run_load
 from demur.ledger.engine.database import Database
 from demur.ledger.log.decisions import Entry, add_decisions
 from demur.ledger.schema import decisions
-from tests.faults.postgres import private_cluster
 
 WRITERS = (1, 4)
 COMMIT_ROWS = (1, 32, 256)

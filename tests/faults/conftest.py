@@ -1,7 +1,7 @@
 import pytest
 
+from benchmarks.postgres import private_cluster
 from tests.databases import POSTGRES_URL
-from tests.faults.postgres import private_cluster
 
 
 @pytest.fixture
