@@ -64,4 +64,4 @@ def least_cost(problem: dict[str, Any], method: Method = "highs") -> float | Non
     """None if even a randomised rule cannot keep the limits."""
     result = linprog(**problem, method=method)
     assert result.status in (0, 2), result.message
-    return result.fun / len(problem["b_eq"]) if result.status == 0 else None
+    return None if result.status or result.fun is None else result.fun / len(problem["b_eq"])

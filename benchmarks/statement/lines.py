@@ -91,7 +91,7 @@ def changing_limits(random: Random) -> Log:
 def late(random: Random) -> Log:
     """A right answer's outcome takes 25 parts, and a wrong one's 1,000."""
     log = _log(random, 2 * LIMIT)
-    return replace(log, due=np.arange(PARTS) + np.where(log.wrong, 1000.0, 25.0))
+    return replace(log, due=np.arange(PARTS, dtype=float) + np.where(log.wrong, 1000, 25))
 
 
 def never(random: Random) -> Log:
