@@ -247,3 +247,26 @@ def test_counts_match_the_log_whether_stored_or_not(client, database_url, monkey
             store_counts(database)
             with database.read() as connection:
                 assert connection.scalar(sa.text("SELECT max(last_decision) FROM tallies")) == 160
+
+
+def test_in_a_hold_every_part_of_a_context_counts_in_full(client):
+    audit_all(client, 0.2, on_alarm="hold")
+    inspect(client, parts(60, seed=1, mislabelled=0.9))
+    assert look(client)["holding"]
+    audit_all(client, 0.2, audit=0.01)
+    table = parts(600, seed=2)
+    rows = table.drop(columns="label").to_dict("records")
+    items = [{"features": row, "context": {"press": "AB"[at % 2]}} for at, row in enumerate(rows)]
+    made = client.post("/predict/batch", json={"items": items}).json()["decisions"]
+    report(client, [each | {"truth": y} for each, y in zip(made, table["label"], strict=True)])
+    [limit] = client.get("/monitor?context.press=A").json()["constraints"]
+    assert (limit["rows"], limit["status"]) == (300, "ok")
+
+
+def test_a_part_that_is_sent_again_and_again_moves_no_feature(client):
+    audit_all(client, 0.2, audit=0)
+    send(client, parts(200, seed=1))
+    again = {"features": {"x1": 1000, "x2": 0}, "ref": "p1"}
+    made = client.post("/predict/batch", json={"items": [again] * 200}).json()["decisions"]
+    assert all(each["hold"] for each in made)
+    assert abs(look(client)["features"][0]["shift"]) < 0.3

@@ -248,6 +248,7 @@ def _moved_features(connection: sa.Connection, scope: Scope) -> list[MovedFeatur
     length = min(_FEATURE_ROWS, max(_FEWEST_ROWS, _FEATURE_CELLS // len(features)))
     ids = latest_ids(connection, scope.ids, length, Filter(context=scope.context))
     rows = read_decisions(connection, ids, "features")
+    rows = rows[~rows.retest]
     if scaler is None or len(rows) < _FEWEST_ROWS:
         return []
     moved = measure_movement(encode_logged(model, rows), scaler)

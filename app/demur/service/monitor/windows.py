@@ -171,7 +171,7 @@ class ColumnWindow(_Window):
 
 
 class AuditWindow(_Window):
-    """Its table has the true class, the chance, 1 if every part was held then, and the scores."""
+    """Its table has the true class, the chance, the step if that held every part, and scores."""
 
     def __init__(self, view: ScoreView, context: Context | None = None) -> None:
         super().__init__(view, view.length(AUDIT_ROWS), Filter(audit=True, context=context))
@@ -184,9 +184,9 @@ class AuditWindow(_Window):
         if stale and 0 <= last - self._last_outcome <= self._length:  # Else all are read again.
             stale = read_answered(connection, range(self._last_outcome + 1, last + 1))
         covered, self._last_outcome = self._update(connection, ids, stale), last
-        (truths, chances, held), scores = self._table[:, :3].T, view.scores(self._table[:, 3:])
+        (truths, chances, holds), scores = self._table[:, :3].T, view.scores(self._table[:, 3:])
         places, start = view.places(self._ids), view.place(covered.start)
-        floors = self._floors(connection, covered, places[held > 0])
+        floors = self._floors(connection, covered, places[holds > 0], holds[holds > 0])
         return ScoredRows(places, truths.astype(np.int64), scores, start, chances, floors)
 
     def _load(self, connection: sa.Connection, numbers: list[int]) -> tuple[DecisionRows, Floats]:
@@ -195,19 +195,26 @@ class AuditWindow(_Window):
         columns = (
             truths_of(rows.truth, classes),
             rows.audit_probability,
-            held_by_alarm(connection, rows),
+            rows.step * held_by_alarm(connection, rows),
         )
         return rows, np.column_stack([*columns, self._view.table(connection, rows)])
 
-    def _floors(self, connection: sa.Connection, ids: range, held: Ints) -> Floors:
-        """No part's chance is below its policy's `audit`. At the places `held` it had to be 1."""
+    def _floors(self, connection: sa.Connection, ids: range, held: Ints, steps: Floats) -> Floors:
+        """No part's chance is below its policy's `audit`, and in a hold it has to be 1.
+
+        `held` are the places of the audits in holds. A hold also covers what lies between two
+        that have one of the `steps`: retests, and the parts of other contexts.
+        """
         policies, place = policies_over(connection, ids), self._view.place
         stated = Floors(
             np.array([*(place(first) for first, _ in policies), place(ids.stop)], np.int64),
             np.array([policy["audit"] for _, policy in policies], np.float64),
         )
-        edges = np.union1d(stated.edges, [held, held + 1])
-        return Floors(edges, np.where(np.isin(edges[:-1], held), 1.0, stated.at(edges[:-1])))
+        _, firsts, counts = np.unique(steps, return_index=True, return_counts=True)
+        starts, stops = held[firsts], held[firsts + counts - 1] + 1
+        edges = np.union1d(stated.edges, [starts, stops])
+        begun, ended = (each.searchsorted(edges[:-1], side="right") for each in (starts, stops))
+        return Floors(edges, np.where(begun > ended, 1.0, stated.at(edges[:-1])))
 
 
 def latest_ids(connection: sa.Connection, ids: range, limit: int, wanted: Filter) -> Sequence[int]:
