@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from demur.evaluation.estimates import weighted_rate
-from demur.evaluation.losses import UNKNOWN, losses, losses_by_class, truths_of
+from demur.evaluation.losses import UNKNOWN, losses, losses_by_class, truths_of, wrong_answers
 from demur.rules.policy.policy import Policy
 from demur.rules.problem.limits import compile_limits
 from demur.tables.schema.segments import NO_SEGMENTS, Segments
@@ -47,6 +47,8 @@ def test_the_mean_loss_is_the_rate_that_the_solver_keeps(constraint, options):
     for each, table in zip(found, losses_by_class(limit, answers), strict=True):
         assert (table.values[np.arange(300), truths] == each.values).all()
         assert each.least <= each.values[each.counts].min() <= each.values.max() <= each.most
+    for mean, table in zip(limit.split(), losses_by_class(limit, answers), strict=True):
+        assert mean.excess(answers) == pytest.approx(table.values - limit.max * table.counts)
 
 
 def test_a_part_with_no_outcome_is_known_only_where_its_answer_tells():
@@ -57,10 +59,17 @@ def test_a_part_with_no_outcome_is_known_only_where_its_answer_tells():
     assert shown(losses(review, answers, truths)) == [0, 0, 1]
 
 
-def test_other_segments_and_held_retests_do_not_count():
+def test_a_wrong_answer_is_a_fault_under_error():
+    answers = np.repeat(np.stack([OK, CRACK, OK | CRACK, REJECT]), 5, axis=0)
+    truths = np.tile(truths_of([*CLASSES, "burr", None], CLASSES), 4)
+    [error] = losses(*limits_of({"rate": "error"}), answers, truths)
+    assert (wrong_answers(answers, truths) == (error.values == 1)).all()
+
+
+def test_other_segments_do_not_count():
     first, _ = limits_of({"rate": "error", "per": "press"}, Segments.of({"press": ["A", "B"]}))
     cells = first.cells_of([{"press": "A"}, {"press": "B"}, None, {"press": "A"}])
-    found = losses(first, np.stack([OK] * 4), np.ones(4, int), cells, np.arange(4) == 3)
-    assert shown(found) == [1, None, None, None]
+    found = losses(first, np.stack([OK] * 4), np.ones(4, int), cells)
+    assert shown(found) == [1, None, None, 1]
     unanswered = losses(first, np.stack([OK] * 4), np.full(4, UNKNOWN), cells)
     assert shown(unanswered) == [-1, None, None, -1]

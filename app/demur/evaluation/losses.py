@@ -4,9 +4,10 @@ The charges are the solver's own, from `rules/problem`. To them this adds what o
 
 - A true class that the model lacks is charged as its stand-in.
 - A label that the line held counts as that label, since the limit is on the answers.
-- A held retest is no new part, and counts in no rate.
 - Parts count as they came, whatever the policy's `priors`.
 - `workload` charges a label the policy's `audit` share, as the solver does.
+
+A held retest is no new part and counts in no rate, so callers leave it out.
 """
 
 from collections.abc import Iterable, Sequence
@@ -50,23 +51,14 @@ class Losses:
         return self.counts & ~np.isnan(self.values)
 
 
-def losses(
-    limit: Limit,
-    answers: Bools,
-    truths: Ints,
-    cells: Ints | None = None,
-    retests: Bools | None = None,
-) -> list[Losses]:
+def losses(limit: Limit, answers: Bools, truths: Ints, cells: Ints | None = None) -> list[Losses]:
     """The losses (n,) of some parts, for each mean that the limit's rate sums.
 
     answers  (n, N) the classes in each answer, with none for a reject
     truths   (n,) the index of each true class, or NEW_CLASS, or UNKNOWN
     cells    (n,) each part's segment. Without them, every part is in the limit's
-    retests  (n,) the retests that were held
     """
-    inside = np.ones(len(truths), bool) if retests is None else ~retests
-    if cells is not None:
-        inside &= limit.covers(cells)
+    inside = np.ones(len(truths), bool) if cells is None else limit.covers(cells)
     if not limit.needs_outcomes:
         truths = np.zeros_like(truths)
     rows = np.flatnonzero(inside & (truths != UNKNOWN))
@@ -95,6 +87,12 @@ def losses_by_class(limit: Limit, answers: Bools) -> list[Losses]:
             values[:, truth], counts[:, truth] = _charge(limit, mean, choice, truths)
         found.append(Losses(values, counts, *extremes))
     return found
+
+
+def wrong_answers(answers: Bools, truths: Ints) -> Bools:
+    """(n,) the faults under `error`: the labels and subsets (n, N) that lack the true class."""
+    holds = answers[np.arange(len(truths)), truths] & (truths != NEW_CLASS)
+    return np.asarray(answers.any(axis=1) & ~holds & (truths != UNKNOWN))
 
 
 def truths_of(names: Iterable[str | None], classes: Sequence[str]) -> Ints:

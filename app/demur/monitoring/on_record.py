@@ -158,8 +158,7 @@ class Record:
     def _least_rate(self, total: Floats) -> float | None:
         """None if no part counts, or if the parts at their best need not give the least ratio."""
         is_least = all(
-            limit.constraint.is_share or (limit.rate.per is None and limit.rate.among.all())
-            for limit, *_ in self.runs
+            limit.constraint.is_share or limit.counts_every_part for limit, *_ in self.runs
         )
         return float(total[_FAULTS] / total[_COUNTED]) if is_least and total[_COUNTED] else None
 

@@ -60,6 +60,10 @@ class Limit:
         [(least, most)] = self.ranges
         return 1.0 if self.rate.is_share else max(most, self.max) - min(least, self.max) or 1.0
 
+    @property
+    def counts_every_part(self) -> bool:
+        return self.rate.per is None and bool(self.rate.among.all())
+
     @cached_property
     def counts_rejects(self) -> bool:
         """Whether a reject can be a fault. Screening cannot keep such a limit."""

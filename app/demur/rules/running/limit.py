@@ -52,10 +52,6 @@ class PartwiseLimit(Limit):
         rates = self.constraint.terms or (self.constraint,)
         return not all(each.rate in _KNOWN_FROM_THE_KIND and each.of is None for each in rates)
 
-    @property
-    def counts_every_part(self) -> bool:
-        return self.rate.per is None and bool(self.rate.among.all())
-
     @cached_property
     def risky(self) -> Bools:
         """(N + 1,) the labels that can be a fault, and last whether a subset can."""

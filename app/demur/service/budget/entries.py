@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
-from demur.evaluation.losses import UNKNOWN, losses, losses_by_class
+from demur.evaluation.losses import UNKNOWN, losses
 from demur.rules.rule.menu import REJECT
 from demur.rules.running.account import Column
 from demur.rules.running.charges import charge
@@ -58,7 +58,7 @@ def _add_inspections(
     drawn, truths = parts.audit & ~is_exact, parts.truths.copy()
     awaited = drawn & ~answered
     if awaited.any():
-        by_class = _excess_by_class(limit, parts.answers[awaited])
+        by_class = limit.excess(parts.answers[awaited])
         truths[awaited] = by_class.argmax(axis=1)
         table[awaited, Column.AWAITED] = (by_class != known[awaited, None]).any(axis=1)
 
@@ -97,10 +97,3 @@ def _counts(limit: PartwiseLimit, answers: Bools, truths: Ints) -> tuple[Floats,
     """What each part (n,) adds to the rate's numerator and denominator, if its class is known."""
     [found] = losses(limit, answers, truths)
     return np.where(found.known, found.values, 0.0), found.known
-
-
-def _excess_by_class(limit: PartwiseLimit, answers: Bools) -> Floats:
-    """(n, N) fault − limit·counted, were each part of each class."""
-    distinct, which = np.unique(answers, axis=0, return_inverse=True)
-    [found] = losses_by_class(limit, distinct)
-    return np.asarray(found.values - limit.max * found.counts)[which]
