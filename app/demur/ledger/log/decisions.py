@@ -155,21 +155,24 @@ class Entry:
         sent: str | None = self.document["ref"]
         return sent and sent.strip()
 
-    def cells(self) -> Row:
-        """sqlite3 takes several times as long over a bool or bytes as over an int or bytearray."""
+    def cells(self, null: int | None) -> Row:
+        """With `null` for a text that is absent.
+
+        sqlite3 takes several times as long over None, a bool or bytes as over an int or bytearray.
+        """
         shown, ref = self.document, self.ref
         notes = (shown["ref"] if shown["ref"] != ref else None), shown["context"], shown["warnings"]
         return (
             shown["decision"],
             bytearray(pack(shown["classes"])),
-            shown["reason"],
+            shown["reason"] or null,
             int(shown["hold"]),
             int(shown["audit"]),
             shown["audit_probability"],
             int(self.retest),
             shown.get("retest_of", 0),
             int("reworked" in shown),
-            ref,
+            null if ref is None else ref,
             bytearray(pack(notes)),
             bytearray(self.scores),
             bytearray(self.features),
@@ -184,7 +187,7 @@ def add_decisions(
     If the head names another revision or step, this adds none, and gives None.
     """
     add = _add_on_sqlite if connection.dialect.name == "sqlite" else _add_on_postgresql
-    taken = add(connection, revision, step, layout.id, [entry.cells() for entry in entries])
+    taken = add(connection, revision, step, layout.id, entries)
     if taken is None:
         return None
     last, at, last_layout = taken[:3]
@@ -222,8 +225,9 @@ def _store_layout(connection: sa.Connection, layout: Layout) -> None:
 
 
 def _add_on_sqlite(
-    connection: sa.Connection, revision: int, step: int, layout: int, rows: list[Row]
+    connection: sa.Connection, revision: int, step: int, layout: int, entries: Sequence[Entry]
 ) -> Sequence[int] | None:
+    rows = [entry.cells(null=0) for entry in entries]
     wanted = len(rows), milliseconds_now(), revision, step
     taken = connection.exec_driver_sql(_SQLITE_TAKE_IDS, wanted).one_or_none()
     if taken is not None and rows:
@@ -246,13 +250,15 @@ def _pieces(rows: list[Row]) -> Iterator[tuple[int, list[Row]]]:
 @cache
 def _sqlite_insert(rows: int) -> str:
     """Its parameters are the first id, the four that the rows share, and then each row's own."""
-    values = (f"(?1 + {row}, ?2, ?3, ?4, ?5{', ?' * len(_OWN)})" for row in range(rows))
+    own = ", ".join("nullif(?, 0)" if decisions.c[name].nullable else "?" for name in _OWN)
+    values = (f"(?1 + {row}, ?2, ?3, ?4, ?5, {own})" for row in range(rows))
     return f"{_INSERT} VALUES {', '.join(values)}"
 
 
 def _add_on_postgresql(
-    connection: sa.Connection, revision: int, step: int, layout: int, rows: list[Row]
+    connection: sa.Connection, revision: int, step: int, layout: int, entries: Sequence[Entry]
 ) -> Sequence[int] | None:
+    rows = [entry.cells(null=None) for entry in entries]
     wanted = {"count": len(rows), "now": milliseconds_now(), "revision": revision, "step": step}
     columns = {name: [row[place] for row in rows] for place, name in enumerate(_OWN)}
     parameters = wanted | columns | {"layout": layout}
