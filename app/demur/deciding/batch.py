@@ -2,14 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from struct import Struct
 from typing import Any, Self
-
-import numpy as np
 
 from demur.arrays import Floats
 from demur.tables.schema.context import Context
-from demur.tables.schema.features import EncodedRow, Schema
+from demur.tables.schema.features import EncodedRow, Schema, as_array
 
 Contexts = Sequence[Context | None]
 
@@ -41,9 +38,7 @@ class Batch:
         **carried: Sequence[Any],
     ) -> Self:
         """From what `schema.encode` gave for each row."""
-        pack = Struct(f"{len(schema.features)}d").pack  # Twice as fast as numpy is over lists.
-        x = np.frombuffer(bytearray().join([pack(*values) for values, _ in rows]))
-        x = x.reshape(len(rows), len(schema.features))
+        x = as_array((values for values, _ in rows), len(schema.features))
         return cls(x, [row[1] for row in rows], context or [None] * len(rows), carried)
 
     @classmethod

@@ -4,6 +4,7 @@ import pytest
 
 from demur.errors import InvalidInput
 from demur.tables.schema.features import Feature, Schema
+from demur.tables.schema.missing import MissingValues
 
 SCHEMA = Schema(
     (Feature("width", "number"), Feature("line", "category", ("a", "7", "True", "NA"))), ("serial",)
@@ -84,3 +85,25 @@ def test_what_is_no_row_is_never_a_plain_one(features):
     schema = Schema((Feature("x", "category", ("a",)), Feature("y", "category", ("b",))))
     assert schema.encode_plain(["a", "b"]) == [0, 0]
     assert schema.encode_plain(features) is None
+
+
+NUMBERS = Schema((Feature("x", "number"), Feature("y", "number")), missing=MissingValues(("-99",)))
+
+
+def test_many_rows_of_numbers_are_encoded_as_each_would_be():
+    rows = [[1, 2.5], {"y": -0.0, "x": 2**60}, (1e308, 1e308)]
+    assert NUMBERS.encode_numbers(rows).tolist() == [NUMBERS.encode(row)[0] for row in rows]
+    assert SCHEMA.encode_numbers([[3.0, 7]]) is None
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        *([1, odd] for odd in (True, "2", None, [2], math.inf, math.nan, 10**400, -99)),
+        [1],
+        {"x": 1, "z": 2},
+        {"x": 1, "y": 2, "z": 3},
+    ],
+)
+def test_one_odd_row_keeps_all_from_being_encoded_at_once(row):
+    assert NUMBERS.encode_numbers([[1, 2], row]) is None

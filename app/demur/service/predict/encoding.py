@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise, starmap
 
 import orjson
 
@@ -30,10 +31,12 @@ class Encoded:
 
 def encode_requests(model: Model, requests: Sequence[DecisionRequest], most_bytes: int) -> Encoded:
     """`most_bytes` limits the values in a row that the model ignores."""
+    completes = bool(model.vision or model.schema.segments)
+    if not completes and (encoded := _all_at_once(model, requests)):
+        return encoded
     items: list[Item] = []
     rows: list[EncodedRow] = []
     places: list[range | DemurError] = []
-    completes = bool(model.vision or model.schema.segments)
     for request in requests:
         start = len(rows)
         try:
@@ -49,6 +52,18 @@ def encode_requests(model: Model, requests: Sequence[DecisionRequest], most_byte
             places.append(range(start, len(rows)))
     contexts, refs = [item.context for item in items], [item.ref for item in items]
     return Encoded(Batch.of(model.schema, rows, contexts, ref=refs), items, places)
+
+
+def _all_at_once(model: Model, requests: Sequence[DecisionRequest]) -> Encoded | None:
+    """None unless every row is plain numbers, and none is for another model."""
+    items = [item for request in requests for item in request.items]
+    x = model.schema.encode_numbers([item.features for item in items])
+    if x is None or not {item.model for item in items} <= {None, model.id}:
+        return None
+    contexts, refs = [item.context for item in items], [item.ref for item in items]
+    ends = accumulate((len(request.items) for request in requests), initial=0)
+    batch = Batch(x, [[] for _ in items], contexts, {"ref": refs})
+    return Encoded(batch, items, list(starmap(range, pairwise(ends))))
 
 
 def _completed(model: Model, item: Item) -> Item:

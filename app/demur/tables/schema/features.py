@@ -1,12 +1,16 @@
 """The features that a model takes, and how a request's values become one row of numbers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import starmap
 from numbers import Real
+from operator import itemgetter
+from struct import Struct
 from typing import Any, Literal
 
+import msgspec
 import numpy as np
 
 from demur.arrays import Bools, Floats
@@ -118,6 +122,20 @@ class Schema:
             self.check_probabilities(row)
         return row
 
+    def encode_numbers(self, rows: Sequence[Any]) -> Floats | None:
+        """(n, d) many such rows at once, which is quicker still. For a model of numbers alone."""
+        width = len(self.features)
+        if self._category_codes or self.members or width < 2 or set(map(len, rows)) != {width}:
+            return None
+        in_order = itemgetter(*self.names)
+        try:
+            ordered = [in_order(row) if type(row) is dict else row for row in rows]
+            x = as_array(msgspec.convert(ordered, list[list[float]]), width)
+        except (KeyError, msgspec.ValidationError):
+            return None
+        has_missing = self.missing.values and np.isin(x, list(self.missing.numbers)).any()
+        return x if np.isfinite(x).all() and not has_missing else None
+
     @cached_property
     def _category_codes(self) -> list[tuple[int, Mapping[str, float]]]:
         numbered = enumerate(self.features)
@@ -219,6 +237,12 @@ def is_unseen(x: Floats) -> Bools:
 def sum_tolerance(classes: int) -> float:
     """How far from 1 a set of probabilities may sum: what rounding to two decimals can do."""
     return min(max(0.005 * classes, 0.02), 0.25) + FLOAT_NOISE
+
+
+def as_array(rows: Iterable[Sequence[float]], width: int) -> Floats:
+    """(n, width), in half the time that numpy takes over lists."""
+    content = bytearray().join(starmap(Struct(f"{width}d").pack, rows))
+    return np.frombuffer(content).reshape(-1, width)
 
 
 def _encode_number(feature: Feature, value: object) -> float:
