@@ -6,6 +6,7 @@ import logging
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,18 +15,21 @@ from threading import Event
 from types import SimpleNamespace
 
 import numpy as np
+import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic import command
 
 from benchmarks.log import AUDIT, LAYOUT, bytes_a_decision, made_up, write_old_log
-from demur.errors import StorageUnavailable
+from demur.cli.database import opened
+from demur.errors import InvalidInput, StorageUnavailable
 from demur.ledger.engine.database import Database
 from demur.ledger.engine.migrate import alembic_config, migrate
 from demur.ledger.log.reading import read_decisions
 from demur.ledger.log.search import Filter, find_ids
 from demur.ledger.schema import head
 from tests.released.releases import HERE
+from tests.servers import wait_until
 
 COUNT = 1200  # More than are copied at once.
 IDS = range(1, COUNT + 1)
@@ -90,7 +94,8 @@ def test_a_kill_leaves_the_log_as_it_was(old, bare_database_url):
     assert_whole(old)
 
 
-def test_a_second_start_waits_beyond_its_time_out(old, bare_database_url, backend):
+@pytest.mark.parametrize("takes_over", [True, False])
+def test_a_second_start_waits_beyond_its_time_out(old, bare_database_url, backend, takes_over):
     waited = Event()
     handler = logging.Handler()
     handler.emit = lambda record: waited.set()
@@ -100,7 +105,7 @@ def test_a_second_start_waits_beyond_its_time_out(old, bare_database_url, backen
             if backend == "postgresql":
                 connection.execute(sa.func.pg_advisory_xact_lock(int.from_bytes(b"demur")))
             command.upgrade(alembic_config(connection), "head")
-            second = pool.submit(migrate, other)
+            second = pool.submit(migrate, other, takes_over=takes_over)
             waited.wait(30 if backend == "sqlite" else 0.5)
             assert not second.done()
         second.result()
@@ -132,6 +137,24 @@ def test_a_replica_of_an_earlier_release_can_neither_lock_the_head_nor_log(old):
     for statement in statements:
         with pytest.raises(StorageUnavailable, match="column"):
             run(old, statement)
+
+
+def test_a_command_upgrades_no_line_that_an_earlier_release_is_serving(
+    old, bare_database_url, backend, monkeypatch
+):
+    monkeypatch.setenv("DEMUR_DB_SECONDS", "0.3")
+    if backend == "sqlite":
+        replica = sqlite3.connect(old.url.database)
+    else:
+        replica = psycopg.connect(bare_database_url, autocommit=True)
+    with closing(replica):
+        replica.execute("SELECT last_pruned FROM head").fetchall()
+        with pytest.raises(InvalidInput, match="stop the line"), opened(bare_database_url):
+            pass
+        assert replica.execute("SELECT * FROM alembic_version").fetchall() == [("0013",)]
+    wait_until(lambda: not old.may_serve_earlier_release())
+    with opened(bare_database_url) as database:
+        assert_whole(database)
 
 
 def test_each_decision_keeps_its_oddities_and_gets_its_true_chance(old):

@@ -35,5 +35,5 @@ def opened(url: str | None, *, create: bool = False) -> Iterator["Database"]:
                 "with `demur serve MODEL`.",
                 field="db",
             )
-        migrate(database)
+        migrate(database, takes_over=False)
         yield database

@@ -106,6 +106,14 @@ class Database:
         with self.read() as connection:
             return sa.inspect(connection).has_table(table.name)
 
+    def may_serve_earlier_release(self) -> bool:
+        """Whether a process that could be an earlier demur has it open."""
+        if self.url.get_backend_name() == "sqlite":
+            self.close()  # Its own connections would count. They open again when needed.
+            return sqlite.is_open_elsewhere(Path(str(self.url.database)), self._timeout)
+        with self.read() as connection:
+            return postgresql.has_unnamed_sessions(connection)
+
     def check_files(self) -> None:
         """Fail every read and write for as long as the SQLite files are not those that are open."""
         self._lost = self._files.lost() if self._files else None

@@ -21,19 +21,36 @@ _ADVISORY_LOCK = int.from_bytes(b"demur")
 logger = logging.getLogger("demur")
 
 
-def migrate(database: Database) -> None:
+def migrate(database: Database, *, takes_over: bool = True) -> None:
     """Run the pending migrations in one transaction. A lock serialises concurrent callers.
 
-    Whatever opens a line calls this first, so it also notices a restored copy.
+    Whatever opens a line calls this first, so it also notices a restored copy. An upgrade stops
+    the replicas of an earlier release, so only a caller that `takes_over` from them may do that.
     """
     while True:
         is_behind = _is_behind(database)
         try:
+            if is_behind and not takes_over:
+                _require_stopped(database)
             return _upgrade(database)
         except StorageUnavailable as error:  # SQLite's lock times out, and an upgrade may be long.
             if not (is_behind and sqlite.is_locked(error)):
                 raise
         logger.warning(f"Waiting for another process, which is upgrading or using {database}.")
+
+
+def _require_stopped(database: Database) -> None:
+    if not database.may_serve_earlier_release():
+        return
+    with database.write():  # That may be another upgrade, which this waits for on SQLite.
+        is_behind = _is_behind(database)
+    if is_behind:
+        raise InvalidInput(
+            f"{database} belongs to an earlier demur, and another process has it open. This "
+            "command would upgrade it, and so stop a line that runs that release. Use that "
+            "release's command; or stop the line, back up, and start it with this release.",
+            field="db",
+        )
 
 
 def _upgrade(database: Database) -> None:

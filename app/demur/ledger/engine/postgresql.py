@@ -18,6 +18,7 @@ def engine(url: sa.URL, timeout: float, *, writes: bool, **pool: Any) -> sa.Engi
             "connect_timeout": math.ceil(timeout),
             "tcp_user_timeout": milliseconds,
             "client_encoding": "UTF8",
+            "fallback_application_name": "demur",
         },
         **pool,
     )
@@ -45,6 +46,15 @@ def engine(url: sa.URL, timeout: float, *, writes: bool, **pool: Any) -> sa.Engi
         connection.commit()
 
     return made
+
+
+def has_unnamed_sessions(connection: sa.Connection) -> bool:
+    """Those of demur 0.2 and earlier have no name. Today's have one, as psql and pg_dump do."""
+    query = """
+        SELECT count(*) FROM pg_stat_activity
+        WHERE datname = current_database() AND usename IS NOT NULL AND application_name = ''
+    """
+    return bool(connection.exec_driver_sql(query).scalar())
 
 
 def _require_unicode(connection: Any) -> None:

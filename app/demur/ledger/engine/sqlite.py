@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,20 @@ def is_locked(error: Exception) -> bool:
     """Whether a write failed because another process held the lock for the whole time-out."""
     cause = getattr(error.__cause__, "orig", None)
     return isinstance(cause, sqlite3.OperationalError) and cause.sqlite_errorname == "SQLITE_BUSY"
+
+
+def is_open_elsewhere(database: Path, timeout: float) -> bool:
+    """Whether any connection keeps the file open for so long. Each holds a shared lock on it."""
+    deadline = time.monotonic() + timeout
+    while time.monotonic() < deadline:
+        # A new connection each time, or two that both wait would keep each other out.
+        alone = sqlite3.connect(database, timeout=0)
+        with closing(alone), suppress(sqlite3.OperationalError):
+            alone.execute("PRAGMA locking_mode=EXCLUSIVE")
+            alone.execute("SELECT count(*) FROM sqlite_master")
+            return False
+        time.sleep(0.05)
+    return True
 
 
 def _keep_private(database: Path) -> None:
