@@ -86,6 +86,8 @@ def read_files(connection: sa.Connection, model: str) -> dict[str, bytes]:
     stored = ((name, _read_file(connection, digest)) for name, digest in rows)
     with _reading():
         found = {name: zlib.decompress(packed) for name, packed in stored if packed is not None}
+    if not rows and not _is_whole(connection, model):
+        raise damaged("The stored model", "a file in its archive cannot be read")
     if not found or len(found) < len(rows):  # A prune may come between two reads.
         raise NotFound(
             f"The learned model {model} was pruned, along with the last decision that it made."
@@ -148,17 +150,24 @@ def _unpacks_to(packed: bytes, data: bytes) -> bool:
 
 
 def _is_whole(connection: sa.Connection, model: str) -> bool:
-    with suppress(InvalidInput):
-        return bool(_read_manifest(connection, model))
+    """A row of demur 0.1 that was damaged could not be split, and still holds every file."""
+    with suppress(InvalidInput), _opened(connection, model) as archive:
+        return archive.testzip() is None and archive.namelist() == [MANIFEST]
     return False
 
 
 def _read_manifest(connection: sa.Connection, model: str) -> bytes:
+    with _opened(connection, model) as archive:
+        return archive.read(MANIFEST)
+
+
+@contextmanager
+def _opened(connection: sa.Connection, model: str) -> Iterator[zipfile.ZipFile]:
     content = connection.scalar(sa.select(bundles.c.content).where(bundles.c.id == model))
     if content is None:
         raise NotFound(f"This database has never served a model {model}.")
     with _reading(), zipfile.ZipFile(io.BytesIO(content)) as archive:
-        return archive.read(MANIFEST)
+        yield archive
 
 
 def _packed_manifest(model: Model) -> bytes:
