@@ -34,24 +34,13 @@ def read_steps(connection: sa.Connection, first: int, last: int) -> dict[int, di
     return {0: {}} | dict(connection.execute(query).all())
 
 
-def steps_over(connection: sa.Connection, ids: range) -> list[tuple[int, int]]:
-    """The steps under which these decisions were made, in order, as (first decision, step)."""
-    return _over(connection, ids, steps.c.id, steps.c.id)
-
-
 def policies_over(connection: sa.Connection, ids: range) -> list[tuple[int, dict[str, Any]]]:
-    """Likewise the revisions, as (first decision, policy)."""
-    return _over(connection, ids, revisions.c.revision, revisions.c.policy)
-
-
-def _over(
-    connection: sa.Connection, ids: range, number: sa.Column[Any], wanted: sa.Column[Any]
-) -> list[tuple[int, Any]]:
+    """The policies under which these decisions were made, in order, as (first decision, policy)."""
     if not ids:
         return []
-    after = number.table.c.after_decision
-    earlier = sa.select(wanted).where(after < ids.start).order_by(after.desc(), number.desc())
-    firsts = {ids.start: connection.scalar(earlier.limit(1)) or 0}
-    later = sa.select(after + 1, wanted).where(after.between(ids.start, ids.stop - 2))
+    number, after, policy = revisions.c["revision", "after_decision", "policy"]
+    earlier = sa.select(policy).where(after < ids.start).order_by(after.desc(), number.desc())
+    firsts = {ids.start: connection.scalars(earlier.limit(1)).one()}
+    later = sa.select(after + 1, policy).where(after.between(ids.start, ids.stop - 2))
     firsts.update(connection.execute(later.order_by(after, number)).all())
     return list(firsts.items())

@@ -8,7 +8,6 @@ import sqlalchemy as sa
 from demur.ledger.callers.webhooks import last_delivered
 from demur.ledger.control.budget import last_posted
 from demur.ledger.control.bundles import drop_files
-from demur.ledger.control.steps import steps_over
 from demur.ledger.engine.database import Database
 from demur.ledger.falls import counted_at
 from demur.ledger.head import lock_head, read_head
@@ -69,8 +68,9 @@ def prune_through(database: Database, last: int, *, spare_waiting: bool = False)
             if not (some := locked.gaps.trim(range(done + 1, unneeded + 1))):
                 return done
             through = some[-1]
-            made = sa.select(decisions.c.at).where(decisions.c.id == through)
-            at = counted_at(locked.falls, through, connection.execute(made).scalar_one())
+            query = sa.select(decisions.c.at, decisions.c.step).where(decisions.c.id == through)
+            made, step = connection.execute(query).one()
+            at = counted_at(locked.falls, through, made)
             connection.execute(tallies.delete().where(tallies.c.slot < slot_of(at)))
             _prune_outcomes(connection, through)
             connection.execute(pictures.delete().where(pictures.c.decision <= through))
@@ -78,7 +78,6 @@ def prune_through(database: Database, last: int, *, spare_waiting: bool = False)
             connection.execute(decisions.delete().where(decisions.c.id.between(done, through)))
             connection.execute(contexts.delete().where(contexts.c.id.between(done, through)))
             connection.execute(balances.delete().where(balances.c.id.in_(_points(through))))
-            [(_, step)] = steps_over(connection, range(through, through + 1))
             connection.execute(steps.delete().where(steps.c.id < step))
             connection.execute(head.update().values(last_pruned=through, pruned_at=at))
         time.sleep(_PAUSE_SECONDS)
