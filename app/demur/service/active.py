@@ -93,16 +93,24 @@ def load_snapshot(
         revision, state = read_revision(connection, number), StepState.read(connection, step)
     model = load_model(database, revision.model, loaded)
     rule, policy = Rule.from_dict(revision.rule), parse_policy(revision.policy)
-    outdated = list(_unsafe_labels(rule, policy, model))
-    if revision.rule["format"] < 3:  # Since then, a policy is carried before it is solved.
+    outdated = why_outdated(database, model, policy, rule, revision.rule["format"])
+    stated = revision.stated  # If not, every part is held in any case.
+    return Snapshot(number, model, policy, rule, stated, outdated if stated else [], step, state)
+
+
+def why_outdated(
+    database: Database, model: Model, policy: Policy, rule: Rule, stored_format: int
+) -> list[str]:
+    """In words, what is unsafe in a rule that an earlier release solved."""
+    reasons = list(_unsafe_labels(rule, policy, model))
+    if stored_format < 3:  # Since then, a policy is carried before it is solved.
         carried = carried_to(database, model, policy)
-        outdated += [
+        reasons += [
             f"{new.name} does not count {series(new.gained)}, which the model has gained"
             for old, new in zip(policy.constraints, carried.constraints, strict=True)
             if old.gained != new.gained
         ]
-    stated = revision.stated  # If not, every part is held in any case.
-    return Snapshot(number, model, policy, rule, stated, outdated if stated else [], step, state)
+    return reasons
 
 
 def _unsafe_labels(rule: Rule, policy: Policy, model: Model) -> Iterator[str]:
