@@ -4,6 +4,7 @@ from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from pydantic import Field
 
 from demur.arrays import Floats
 from demur.model.model import Model
@@ -11,6 +12,7 @@ from demur.model.scoring.scorer import Scorer, folds_of, pick_folds
 from demur.model.sources.mixtures import Densities
 from demur.model.sources.protocol import Chunk
 from demur.model.sources.trees import Trees
+from demur.shapes import Resource
 
 Cause = Literal["uncovered", "novel", "doubt"]
 
@@ -21,7 +23,15 @@ _USUAL = 0.005, 0.995
 _ranges: WeakKeyDictionary[Model, dict[int, Floats]] = WeakKeyDictionary()
 
 
-def find_causes(model: Model, row: Floats, decision: dict[str, Any]) -> list[dict[str, Any]]:
+class Why(Resource):
+    feature: str
+    cause: Cause = Field(description="A value with no evidence, an unusual one, or one in doubt.")
+    value: float | str | None
+    usual: tuple[float | None, float | None] | None = Field(description="Null for a category.")
+    towards: str | None = Field(description="In doubt: the class that it leaves open.")
+
+
+def find_causes(model: Model, row: Floats, decision: dict[str, Any]) -> list[Why]:
     """For a decision on the encoded `row` (d,). Labels and `--scores` models have none."""
     folds = folds_of(model.scorer)
     fold = pick_folds(row[None], len(folds)).item()
@@ -49,13 +59,13 @@ def find_causes(model: Model, row: Floats, decision: dict[str, Any]) -> list[dic
         known[fold] = _usual_ranges(scorer)
     values = list(model.schema.decode(row.tolist()).values())
     return [
-        {
-            "feature": (feature := model.schema.features[column]).name,
-            "cause": cause,
-            "value": values[column],
-            "usual": known[fold][column].tolist() if feature.kind == "number" else None,
-            "towards": towards,
-        }
+        Why(
+            feature=(feature := model.schema.features[column]).name,
+            cause=cause,
+            value=values[column],
+            usual=known[fold][column].tolist() if feature.kind == "number" else None,
+            towards=towards,
+        )
         for column in columns[:_MOST_NAMED]
         if column < len(values) - model.schema.from_picture  # The heat map speaks for the others.
     ]

@@ -4,6 +4,7 @@ from typing import Any
 
 from demur.deciding.causes import find_causes
 from demur.deciding.decisions import Decisions
+from demur.deciding.fields import CostedOption, Explanation
 from demur.model.scoring.scores import CRITERIA
 from demur.rules.rule.answers import best_options
 from demur.rules.rule.rule import Rule
@@ -14,19 +15,17 @@ def explain(decisions: Decisions, rule: Rule) -> list[dict[str, Any]]:
     scored, documents = decisions.scored, decisions.documents()
     classes, criteria = scored.model.classes, scored.scores.criteria
     return [
-        {
-            "criteria": {
+        Explanation(
+            criteria={
                 name: float(criteria[name][row]) if name in criteria else None for name in CRITERIA
             },
-            "options": [
-                {
-                    "decision": option.kind,
-                    "classes": [classes[index] for index in option.members],
-                    "cost": float(option.cost),
-                }
+            options=[
+                CostedOption.of(
+                    option, decision=option.kind, classes=[classes[at] for at in option.members]
+                )
                 for option in options
             ],
-            "why": find_causes(scored.model, scored.batch.x[row], documents[row]),
-        }
+            why=find_causes(scored.model, scored.batch.x[row], documents[row]),
+        ).model_dump()
         for row, options in enumerate(best_options(rule, scored.scores))
     ]

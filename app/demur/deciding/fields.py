@@ -1,6 +1,6 @@
 """The types of a decision's fields, for the OpenAPI document and for tables' columns.
 
-No decision passes through these classes, which would be slow. Tests hold the routes to them.
+Only an explanation passes through its class, since that is slow. Tests hold the routes to the rest.
 """
 
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from demur.deciding.causes import Cause
+from demur.deciding.causes import Why
 from demur.model.scoring.scores import Criterion
 from demur.shapes import Resource, Stamp
 from demur.tables.writing import Layout
@@ -32,14 +32,6 @@ class CostedOption(Resource):
     decision: Kind
     classes: list[str]
     cost: float | None = Field(description="The Lagrangian cost: the rule takes the lowest.")
-
-
-class Why(Resource):
-    feature: str
-    cause: Cause = Field(description="A value with no evidence, an unusual one, or one in doubt.")
-    value: float | str | None
-    usual: tuple[float | None, float | None] | None = Field(description="Null for a category.")
-    towards: str | None = Field(description="In doubt: the class that it leaves open.")
 
 
 class Decision(Resource):
@@ -68,12 +60,14 @@ class Decision(Resource):
     retest_of: int | None = Field(default=None, description="An earlier decision on this part.")
 
 
-class ExplainedDecision(Decision):
-    """`criteria`, `options` and `why` come with `?explain=true`."""
-
+class Explanation(Resource):
     criteria: dict[Criterion, float | None] = Field(default_factory=dict)
     options: list[CostedOption] = Field(default_factory=list)
     why: list[Why] = Field(default_factory=list)
+
+
+class ExplainedDecision(Explanation, Decision):
+    """`criteria`, `options` and `why` come with `?explain=true`."""
 
 
 UNCERTAINTIES = tuple(Uncertainty.model_fields)

@@ -21,7 +21,8 @@ from demur.ledger.engine.database import Database
 from demur.ledger.head import lock_head
 from demur.ledger.log.pictures import StoredPicture, add_pictures
 from demur.ledger.schema import decisions, head, layouts
-from demur.ledger.times import from_milliseconds, milliseconds_now, stamp
+from demur.ledger.times import from_milliseconds, milliseconds_now
+from demur.shapes import stamp
 
 Row = tuple[Any, ...]
 
