@@ -54,6 +54,11 @@ def test_what_is_read_is_what_was_answered(database):
     assert stamp(rows.time(0)) == logged[0]["at"]
 
 
+def test_a_ref_of_zero_is_not_an_absent_one(database):
+    log_decisions(database, 0, [entry(ref="0"), entry(ref=None)])
+    assert read(database, range(9)).ref.tolist() == ["0", None]
+
+
 def test_features_come_back_as_they_were_sent(database):
     values = [1, 1.0, -0.0, 2**64 - 1, 0.1, 5e-324, "1.50", "\\é\0", True, None]
     sent = [{"x": each} for each in values] + [{"x": 1, "lot": {"deep": [1, {}]}, "note": None}]
