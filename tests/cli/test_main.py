@@ -136,3 +136,10 @@ def test_sample_writes_a_table_and_replaces_none(demur):
     status, _, message = demur("sample", "--out", "parts.csv")
     assert (status, "exists" in message, Path("parts.csv").read_text()) == (1, True, table)
     assert ".csv" in demur("sample", "--out", "parts.xlsx")[2]
+
+
+def test_deploy_promises_no_workload_while_every_part_is_held(demur, line, bundle_dir):
+    _, output, message = demur("deploy", bundle_dir)
+    assert "People will see" not in output and "every part is held" in message
+    Path("policy.json").write_text(json.dumps(limits(0.3)))
+    assert "against 100.0%" in demur("deploy", bundle_dir, "--constraints", "policy.json")[1]

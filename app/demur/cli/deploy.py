@@ -11,6 +11,7 @@ from demur.cli.terminal import say, warn
 from demur.errors import InvalidInput
 
 if TYPE_CHECKING:
+    from demur.ledger.control.revisions import Revision
     from demur.service.models.deploying import Deployment
     from demur.service.models.shadows import Placement
 
@@ -85,6 +86,7 @@ def deploy(
 
 def _report(model: str, done: "Deployment") -> None:
     from demur.rules.running.wording import word_guarantee
+    from demur.service.revisions.history import NO_POLICY
 
     result, old = done.result, done.replaced
     for warning in (*done.differences, *result.warnings):
@@ -95,10 +97,10 @@ def _report(model: str, done: "Deployment") -> None:
         say(f"Revision {done.revision.revision} is active, on the model {model}.")
     for constraint in result.constraints:
         say(f"  {constraint.says} ({word_guarantee(constraint)})")
-    say(
-        f"People will see {result.workload:.1%} of all rows, against "
-        f"{old.result['workload']:.1%} under revision {old.revision}."
-    )
+    if done.is_stated:
+        say(f"People will see {result.workload:.1%} of all rows, against {_workload_under(old)}.")
+    else:
+        warn(NO_POLICY)
     if done.revision is not None and old.model != model:
         say(f"To go back: demur deploy {old.model}")
 
@@ -130,10 +132,15 @@ def _report_shadow(model: str, placed: "Placement") -> None:
         warn(warning)
     say(
         f"On its held-out rows people would see {output.result.workload:.1%}, against "
-        f"{active.result['workload']:.1%} under revision {active.revision}."
+        f"{_workload_under(active)}."
     )
     if placed.shadow:
         say(
             f"GET /shadow and the console's Model page compare it with {active.model}, from "
             f"decision {placed.shadow.after_decision + 1:,} on, and promote it."
         )
+
+
+def _workload_under(revision: "Revision") -> str:
+    workload = revision.result["workload"] if revision.stated else 1
+    return f"{workload:.1%} under revision {revision.revision}"

@@ -34,12 +34,16 @@ class RollbackRequest(Shape):
 
 @dataclass(frozen=True)
 class Deployment:
-    """`revision` is None after a dry run. `differences` are those that `force` let through."""
+    """`revision` is None after a dry run. `differences` are those that `force` let through.
+
+    Unless its policy `is_stated`, every part is held, whatever the `result` says.
+    """
 
     replaced: Revision
     result: Result
     differences: list[str]
     revision: Revision | None
+    is_stated: bool
 
 
 def deploy_model(
@@ -71,7 +75,7 @@ def deploy_model(
             replaced = read_revision(connection, revision.revision - 1)
         result = Result.model_validate(revision.result)
     differences = pipeline.differences(model, replaced) if force else []
-    return Deployment(replaced, result, differences, revision)
+    return Deployment(replaced, result, differences, revision, bool(policy) or replaced.stated)
 
 
 def restore_earlier(
