@@ -101,6 +101,18 @@ def test_parts_that_it_may_be_fitted_on_are_left_out_unless_asked_for(client, da
     assert compared(client, **EVER)["decisions"] == 10
 
 
+def test_an_audit_that_was_reworked_before_its_outcome_is_still_awaited(client, database, rival):
+    audit_all(client, 0.2)
+    place_shadow(database, rival)
+    part = {"features": {"x1": 0, "x2": 0}, "ref": "p1"}
+    client.post("/predict", json=part).raise_for_status()
+    again = client.post("/predict", json=part | {"reworked": True}).json()
+    report(client, [again | {"truth": "w1"}])
+    found = compared(client)
+    assert (found["audits"], found["awaited"]) == (1, 1)
+    assert "1 of the audits have no outcome" in found["notices"][0]
+
+
 def test_an_unchanged_log_costs_nothing_and_a_correction_counts(
     client, database, rival, pool, monkeypatch
 ):

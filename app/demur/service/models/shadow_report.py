@@ -153,6 +153,7 @@ def _compare(
         awaited = len(find_ids(connection, ids, AUDIT_ROWS, Filter(audit=True, answered=False)))
         has_earlier = find_ids(connection, range(kept.start, placed + 1), 1, Filter(audit=True))
         is_moved = StepState.read(connection, head.step).moves_rule
+    awaited += int((audits.outcome == 0).sum())  # They left the queue when they were reworked.
     latest, audits = latest[~latest.retest], audits[audits.outcome > 0]
     found = prepared.answers.read(database, {*latest.id.tolist(), *audits.id.tolist()})
     pairs = {number: each for number, each in found.items() if isinstance(each, AnswerPair)}
