@@ -14,9 +14,10 @@ import numpy as np
 import pandas as pd
 
 from demur.arrays import Floats
+from demur.evaluation.losses import wrong_answers
 from demur.model.model import Model
 from demur.reports.sample import score_table
-from demur.reports.subject import Subject, wrong_answers
+from demur.reports.subject import Subject
 from demur.reports.summary import summarise
 from demur.rules.policy.policy import Policy
 from demur.rules.results.results import Solution

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
-from demur.arrays import Bools, Floats, Ints
-from demur.evaluation.losses import NEW_CLASS
+from demur.arrays import Bools, Floats
+from demur.evaluation.losses import wrong_answers
 from demur.model.evidence import Evidence, HeldOut
 from demur.model.model import Model
 from demur.rules.policy.constraint import Guarantee
@@ -84,9 +82,3 @@ class Subject:
     @cached_property
     def wrong(self) -> Bools:
         return wrong_answers(self.answers.members, self.shown.rows.labels)
-
-
-def wrong_answers(answers: Bools, labels: Ints) -> Bools:
-    """(n,) the labels and subsets (n, N) that lack the true class."""
-    holds = answers[np.arange(len(labels)), labels] & (labels != NEW_CLASS)
-    return np.asarray(answers.any(axis=1) & ~holds)

@@ -6,8 +6,8 @@ import numpy as np
 
 from demur.arrays import Bools, Floats, Ints
 from demur.evaluation.estimates import Estimate, estimate_rate
-from demur.evaluation.losses import NEW_CLASS, Losses, losses
-from demur.reports.subject import Subject, WeightedRows, wrong_answers
+from demur.evaluation.losses import NEW_CLASS, Losses, losses, wrong_answers
+from demur.reports.subject import Subject, WeightedRows
 from demur.rules.problem.limits import Limit, compile_limits
 from demur.rules.problem.problem import compile_policy
 from demur.rules.results.results import ConstraintResult
