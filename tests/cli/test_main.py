@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
+from msgspec.msgpack import encode
 
 from demur import __version__
 from demur.ledger.engine.database import Database
@@ -105,7 +106,7 @@ def test_replay_fails_on_another_answer(demur, line):
     status, output, _ = demur("replay", 1)
     assert (status, json.loads(output)["matches"]) == (0, True)
     with line.write() as connection:
-        connection.execute(decisions.update().values(features=b'{"x1":1e6,"x2":1e6}'))
+        connection.execute(decisions.update().values(features=encode([1e6, 1e6])))
     status, output, _ = demur("replay", 1)
     assert (status, json.loads(output)["matches"]) == (1, False)
 
