@@ -8,7 +8,6 @@ from pydantic import AfterValidator, AwareDatetime, BeforeValidator
 
 from demur.errors import InvalidInput
 from demur.ledger.clock import CLOCK
-from demur.shapes import stamp as stamp
 
 SKEW = timedelta(minutes=1)  # How far another machine's clock may be ahead, and still be right.
 

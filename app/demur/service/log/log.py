@@ -8,8 +8,8 @@ import orjson
 from pydantic import Field
 
 from demur.deciding.batch import Batch
-from demur.deciding.causes import find_causes
-from demur.deciding.fields import Decision, Why
+from demur.deciding.causes import Why, find_causes
+from demur.deciding.fields import Decision
 from demur.errors import NotFound
 from demur.ledger.callers.receipts import IdempotencyKey
 from demur.ledger.engine.database import Database
