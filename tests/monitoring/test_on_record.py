@@ -11,7 +11,7 @@ from scipy.stats import binom
 from demur.evaluation.losses import UNKNOWN
 from demur.evaluation.sums import DecidedParts
 from demur.evaluation.verdicts import LimitRecord
-from demur.monitoring.on_record import BLOCK, Record, Run
+from demur.monitoring.on_record import BLOCK, PartsOnRecord, PartsUnderLimit
 from demur.monitoring.watch import RECORD_ALPHA
 from demur.rules.policy.policy import Policy
 from demur.rules.problem.limits import compile_limits
@@ -55,10 +55,12 @@ def play(random, blocks, escapes, *, returned=1.0, audit=0.1):
 
 def breach_of(limit, cases, counts, alpha=RECORD_ALPHA, resume=0):
     piece, case = counts.nonzero()
-    run = Run(
+    run = PartsUnderLimit(
         compiled(*limit), False, decided([cases[k] for k in case], counts[piece, case]), piece
     )
-    return Record(np.arange(len(counts) + 1) * BLOCK, [run]).find_breach(limit[1], alpha, resume)
+    return PartsOnRecord(np.arange(len(counts) + 1) * BLOCK, [run]).find_breach(
+        limit[1], alpha, resume
+    )
 
 
 def judge(limit, cases, counts):

@@ -35,7 +35,7 @@ _STAKES = np.array([1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 8, 1e12])
 _FAULTS, _COUNTED, _FOUND, _NEWS, _FACTORS = range(5)
 
 
-class Run(NamedTuple):
+class PartsUnderLimit(NamedTuple):
     """Parts that were decided under one limit, and the `piece` (n,) of the log that each is in."""
 
     limit: Limit
@@ -80,7 +80,7 @@ class Run(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Record:
+class PartsOnRecord:
     """The parts under the limits of one name, in the order of the log.
 
     edges  (pieces + 1,) the place at which each piece starts, and the last one's end. No piece runs
@@ -88,7 +88,7 @@ class Record:
     """
 
     edges: Ints
-    runs: Sequence[Run]
+    runs: Sequence[PartsUnderLimit]
 
     @cached_property
     def _tally(self) -> Floats:
@@ -142,7 +142,7 @@ class Record:
         """No lower than the faults on record, among parts from `start` on under this very limit."""
         terms = limit.constraint.subject, limit.max
         same = [run for run in self.runs if (run.limit.constraint.subject, run.limit.max) == terms]
-        own = self if len(same) == len(self.runs) else Record(self.edges, same)
+        own = self if len(same) == len(self.runs) else PartsOnRecord(self.edges, same)
         total = own._tally[self.edges[:-1] >= start - start % BLOCK].sum(axis=0)
         reading, floor = replace(reading, found=float(total[_FOUND])), own._least_rate(total)
         if floor is None or not total[_NEWS]:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from demur.ledger.control.revisions import Revision
 from demur.ledger.log.search import Filter, find_ids
-from demur.monitoring.on_record import Record
+from demur.monitoring.on_record import PartsOnRecord
 from demur.monitoring.readings import Breach, RateTest, Reading
 from demur.monitoring.watch import RECORD_ALPHA, Check, ScoredRows, Watch
 from demur.service.monitor.record_window import RecordWindow
@@ -52,7 +52,7 @@ class Assessment:
     audits: ScoredRows
     ahead: ScoredRows | None
     decisions: ScoredRows
-    records: Mapping[str, Record]
+    records: Mapping[str, PartsOnRecord]
 
     @cached_property
     def breaches(self) -> dict[Check, Breach]:

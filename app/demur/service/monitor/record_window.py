@@ -19,7 +19,7 @@ from demur.ledger.control.budget import read_answered
 from demur.ledger.log.outcomes import last_outcome
 from demur.ledger.log.reading import read_decisions
 from demur.ledger.log.search import Filter, find_ids
-from demur.monitoring.on_record import BLOCK, Record, Run
+from demur.monitoring.on_record import BLOCK, PartsOnRecord, PartsUnderLimit
 from demur.service.monitor.revision_limits import LimitsHistory, RevisionLimits
 from demur.service.monitor.windows import ScoreView
 from demur.tables.schema.context import Context
@@ -42,7 +42,7 @@ class RecordWindow:
 
     def read(
         self, connection: sa.Connection, ids: range, names: Collection[str], cuts: Collection[int]
-    ) -> dict[str, Record]:
+    ) -> dict[str, PartsOnRecord]:
         """The records of the limits with these names. A piece starts at each place in `cuts`."""
         last, view = last_outcome(connection), self.view
         fresh = range(self._last_outcome + 1, last + 1)
@@ -58,10 +58,10 @@ class RecordWindow:
             span: kept.get(span) or list(self._load(connection, own[span], last)) for span in spans
         }
         self._last_outcome = last
-        runs: dict[str, list[Run]] = defaultdict(list)
+        runs: dict[str, list[PartsUnderLimit]] = defaultdict(list)
         for run in self._runs(names):
             runs[run.limit.name].append(run)
-        return {name: Record(np.array(edges), runs[name]) for name in names} if spans else {}
+        return {name: PartsOnRecord(np.array(edges), runs[name]) for name in names} if spans else {}
 
     def _edges(self, start: int, stop: int, limits: int, cuts: Collection[int]) -> list[int]:
         cells = max(1, limits) * len(self.view.model.classes)
@@ -96,7 +96,7 @@ class RecordWindow:
             groups, counts = np.unique(np.column_stack(columns), axis=0, return_counts=True)
             yield limits, np.column_stack([groups, counts])
 
-    def _runs(self, names: Collection[str]) -> Iterator[Run]:
+    def _runs(self, names: Collection[str]) -> Iterator[PartsUnderLimit]:
         """The parts of each limit, for as long as the revisions count alike."""
         answers = list(self._answers)
         numbered = (
@@ -118,7 +118,7 @@ class RecordWindow:
                     len(rows) and len(limit.rate.means) == 1
                 ):  # A sum of ratios is no sum over parts.
                     is_running = limits.policy.is_running(limit.constraint)
-                    yield Run(limit, is_running, parts[rows], piece[rows])
+                    yield PartsUnderLimit(limit, is_running, parts[rows], piece[rows])
 
 
 def _within(ids: Sequence[int], span: range) -> Sequence[int]:
