@@ -72,9 +72,9 @@ def read_file(path: Path) -> bytes:
         raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def open_picture(path: Path) -> Picture:
-    """Under the limits that the service has."""
-    settings, content = Settings.load(), read_file(path)
+def open_picture(path: Path, settings: Settings | None = None) -> Picture:
+    """Under the service's limits. Loading them takes milliseconds, so a loop gives `settings`."""
+    settings, content = settings or Settings.load(), read_file(path)
     try:
         return read_picture(content, settings.max_image_bytes, settings.max_image_pixels)
     except DemurError as error:

@@ -50,13 +50,14 @@ class Encodings:
         digest = hashlib.sha256(onnx)
         digest.update(repr(scales).encode())
         self._folder = cache / f"encodings-{digest.hexdigest()[:16]}-{size}"
+        self._settings = Settings.load()
         self._is_steady = False
 
     def add(self, path: Path) -> str:
         """Encode the picture, unless that was done before. Gives its key."""
         key = hashlib.sha256(read_file(path)).hexdigest()[:32]
         if not (self._folder / key).exists():
-            pixels = open_picture(path).pixels(self.scales)
+            pixels = open_picture(path, self._settings).pixels(self.scales)
             encoding = self.encoder.encode(pixels).rounded()
             if not self._is_steady:
                 _require_steady(encoding, self.encoder.encode(pixels).rounded())
