@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy.stats import binomtest
 
 from demur.errors import InvalidInput
@@ -24,6 +25,12 @@ from tests.reports.subjects import Page, bare_model, drawn_rows, under
 
 def words(subject, section):
     return " ".join(Page(render_report(subject)).sections[section].split())
+
+
+@pytest.fixture
+def blank_charts(monkeypatch):
+    """For a test of the summary's words. Laying out the charts is most of a page's time."""
+    monkeypatch.setattr(Figure, "savefig", lambda _, file, **__: file.write('<svg viewBox=""/>'))
 
 
 def log(audit, **columns):
@@ -150,6 +157,7 @@ def test_any_table_contradicts_a_limit_only_beyond_chance(priors):
     assert standing(200).is_contradicted
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_a_limit_that_the_lines_audits_contradict_is_marked():
     subject = under(bare_model(["a", "b"], rows=2000), policy(0.1))
     assert "ontradicted" not in words(subject, "summary")
@@ -181,6 +189,7 @@ def test_audits_of_a_new_class_are_faults_in_the_summary(client, model):
     assert "200 audits of line.csv" in text and "the model lacks ('burn'): 50." in text
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_a_running_limit_shows_its_allowance_and_a_suspended_certificate_is_none():
     constraints = [
         {"rate": "error", "max": 0.1, "guarantee": "running"},
