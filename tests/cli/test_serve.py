@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import httpx
+import pytest
 
 from tests.lines import ROW, limits
 from tests.servers import environment, forked, is_listening, running, wait_until
@@ -58,6 +59,7 @@ def test_all_that_was_answered_survives_a_kill(bundle_dir, bare_database_url):
     assert files == {path: path.read_bytes() for path in bundle_dir.iterdir()}
 
 
+@pytest.mark.slow  # Five processes start from cold.
 def test_workers_share_one_ledger_and_end_with_their_parent(bundle_dir, database_url):
     fresh = {"connection": "close"}  # A new connection may reach either worker.
     with running("serve", bundle_dir, "--db", database_url, "--workers", 2) as server:

@@ -18,6 +18,7 @@ def report(*arguments):
     return CliRunner().invoke(app, ["report", *map(str, arguments)], catch_exceptions=False)
 
 
+@pytest.mark.slow  # It has to start from cold.
 def test_a_bundle_alone_gives_a_report_without_torch(mixed_bundle_dir, tmp_path):
     out = tmp_path / "report.html"
     program = "import sys; sys.modules['torch'] = None; from demur.cli.main import main; main()"

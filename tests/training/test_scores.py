@@ -127,6 +127,7 @@ def test_what_is_no_table_of_scores_names_its_fault(table, options, cause):
         fit(table, **options)
 
 
+@pytest.mark.slow  # It has to start from cold.
 def test_the_command_needs_no_torch(tmp_path):
     TABLE.to_csv(tmp_path / "scores.csv", index=False)
     program = """

@@ -33,6 +33,7 @@ def test_planted_components_are_found_as_well_as_by_restarts(seed):
     assert log_mixture(unseen, *mixture).mean() > peer.score(unseen) - 0.01
 
 
+@pytest.mark.slow  # The peer fits 120 mixtures.
 def test_on_overlapping_components_the_held_out_likelihood_is_no_worse_than_by_restarts():
     """Neither is told the size. A loss counts unless the problems' own noise explains it."""
     gains = []
