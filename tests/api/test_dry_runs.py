@@ -70,6 +70,18 @@ def test_one_that_an_earlier_release_stored_with_fewer_fields_is_applied(client,
     assert recalibrate(client, apply=name)["from_dry_run"]
 
 
+def test_one_whose_rule_the_line_would_not_trust_is_stale(client, drifted, database):
+    name, before = recalibrate(client, dry_run=True)["dry_run_id"], client.get("/constraints")
+    with database.write() as connection:
+        result = connection.scalar(sa.select(stored.c.result))
+        result["rule"] |= {"format": 2, "rejects_uncovered": False}
+        connection.execute(stored.update().values(result=result))
+    assert "an earlier release solved it" in refusal(client, apply=name)
+    assert client.get("/constraints").json() == before.json()
+    assert "fitted anew" in recalibrate(client)["notices"][0]
+    assert not any("is held" in each for each in client.get("/constraints").json()["notices"])
+
+
 def test_both_rules_are_tried_on_the_same_audits(client, drifted):
     shown = recalibrate(client, dry_run=True, policy=limits(0.25, audit=0.5))
     compared, certifying = shown["comparison"], [split_of(n) == CERTIFY for n in range(1, 301)]

@@ -16,9 +16,10 @@ from demur.ledger.head import read_head
 from demur.ledger.times import now
 from demur.rules.policy.parsing import parse_policy
 from demur.rules.policy.policy import Policy
+from demur.rules.policy.wording import series
 from demur.rules.results.results import Refusal, Result, Solution
 from demur.rules.rule.rule import Rule
-from demur.service.carrying import carried_to
+from demur.service.active import why_outdated
 from demur.service.models.building import Built
 from demur.service.models.comparison import RuleComparison
 from demur.service.models.pipeline import policy_over
@@ -59,14 +60,12 @@ class DryRun:
         if wrong := corrected.intersection(self.built.used):
             raise _stale(self.id, f"it used the outcome of decision {min(wrong)}, since corrected")
 
-    def require_counted(self, database: Database) -> None:
-        """Raise if its limits leave out a class that the model has gained, as in demur 0.2."""
-        policy = parse_policy(self.shown["policy"])
-        carried = carried_to(database, self.built.model, policy)
-        if [each.gained for each in policy.constraints] != [
-            each.gained for each in carried.constraints
-        ]:
-            raise _stale(self.id, "its limits do not count a class that the model has gained")
+    def require_up_to_date(self, database: Database) -> None:
+        """Raise if the line would hold every part under its rule, which demur 0.2 solved."""
+        policy, stored = parse_policy(self.shown["policy"]), self.shown["rule"]
+        rule = Rule.from_dict(stored)
+        if why := why_outdated(database, self.built.model, policy, rule, stored["format"]):
+            raise _stale(self.id, f"an earlier release solved it, and {series(why)}")
 
     def require_policy(self, connection: sa.Connection) -> None:
         """One that took the active policy must not undo a later change of it."""

@@ -136,7 +136,7 @@ class Recalibrator:
         return self._fit(request, alike.built)
 
     def _apply(self, request: _Request, shown: DryRun, note: str | None) -> Recalibrated:
-        shown.require_counted(self._database)
+        shown.require_up_to_date(self._database)
         request.applying, asked = shown, request.asked
         # A policy that was only tried is stated by naming its dry run, and not by being alike.
         is_stated = asked.policy or (asked.apply and not shown.asked["keeps_policy"])
