@@ -13,6 +13,12 @@ from tests.api.contract import assert_problem
 from tests.lines import ROW, limits
 
 
+@pytest.fixture(autouse=True)
+def _short_leases(monkeypatch):
+    """Making or revoking a key waits for one lease."""
+    monkeypatch.setattr("demur.service.keys.LEASE_SECONDS", 0.1)
+
+
 def bearer(key):
     return {"authorization": f"Bearer {key}"}
 
