@@ -14,8 +14,7 @@ from demur.model.bundle.card import card_to_store, make_example
 from demur.model.bundle.kept_rows import FIRST_TABLE
 from demur.model.bundle.older import upgrade_files, upgrade_manifest
 from demur.model.evidence import Evidence
-from demur.model.files import MANIFEST as MANIFEST
-from demur.model.files import load_fields
+from demur.model.files import MANIFEST, load_fields
 from demur.model.model import Model
 from demur.model.repeats import REPEATS, Repeats
 from demur.model.scoring.scorer import Scorer
