@@ -46,6 +46,6 @@ def test_a_drift_needs_traffic(demur):
 
 @pytest.mark.slow  # Another fit.
 def test_the_drifting_demo_keeps_an_account(tmp_path):
-    with forked("demo", "--drift", env={"TMPDIR": str(tmp_path)}) as server:
+    with running("demo", "--drift", env={"TMPDIR": str(tmp_path)}) as server:
         wait_until(lambda: server.client.get("/budget").json()["limits"][0]["audits"], pause=0.5)
         assert "(running, with an allowance of" in server.output()
