@@ -16,7 +16,7 @@ from demur.model.sources.protocol import Chunk, Output
 
 # Up to this many multiplications, OpenBLAS can multiply two matrices without first copying them.
 _SMALL_PRODUCT = 10**6
-_FEWEST_BLOCK_ROWS = 16
+_ROW_STEP = 4  # It rounds the rows beyond a multiple of this in another way.
 _VALUES_AT_ONCE = 2**17  # Of a layer's outputs, which should stay in the cache.
 _CACHE_LINE = 64
 
@@ -55,13 +55,17 @@ class Ensemble:
 
     def _blocks(self, inputs: Singles) -> Singles:
         """(n, inputs) → (blocks, rows, inputs), with the last block filled up with zeros."""
-        most = _SMALL_PRODUCT // max(weight[0].size for weight in self.weights)
-        if len(inputs) <= most or most < _FEWEST_BLOCK_ROWS:
-            return inputs[None]
-        count = math.ceil(len(inputs) / most)
-        blocks = np.zeros((count, math.ceil(len(inputs) / count), inputs.shape[1]), np.float32)
+        count = max(1, math.ceil(len(inputs) / self._block_rows))
+        rows = math.ceil(len(inputs) / count / _ROW_STEP) * _ROW_STEP
+        blocks = np.zeros((count, rows, inputs.shape[1]), np.float32)
         blocks.reshape(-1, inputs.shape[1])[: len(inputs)] = inputs
         return blocks
+
+    @cached_property
+    def _block_rows(self) -> int:
+        """The most that keep every product small, if that is not too few to be worth it."""
+        largest = max(weight[0].size for weight in self.weights)
+        return next((rows for rows in (64, 32, 16) if rows * largest <= _SMALL_PRODUCT), 128)
 
     @cached_property
     def _layers(self) -> list[tuple[Singles, Singles]]:
