@@ -9,7 +9,7 @@ from functools import cache, partial
 from operator import or_
 from typing import Any, NamedTuple
 
-import msgspec
+import orjson
 import sqlalchemy as sa
 
 from demur.errors import DemurError, IdempotencyConflict
@@ -38,11 +38,12 @@ class Draft(NamedTuple):
         return self.request.idempotency_key
 
     def answer(self) -> list[bytes]:
-        """Its decisions as JSON, once they have their ids. orjson would keep 8 KiB for each."""
+        """Its decisions as JSON, once they have their ids."""
         documents = [entry.document for entry in self.entries]
         if self.explanations is not None:
             documents = list(map(or_, documents, self.explanations))
-        return list(map(msgspec.json.encode, documents))
+        # What orjson gives holds on to 8 KiB. A copy lets it use the same room for the next.
+        return [memoryview(orjson.dumps(document)).tobytes() for document in documents]
 
 
 Review = Callable[[sa.Connection, Callable[[], Head], Collection[Draft]], Collection[int]]
