@@ -48,7 +48,7 @@ def cached_calls():
         (postgresql, "engine", partial(_engine, postgresql.engine, _Statements())),
         (ScriptDirectory, "from_config", migrations),
         (bundles, "zlib", packing),
-        (layout, "read_scorer", lambda files, folds: scorer(frozenset(files.items()), folds)),
+        (layout, "read_scorer", lambda files, folds=None: scorer(frozenset(files.items()), folds)),
     ]
 
 

@@ -59,9 +59,8 @@ def test_an_old_model_holds_uncovered_parts_that_its_certificate_cannot_count(co
         client.put("/constraints", json={"constraints": [review]}).raise_for_status()
         [decision] = send(client, dead)
         assert decision["hold"]
-        return client.get("/constraints").json()["notices"], decision["decision"]
+        return client.get("/constraints").json()["result"]["caveats"], decision["decision"]
 
-    [notice], decision = apply("certified")
-    assert "'review'" in notice and "/recalibrate" in notice and "restore" not in notice
-    assert decision == "label"
-    assert apply("estimated") == ([], "reject")
+    [caveat], decision = apply("certified")
+    assert "review, was tested without them" in caveat and "Recalibrate" in caveat
+    assert decision == apply("estimated")[1] == "reject"

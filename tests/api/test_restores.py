@@ -43,7 +43,8 @@ def back_up(database):
             for table in reversed(rows):
                 connection.execute(table.delete())
             for table in filter(rows.get, rows):
-                connection.execute(table.insert(), [row._asdict() for row in rows[table]])
+                kept = [dict(zip(table.c.keys(), row, strict=True)) for row in rows[table]]
+                connection.execute(table.insert(), kept)
             connection.execute(head.update().values(home=[]))
 
     return restore

@@ -1,5 +1,6 @@
 """The promise against known truth, and planted bugs that the same check must catch."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cache
 
@@ -57,8 +58,13 @@ def test_the_check_catches_a_find_that_is_charged_only_what_it_stands_for(monkey
 
 
 def test_the_check_catches_an_overdue_audit_that_is_taken_for_good(monkeypatch):
-    by_class = entries._excess_by_class
-    monkeypatch.setattr(entries, "_excess_by_class", lambda *given: -by_class(*given))
+    def upside_down(table, limit, *given, add=entries._add_inspections):
+        """An awaited audit gets the class that costs least, and not most."""
+        wrong = copy(limit)
+        vars(wrong)["excess"] = lambda answers: -limit.excess(answers)
+        add(table, wrong, *given)
+
+    monkeypatch.setattr(entries, "_add_inspections", upside_down)
     assert breaks(BY_NAME["faults are never reported"], 8).min() > most_breaks(8)
 
 
