@@ -80,8 +80,8 @@ class Ensemble:
         return layers
 
 
-def _aligned(values: Singles) -> Singles:
-    """A copy that starts on a cache line. Otherwise a small product takes twice as long."""
+def _aligned(values: Singles | Floats) -> Singles:
+    """A 32-bit copy that starts on a cache line. Otherwise a small product takes twice as long."""
     room = np.empty(values.size + _CACHE_LINE, np.float32)
     start = -room.ctypes.data % _CACHE_LINE // room.itemsize
     copy = room[start : start + values.size].reshape(values.shape)

@@ -200,7 +200,7 @@ def _item(document: Any, settings: Settings) -> Item:
     if not isinstance(document, dict):
         raise InvalidInput('A request is an object, such as {"features": {...}}.', field="body")
     features = document.get("features")
-    if len(document) == 1 and type(features) in (dict, list):
+    if len(document) == 1 and isinstance(features, (dict, list)):
         return Item(features)
     ref, model = document.get("ref"), document.get("model")
     if (image := document.get("image")) is not None:
