@@ -6,12 +6,11 @@
 import socket
 from functools import partial
 
-from benchmarks.servers import DEMUR, Server, environment, free_port, running, wait_until
+from benchmarks.servers import DEMUR, environment, free_port, running, wait_until
 from tests.forks import Fork, forking_the_solver
 
 __all__ = [
     "DEMUR",
-    "Server",
     "environment",
     "forked",
     "free_port",

@@ -124,7 +124,9 @@ def output_of(tiny, data, plates, tmp_path, monkeypatch, capsys):
             import_module(f"benchmarks.{module}").main()
         except SystemExit as end:
             # A benchmark exits with its verdict on the figures, which means nothing at this size.
-            assert isinstance(end.code, bool) or VERDICTS.search(str(end.code)), end.code
+            assert end.code in (0, None) or end.code is True or VERDICTS.search(str(end.code)), (
+                end.code
+            )
         return capsys.readouterr().out
 
     return output_of

@@ -256,7 +256,7 @@ def test_a_model_that_gave_way_can_be_paused_and_put_back(client, first):
     policy = start(client, constraints=constraints, audit=1.0)["policy"]
     work(client, parts(400, seed=1, shift=8, mislabelled=0.5))
     learned = history(client)[-1]
-    assert "cannot keep review" in learned["result"]["warnings"][0]
+    assert "cannot keep review" in learned["result"]["warnings"][-1]
     assert client.put("/constraints", json=policy | {"learn": False}).is_success
     tighter = [constraints[0], {"rate": "review", "max": 0.1}]
     assert client.put("/constraints", json=policy | {"constraints": tighter}).status_code == 409

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.lines import ROW
-from tests.servers import DEMUR, Server, environment, forked, free_port, running, wait_until
+from tests.servers import DEMUR, environment, forked, free_port, running, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -116,11 +116,7 @@ def test_polls_past_the_open_files_do_not_stop_the_line(bundle_dir, tmp_path, ha
 
     with ExitStack() as stack:
         arguments = ["serve", bundle_dir, "--db", f"sqlite:///{tmp_path}/demur.db"]
-        server = Server(
-            start, arguments, free_port(), {}, stack.enter_context((tmp_path / "log").open("w+"))
-        )
-        stack.callback(server.kill)
-        wait_until(server.is_ready)
+        server = stack.enter_context(running(*arguments, start=start))
         poll = request("GET /decisions?wait=60", "Connection: close")
         links = [stack.enter_context(connection(server, poll)) for _ in range(300)]
         wait_until(lambda: server.client.post("/predict", json=ROW).is_success)

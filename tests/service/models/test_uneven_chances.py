@@ -44,6 +44,12 @@ def faults_hide(rows, seed):
     return table.mask(np.c_[is_high, is_high, is_high], noisy), np.where(is_high, 0.1, 0.6)
 
 
+@pytest.fixture
+def backend():
+    """The statistics are the same on either database."""
+    return "sqlite"
+
+
 @pytest.fixture(scope="module")
 def first(shared_fit):
     return shared_fit(three_classes.sample(400, seed=0), keep_rows=True)

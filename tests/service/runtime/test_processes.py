@@ -111,7 +111,7 @@ def test_children_import_nothing_from_the_working_folder_and_end_quietly(
     (tmp_path / "signal.py").write_text("raise SystemExit('Imported from the working folder.')")
     monkeypatch.chdir(tmp_path)
     # `python -m` would put the working folder on the path by itself.
-    monkeypatch.setattr("tests.servers.DEMUR", [f"{sysconfig.get_path('scripts')}/demur"])
+    monkeypatch.setattr("benchmarks.servers.DEMUR", [f"{sysconfig.get_path('scripts')}/demur"])
     with running("serve", bundle_dir) as server:
         assert server.client.put("/constraints", json=limits(0.1)).status_code == 200
         children = psutil.Process(server.process.pid).children()
