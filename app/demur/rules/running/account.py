@@ -128,14 +128,16 @@ class Account:
     def rate(self) -> float | None:
         """As the audits estimate it, and no lower than the faults on record make it."""
         estimate = self.faults / self.counted if self.counted > _NOISE else None
-        if self.on_record <= 0:
-            return estimate
+        return estimate if self.on_record <= 0 else max(estimate or 0.0, self.rate_on_record)
+
+    @property
+    def rate_on_record(self) -> float:
+        """What the faults on record alone come to, over the parts in flight too."""
         parts, _, sure = np.add((self.parts, self.found, self.sure), self.in_flight).tolist()
         counted = parts
-        if estimate is not None and self.parts:  # Those in flight are taken to be like the rest.
+        if self.counted > _NOISE and self.parts:  # Those in flight are taken to be like the rest.
             counted = self.counted * parts / self.parts + self.unforeseen
-        floor: float = self.on_record / max(min(counted, parts), sure, _NOISE)
-        return floor if estimate is None else max(estimate, floor)
+        return float(self.on_record / max(min(counted, parts), sure, _NOISE))
 
     @property
     def level(self) -> float:

@@ -177,7 +177,7 @@ def _word_state(setting: Setting, account: Account, limit: float, alarm: int | N
         )
     if account.rate is None or account.rate <= limit:
         return "Normal: the line is within its budget."
-    if account.unforeseen:
+    if account.unforeseen and account.rate_on_record > limit:
         return (
             "Over the limit: the audits give no cause to move the rule, but the faults on record "
             f"come to {amount(account.on_record)}."
