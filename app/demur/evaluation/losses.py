@@ -95,6 +95,12 @@ def wrong_answers(answers: Bools, truths: Ints) -> Bools:
     return np.asarray(answers.any(axis=1) & ~holds & (truths != UNKNOWN))
 
 
+def members_of(answers: Sequence[Sequence[str]], classes: Sequence[str]) -> Bools:
+    """(n, N) answers that are given by name, as `losses` takes them."""
+    members = [[name in answer for name in classes] for answer in answers]
+    return np.array(members, bool).reshape(len(answers), len(classes))
+
+
 def truths_of(names: Iterable[str | None], classes: Sequence[str]) -> Ints:
     """(n,) outcomes as `losses` takes them. None is a part that has no outcome."""
     index: dict[str | None, int] = {name: place for place, name in enumerate(classes)}

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from demur.arrays import Bools, Floats, Ints
 from demur.deciding.rule_inputs import RuleInputs
-from demur.evaluation.losses import UNKNOWN, truths_of
+from demur.evaluation.losses import UNKNOWN, members_of, truths_of
 from demur.ledger.control.budget import read_answered
 from demur.ledger.control.revisions import read_revision
 from demur.ledger.gaps import Gaps
@@ -114,7 +114,7 @@ def _entries(
     stakes = np.array([[each.stake for each in step] for step in settings])
     screening = np.array([[each.screening for each in step] for step in settings])
     steps, truths = np.searchsorted(list(states), rows.step), truths_of(rows.truth, classes)
-    answers = np.array([np.isin(classes, each) for each in rows.answers])[rows.answer]
+    answers = members_of(rows.answers, classes)[rows.answer]
     withheld = answers.copy()
     if (tested := screening[steps].any(axis=1) & (truths != UNKNOWN)).any():
         withheld[tested] = _solved_answers(connection, running, rows.id[tested])

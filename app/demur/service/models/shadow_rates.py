@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from demur.evaluation.estimates import Estimate, Paired, compare_rates
+from demur.evaluation.losses import members_of
 from demur.ledger.log.reading import DecisionRows
 from demur.model.model import Model
 from demur.rules.results.results import Solution
@@ -139,8 +140,7 @@ def _charge(
     cells, charges = np.array([each.cell for each in own], np.int64), []
     sides = [each.active for each in own], [each.shadow for each in own]
     for model, answers in zip(models, sides, strict=True):
-        members = np.array([name in each for each in answers for name in model.classes], bool)
-        table = members.reshape(len(own), len(model.classes))
+        table = members_of(answers, model.classes)
         truths, segments = rows.truth.tolist(), solved.rule.segments
         charges.append(Charges(solved.policy, model.classes, segments, table, truths, cells))
     return charges

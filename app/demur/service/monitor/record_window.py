@@ -13,7 +13,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from demur.arrays import Floats, Ints
-from demur.evaluation.losses import truths_of
+from demur.evaluation.losses import members_of, truths_of
 from demur.evaluation.sums import DecidedParts
 from demur.ledger.control.budget import read_answered
 from demur.ledger.log.outcomes import last_outcome
@@ -109,7 +109,7 @@ class RecordWindow:
             audited, chances = table[:, 0] > 0, table[:, 1]
             numbers, truths, cells, counts, piece = table[:, 2:].T.astype(np.int64)
             used, answer = np.unique(numbers, return_inverse=True)
-            members = limits.members([answers[number] for number in used])
+            members = members_of([answers[number] for number in used], limits.classes)
             parts = DecidedParts(members, answer, truths, chances, audited, counts)
             for name in limits.limits.keys() & names:
                 limit = limits.limits[name]

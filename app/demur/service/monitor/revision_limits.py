@@ -8,7 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from demur.arrays import Bools, Ints
-from demur.evaluation.losses import truths_of
+from demur.evaluation.losses import members_of, truths_of
 from demur.evaluation.sums import DecidedParts
 from demur.ledger.control.revisions import read_revision
 from demur.ledger.control.steps import read_steps
@@ -29,15 +29,10 @@ class RevisionLimits:
         self.policy = spread_policy(parse_policy(policy), segments)
         self.limits = {each.name: each for each in compile_limits(self.policy, classes, segments)}
 
-    def members(self, answers: Sequence[Sequence[str]]) -> Bools:
-        """(A, N) answers that are given by name, as `losses` takes them."""
-        members = [[name in answer for name in self.classes] for answer in answers]
-        return np.array(members, bool).reshape(len(answers), len(self.classes))
-
     def parts(self, rows: DecisionRows) -> DecidedParts:
         """Rows that were read with their truth. The caller leaves out the held retests."""
         used, answer = np.unique(rows.answer, return_inverse=True)
-        answers = self.members([rows.answers[code] for code in used])
+        answers = members_of([rows.answers[code] for code in used], self.classes)
         truths, each_once = truths_of(rows.truth, self.classes), np.ones(len(rows), np.int64)
         return DecidedParts(answers, answer, truths, rows.audit_probability, rows.audit, each_once)
 
