@@ -9,6 +9,7 @@ import pandas as pd
 from demur.deciding.tables import chunk_rows
 from demur.errors import InvalidInput
 from demur.model.model import Model
+from demur.settings import Settings
 from demur.tables.cells import quote
 from demur.tables.reading.frames import number_rows
 from demur.tables.reading.header import find_columns
@@ -66,13 +67,13 @@ def read_parts(
             yield table
             return
         [column] = find_columns(list(table.columns), [column], "the table")
-    paths = paths_in(table[column], home)
+    paths, settings = paths_in(table[column], home), Settings.load()
     for start in range(0, max(len(table), 1), _PICTURES_AT_ONCE):
         chunk, some = (
             table.iloc[start : start + _PICTURES_AT_ONCE],
             paths[start : start + _PICTURES_AT_ONCE],
         )
-        seen = [model.vision.see(open_picture(path)).features for path in some]
+        seen = [model.vision.see(open_picture(path, settings)).features for path in some]
         yield pd.concat(
             [chunk, pd.DataFrame(seen, chunk.index, list(schema.picture_names))], axis=1
         )
