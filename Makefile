@@ -5,12 +5,11 @@ VENV ?= .venv
 PORT ?= 8000
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+PROCESSES = auto
 # With a test process on every core, a library's own threads only starve the others. And without
 # bytecode, every process that a test starts would compile its imports again.
-PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE PYTHONDONTWRITEBYTECODE= \
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
-# The quick tests often wait for the disk, and one more process fills that time.
-ONE_SPARE = $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE PYTHONDONTWRITEBYTECODE= \
+	$(BIN)/pytest --numprocesses $(PROCESSES) --maxprocesses 4 --dist worksteal
 # It formats and lints the console's JavaScript, and needs Node.
 BIOME := npx --yes @biomejs/biome@2.6.12
 
@@ -24,8 +23,10 @@ install: $(INSTALLED) ## Make a virtual environment with the locked versions
 demo: $(INSTALLED) ## Fit a small model and serve it (PORT=8000)
 	$(BIN)/demur demo --port $(PORT)
 
+# The quick tests often wait for the disk, and one more process fills that time.
+test: PROCESSES = $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 test: $(INSTALLED) ## Run all but the slow tests (ARGS go to pytest)
-	$(PYTEST) --numprocesses $(ONE_SPARE) -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 test-slow: $(INSTALLED) ## Run the slow tests: browser, manual, faults, fuzzing, papers, promise and more
 	$(PYTEST) -m slow $(ARGS)
